@@ -1,0 +1,102 @@
+#include "audit/log.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <optional>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace outgate {
+namespace {
+
+constexpr std::string_view kLineStart = R"({"v":1,"seq":)";
+constexpr off_t kTailBytes = kMiB;  // Room for several of the longest records.
+
+std::optional<uint64_t> seq_of(std::string_view line) {
+  const Halves halves = cut(line.substr(std::min(line.size(), kLineStart.size())), ",");
+  if (!line.starts_with(kLineStart) || !halves.found) return std::nullopt;
+  return parse_unsigned(halves.before);
+}
+
+}  // namespace
+
+Log::Log(std::string path) : path_(std::move(path)) {
+  file_ = Fd(::open(path_.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY, 0600));
+  struct stat status {};
+  if (!file_ || ::fstat(file_.get(), &status) != 0) fail_errno("cannot open the audit log {}", path_);
+  if (!S_ISREG(status.st_mode)) {
+    // A process that holds a pipe's reading end would never learn that the real reader has gone.
+    file_ = Fd(::open(path_.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY));
+    if (!file_) fail_errno("cannot open the audit log {}", path_);
+    return;
+  }
+  if (::flock(file_.get(), LOCK_EX | LOCK_NB) != 0) {
+    if (errno != EWOULDBLOCK) fail_errno("cannot lock the audit log {}", path_);
+    fail("the audit log {} is in use by another process; give each running session its own --audit file",
+         path_);
+  }
+  size_ = ::lseek(file_.get(), 0, SEEK_END);
+  if (size_ > 0) continue_chain();
+  if ((status.st_mode & 077) != 0 && ::fchmod(file_.get(), 0600) != 0) {
+    fail_errno("cannot make the audit log {} private", path_);
+  }
+}
+
+// A line that a crash left unfinished stays in the file, and in the chain.
+void Log::continue_chain() {
+  ::lseek(file_.get(), std::max<off_t>(0, size_ - kTailBytes), SEEK_SET);
+  const std::string tail = read_all(file_.get(), kTailBytes, path_);
+  torn_ = !tail.ends_with('\n');
+  const std::vector<std::string_view> lines = split_words(tail, "\n");
+  if (lines.empty()) return;
+  chain_.head = sha256_hex(lines.back());
+  for (auto line = lines.rbegin(); line != lines.rend(); ++line) {
+    if (const std::optional<uint64_t> seq = seq_of(*line)) {
+      chain_.seq = *seq;
+      return;
+    }
+    if (!kLineStart.starts_with(line->substr(0, kLineStart.size()))) break;
+  }
+  fail("{} exists and does not end in an audit record of format 1; give --audit another file", path_);
+}
+
+void Log::add_line(std::string_view members, Chain& chain) {
+  const size_t start = lines_.size();
+  lines_.append(kLineStart).append(fmt::format_int(++chain.seq).c_str()).append(",").append(members);
+  lines_.append(R"(,"prev":")").append(chain.head).append("\"}");
+  hash_.add(std::string_view(lines_).substr(start));
+  chain.head = hash_.finish();
+  lines_ += '\n';
+}
+
+int Log::append(std::string_view batch) {
+  const std::lock_guard lock(mutex_);
+  Chain chain = chain_;
+  lines_.assign(torn_ ? "\n" : "");
+  for (Halves halves = cut(batch, "\n"); halves.found; halves = cut(halves.after, "\n")) {
+    add_line(halves.before, chain);
+  }
+  if (!write_all(file_.get(), lines_)) {
+    const int error = errno;
+    // Take back the part that fitted, so that the chain stays whole when there is room again.
+    const bool grew = ::lseek(file_.get(), 0, SEEK_END) > size_;
+    if (grew && ::ftruncate(file_.get(), size_) != 0) torn_ = true;
+    return error;
+  }
+  size_ += static_cast<off_t>(lines_.size());
+  chain_ = std::move(chain);
+  torn_ = false;
+  return 0;
+}
+
+std::string Log::head() const {
+  const std::lock_guard lock(mutex_);
+  return chain_.head;
+}
+
+}  // namespace outgate

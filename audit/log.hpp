@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <mutex>
+#include <string>
+#include <string_view>
+
+#include "base/crypto.hpp"
+#include "base/file.hpp"
+
+namespace outgate {
+
+// An audit log open for appending. One process holds its lock; any thread of that process may append.
+class Log : Pinned {
+ public:
+  // Creates the file, or continues its chain. Throws an Error that names the cause.
+  explicit Log(std::string path);
+
+  const std::string& path() const { return path_; }
+
+  // Numbers and chains lines from append_record(), and hands them to the kernel in one write. On failure
+  // it returns errno, and none of them counts as written.
+  int append(std::string_view batch);
+
+  // The hash of the last line.
+  std::string head() const;
+
+ private:
+  struct Chain {
+    uint64_t seq = 0;
+    std::string head = std::string(64, '0');
+  };
+
+  void continue_chain();
+  void add_line(std::string_view members, Chain& chain);
+
+  std::string path_;
+  Fd file_;
+  mutable std::mutex mutex_;
+  Chain chain_;
+  off_t size_ = 0;
+  bool torn_ = false;  // The file ends in part of a line.
+  std::string lines_;
+  Sha256 hash_;
+};
+
+}  // namespace outgate

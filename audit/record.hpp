@@ -1,0 +1,84 @@
+// The records of the audit log, format 1. docs/audit.md describes each field.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/clock.hpp"
+#include "base/host_name.hpp"
+#include "base/reason.hpp"
+
+namespace outgate {
+
+enum class CrossingKind { dns, http, tunnel, packet };
+
+struct Identity {
+  enum class Kind { anonymous, credential, foreign };
+  Kind kind = Kind::anonymous;
+  std::string name;
+  std::string fingerprint;
+};
+
+// One attempt. Fields that are empty or zero are not written.
+struct Crossing {
+  CrossingKind kind = CrossingKind::http;
+  uint64_t id = 0;
+  Refusal refusal;
+  std::vector<std::string_view> rules;
+  Scheme scheme = Scheme::opaque;
+  std::string host;
+  uint16_t port = 0;
+  std::string method;
+  std::string path;
+  std::string qtype;
+  std::string protocol;
+  std::optional<Identity> identity;
+  uint64_t count = 1;
+  bool routine = false;
+  bool unlisted = false;  // Not written. It was refused only for want of a rule, so one can be suggested.
+
+  void aim_at(const Destination& destination);
+};
+
+enum class Result {
+  complete,
+  refused,      // By Outgate, after the first verdict.
+  failed,       // At the origin or on the way there.
+  cancelled,    // By the client.
+  interrupted,  // By the end of the session.
+};
+
+struct Outcome {
+  uint64_t id = 0;
+  Result result = Result::interrupted;
+  Reason reason = Reason::none;
+  int status = 0;
+  std::optional<Address> address;
+  uint64_t sent = 0;
+  uint64_t body_sent = 0;
+  std::string body_sha256;
+  uint64_t received = 0;
+  Duration elapsed{};
+};
+
+struct SessionEvent {
+  std::string_view event;
+  uint64_t lost = 0;
+};
+
+// What every record says about where it comes from.
+struct RecordContext {
+  WallTime time;
+  std::string_view session;
+  std::string_view policy_sha256;
+};
+
+// Each appends one line: the record's own members, to which the log adds its place in the chain.
+void append_record(std::string& out, const RecordContext& context, const Crossing& crossing);
+void append_record(std::string& out, const RecordContext& context, const Outcome& outcome);
+void append_record(std::string& out, const RecordContext& context, const SessionEvent& event);
+
+}  // namespace outgate

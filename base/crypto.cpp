@@ -1,0 +1,86 @@
+#include "base/crypto.hpp"
+
+#include <openssl/err.h>
+#include <openssl/hmac.h>
+#include <openssl/rand.h>
+
+#include <array>
+
+#include "base/encoding.hpp"
+#include "base/error.hpp"
+
+namespace outgate {
+namespace {
+
+using Digest = std::array<unsigned char, 32>;
+
+// Fetched once: OpenSSL 3 would otherwise look the algorithm up, under a lock, for every hash.
+const EVP_MD* sha256_algorithm() {
+  static const EVP_MD* const algorithm = EVP_MD_fetch(nullptr, "SHA256", nullptr);
+  return algorithm;
+}
+
+std::string_view as_text(const Digest& digest) {
+  return {reinterpret_cast<const char*>(digest.data()), digest.size()};
+}
+
+void require(bool succeeded) {
+  if (!succeeded) fail("OpenSSL failed: {}", take_openssl_error());
+}
+
+}  // namespace
+
+Sha256::Sha256() : context_(EVP_MD_CTX_new()) {
+  require(context_ && EVP_DigestInit_ex(context_.get(), sha256_algorithm(), nullptr) == 1);
+}
+
+void Sha256::add(std::string_view bytes) {
+  require(EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size()) == 1);
+}
+
+std::string Sha256::finish() {
+  Digest digest;
+  require(EVP_DigestFinal_ex(context_.get(), digest.data(), nullptr) == 1);
+  require(EVP_DigestInit_ex(context_.get(), nullptr, nullptr) == 1);
+  return to_hex(as_text(digest));
+}
+
+std::string sha256_hex(std::string_view bytes) {
+  Sha256 hash;
+  hash.add(bytes);
+  return hash.finish();
+}
+
+std::string hmac_sha256(std::string_view key, std::string_view bytes) {
+  Digest digest;
+  require(HMAC(sha256_algorithm(), key.data(), static_cast<int>(key.size()),
+               reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), digest.data(),
+               nullptr) != nullptr);
+  return std::string(as_text(digest));
+}
+
+std::string random_bytes(size_t count) {
+  std::string bytes(count, '\0');
+  require(RAND_bytes(reinterpret_cast<unsigned char*>(bytes.data()), static_cast<int>(count)) == 1);
+  return bytes;
+}
+
+std::string random_text(size_t length, std::string_view alphabet) {
+  const size_t unbiased = 256 - 256 % alphabet.size();
+  std::string text;
+  while (text.size() < length) {
+    for (const char c : random_bytes(length - text.size())) {
+      const auto value = static_cast<unsigned char>(c);
+      if (value < unbiased) text += alphabet[value % alphabet.size()];
+    }
+  }
+  return text;
+}
+
+std::string take_openssl_error() {
+  const char* text = ERR_reason_error_string(ERR_peek_last_error());
+  ERR_clear_error();
+  return text != nullptr ? text : "unknown error";
+}
+
+}  // namespace outgate

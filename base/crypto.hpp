@@ -1,0 +1,33 @@
+#pragma once
+
+#include <openssl/evp.h>
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+#include "base/handle.hpp"
+
+namespace outgate {
+
+class Sha256 {
+ public:
+  Sha256();
+  void add(std::string_view bytes);
+  // The lower-case hex digest of what was added. The object can then be used again.
+  std::string finish();
+
+ private:
+  Handle<EVP_MD_CTX, EVP_MD_CTX_free> context_;
+};
+
+std::string sha256_hex(std::string_view bytes);
+std::string hmac_sha256(std::string_view key, std::string_view bytes);
+
+std::string random_bytes(size_t count);
+std::string random_text(size_t length, std::string_view alphabet);
+
+// The text of OpenSSL's most recent error on this thread, whose queue is then empty.
+std::string take_openssl_error();
+
+}  // namespace outgate

@@ -1,0 +1,129 @@
+#include "base/encoding.hpp"
+
+#include <algorithm>
+#include <cstdint>
+
+#include "base/text.hpp"
+
+namespace outgate {
+namespace {
+
+constexpr std::string_view kHexDigits = "0123456789abcdef";
+constexpr std::string_view kBase64 = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
+}  // namespace
+
+void append_hex(std::string& out, std::string_view bytes) {
+  size_t at = out.size();
+  out.resize(at + 2 * bytes.size());
+  for (const char c : bytes) {
+    out[at++] = kHexDigits[static_cast<uint8_t>(c) >> 4];
+    out[at++] = kHexDigits[c & 0xf];
+  }
+}
+
+std::string to_hex(std::string_view bytes) {
+  std::string out;
+  append_hex(out, bytes);
+  return out;
+}
+
+std::optional<char> leading_escape(std::string_view text) {
+  if (text.size() < 3 || text[0] != '%') return std::nullopt;
+  const size_t high = kHexDigits.find(to_lower(text[1]));
+  const size_t low = kHexDigits.find(to_lower(text[2]));
+  if (high == std::string_view::npos || low == std::string_view::npos) return std::nullopt;
+  return static_cast<char>(high << 4 | low);
+}
+
+std::string percent_decode(std::string_view text) {
+  std::string out;
+  while (!text.empty()) {
+    const std::optional<char> escaped = leading_escape(text);
+    out += escaped.value_or(text.front());
+    text.remove_prefix(escaped ? 3 : 1);
+  }
+  return out;
+}
+
+std::string form_decode(std::string_view text) { return percent_decode(replace_all(text, "+", " ")); }
+
+std::string percent_encode(std::string_view text, std::string_view keep) {
+  std::string out;
+  for (const char& c : text) {
+    const std::string_view one(&c, 1);
+    if (is_alphanumeric(c) || contains("-._~", one) || contains(keep, one)) {
+      out += c;
+    } else {
+      out += '%' + upper(to_hex(one));
+    }
+  }
+  return out;
+}
+
+std::string base64_encode(std::string_view bytes) {
+  std::string out;
+  uint32_t bits = 0;
+  int count = 0;
+  for (const char c : bytes) {
+    bits = bits << 8 | static_cast<uint8_t>(c);
+    for (count += 8; count >= 6; count -= 6) out += kBase64[(bits >> (count - 6)) & 63];
+  }
+  if (count > 0) out += kBase64[(bits << (6 - count)) & 63];
+  while (out.size() % 4 != 0) out += '=';
+  return out;
+}
+
+std::optional<std::string> base64_decode(std::string_view text) {
+  while (text.ends_with('=')) text.remove_suffix(1);
+  std::string out;
+  uint32_t bits = 0;
+  int count = 0;
+  for (const char c : text) {
+    const size_t value = c == '-' ? 62 : c == '_' ? 63 : kBase64.find(c);
+    if (value == std::string_view::npos) return std::nullopt;
+    bits = bits << 6 | static_cast<uint32_t>(value);
+    count += 6;
+    if (count >= 8) {
+      count -= 8;
+      out += static_cast<char>(bits >> count);
+    }
+  }
+  if (count == 6) return std::nullopt;
+  return out;
+}
+
+void append_json_string(std::string& out, std::string_view text) {
+  const auto is_plain = [](char c) { return c >= ' ' && c < 0x7f && c != '"' && c != '\\'; };
+  out += '"';
+  for (;;) {
+    const auto plain = static_cast<size_t>(std::ranges::find_if_not(text, is_plain) - text.begin());
+    out += text.substr(0, plain);
+    if (plain == text.size()) break;
+    if (is_visible(text[plain])) {
+      out += '\\';
+      out += text[plain];
+    } else {
+      out += "\\u00";
+      append_hex(out, text.substr(plain, 1));
+    }
+    text.remove_prefix(plain + 1);
+  }
+  out += '"';
+}
+
+std::string printable(std::string_view text, size_t limit) {
+  std::string out;
+  for (const char& c : text.substr(0, limit)) {
+    if (is_visible(c) || c == ' ') {
+      out += c;
+    } else {
+      out += "\\x";
+      append_hex(out, std::string_view(&c, 1));
+    }
+  }
+  if (text.size() > limit) out += "...";
+  return out;
+}
+
+}  // namespace outgate

@@ -1,0 +1,33 @@
+// Escapes and encodings, including those that keep a sandbox's text harmless where it is shown.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace outgate {
+
+void append_hex(std::string& out, std::string_view bytes);
+std::string to_hex(std::string_view bytes);
+
+// The byte that a `%XX` escape at the start of `text` stands for.
+std::optional<char> leading_escape(std::string_view text);
+// A `%` that starts no escape stays as it is.
+std::string percent_decode(std::string_view text);
+// As percent_decode, and `+` is a space.
+std::string form_decode(std::string_view text);
+// Escapes everything but RFC 3986's unreserved characters and those in `keep`.
+std::string percent_encode(std::string_view text, std::string_view keep = "");
+
+std::string base64_encode(std::string_view bytes);
+// Takes either alphabet, with or without padding.
+std::optional<std::string> base64_decode(std::string_view text);
+
+// A quoted JSON string in ASCII. A byte outside ASCII becomes the code point of the same number.
+void append_json_string(std::string& out, std::string_view text);
+
+// Safe for a terminal: other bytes than visible ASCII and space become `\xNN`, and long text is cut.
+std::string printable(std::string_view text, size_t limit = 200);
+
+}  // namespace outgate

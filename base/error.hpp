@@ -1,0 +1,34 @@
+// Start-up failures. Bad traffic is a value (see reason.hpp); a bad policy, flag or machine is an exception
+// whose text is shown to the user as it stands.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <cerrno>
+#include <stdexcept>
+#include <string>
+#include <system_error>
+#include <utility>
+
+namespace outgate {
+
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+inline std::string describe_errno(int code) { return std::generic_category().message(code); }
+
+template <typename... Args>
+[[noreturn]] void fail(fmt::format_string<Args...> text, Args&&... args) {
+  throw Error(fmt::format(text, std::forward<Args>(args)...));
+}
+
+// Fails with the text of the current errno appended.
+template <typename... Args>
+[[noreturn]] void fail_errno(fmt::format_string<Args...> text, Args&&... args) {
+  const int code = errno;
+  throw Error(fmt::format(text, std::forward<Args>(args)...) + ": " + describe_errno(code));
+}
+
+}  // namespace outgate

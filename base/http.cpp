@@ -1,0 +1,67 @@
+#include "base/http.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.hpp"
+
+namespace outgate {
+
+std::string_view field_value(const Fields& fields, std::string_view name) {
+  for (const Field& field : fields) {
+    if (equals_ignoring_case(field.name, name)) return field.value;
+  }
+  return {};
+}
+
+void remove_field(Fields& fields, std::string_view name) {
+  std::erase_if(fields, [&](const Field& field) { return equals_ignoring_case(field.name, name); });
+}
+
+bool reads_as_field(std::string_view name, std::string_view canonical) {
+  const auto fold = [](char c) { return c == '_' ? '-' : to_lower(c); };
+  return std::ranges::equal(name, canonical, {}, fold, fold);
+}
+
+bool lists_token(std::string_view value, std::string_view token) {
+  while (!value.empty()) {
+    const Halves halves = cut(value, ",");
+    if (equals_ignoring_case(trim(halves.before), token)) return true;
+    value = halves.after;
+  }
+  return false;
+}
+
+bool is_token(std::string_view text) {
+  const auto permitted = [](char c) { return is_alphanumeric(c) || contains("!#$%&'*+-.^_`|~", {&c, 1}); };
+  return !text.empty() && std::ranges::all_of(text, permitted);
+}
+
+std::string_view Request::path() const { return cut(target, "?").before; }
+
+std::string_view Request::query() const { return cut(target, "?").after; }
+
+std::vector<Parameter> split_query(std::string_view query, std::string_view separators) {
+  std::vector<Parameter> parameters;
+  if (query.empty()) return parameters;
+  for (const std::string_view part : split_words(query, separators)) {
+    const Halves halves = cut(part, "=");
+    parameters.push_back({halves.before, halves.after});
+  }
+  return parameters;
+}
+
+std::span<const std::string_view> known_methods() {
+  static constexpr auto methods = std::to_array<std::string_view>(
+      {"GET",      "HEAD",      "POST",   "PUT",    "DELETE", "PATCH",      "OPTIONS",    "TRACE",
+       "PROPFIND", "PROPPATCH", "MKCOL",  "COPY",   "MOVE",   "LOCK",       "UNLOCK",     "REPORT",
+       "SEARCH",   "MERGE",     "PURGE",  "LINK",   "UNLINK", "MKACTIVITY", "CHECKOUT",   "MKCALENDAR",
+       "ACL",      "BIND",      "REBIND", "UNBIND", "NOTIFY", "SUBSCRIBE",  "UNSUBSCRIBE"});
+  return methods;
+}
+
+bool is_idempotent(std::string_view method) {
+  return method == "GET" || method == "HEAD" || method == "OPTIONS" || method == "PUT" || method == "DELETE";
+}
+
+}  // namespace outgate

@@ -1,0 +1,73 @@
+// HTTP heads in the one form that rules see, whatever version carried them. The codecs take out everything
+// that belongs to a single connection (Host, framing, hop-by-hop fields) and write it afresh on the far side.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace outgate {
+
+struct Field {
+  std::string name;
+  std::string value;
+  bool operator==(const Field&) const = default;
+};
+using Fields = std::vector<Field>;
+
+// The value of the first field of that name; empty if there is none.
+std::string_view field_value(const Fields& fields, std::string_view name);
+void remove_field(Fields& fields, std::string_view name);
+
+// Whether some server would take `name` for `canonical`. CGI and its heirs read `_` as `-`.
+bool reads_as_field(std::string_view name, std::string_view canonical);
+
+// Whether a comma-separated value has this member.
+bool lists_token(std::string_view value, std::string_view token);
+bool is_token(std::string_view text);
+
+// How a message's body is delimited.
+struct Framing {
+  bool has_body = false;
+  // The declared length. A body without one is streamed. It can stand without a body: as zero, or in a
+  // reply to HEAD.
+  std::optional<uint64_t> length;
+};
+
+struct Request {
+  std::string method;
+  std::string authority;
+  std::string target;  // Path and query, byte for byte as the client sent them.
+  Fields fields;
+  Framing framing;
+  std::string upgrade;  // The protocol that the client asks to switch to, in lower case.
+
+  std::string_view path() const;
+  std::string_view query() const;
+};
+
+struct Response {
+  int status = 0;
+  std::string phrase;
+  Fields fields;
+  Framing framing;
+  std::string upgrade;
+};
+
+// One `name=value` of a query. Both are still encoded, and point into the query.
+struct Parameter {
+  std::string_view name;
+  std::string_view value;
+};
+// Some servers also split a query at `;`, so callers look at both readings.
+std::vector<Parameter> split_query(std::string_view query, std::string_view separators);
+
+// The methods that Outgate carries.
+std::span<const std::string_view> known_methods();
+// Whether sending a request twice does no more than sending it once (RFC 9110, 9.2.2).
+bool is_idempotent(std::string_view method);
+
+}  // namespace outgate

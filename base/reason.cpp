@@ -1,0 +1,39 @@
+#include "base/reason.hpp"
+
+#include <cstdlib>
+
+namespace outgate {
+
+ReasonInfo describe(Reason reason) {
+  constexpr std::string_view denied = "http_request_denied";
+  switch (reason) {
+    case Reason::none: return {"", 200, ""};
+    case Reason::host_not_allowed: return {"host_not_allowed", 403, denied};
+    case Reason::request_not_allowed: return {"request_not_allowed", 403, denied};
+    case Reason::denied_by_rule: return {"denied_by_rule", 403, denied};
+    case Reason::foreign_credential: return {"foreign_credential", 403, denied};
+    case Reason::account_not_allowed: return {"account_not_allowed", 403, denied};
+    case Reason::credential_required: return {"credential_required", 401, denied};
+    case Reason::credential_misplaced: return {"credential_misplaced", 403, denied};
+    case Reason::host_mismatch: return {"host_mismatch", 421, denied};
+    case Reason::ambiguous_path: return {"ambiguous_path", 403, denied};
+    case Reason::malformed_request: return {"malformed_request", 400, "http_request_error"};
+    case Reason::address_not_allowed: return {"address_not_allowed", 403, "destination_ip_prohibited"};
+    case Reason::protocol_not_allowed: return {"protocol_not_allowed", 403, denied};
+    case Reason::certificate_rejected: return {"certificate_rejected", 403, denied};
+    case Reason::limit_exceeded: return {"limit_exceeded", 403, denied};
+    case Reason::audit_unavailable: return {"audit_unavailable", 503, "proxy_internal_error"};
+    case Reason::dns_failed: return {"dns_failed", 502, "dns_error"};
+    case Reason::dns_timeout: return {"dns_timeout", 504, "dns_timeout"};
+    case Reason::upstream_unreachable: return {"upstream_unreachable", 502, "destination_unavailable"};
+    case Reason::upstream_timeout: return {"upstream_timeout", 504, "connection_timeout"};
+    case Reason::upstream_certificate: return {"upstream_certificate", 502, "tls_certificate_error"};
+    case Reason::upstream_tls_failed: return {"upstream_tls_failed", 502, "tls_protocol_error"};
+    case Reason::upstream_reset: return {"upstream_reset", 502, "connection_terminated"};
+    case Reason::upstream_malformed: return {"upstream_malformed", 502, "http_protocol_error"};
+    case Reason::idle_timeout: return {"idle_timeout", 504, "http_response_timeout"};
+  }
+  std::abort();
+}
+
+}  // namespace outgate

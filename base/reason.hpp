@@ -1,0 +1,56 @@
+// Every way in which a crossing can be refused or fail. One name serves the reply, the record and the notice.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace outgate {
+
+enum class Reason {
+  none,
+  // Refused by Outgate.
+  host_not_allowed,
+  request_not_allowed,
+  denied_by_rule,
+  foreign_credential,
+  account_not_allowed,
+  credential_required,
+  credential_misplaced,
+  host_mismatch,
+  ambiguous_path,
+  malformed_request,
+  address_not_allowed,
+  protocol_not_allowed,
+  certificate_rejected,
+  limit_exceeded,
+  audit_unavailable,
+  // Allowed, and then failed.
+  dns_failed,
+  dns_timeout,
+  upstream_unreachable,
+  upstream_timeout,
+  upstream_certificate,
+  upstream_tls_failed,
+  upstream_reset,
+  upstream_malformed,
+  idle_timeout,
+};
+
+struct ReasonInfo {
+  std::string_view code;
+  int status;
+  std::string_view proxy_error;  // The error type in Proxy-Status (RFC 9209).
+};
+ReasonInfo describe(Reason reason);
+
+constexpr bool is_failure(Reason reason) { return reason >= Reason::dns_failed; }
+
+struct Refusal {
+  Reason reason = Reason::none;
+  std::string detail;  // A clause that names the cause. The sandbox reads it.
+  std::string remedy;  // For the person outside. It may hold what the sandbox must not learn.
+
+  explicit operator bool() const { return reason != Reason::none; }
+};
+
+}  // namespace outgate

@@ -1,0 +1,65 @@
+// ASCII text helpers. None of them depends on the locale.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace outgate {
+
+constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
+constexpr bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
+constexpr bool is_alphanumeric(char c) { return is_digit(c) || is_letter(c); }
+constexpr bool is_visible(char c) { return c > ' ' && c < 0x7f; }
+constexpr bool is_control(char c) { return (c >= 0 && c < ' ') || c == 0x7f; }
+constexpr char to_lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c + ('a' - 'A')) : c; }
+
+std::string lower(std::string_view text);
+std::string upper(std::string_view text);
+
+inline bool equals_ignoring_case(std::string_view a, std::string_view b) {
+  return std::ranges::equal(a, b, {}, to_lower, to_lower);
+}
+bool contains_ignoring_case(std::string_view text, std::string_view part);
+inline bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+template <typename Range, typename Value>
+bool is_one_of(const Value& value, const Range& range) {
+  return std::ranges::find(range, value) != std::ranges::end(range);
+}
+
+std::string_view trim(std::string_view text, std::string_view characters = " \t\r\n");
+
+// Splits at any of `separators`, and keeps empty parts.
+std::vector<std::string_view> split(std::string_view text, std::string_view separators);
+// Splits at any of `separators`, trims each part, and drops empty ones.
+std::vector<std::string_view> split_words(std::string_view text, std::string_view separators);
+
+// The text on each side of the first `separator`. Without one, everything is `before`.
+struct Halves {
+  std::string_view before;
+  std::string_view after;
+  bool found;
+};
+Halves cut(std::string_view text, std::string_view separator);
+
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
+std::string join(std::span<const std::string> parts, std::string_view separator);
+
+// Decimal digits and nothing else.
+std::optional<uint64_t> parse_unsigned(std::string_view text);
+
+// The candidate that `word` is most likely a misspelling of, if any is close.
+std::optional<std::string_view> closest_word(std::string_view word,
+                                             std::span<const std::string_view> candidates);
+
+// "1 rule", "2 rules".
+std::string count_of(uint64_t count, std::string_view noun);
+
+}  // namespace outgate

@@ -1,0 +1,48 @@
+// The CA that a sandbox trusts, and the leaves that it signs for intercepted hosts. Both follow the profile
+// that the strictest verifiers (OpenSSL's strict mode, rustls, Go, Java, NSS) agree on.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/clock.hpp"
+#include "base/host_name.hpp"
+#include "base/lru_cache.hpp"
+#include "certs/x509.hpp"
+
+namespace outgate {
+
+class Authority {
+ public:
+  // A new CA whose key exists only in this object.
+  static Authority generate(WallTime now);
+  // Throws an Error that names the file and the cause if the pair cannot sign leaves that clients accept.
+  static Authority load(const std::string& certificate_path, const std::string& key_path, WallTime now);
+
+  const std::string& pem() const { return pem_; }
+  X509& certificate() const { return *certificate_; }
+
+  // All leaves share one key: making and encoding a key costs more than signing.
+  EVP_PKEY& leaf_key() const { return *leaf_key_; }
+  // The reference holds until the next call.
+  X509& leaf(const HostName& host, WallTime now);
+
+ private:
+  struct Leaf {
+    Certificate certificate;
+    WallTime minted;
+  };
+  static constexpr size_t kCachedLeaves = 512;
+
+  Authority(Certificate certificate, Key key);
+  Certificate mint(const HostName& host, WallTime now) const;
+
+  Certificate certificate_;
+  Key key_;
+  std::string pem_;
+  Key leaf_key_;
+  LruCache<Leaf> leaves_{kCachedLeaves};
+};
+
+}  // namespace outgate

@@ -1,0 +1,86 @@
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "cli/commands.hpp"
+#include "identity/slots.hpp"
+#include "policy/conflicts.hpp"
+#include "policy/suggest.hpp"
+#include "policy/verdict.hpp"
+
+namespace outgate {
+namespace {
+
+std::pair<Destination, Request> parse_request(std::string_view text) {
+  const std::vector<std::string_view> words = split_words(text, " \t");
+  if (words.empty() || words.size() > 2)
+    fail("write 'METHOD URL', such as 'GET https://api.example.com/v1/items'");
+  const std::string method = words.size() == 2 ? upper(words.front()) : "GET";
+  if (!is_one_of(method, known_methods())) fail("`{}` is not a method that Outgate carries", words.front());
+  const std::string_view given = cut(words.back(), "#").before;
+  std::optional<Url> url = Url::parse(
+      contains(cut(given, "?").before, "://") ? std::string(given) : fmt::format("https://{}", given));
+  if (!url) fail("`{}` is not an http or https URL with a valid host, and no user name", given);
+  return {std::move(url->destination), {.method = method, .target = std::move(url->target)}};
+}
+
+Caller parse_caller(const Policy& policy, std::string_view who) {
+  if (who == "anonymous") return {};
+  if (const CredentialSpec* credential = policy.credential(who)) return {.own = {credential}};
+  if (who == "anyone") return {.foreign = true};
+  std::vector<std::string> known = {"anonymous", "anyone"};
+  for (const CredentialSpec& credential : policy.credentials) known.push_back(credential.name);
+  fail("--as: `{}` is not known; this policy has {}", who, join(known, ", "));
+}
+
+// Without --as, a credential in the URL's query is a stranger's, unless it is a fixed placeholder.
+Caller caller_in(const Policy& policy, const Destination& destination, const Request& request) {
+  Caller caller;
+  for (const Slot& slot : find_slots(request, destination, policy)) {
+    const auto own = std::ranges::find(policy.credentials, slot.token, &CredentialSpec::placeholder);
+    if (own == policy.credentials.end()) {
+      caller.foreign = true;
+    } else {
+      caller.own.push_back(&*own);
+    }
+  }
+  return caller;
+}
+
+int check_request(const Policy& policy, const CheckOptions& options) {
+  const auto [destination, request] = for_flag("--request", [&] { return parse_request(*options.request); });
+  const Caller caller =
+      options.as ? parse_caller(policy, *options.as) : caller_in(policy, destination, request);
+  const Verdict verdict = judge_request(policy, destination, request, caller);
+  if (verdict.allowed()) {
+    fmt::print("allow\n");
+  } else {
+    fmt::print("deny {}: {}\n", describe(verdict.refusal.reason).code, verdict.refusal.detail);
+  }
+  for (const Rule* rule : verdict.rules) fmt::print("  rule: {}\n", rule->place);
+  if (verdict.unlisted) {
+    fmt::print("  to allow it: --allow '{}'\n", narrowest_rule(destination, request.method, request.path()));
+  } else if (!verdict.refusal.remedy.empty() && verdict.refusal.reason != Reason::denied_by_rule) {
+    fmt::print("  {}\n", verdict.refusal.remedy);
+  }
+  return verdict.allowed() ? 0 : 1;
+}
+
+}  // namespace
+
+int check(const CheckOptions& options) {
+  if (!options.policy.file && options.policy.allow.empty() && options.policy.deny.empty()) {
+    fail("there is nothing to check; name a policy file: outgate check POLICY");
+  }
+  const PolicyPtr policy = load_policy(options.policy);
+  for (const std::string& line : find_pointless_parts(*policy)) fmt::print(stderr, "warning: {}\n", line);
+  for (const std::string& line : find_weakened_rules(*policy)) fmt::print(stderr, "note: {}\n", line);
+  if (options.request) return check_request(*policy, options);
+
+  fmt::print("valid: {}, {}, {}{}\n", count_of(policy->allow.rules().size(), "allow rule"),
+             count_of(policy->deny.rules().size(), "deny rule"),
+             count_of(policy->credentials.size(), "credential"),
+             policy->allow.rules().empty() ? "; it denies everything" : "");
+  return 0;
+}
+
+}  // namespace outgate

@@ -1,0 +1,154 @@
+// The command line's grammar. Only this file includes CLI11, which is slow to compile.
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+
+#include "base/file.hpp"
+#include "base/text.hpp"
+#include "cli/commands.hpp"
+
+namespace outgate {
+namespace {
+
+constexpr int kRunFailed = 125;
+constexpr int kInvalid = 2;
+
+CLI::Option* add_value(CLI::App& app, const char* flag, const char* kind, std::optional<std::string>& value,
+                       const char* help) {
+  return app
+      .add_option_function<std::string>(
+          flag, [&value](const std::string& text) { value = text; }, help)
+      ->type_name(kind);
+}
+
+void add_list(CLI::App& app, const char* flag, const char* kind, std::vector<std::string>& values,
+              const char* help) {
+  app.add_option(flag, values, help)->type_name(kind)->allow_extra_args(false);
+}
+
+void add_rule_flags(CLI::App& app, PolicyOptions& options) {
+  add_list(app, "--allow", "RULE", options.allow,
+           "Allow '[METHODS ][SCHEME://]HOST[:PORT][/PATH]'; may be repeated");
+  add_list(app, "--deny", "RULE", options.deny, "Deny it, whatever is allowed; may be repeated");
+}
+
+CLI::App& add_run(CLI::App& app, RunOptions& options) {
+  CLI::App& run =
+      *app.add_subcommand("run", "Run a command behind a new fence: outgate run [OPTIONS] -- COMMAND...");
+  add_value(run, "--policy", "FILE", options.policy.file,
+            "The policy. With none, and no --allow, everything is denied");
+  add_rule_flags(run, options.policy);
+  add_value(run, "--session", "NAME", options.session, "The session's name in the log (default: generated)");
+  add_value(run, "--audit", "FILE", options.audit, "The audit log (default: under $XDG_STATE_HOME/outgate/)");
+  add_value(run, "--resolver", "ADDRESS[:PORT]", options.upstream.resolver,
+            "Upstream DNS (default: the host's)");
+  add_list(run, "--allow-address", "CIDR", options.upstream.permitted,
+           "A non-public range that allowed names may resolve to");
+  add_list(run, "--upstream-ca", "FILE", options.upstream.ca_files, "More roots for verifying origins");
+  run.add_option("--synthetic-range", options.synthetic_range,
+                 "Where the stub's addresses come from (default: 198.18.0.0/15)")
+      ->type_name("CIDR");
+  CLI::Option* certificate =
+      add_value(run, "--ca-cert", "FILE", options.ca_certificate, "A lasting CA (default: one per session)");
+  CLI::Option* key = add_value(run, "--ca-key", "FILE", options.ca_key, "Its key");
+  certificate->needs(key);
+  key->needs(certificate);
+  add_list(run, "--keep-socket", "PATH", options.kept_sockets, "Leave a host socket that would be hidden");
+  run.add_flag("--quiet", options.quiet, "Print no notices and no summary");
+  run.footer(
+      "Exits as the command does; 125 if Outgate itself fails, 126 or 127 if the command cannot be run.");
+  return run;
+}
+
+CLI::App& add_check(CLI::App& app, CheckOptions& options) {
+  CLI::App& check =
+      *app.add_subcommand("check", "Validate a policy, or judge one request by it. Sends nothing");
+  add_value(check, "policy", "FILE", options.policy.file, "The policy");
+  add_rule_flags(check, options.policy);
+  CLI::Option* request =
+      add_value(check, "--request", "'METHOD URL'", options.request, "The request to judge");
+  add_value(check, "--as", "WHO", options.as,
+            "anonymous (the default), a credential's name, or anyone: a stranger")
+      ->needs(request);
+  check.footer("Exits 0 if valid or allowed, 1 if denied, 2 if invalid.");
+  return check;
+}
+
+// Names what was not understood, and what was probably meant.
+void reject_extras(const CLI::App& app) {
+  const std::vector<std::string> extras = app.remaining();
+  if (extras.empty()) return;
+  const std::string word(cut(extras.front(), "=").before);
+  std::vector<std::string> names;
+  for (const CLI::Option* option : app.get_options()) names.push_back(option->get_name());
+  for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
+  const std::vector<std::string_view> candidates(names.begin(), names.end());
+  if (const std::optional<std::string_view> close = closest_word(word, candidates);
+      close && word.size() > 2) {
+    fail("`{}` is not known; did you mean `{}`?", word, *close);
+  }
+  if (app.get_name() == "run" && !word.starts_with('-')) {
+    fail("`{}` is not an option; put `--` before the command, and quotes around a rule that has a space",
+         word);
+  }
+  fail("`{}` is not known; see `outgate {}--help`", word,
+       app.get_parent() != nullptr ? app.get_name() + ' ' : "");
+}
+
+int dispatch(std::vector<std::string> words) {
+  RunOptions run_options;
+  CheckOptions check_options;
+  CLI::App app("Outgate: an identity-aware egress proxy and DNS filter for sandboxes.", "outgate");
+  app.allow_extras()->require_subcommand(0, 1);
+  app.set_version_flag("--version", "outgate " OUTGATE_VERSION);
+  app.get_formatter()->column_width(32);
+  const CLI::App& run_command = add_run(app, run_options);
+  const CLI::App& check_command = add_check(app, check_options);
+  const CLI::App& doctor_command = *app.add_subcommand("doctor", "Say whether this machine can hold a fence");
+
+  // The command's own words are never shown to the parser.
+  if (const auto end = std::ranges::find(words, "--"); end != words.end() && words.front() == "run") {
+    run_options.command.assign(end + 1, words.end());
+    words.erase(end, words.end());
+  }
+  std::ranges::reverse(words);
+  try {
+    app.parse(words);
+  } catch (const CLI::Success& success) {
+    return app.exit(success);
+  }
+  reject_extras(app);
+  for (const CLI::App* command : app.get_subcommands()) reject_extras(*command);
+
+  if (run_command.parsed()) return run(run_options);
+  if (check_command.parsed()) return check(check_options);
+  if (doctor_command.parsed()) return doctor();
+  write_all(STDERR_FILENO, app.help());
+  return kInvalid;
+}
+
+// If stdin, stdout or stderr is closed, a file of Outgate's would take its number, and be written to by
+// mistake.
+void reserve_standard_descriptors() {
+  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) {
+    if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR | O_CLOEXEC) != fd)
+      fail_errno("cannot open /dev/null");
+  }
+}
+
+}  // namespace
+}  // namespace outgate
+
+int main(int count, char** arguments) {
+  using namespace outgate;
+  const bool is_run = count > 1 && std::string_view(arguments[1]) == "run";
+  try {
+    reserve_standard_descriptors();
+    return dispatch({arguments + std::min(count, 1), arguments + count});
+  } catch (const std::exception& error) {
+    for (const char* part : {"outgate: ", error.what(), "\n"}) write_all(STDERR_FILENO, part);
+    return is_run ? kRunFailed : kInvalid;
+  }
+}

@@ -1,0 +1,41 @@
+// The command line's options as they were typed, and how they become checked values.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/error.hpp"
+#include "policy/policy.hpp"
+
+namespace outgate {
+
+struct PolicyOptions {
+  std::optional<std::string> file;
+  std::vector<std::string> allow;
+  std::vector<std::string> deny;
+};
+
+struct UpstreamOptions {
+  std::optional<std::string> resolver;
+  std::vector<std::string> ca_files;
+  std::vector<std::string> permitted;
+};
+
+// These throw an Error that names the file and line, or the flag.
+PolicyPtr load_policy(const PolicyOptions& options);
+
+struct UpstreamSettings;
+UpstreamSettings load_upstream_settings(const UpstreamOptions& options, const std::string& host_roots);
+
+// Does `work`, and puts the flag's name before an Error that it throws.
+template <typename Work>
+auto for_flag(std::string_view flag, Work work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    fail("{}: {}", flag, error.what());
+  }
+}
+
+}  // namespace outgate

@@ -1,0 +1,159 @@
+#include <malloc.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.hpp"
+#include "certs/roots.hpp"
+#include "cli/commands.hpp"
+#include "cli/notices.hpp"
+#include "identity/sources.hpp"
+#include "policy/conflicts.hpp"
+#include "sandbox/host_sockets.hpp"
+#include "sandbox/launch.hpp"
+#include "sandbox/lockdown.hpp"
+#include "sandbox/supervisor.hpp"
+#include "service/environment.hpp"
+#include "service/live_session.hpp"
+
+namespace outgate {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Where logs go by default. Empty if the environment gives no place.
+fs::path state_folder() {
+  if (const fs::path state = environment_value("XDG_STATE_HOME"); state.is_absolute())
+    return state / "outgate";
+  if (const fs::path home = environment_value("HOME"); home.is_absolute())
+    return home / ".local/state/outgate";
+  return {};
+}
+
+std::string audit_path(const RunOptions& options, const std::string& session) {
+  if (options.audit == "-") fail("--audit: with `run`, stdout is the command's; name a file");
+  if (options.audit) return *options.audit;
+  const fs::path folder = state_folder();
+  if (folder.empty())
+    fail("there is no place for the audit log; set HOME or XDG_STATE_HOME, or use --audit FILE");
+  std::error_code error;
+  if (fs::create_directories(folder, error)) chmod(folder.c_str(), 0700);
+  if (error) fail("cannot create {}: {}; use --audit FILE", folder.string(), error.message());
+  return folder / (session + ".jsonl");
+}
+
+// What a relative path in the policy is relative to. A policy that came down a pipe has no folder.
+fs::path policy_folder(const RunOptions& options) {
+  std::error_code error;
+  if (!options.policy.file || !fs::is_regular_file(*options.policy.file, error)) return {};
+  return fs::path(*options.policy.file).parent_path();
+}
+
+MountPlan plan_mounts(const RunOptions& options, const Policy& policy, const std::string& log_path) {
+  MountPlan plan{.hidden = host_socket_paths(), .pinned = {log_path}};
+  for (const std::string& path : options.kept_sockets) {
+    if (std::error_code error; !fs::is_socket(path, error))
+      fail("--keep-socket: there is no socket at {}", path);
+    plan.kept.emplace_back(path);
+  }
+  for (const std::string& path : secret_files(policy, policy_folder(options))) plan.pinned.emplace_back(path);
+  if (options.ca_key) plan.pinned.emplace_back(*options.ca_key);
+  // A log in the state folder is hidden with its folder, so the folder is what must stay in place.
+  if (!options.audit) plan.pinned.front() = state_folder();
+  plan.hidden.insert(plan.hidden.end(), plan.pinned.begin(), plan.pinned.end());
+  plan.hidden.push_back(state_folder());
+
+  plan.read_only.assign(options.upstream.ca_files.begin(), options.upstream.ca_files.end());
+  if (options.policy.file) plan.read_only.emplace_back(*options.policy.file);
+  plan.pinned.insert(plan.pinned.end(), plan.read_only.begin(), plan.read_only.end());
+  return plan;
+}
+
+std::vector<std::string> own_environment() {
+  std::vector<std::string> entries;
+  for (char** entry = environ; *entry != nullptr; ++entry) entries.emplace_back(*entry);
+  return entries;
+}
+
+// Gives the sandbox its resolver files, trust bundle and variables.
+void furnish(LaunchPlan& plan, const Session& session, const UpstreamSettings& upstream, std::string bundle) {
+  const std::vector<std::string> system_bundles = system_bundle_paths();
+  plan.mounts.files = {
+      {"resolv.conf", sandbox_resolv_conf(), {"/etc/resolv.conf"}},
+      {"hosts", sandbox_hosts_file(upstream.resolver.hosts, *session.policy()), {"/etc/hosts"}},
+      {"bundle.pem", std::move(bundle), system_bundles}};
+  // The system's path is preferred: a file-system sandbox inside often replaces /tmp, and seldom /etc/ssl.
+  const std::string bundle_path =
+      system_bundles.empty() ? (plan.mounts.folder / "bundle.pem").string() : system_bundles.front();
+  plan.environment =
+      sandbox_environment(own_environment(), session_variables(session, bundle_path), session.vault());
+}
+
+// After the fork, so that the command keeps the limits that it would have had.
+void prepare_for_traffic() {
+  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
+  // OpenSSL frees and takes its buffers around every read. Giving that memory back to the kernel each time is
+  // slow.
+  mallopt(M_TRIM_THRESHOLD, 4 * kMiB);
+}
+
+Task<> serve_until_exit(LiveSession& live, Launch& launch, Witness& witness, int& status) {
+  launch.release();
+  status = co_await supervise(launch.pid(), witness);
+  co_await live.drain();
+}
+
+int run_to_status(const RunOptions& options) {
+  // Everything that can be wrong in what the user gave is found before a secret is read or a file is made.
+  const PolicyPtr policy = load_policy(options.policy);
+  const std::string name = options.session.value_or(generate_session_name());
+  for_flag("--session", [&] { check_session_name(name); });
+  const Cidr synthetic_range =
+      for_flag("--synthetic-range", [&] { return parse_synthetic_range(options.synthetic_range); });
+  const std::string host_roots = read_host_roots();
+  const UpstreamSettings upstream = load_upstream_settings(options.upstream, host_roots);
+  Authority authority = options.ca_key ? Authority::load(*options.ca_certificate, *options.ca_key, wall_now())
+                                       : Authority::generate(wall_now());
+  const std::string log_path = audit_path(options, name);
+  LaunchPlan plan{.command = options.command, .mounts = plan_mounts(options, *policy, log_path)};
+
+  const Secrets secrets = read_secrets(*policy, policy_folder(options));
+  Session session(name, policy, secrets, std::make_shared<Log>(log_path));
+  const MountFolder folder;
+  plan.mounts.folder = folder.path();
+  furnish(plan, session, upstream, host_roots + authority.pem());
+  Launch launch(std::move(plan));
+  Witness witness(launch.pid());
+  prepare_for_traffic();
+
+  Loop loop;
+  std::optional<Notices> notices;
+  if (!options.quiet) {
+    notices.emplace(session);
+    for (const std::string& line : find_weakened_rules(*policy)) fmt::print(stderr, "outgate: {}\n", line);
+  }
+  int status = 0;
+  {
+    LiveSession live(session, authority, upstream, synthetic_range, launch.take_sockets());
+    loop.run(serve_until_exit(live, launch, witness, status));
+  }
+  if (notices) notices->print_summary();
+  return status;
+}
+
+}  // namespace
+
+int run(const RunOptions& options) {
+  if (options.command.empty()) fail("there is no command to run; write: outgate run [OPTIONS] -- COMMAND...");
+  // Before any secret is read. It also keeps this process's memory and environment from the user's other
+  // processes.
+  prctl(PR_SET_DUMPABLE, 0);
+  forbid_core_dumps();
+  return mirror_status(run_to_status(options));
+}
+
+}  // namespace outgate

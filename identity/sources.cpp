@@ -1,0 +1,117 @@
+#include "identity/sources.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/text.hpp"
+
+namespace outgate {
+namespace {
+
+constexpr size_t kLargestSecret = 16 * kKiB;
+// Long enough for a person to unlock a password manager.
+constexpr std::chrono::seconds kCommandTime(60);
+
+std::string resolve_path(const std::string& path, const std::filesystem::path& folder) {
+  return path.starts_with("~/") ? environment_value("HOME") + path.substr(1) : (folder / path).string();
+}
+
+// The command keeps Outgate's stderr and terminal, so that it can ask for a passphrase. Stdin is the
+// sandbox's.
+pid_t spawn(std::vector<std::string> words, int output) {
+  std::vector<char*> arguments;
+  arguments.reserve(words.size() + 1);
+  for (std::string& word : words) arguments.push_back(word.data());
+  arguments.push_back(nullptr);
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+  if (isatty(STDIN_FILENO) == 0)
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  pid_t pid = 0;
+  errno = posix_spawnp(&pid, arguments[0], &actions, nullptr, arguments.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  if (errno != 0) fail_errno("cannot run `{}`", words[0]);
+  return pid;
+}
+
+std::string run_command(const std::vector<std::string>& words) {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) fail_errno("cannot run `{}`", words[0]);
+  const Fd reading(ends[0]);
+  const pid_t pid = spawn(words, Fd(ends[1]).get());
+  fcntl(reading.get(), F_SETFL, O_NONBLOCK);
+
+  // The command's exit ends the output, not the pipe's end: an agent that it started may keep the pipe open.
+  const Instant deadline = steady_now() + kCommandTime;
+  std::string output(kLargestSecret + 1, '\0');
+  size_t size = 0;
+  int status = 0;
+  for (bool exited = false; !exited;) {
+    exited = waitpid(pid, &status, WNOHANG) != 0;
+    const ssize_t got = read(reading.get(), &output[size], output.size() - size);
+    size += static_cast<size_t>(std::max<ssize_t>(got, 0));
+    if (size > kLargestSecret || (!exited && steady_now() > deadline)) {
+      if (!exited && kill(pid, SIGKILL) == 0) waitpid(pid, &status, 0);
+      if (size > kLargestSecret) fail("`{}` printed more than {} KiB", words[0], kLargestSecret / kKiB);
+      fail("`{}` did not finish within {} seconds", words[0], kCommandTime.count());
+    }
+    pollfd wait{.fd = got == 0 ? -1 : reading.get(), .events = POLLIN};
+    if (!exited) poll(&wait, 1, got == 0 ? 1 : 50);
+  }
+  if (!WIFEXITED(status)) fail("`{}` was killed by signal {}", words[0], WTERMSIG(status));
+  if (WEXITSTATUS(status) != 0) fail("`{}` failed with exit status {}", words[0], WEXITSTATUS(status));
+  output.resize(size);
+  return output;
+}
+
+Secret read_source(const SecretSource& source, const std::filesystem::path& folder) {
+  const std::string& first = source.words.front();
+  Secret raw;
+  if (source.kind == SecretSource::Kind::env) {
+    raw = Secret(environment_value(first));
+    if (raw.empty()) fail("the variable {} is not set; export it before starting Outgate", first);
+  } else if (source.kind == SecretSource::Kind::file) {
+    raw = Secret(read_file(resolve_path(first, folder), kLargestSecret));
+  } else {
+    raw = Secret(run_command(source.words));
+  }
+  std::string_view value = raw.expose();
+  if (value.starts_with("\xff\xfe") || value.starts_with("\xfe\xff"))
+    fail("it is in UTF-16; save it as UTF-8");
+  if (value.starts_with("\xef\xbb\xbf")) value.remove_prefix(3);
+  return Secret(std::string(trim(value)));
+}
+
+}  // namespace
+
+Secrets read_secrets(const Policy& policy, const std::filesystem::path& folder) {
+  Secrets secrets;
+  for (const CredentialSpec& spec : policy.credentials) {
+    try {
+      secrets[spec.name] = read_source(spec.from, folder);
+    } catch (const Error& error) {
+      fail("{}: cannot get the secret of `{}`: {}", spec.place, spec.name, error.what());
+    }
+  }
+  return secrets;
+}
+
+std::vector<std::string> secret_files(const Policy& policy, const std::filesystem::path& folder) {
+  std::vector<std::string> paths;
+  for (const CredentialSpec& spec : policy.credentials) {
+    if (spec.from.kind == SecretSource::Kind::file)
+      paths.push_back(resolve_path(spec.from.words.front(), folder));
+  }
+  return paths;
+}
+
+}  // namespace outgate

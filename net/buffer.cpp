@@ -1,0 +1,74 @@
+#include "net/buffer.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <vector>
+
+namespace outgate {
+namespace {
+
+// One full read, with room for a head, framing and TLS overhead.
+constexpr size_t kBlockSize = kReadSize + 8 * kKiB;
+constexpr size_t kMostPooled = 64;
+
+class Pool : Pinned {
+ public:
+  Pool() { blocks_.reserve(kMostPooled); }
+  ~Pool() {
+    for (char* block : blocks_) delete[] block;
+  }
+
+  char* take(size_t capacity) {
+    if (capacity != kBlockSize || blocks_.empty()) return new char[capacity];
+    char* block = blocks_.back();
+    blocks_.pop_back();
+    return block;
+  }
+
+  void give(char* block, size_t capacity) {
+    if (capacity == kBlockSize && blocks_.size() < kMostPooled) {
+      blocks_.push_back(block);
+    } else {
+      delete[] block;
+    }
+  }
+
+ private:
+  std::vector<char*> blocks_;
+};
+
+thread_local Pool pool;
+
+}  // namespace
+
+void Buffer::append(std::string_view bytes) {
+  if (bytes.empty()) return;
+  std::memcpy(room(bytes.size()).data(), bytes.data(), bytes.size());
+  commit(bytes.size());
+}
+
+std::span<char> Buffer::room(size_t count) {
+  const size_t held = size();
+  if (held == 0) begin_ = end_ = 0;
+  if (held + count > capacity_) {
+    const size_t capacity = std::max({kBlockSize, held + count, capacity_ + capacity_ / 2});
+    char* storage = pool.take(capacity);
+    std::copy_n(data(), held, storage);
+    give_back();
+    storage_ = storage;
+    capacity_ = capacity;
+    end_ = held;
+  } else if (end_ + count > capacity_) {
+    std::memmove(storage_, data(), held);
+    begin_ = 0;
+    end_ = held;
+  }
+  return {storage_ + end_, count};
+}
+
+void Buffer::give_back() {
+  if (storage_ != nullptr) pool.give(std::exchange(storage_, nullptr), capacity_);
+  capacity_ = begin_ = end_ = 0;
+}
+
+}  // namespace outgate

@@ -1,0 +1,64 @@
+// Tasks that run beside their caller.
+#pragma once
+
+#include <cstddef>
+#include <list>
+#include <optional>
+
+#include "net/loop.hpp"
+
+namespace outgate {
+
+// Starts a task at once, and cancels it when destroyed. It must not be destroyed by the task itself.
+// An exception ends this job alone, and is reported on stderr.
+class Job : Pinned {
+ public:
+  // `when_done`, if given, is notified when the task ends.
+  explicit Job(Task<> task, Event* when_done = nullptr);
+  bool done() const { return done_; }
+
+ private:
+  Task<> run(Task<> task, Event* when_done);
+  bool done_ = false;
+  Task<> root_;
+};
+
+// Jobs that are forgotten as they end. Those still running are cancelled with the set.
+class JobSet : Pinned {
+ public:
+  JobSet() : reaper_(reap()) {}
+
+  void spawn(Task<> task);
+  size_t size() const { return running_.size(); }
+  // Notified when a job ends.
+  Event& shrunk() { return shrunk_; }
+
+ private:
+  using Jobs = std::list<std::optional<Job>>;
+  Task<> run(Task<> task, Jobs::iterator self);
+  Task<> reap();
+
+  Event shrunk_;
+  Jobs running_;
+  Jobs ended_;
+  Job reaper_;
+};
+
+template <typename T>
+Task<> store_result(Task<T> task, std::optional<T>& result) {
+  T value = co_await task;
+  result.emplace(std::move(value));
+}
+
+// The task's result, or nothing if it had to be cancelled at the limit.
+template <typename T>
+Task<std::optional<T>> within(Duration limit, Task<T> task) {
+  std::optional<T> result;
+  Event wake;
+  const Deadline deadline(wake, limit);
+  const Job job(store_result(std::move(task), result), &wake);
+  while (!job.done() && !deadline.expired()) co_await wake.wait();
+  co_return std::move(result);
+}
+
+}  // namespace outgate

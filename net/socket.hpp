@@ -1,0 +1,102 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "base/address.hpp"
+#include "base/file.hpp"
+#include "net/loop.hpp"
+
+namespace outgate {
+
+enum class Io {
+  done,    // Some bytes were moved.
+  later,   // None can be moved now; wait for the event.
+  ended,   // The peer has finished sending.
+  broken,  // The connection is lost.
+};
+
+struct Transfer {
+  Io state;
+  size_t count = 0;
+};
+
+// A non-blocking stream socket that remembers whether it is ready, so that no system call is spent on
+// finding out that it is not.
+class Socket : Pinned {
+ public:
+  explicit Socket(Fd fd);
+
+  int fd() const { return fd_.get(); }
+  Transfer receive(std::span<char> room);
+  Transfer send(std::string_view bytes);
+
+  bool may_have_input() const { return may_read_; }
+  // Ask the kernel again: it may know of bytes that the loop has not yet been told of.
+  void assume_input() { may_read_ = true; }
+  Event& readable() { return readable_; }
+  Event& writable() { return writable_; }
+
+  // The peer has closed at least its sending side, though its last bytes may still be unread.
+  bool hung_up() const { return hung_up_; }
+  // Nothing more can be sent.
+  bool broken() const { return broken_; }
+  // Called when either of those becomes true. It must not destroy the socket.
+  std::function<void()> on_hangup;
+
+  // Whether closing it, also by Outgate's death, resets the connection instead of ending it cleanly.
+  void reset_on_close(bool reset);
+
+ private:
+  void on_events(uint32_t events);
+
+  Fd fd_;
+  Watch watch_;
+  Event readable_;
+  Event writable_;
+  bool may_read_ = true;
+  bool may_write_ = true;
+  bool hung_up_ = false;
+  bool broken_ = false;
+  bool send_failed_ = false;
+};
+
+// Wakes a task when a listening, datagram or other descriptor has something to read.
+class Inbox : Pinned {
+ public:
+  explicit Inbox(Fd fd);
+  int fd() const { return fd_.get(); }
+  // Wait only after a read has found nothing.
+  Event::Waiter wait() { return event_.wait(); }
+
+ private:
+  Fd fd_;
+  Event event_;
+  Watch watch_;
+};
+
+class Listener {
+ public:
+  explicit Listener(Fd fd) : inbox_(std::move(fd)) {}
+  Task<Fd> accept();
+
+ private:
+  Inbox inbox_;
+  unsigned accepted_ = 0;
+};
+
+// A bound, non-blocking socket of type SOCK_STREAM (listening) or SOCK_DGRAM. Throws an Error.
+Fd open_server_socket(const Endpoint& endpoint, int type);
+Endpoint local_endpoint(int fd);
+
+struct Connected {
+  Fd fd;
+  int error = 0;  // errno, if there is no descriptor.
+};
+// Connects a fresh non-blocking socket of the endpoint's family.
+Task<Connected> connect_socket(Fd fd, Endpoint endpoint);
+Fd open_client_socket(int family);
+
+}  // namespace outgate

@@ -1,0 +1,73 @@
+// TLS towards the sandbox and towards origins. Each session has its own, so none resumes another's
+// connection.
+#pragma once
+
+#include <openssl/ssl.h>
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "base/reason.hpp"
+#include "certs/authority.hpp"
+#include "net/stream.hpp"
+
+namespace outgate {
+
+using TlsContext = Handle<SSL_CTX, SSL_CTX_free>;
+
+// Poses as whichever host the client asks for.
+class TlsServer : Pinned {
+ public:
+  struct Accepted {
+    bool ok = false;
+    bool certificate_sent = false;
+    std::optional<HostName> server_name;  // The SNI.
+  };
+
+  explicit TlsServer(Authority& authority) : authority_(authority) {}
+
+  // A client that sends no name is shown a certificate for `expected`.
+  Task<Accepted> accept(Stream& stream, const HostName& expected);
+
+ private:
+  struct Handshake;
+  static int choose_certificate(SSL* tls, void* server);
+  SSL_CTX* context();
+
+  Authority& authority_;
+  TlsContext context_;
+};
+
+// The roots that origins are verified against. They are decoded at first use, and shared by all sessions.
+class TrustStore : Pinned {
+ public:
+  explicit TrustStore(std::string pem) : pem_(std::move(pem)) {}
+  X509_STORE* get();
+
+ private:
+  std::string pem_;
+  std::once_flag decoded_;
+  Handle<X509_STORE, X509_STORE_free> store_;
+};
+
+class TlsClient : Pinned {
+ public:
+  explicit TlsClient(std::shared_ptr<TrustStore> roots) : roots_(std::move(roots)) {}
+
+  // Succeeds only if the origin proves that it is the destination's host.
+  Task<Refusal> connect(Stream& stream, const Destination& destination);
+
+ private:
+  using Ticket = Handle<SSL_SESSION, SSL_SESSION_free>;
+  static constexpr size_t kKeptTickets = 128;
+  static int keep_ticket(SSL* tls, SSL_SESSION* ticket);
+  SSL_CTX* context();
+
+  std::shared_ptr<TrustStore> roots_;
+  TlsContext context_;
+  LruCache<Ticket> tickets_{kKeptTickets};  // By the name that was verified: resuming checks no certificate.
+};
+
+}  // namespace outgate

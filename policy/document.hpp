@@ -1,0 +1,71 @@
+// A strict view of a YAML or JSON document. Every mistake is reported with its file and line.
+#pragma once
+
+#include <functional>
+#include <initializer_list>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/error.hpp"
+
+namespace outgate {
+
+class Node {
+ public:
+  // An empty document gives a null node.
+  static Node parse(const std::string& text, const std::string& file_name);
+
+  bool is_null() const { return kind_ == Kind::null; }
+  bool is_map() const { return kind_ == Kind::map; }
+  // `FILE:LINE`
+  std::string place() const;
+  // The key that this node is the value of, or is in the list of.
+  const std::string& key() const { return key_; }
+
+  const std::string& text() const;
+  bool boolean() const;
+  // A list that is not empty. A single value stands for a list of one.
+  std::vector<Node> items() const;
+  // The same, but it may be empty or left blank.
+  std::vector<Node> items_or_none() const;
+  // A map's values, each with its key().
+  const std::vector<Node>& entries() const;
+
+  // Rejects a map that has any other key.
+  void permit_keys(std::initializer_list<std::string_view> keys, std::string_view what) const;
+  const Node* find(std::string_view key) const;
+
+  [[noreturn]] void reject(std::string_view message) const;
+
+  // Returns `parser(text())`, and adds this node's place to an Error that it throws.
+  template <typename Parser>
+  auto read(Parser parser) const {
+    const std::string& value = text();
+    return locate([&] { return parser(value); });
+  }
+  template <typename Work>
+  auto locate(Work work) const {
+    try {
+      return work();
+    } catch (const Error& error) {
+      reject(error.what());
+    }
+  }
+
+ private:
+  friend class NodeBuilder;
+  enum class Kind { null, text, list, map };
+
+  Kind kind_ = Kind::null;
+  std::shared_ptr<const std::string> file_name_;
+  int line_ = 1;
+  std::string key_;
+  std::string text_;
+  std::vector<Node> children_;
+};
+
+}  // namespace outgate

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace outgate {
+
+// A pattern in which `*` matches any text without the separator, and `**` any text at all.
+// Matching takes time proportional to pattern length times text length, whatever the text.
+class Glob {
+ public:
+  static constexpr char kNoSeparator = '\0';
+
+  Glob(std::string pattern, char separator);
+
+  bool matches(std::string_view text) const;
+  const std::string& text() const { return pattern_; }
+  bool is_literal() const { return literal_ == pattern_.size(); }
+
+  // False only if no text can match both.
+  bool may_overlap(const Glob& other) const;
+  // True only if every text that matches `other` matches this.
+  bool covers(const Glob& other) const;
+
+ private:
+  std::string_view prefix() const { return std::string_view(pattern_).substr(0, literal_); }
+  std::string_view suffix() const;
+
+  std::string pattern_;
+  size_t literal_;  // Length of the part before the first star.
+  char separator_;
+};
+
+}  // namespace outgate

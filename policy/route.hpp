@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "base/address.hpp"
+
+namespace outgate {
+
+// Where an allowed crossing may be dialled: the address guard.
+struct Route {
+  std::optional<Endpoint> to;   // Dial this instead of resolving the host.
+  std::vector<Cidr> permitted;  // Non-public ranges that its rules permit.
+  std::vector<Cidr> denied;     // Ranges that a deny rule closes to it.
+
+  bool is_denied(const Address& address) const;
+  // `also_permitted` holds the ranges of --allow-address.
+  bool admits(const Address& address, std::span<const Cidr> also_permitted) const;
+};
+
+}  // namespace outgate

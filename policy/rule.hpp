@@ -1,0 +1,57 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/address.hpp"
+#include "policy/glob.hpp"
+#include "policy/host_pattern.hpp"
+
+namespace outgate {
+
+enum class Effect { allow, deny };
+
+// Who may act: a rule's `as`.
+struct Actors {
+  bool anonymous = false;
+  bool anyone = false;
+  std::vector<std::string> credentials;
+
+  bool operator==(const Actors&) const = default;
+};
+
+struct Rule {
+  Effect effect = Effect::allow;
+  std::string place;  // `FILE:LINE`, or the flag that gave it. Messages and records name a rule by this.
+
+  std::vector<HostPattern> hosts;
+  std::vector<std::string> methods;  // Empty: the default.
+  std::vector<Glob> paths;           // Empty: any. In a deny rule, lower case with no trailing slash.
+  std::optional<std::map<std::string, Glob>> query;
+  bool encoded_slash = false;
+  bool unsafe_wildcard = false;
+  std::optional<Actors> as;
+
+  std::vector<Cidr> addresses;
+  std::optional<Endpoint> to;
+
+  // Each throws an Error that names the cause.
+  void add_host(std::string_view text);
+  void add_method(std::string_view text);
+  void add_path(std::string_view text);
+  void check_hosts() const;
+
+  bool matches_method(std::string_view method) const;
+  // `reading` is one of path_readings().
+  bool matches_path(std::string_view reading) const;
+  bool matches_query(std::string_view text) const;
+  bool is_whole_host() const { return methods.empty() && paths.empty(); }
+};
+
+// `[METHOD[,METHOD…] ][SCHEME://]HOST[:PORT][/PATH]`. Throws an Error that names the cause.
+Rule parse_short_rule(std::string_view text, Effect effect, std::string place);
+
+}  // namespace outgate

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "base/handle.hpp"
+#include "policy/rule.hpp"
+
+namespace outgate {
+
+// Rules indexed by host, so that a verdict takes no longer under a long policy.
+class RuleSet : Pinned {
+ public:
+  struct Entry {
+    const Rule* rule;
+    const HostPattern* host;
+  };
+
+  explicit RuleSet(std::vector<Rule> rules);
+
+  const std::vector<Rule>& rules() const { return rules_; }
+
+  // The patterns that match this host on any port. Where an allow rule names the host exactly, wildcard
+  // allow rules are left out: a broad rule must not void a narrow one.
+  std::vector<Entry> for_host(const HostName& host) const;
+
+  // The patterns that are addresses or CIDRs.
+  const std::vector<Entry>& by_number() const { return by_number_; }
+
+ private:
+  using Index = std::unordered_map<std::string_view, std::vector<Entry>>;
+
+  std::vector<Rule> rules_;
+  Index exact_;
+  Index wildcards_;  // By their fixed part.
+  std::vector<Entry> by_number_;
+};
+
+}  // namespace outgate

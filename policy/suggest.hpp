@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/host_name.hpp"
+
+namespace outgate {
+
+// The narrowest short-form rule that matches this request. It holds no quote, space in a path, or wildcard,
+// so it is safe to paste between single quotes, whatever the sandbox sent.
+std::string narrowest_rule(const Destination& destination, std::string_view method, std::string_view path);
+
+}  // namespace outgate

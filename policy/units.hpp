@@ -1,0 +1,17 @@
+// Quantities as people write them. Each function throws an Error that names the cause.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "base/clock.hpp"
+
+namespace outgate {
+
+// `90s`, `15m`, `1.5 hours`, `1h30m`, `7d`. Greater than zero.
+Duration parse_duration(std::string_view text);
+
+// A whole number greater than zero.
+uint64_t parse_count(std::string_view text);
+
+}  // namespace outgate

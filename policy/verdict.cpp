@@ -1,0 +1,174 @@
+#include "policy/verdict.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/address_class.hpp"
+#include "base/text.hpp"
+#include "policy/actors.hpp"
+#include "policy/disguises.hpp"
+#include "policy/path_readings.hpp"
+
+namespace outgate {
+namespace {
+
+using Entries = std::vector<RuleSet::Entry>;
+
+// Compares a request's path with rules. The readings are worked out once, and only if a rule has paths.
+class PathJudge {
+ public:
+  enum class Match { never, sometimes, always };
+
+  explicit PathJudge(std::string_view path) : path_(path) {}
+
+  Match match(const Rule& rule) {
+    if (rule.paths.empty()) return Match::always;
+    std::optional<Readings>& readings = rule.encoded_slash ? keeping_slashes_ : all_;
+    if (!readings) readings = path_readings(path_, rule.encoded_slash);
+    if (!*readings) return Match::sometimes;
+    const auto count = static_cast<size_t>(std::ranges::count_if(
+        **readings, [&](const std::string& reading) { return rule.matches_path(reading); }));
+    return count == 0 ? Match::never : count == (*readings)->size() ? Match::always : Match::sometimes;
+  }
+
+ private:
+  using Readings = std::optional<std::vector<std::string>>;
+  std::string_view path_;
+  std::optional<Readings> all_;
+  std::optional<Readings> keeping_slashes_;
+};
+
+Verdict unlisted(std::string detail) {
+  return {.refusal = {Reason::host_not_allowed, std::move(detail)}, .unlisted = true};
+}
+
+Verdict denied_by(const Rule& rule) {
+  return {{Reason::denied_by_rule, "a deny rule matches it", "the rule is " + rule.place}, {&rule}};
+}
+
+Verdict unknown_host(const HostName& host) {
+  if (host.is_local())
+    return {{Reason::host_not_allowed, "loopback means the sandbox itself; connect to it directly"}};
+  return unlisted(host.address() ? "no rule allows this address" : "no rule allows this host");
+}
+
+Entries allowing(const Policy& policy, const HostName& host) {
+  return host.is_local() ? Entries() : policy.allow.for_host(host);
+}
+
+void add_once(std::vector<const Rule*>& rules, const Rule* rule) {
+  if (!is_one_of(rule, rules)) rules.push_back(rule);
+}
+
+// Whether a deny pattern covers the destination whichever scheme the connection turns out to speak.
+bool denies_port(const HostPattern& host, const Destination& destination) {
+  return host.matches_port(destination.scheme, destination.port) &&
+         (destination.scheme != Scheme::opaque || !host.scheme());
+}
+
+// The allow rules for a destination, or the refusal if there are none. `denies` says which deny rules apply.
+template <typename Denies>
+Verdict judge_destination(const Policy& policy, const Destination& destination, Denies denies) {
+  for (const RuleSet::Entry& entry : policy.deny.for_host(destination.host)) {
+    if (denies_port(*entry.host, destination) && denies(*entry.rule)) return denied_by(*entry.rule);
+  }
+  const Entries entries = allowing(policy, destination.host);
+  if (entries.empty()) return unknown_host(destination.host);
+
+  Verdict verdict;
+  for (const RuleSet::Entry& entry : entries) {
+    if (entry.host->matches_port(destination.scheme, destination.port)) add_once(verdict.rules, entry.rule);
+  }
+  if (verdict.rules.empty()) {
+    const std::string_view what = destination.scheme == Scheme::http    ? "plain HTTP on "
+                                  : destination.scheme == Scheme::https ? "HTTPS on "
+                                                                        : "";
+    return unlisted(fmt::format("no rule allows {}port {} of this host", what, destination.port));
+  }
+  for (const RuleSet::Entry& entry : policy.deny.by_number()) {
+    if (denies_port(*entry.host, destination) && denies(*entry.rule))
+      verdict.route.denied.push_back(*entry.host->range());
+  }
+  return verdict;
+}
+
+// Keeps the rules whose method, path and query match. If none does, says what came closest.
+Refusal keep_matching(std::vector<const Rule*>& rules, const Request& request, PathJudge& path) {
+  enum Closest { no_method, no_path, unclear_path, no_query };
+  Closest closest = no_method;
+  std::erase_if(rules, [&](const Rule* rule) {
+    if (!rule->matches_method(request.method)) return true;
+    const PathJudge::Match match = path.match(*rule);
+    if (match == PathJudge::Match::always && rule->matches_query(request.query())) return false;
+    closest = std::max(closest, match == PathJudge::Match::always      ? no_query
+                                : match == PathJudge::Match::sometimes ? unclear_path
+                                                                       : no_path);
+    return true;
+  });
+  if (!rules.empty()) return {};
+  if (closest == unclear_path) {
+    return {Reason::ambiguous_path, "a server could read this path as one that no rule allows",
+            contains_ignoring_case(request.path(), "%2f")
+                ? "if the server reads %2F as part of a segment, add `encoded_slash: true` to the rule"
+                : ""};
+  }
+  if (closest == no_query) {
+    return {Reason::request_not_allowed, "no rule allows this query",
+            "list the parameters under the rule's `query`"};
+  }
+  return {Reason::request_not_allowed, fmt::format("no rule allows {} {}", request.method,
+                                                   closest == no_path ? "of this path" : "on this host")};
+}
+
+void fill_route(Verdict& verdict, const Destination& destination) {
+  for (const Rule* rule : verdict.rules) {
+    verdict.route.to = rule->to;
+    verdict.route.permitted.insert(verdict.route.permitted.end(), rule->addresses.begin(),
+                                   rule->addresses.end());
+    for (const HostPattern& host : rule->hosts) {
+      // 10.0.0.0/8 asks for private addresses; 0.0.0.0/0 only happens to include them.
+      if (host.range() && host.matches(destination) && is_non_public_range(*host.range())) {
+        verdict.route.permitted.push_back(*host.range());
+      }
+    }
+  }
+}
+
+}  // namespace
+
+bool Verdict::admits_anyone() const {
+  return std::ranges::any_of(rules, [](const Rule* rule) { return rule->as && rule->as->anyone; });
+}
+
+Verdict judge_name(const Policy& policy, const HostName& host) {
+  for (const RuleSet::Entry& entry : policy.deny.for_host(host)) {
+    if (entry.rule->is_whole_host() && !entry.host->port() && !entry.host->scheme())
+      return denied_by(*entry.rule);
+  }
+  Verdict verdict;
+  for (const RuleSet::Entry& entry : allowing(policy, host)) add_once(verdict.rules, entry.rule);
+  return verdict.rules.empty() ? unknown_host(host) : verdict;
+}
+
+Verdict judge_connection(const Policy& policy, const Destination& destination) {
+  return judge_destination(policy, destination, [](const Rule& rule) { return rule.is_whole_host(); });
+}
+
+Verdict judge_request(const Policy& policy, const Destination& destination, const Request& request,
+                      const Caller& caller) {
+  PathJudge path(request.path());
+  Verdict verdict = judge_destination(policy, destination, [&](const Rule& rule) {
+    return rule.matches_method(request.method) && path.match(rule) != PathJudge::Match::never;
+  });
+  if (verdict.refusal) return verdict;
+  if (Refusal refusal = find_disguise(request)) return {std::move(refusal)};
+
+  verdict.refusal = keep_matching(verdict.rules, request, path);
+  verdict.unlisted = verdict.refusal.reason == Reason::request_not_allowed && verdict.refusal.remedy.empty();
+  if (!verdict.refusal) verdict.refusal = keep_admitting(verdict.rules, policy, destination, request, caller);
+  if (!verdict.refusal) fill_route(verdict, destination);
+  return verdict;
+}
+
+}  // namespace outgate

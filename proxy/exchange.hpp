@@ -1,0 +1,18 @@
+// A request's life, whichever way it came in: identify, judge, record, dial, relay.
+#pragma once
+
+#include <optional>
+
+#include "proxy/context.hpp"
+#include "proxy/peer.hpp"
+
+namespace outgate {
+
+// When it ends, the client has a whole reply, or has been aborted.
+Task<> exchange(Context& context, Client& client, Approach& approach, Incoming& incoming);
+
+// Gives the target of a CONNECT if anything could be allowed there, and otherwise refuses it. Nothing is
+// dialled.
+Task<std::optional<Destination>> judge_connect(Context& context, Client& client, const Incoming& incoming);
+
+}  // namespace outgate

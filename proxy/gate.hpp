@@ -1,0 +1,77 @@
+// The one place where a verdict becomes a record, and a record becomes leave to dial.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "base/crypto.hpp"
+#include "net/job.hpp"
+#include "session/session.hpp"
+
+namespace outgate {
+
+class Gate;
+
+// An allowed crossing that has yet to be recorded.
+struct Passage {
+  Destination destination;
+  Route route;
+  size_t head_bytes = 0;  // Those that the sandbox chose.
+};
+
+// Proof that a crossing was allowed, and that the kernel has its record. Dialling takes nothing else, so no
+// path reaches the network unchecked. Destroying it records the outcome, however the crossing ends.
+class Permit : Pinned {
+ public:
+  ~Permit();
+
+  const Destination& destination() const { return passage_.destination; }
+  const Route& route() const { return passage_.route; }
+  const Crossing& crossing() const { return crossing_; }
+  Outcome& outcome() { return outcome_; }
+
+  // Called before the bytes are handed on, so the count is never less than what left.
+  void count_head() { outcome_.sent += passage_.head_bytes; }
+  void count_body(std::string_view bytes);
+  // Ends the crossing with a later refusal or a failure, and tells the user.
+  void fail(const Refusal& refusal);
+
+ private:
+  friend class Gate;
+  Permit(Gate& gate, Passage passage, Crossing crossing);
+
+  Gate& gate_;
+  Passage passage_;
+  Crossing crossing_;
+  Outcome outcome_;
+  Instant started_ = steady_now();
+  std::optional<Sha256> body_hash_;
+  bool is_recorded_ = true;
+};
+
+class Gate : Pinned {
+ public:
+  explicit Gate(Session& session);
+  ~Gate() { session_.journal().on_batch = nullptr; }
+
+  // Records an allowed crossing, and gives its permit. If the log cannot be written there is none,
+  // and the crossing holds the refusal.
+  Task<std::unique_ptr<Permit>> admit(Crossing& crossing, Passage passage);
+  // Records a refused crossing. When this ends, the record is in the log if the log can take it.
+  Task<> refuse(Crossing& crossing);
+
+  // Waits until no permit is left.
+  Task<bool> until_idle();
+
+ private:
+  friend class Permit;
+  Task<> flush_each_turn();
+
+  Session& session_;
+  size_t permits_ = 0;
+  Event idle_;
+  Event batch_opened_;
+  Job flusher_;
+};
+
+}  // namespace outgate

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "net/stream.hpp"
+
+namespace outgate {
+
+// A connection to an origin.
+struct Link {
+  Link(Fd fd, const Address& peer) : stream(std::move(fd)), address(peer) {}
+
+  Stream stream;
+  Address address;
+  std::string key;  // Links with one key can stand in for each other.
+  bool reused = false;
+  Instant idle_since;
+};
+
+using LinkPtr = std::unique_ptr<Link>;
+
+}  // namespace outgate

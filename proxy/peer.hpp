@@ -1,0 +1,89 @@
+// The two sides of an exchange, as the relay sees them. Each HTTP version implements these; nothing behind
+// them knows which version it is serving.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "base/host_name.hpp"
+#include "base/http.hpp"
+#include "base/reason.hpp"
+#include "net/loop.hpp"
+
+namespace outgate {
+
+// The bytes of a body that are at hand. They stay valid until the next call on the peer that gave them.
+struct Piece {
+  enum class State { more, last, broken, malformed };
+  std::string_view bytes;
+  State state = State::more;
+
+  bool failed() const { return state == State::broken || state == State::malformed; }
+  bool is_nothing_yet() const { return state == State::more && bytes.empty(); }
+};
+
+class Peer : Pinned {
+ public:
+  virtual ~Peer() = default;
+
+  // Never waits. If there is nothing yet, wait for readable(). After the last piece it gives empty last ones.
+  virtual Piece take() = 0;
+  virtual Event& readable() = 0;
+
+  // These queue; flush() sends, and is what slows a fast sender down. It is false if the peer is lost.
+  virtual void put(std::string_view bytes) = 0;
+  virtual void put_end(const Fields& trailers) = 0;
+  virtual Task<bool> flush() = 0;
+};
+
+class Client : public Peer {
+ public:
+  // An interim head, or the final one. After status 101 both bodies are the connection's raw bytes.
+  virtual void put_head(const Response& response) = 0;
+  // Ends the reply with a transport error, so that it cannot look complete.
+  virtual void abort() = 0;
+
+  // Whether the client has stopped waiting for the reply. changed() is notified when it does.
+  virtual bool gone() const = 0;
+  Event& changed() { return changed_; }
+
+ private:
+  Event changed_;
+};
+
+class Origin : public Peer {
+ public:
+  enum class Head {
+    later,
+    ready,
+    stale,        // A reused connection ended with no reply. The origin may have acted on the request.
+    unprocessed,  // The origin says that it has not acted on it.
+    lost,
+    malformed,
+  };
+
+  virtual void put_head(const Destination& destination, const Request& request) = 0;
+  virtual Head take_head(Response& response) = 0;
+  // After the last piece.
+  virtual const Fields& trailers() const = 0;
+
+  virtual const Address& address() const = 0;
+  // Whether take_head() can answer `stale` or `unprocessed`.
+  virtual bool may_need_retry() const = 0;
+};
+
+// What a client's connection says about where its requests go.
+struct Approach {
+  std::optional<Destination> destination;  // None on the explicit proxy's port.
+  std::optional<HostName> server_name;
+  bool had_request = false;
+};
+
+// A request as a codec read it.
+struct Incoming {
+  Request request;
+  std::optional<Destination> url;  // From an absolute target.
+  Refusal fault;                   // Set if the codec could not accept it. The request is then incomplete.
+};
+
+}  // namespace outgate

@@ -1,0 +1,58 @@
+#include "proxy/proxy.hpp"
+
+#include <fmt/core.h>
+#include <netinet/in.h>
+
+#include "proxy/connection.hpp"
+
+namespace outgate {
+namespace {
+
+// SO_ORIGINAL_DST and IP6T_SO_ORIGINAL_DST, whose headers clash with the C library's.
+constexpr int kOriginalDestination = 80;
+
+// Where the sandbox was connecting before the fence turned it here.
+Endpoint original_destination(int fd, int family) {
+  SocketAddress address;
+  if (getsockopt(fd, family == AF_INET ? SOL_IP : SOL_IPV6, kOriginalDestination, address.get(),
+                 &address.size) != 0) {
+    return local_endpoint(fd);  // Loopback, which no rule can allow.
+  }
+  return Endpoint::from(address);
+}
+
+}  // namespace
+
+bool Proxy::has_room_for(const Destination* target) {
+  const uint64_t limit = context_.session.policy()->limits.connections;
+  if (connections_.size() < limit) return true;
+  Crossing crossing{
+      .kind = CrossingKind::tunnel,
+      .refusal = {Reason::limit_exceeded, fmt::format("the session already has {} connections open", limit),
+                  "raise `limits.connections` in the policy"}};
+  if (target != nullptr) crossing.aim_at(*target);
+  context_.session.record(crossing);
+  return false;
+}
+
+Task<> Proxy::accept_captured(Fd listening) {
+  const int family = local_endpoint(listening.get()).family();
+  Listener listener(std::move(listening));
+  for (;;) {
+    Fd socket = co_await listener.accept();
+    const Endpoint original = original_destination(socket.get(), family);
+    Destination target{Scheme::opaque, names_.host_at(original.address), original.port};
+    if (has_room_for(&target))
+      connections_.spawn(serve_captured(context_, std::move(socket), std::move(target)));
+  }
+}
+
+Task<> Proxy::accept_explicit(Fd listening) {
+  Listener listener(std::move(listening));
+  for (;;) {
+    Fd socket = co_await listener.accept();
+    if (has_room_for(nullptr)) connections_.spawn(serve_explicit(context_, std::move(socket)));
+  }
+}
+
+}  // namespace outgate

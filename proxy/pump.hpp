@@ -1,0 +1,34 @@
+#pragma once
+
+#include "proxy/peer.hpp"
+
+namespace outgate {
+
+enum class PumpEnd { complete, sender_lost, sender_malformed, receiver_lost };
+
+// Moves one body, behind any head that `to` has queued. It takes more only after flushing, so a slow receiver
+// slows the sender. `observe` sees each piece before it leaves. The receiver gets an end only if the sender
+// gave one.
+template <typename Observe>
+Task<PumpEnd> pump(Peer& from, Peer& to, const Observe& observe, const Fields* trailers) {
+  static const Fields none;
+  for (bool flushed = false;;) {
+    const Piece piece = from.take();
+    if (piece.failed())
+      co_return piece.state == Piece::State::broken ? PumpEnd::sender_lost : PumpEnd::sender_malformed;
+    if (piece.is_nothing_yet() && flushed) {
+      co_await from.readable().wait();
+      continue;
+    }
+    if (!piece.bytes.empty()) {
+      observe(piece.bytes);
+      to.put(piece.bytes);
+    }
+    if (piece.state == Piece::State::last) to.put_end(trailers != nullptr ? *trailers : none);
+    flushed = co_await to.flush();
+    if (!flushed) co_return PumpEnd::receiver_lost;
+    if (piece.state == Piece::State::last) co_return PumpEnd::complete;
+  }
+}
+
+}  // namespace outgate

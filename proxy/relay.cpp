@@ -1,0 +1,192 @@
+// Three tasks serve one request. carry() dials and brings the reply back, and upload() sends the request's
+// body beside it, since an origin may answer before it has read everything. run() watches both, and cancels
+// them when the client leaves or nothing has moved for too long.
+#include "proxy/relay.hpp"
+
+#include <string>
+
+#include "base/text.hpp"
+#include "proxy/pump.hpp"
+
+namespace outgate {
+namespace {
+
+constexpr int kMostAttempts = 3;
+constexpr int kMostInterimReplies = 16;
+// How much of a body is kept, so that the request can be sent again if its connection turns out to be closed.
+constexpr size_t kLargestReplay = 64 * kKiB;
+
+// Alt-Svc would send the client to a port or protocol that the fence rejects. The others are Outgate's own
+// voice.
+void drop_reserved_fields(Fields& fields) {
+  std::erase_if(fields, [](const Field& field) {
+    return equals_ignoring_case(field.name, "Alt-Svc") ||
+           equals_ignoring_case(field.name, "Outgate-Reason") ||
+           equals_ignoring_case(field.name, "Outgate-Id");
+  });
+}
+
+class Relay {
+ public:
+  Relay(Context& context, Permit& permit, Client& client, const Request& request)
+      : context_(context), permit_(permit), client_(client), request_(request), idle_(client.changed()) {}
+
+  Task<Refusal> run();
+
+ private:
+  Task<> carry();
+  Task<Origin::Head> await_final_head(Response& response);
+  Task<> download(Origin& origin, Response& response);
+  Task<> upload(Origin& origin);
+  bool may_retry(Origin::Head head) const;
+  void note_upload(std::string_view bytes);
+  void stop(Result result, Refusal refusal = {});
+
+  Context& context_;
+  Permit& permit_;
+  Client& client_;
+  const Request& request_;
+  Deadline idle_;
+  std::unique_ptr<Origin> origin_;
+  std::optional<Job> upload_;
+  std::optional<std::string> replay_;
+  std::optional<Result> result_;
+  Refusal refusal_;
+  bool replying_ = false;
+};
+
+Task<Refusal> Relay::run() {
+  idle_.set(context_.idle());
+  {
+    const Job work(carry(), &client_.changed());
+    while (!result_ && !work.done() && !client_.gone() && !idle_.expired()) co_await client_.changed().wait();
+  }
+  upload_.reset();
+  origin_.reset();
+  if (idle_.expired())
+    stop(Result::failed,
+         {Reason::idle_timeout, "nothing was sent or received for longer than `limits.idle`"});
+  stop(client_.gone() ? Result::cancelled : Result::interrupted);
+
+  permit_.outcome().result = *result_;
+  if (refusal_) permit_.fail(refusal_);
+  if (refusal_ && !replying_) co_return refusal_;
+  if (result_ != Result::complete) client_.abort();
+  co_return Refusal();
+}
+
+// The first cause stands.
+void Relay::stop(Result result, Refusal refusal) {
+  if (result_) return;
+  result_ = result;
+  refusal_ = std::move(refusal);
+  client_.changed().notify();
+}
+
+Task<> Relay::carry() {
+  Response response;
+  Origin::Head head = Origin::Head::lost;
+  for (int attempt = 1; attempt == 1 || (attempt <= kMostAttempts && may_retry(head)); ++attempt) {
+    upload_.reset();
+    origin_.reset();
+    Upstreams::Opened opened = co_await context_.upstreams.open(permit_, request_, attempt > 1);
+    if (opened.failure) {
+      stop(Result::failed, std::move(opened.failure));
+      co_return;
+    }
+    origin_ = std::move(opened.origin);
+    permit_.outcome().address = origin_->address();
+    origin_->put_head(permit_.destination(), request_);
+    if (attempt == 1) {
+      permit_.count_head();
+      if (origin_->may_need_retry()) replay_.emplace();
+    } else {
+      origin_->put(*replay_);
+    }
+    upload_.emplace(upload(*origin_));
+    head = co_await await_final_head(response);
+  }
+  replay_.reset();
+
+  if (head == Origin::Head::ready) {
+    co_await download(*origin_, response);
+  } else if (head == Origin::Head::malformed) {
+    stop(Result::failed, {Reason::upstream_malformed,
+                          "the server's reply is not well-formed HTTP, or its head is too large"});
+  } else {
+    stop(Result::failed, {Reason::upstream_reset, "the server closed the connection without a reply"});
+  }
+}
+
+bool Relay::may_retry(Origin::Head head) const {
+  return replay_ && (head == Origin::Head::unprocessed ||
+                     (head == Origin::Head::stale && is_idempotent(request_.method)));
+}
+
+Task<Origin::Head> Relay::await_final_head(Response& response) {
+  for (int interim = 0; interim <= kMostInterimReplies;) {
+    const Origin::Head head = origin_->take_head(response);
+    if (head == Origin::Head::later) {
+      co_await origin_->readable().wait();
+      continue;
+    }
+    if (head != Origin::Head::ready) co_return head;
+    idle_.set(context_.idle());
+    drop_reserved_fields(response.fields);
+    if (response.status >= 200) co_return head;
+    if (response.status == 101) break;
+    ++interim;
+    response.framing = {};
+    client_.put_head(response);
+    co_await client_.flush();
+  }
+  co_return Origin::Head::malformed;
+}
+
+Task<> Relay::download(Origin& origin, Response& response) {
+  if (result_) co_return;
+  permit_.outcome().status = response.status;
+  replying_ = true;
+  client_.put_head(response);
+  const auto count = [this](std::string_view bytes) {
+    permit_.outcome().received += bytes.size();
+    idle_.set(context_.idle());
+  };
+  const PumpEnd end = co_await pump(origin, client_, count, &origin.trailers());
+  if (end == PumpEnd::complete) {
+    stop(Result::complete);
+  } else if (end == PumpEnd::receiver_lost) {
+    stop(Result::cancelled);
+  } else {
+    stop(Result::failed,
+         {end == PumpEnd::sender_malformed ? Reason::upstream_malformed : Reason::upstream_reset,
+          "the server's reply broke off part of the way through"});
+  }
+}
+
+void Relay::note_upload(std::string_view bytes) {
+  permit_.count_body(bytes);
+  idle_.set(context_.idle());
+  if (replay_ && replay_->size() + bytes.size() > kLargestReplay) replay_.reset();
+  if (replay_) *replay_ += bytes;
+}
+
+// A request's trailers are dropped: they would come after the verdict. If the origin stops reading, its reply
+// may still say why, so that alone ends nothing.
+Task<> Relay::upload(Origin& origin) {
+  const auto count = [this](std::string_view bytes) { note_upload(bytes); };
+  const PumpEnd end = co_await pump(client_, origin, count, nullptr);
+  if (end == PumpEnd::sender_lost) stop(Result::cancelled);
+  if (end == PumpEnd::sender_malformed)
+    stop(Result::refused, {Reason::malformed_request, "the framing of its body is broken"});
+}
+
+}  // namespace
+
+Task<Refusal> relay(Context& context, Permit& permit, Client& client, const Request& request) {
+  Relay work(context, permit, client, request);
+  Refusal refusal = co_await work.run();
+  co_return refusal;
+}
+
+}  // namespace outgate

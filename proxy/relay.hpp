@@ -1,0 +1,12 @@
+#pragma once
+
+#include "proxy/context.hpp"
+#include "proxy/peer.hpp"
+
+namespace outgate {
+
+// Carries a permitted request to its origin and the reply back, both as they come. If it fails while the
+// client can still be told why, it gives the reason. Otherwise the client has its reply, or has been aborted.
+Task<Refusal> relay(Context& context, Permit& permit, Client& client, const Request& request);
+
+}  // namespace outgate

@@ -1,0 +1,88 @@
+#include "proxy/replies.hpp"
+
+#include <fmt/core.h>
+
+#include "base/encoding.hpp"
+#include "base/text.hpp"
+
+namespace outgate {
+namespace {
+
+constexpr std::string_view kPlainText = "text/plain; charset=utf-8";
+
+Reply make_reply(const Request& request, int status, std::string_view phrase, std::string_view type,
+                 std::string body) {
+  Reply reply{{status, std::string(phrase)}, std::move(body)};
+  reply.head.fields = {{"Content-Type", std::string(type)},
+                       {"X-Content-Type-Options", "nosniff"},
+                       {"Cache-Control", "no-store"}};
+  reply.head.framing = {request.method != "HEAD", reply.body.size()};
+  return reply;
+}
+
+bool speaks_json(const Request& request) {
+  return contains_ignoring_case(field_value(request.fields, "Accept"), "json") ||
+         contains_ignoring_case(field_value(request.fields, "Content-Type"), "json") ||
+         field_value(request.fields, "User-Agent").starts_with("npm/");
+}
+
+std::string sentence(const std::string& subject, const Refusal& refusal) {
+  return fmt::format(
+      "{} {}: {}.",
+      is_failure(refusal.reason) ? "Outgate could not complete" : "Outgate's network policy refused", subject,
+      printable(refusal.detail, 400));
+}
+
+std::string list_denials(const Denials& denials) {
+  if (denials.recent().empty()) return "Outgate has refused nothing in this session.\n";
+  std::string text;
+  for (const Denial& denial : denials.recent()) {
+    text += fmt::format("#{} {}: {}\n", denial.id, describe(denial.refusal.reason).code,
+                        sentence(denial.subject, denial.refusal));
+    if (!denial.rule.empty())
+      text += fmt::format("    Whoever starts Outgate can allow it with: --allow '{}'\n", denial.rule);
+  }
+  return text;
+}
+
+}  // namespace
+
+Reply refusal_reply(const Crossing& crossing, const Request& request, bool contacted) {
+  const ReasonInfo reason = describe(crossing.refusal.reason);
+  std::string message = sentence(subject_of(crossing), crossing.refusal);
+  if (!contacted && !is_failure(crossing.refusal.reason)) message += " The service was not contacted.";
+
+  const bool json = speaks_json(request);
+  std::string body;
+  if (json) {
+    body = fmt::format(R"({{"reason": "{}", "id": {}, "error": )", reason.code, crossing.id);
+    append_json_string(body, message);
+    body += "}\n";
+  } else {
+    body = fmt::format("{}\n(reason: {}, id: {})\n", message, reason.code, crossing.id);
+  }
+  // Some clients show nothing but the status line, so the code stands there too.
+  Reply reply = make_reply(request, reason.status, fmt::format("Outgate: {}", reason.code),
+                           json ? "application/json" : kPlainText, std::move(body));
+  Fields& fields = reply.head.fields;
+  fields.push_back({"Outgate-Reason", std::string(reason.code)});
+  fields.push_back({"Outgate-Id", std::to_string(crossing.id)});
+  fields.push_back(
+      {"Proxy-Status", fmt::format(R"(outgate; error={}; details="{}")", reason.proxy_error, reason.code)});
+  // git, among others, sends its credential only after a challenge.
+  if (reason.status == 401) fields.push_back({"WWW-Authenticate", R"(Basic realm="Outgate")"});
+  return reply;
+}
+
+Reply internal_reply(const Request& request, const Denials& denials, std::string_view ca_pem) {
+  if (request.path() == "/why") return make_reply(request, 200, "OK", kPlainText, list_denials(denials));
+  if (request.path() == "/ca.pem")
+    return make_reply(request, 200, "OK", "application/x-pem-file", std::string(ca_pem));
+  const bool is_index = request.path() == "/";
+  return make_reply(request, is_index ? 200 : 404, is_index ? "OK" : "Not Found", kPlainText,
+                    "Outgate filters this sandbox's network.\n"
+                    "  http://outgate.internal/why     what it refused lately, and why\n"
+                    "  http://outgate.internal/ca.pem  this session's certificate authority\n");
+}
+
+}  // namespace outgate

@@ -1,0 +1,156 @@
+#include "sandbox/fence.hpp"
+
+#include <linux/rtnetlink.h>
+#include <net/if.h>
+#include <nftables/libnftables.h>
+
+#include <string>
+
+#include "base/address_class.hpp"
+#include "base/error.hpp"
+#include "base/handle.hpp"
+#include "base/text.hpp"
+#include "net/socket.hpp"
+#include "sandbox/netlink.hpp"
+#include "sandbox/packet_log.hpp"
+
+namespace outgate {
+namespace {
+
+constexpr uint32_t kLoopback = 1;  // The interface's index, in every namespace.
+constexpr int kDnsQueueBytes = 4 << 20;
+
+bool add_default_route(int netlink, uint8_t family) {
+  // IPv6 turns any other kind of route through loopback into "unreachable".
+  const bool is_v4 = family == AF_INET;
+  const rtmsg route{.rtm_family = family,
+                    .rtm_table = RT_TABLE_MAIN,
+                    .rtm_protocol = RTPROT_STATIC,
+                    .rtm_scope = static_cast<uint8_t>(is_v4 ? RT_SCOPE_LINK : RT_SCOPE_HOST),
+                    .rtm_type = static_cast<uint8_t>(is_v4 ? RTN_UNICAST : RTN_LOCAL)};
+  return NetlinkRequest(RTM_NEWROUTE, NLM_F_CREATE, route).value(RTA_OIF, kLoopback).perform(netlink);
+}
+
+// A packet needs a route before a rule can see it, and programs take a machine with no address but loopback
+// to be offline. Gives whether IPv6 works.
+bool set_up_loopback() {
+  const Fd netlink = open_netlink(NETLINK_ROUTE);
+  const ifinfomsg link{.ifi_index = kLoopback, .ifi_flags = IFF_UP, .ifi_change = IFF_UP};
+  if (!NetlinkRequest(RTM_NEWLINK, 0, link).perform(netlink.get()))
+    fail_errno("cannot bring up the sandbox's loopback");
+
+  const ifaddrmsg address{.ifa_family = AF_INET, .ifa_prefixlen = 32, .ifa_index = kLoopback};
+  if (!NetlinkRequest(RTM_NEWADDR, NLM_F_CREATE, address)
+           .bytes(IFA_LOCAL, fence_address().bytes())
+           .perform(netlink.get()) ||
+      !add_default_route(netlink.get(), AF_INET)) {
+    fail_errno("cannot give the sandbox an address and a route");
+  }
+  return add_default_route(netlink.get(), AF_INET6);
+}
+
+// None of these protects anything, so a kernel that lacks one is no obstacle.
+void tune_namespace() {
+  const auto set = [](const std::string& name, std::string_view value) {
+    write_existing_file("/proc/sys/net/" + name, value);
+  };
+  // Once the fence is locked, not even root inside has the capability that low ports need.
+  set("ipv4/ip_unprivileged_port_start", "0");
+  // The host shares the connection-tracking table, so entries must not linger.
+  for (const char* timeout :
+       {"udp_timeout", "udp_timeout_stream", "tcp_timeout_time_wait", "tcp_timeout_close"}) {
+    set(std::string("netfilter/nf_conntrack_") + timeout, "5");
+  }
+}
+
+FenceSockets::Family open_family(std::string_view loopback) {
+  const Endpoint any_port{Address::parse(loopback).value(), 0};
+  FenceSockets::Family family{open_server_socket(any_port, SOCK_STREAM),
+                              open_server_socket(any_port, SOCK_DGRAM),
+                              open_server_socket(any_port, SOCK_STREAM)};
+  setsockopt(family.dns_datagrams.get(), SOL_SOCKET, SO_RCVBUF, &kDnsQueueBytes, sizeof kDnsQueueBytes);
+  return family;
+}
+
+std::string ruleset(const FenceSockets& sockets) {
+  const std::string inside = fmt::format(
+      "ip daddr 127.0.0.0/8 accept; ip daddr {} accept; ip6 daddr ::1 accept", fence_address().text());
+  std::string dns;
+  std::string tcp;
+  for (const FenceSockets::Family& family : sockets.families) {
+    const Endpoint captured = local_endpoint(family.captured.get());
+    const std::string_view version = captured.address.is_v4() ? "meta nfproto ipv4" : "meta nfproto ipv6";
+    dns += fmt::format("{0} udp dport 53 redirect to :{1}; {0} tcp dport 53 redirect to :{2};", version,
+                       local_endpoint(family.dns_datagrams.get()).port,
+                       local_endpoint(family.dns_connections.get()).port);
+    tcp += fmt::format("{} meta l4proto tcp redirect to :{};", version, captured.port);
+  }
+  return fmt::format(R"(
+    table inet {table} {{
+      counter {counter} {{ }}
+      chain capture {{
+        type nat hook output priority -100; policy accept;
+        {dns}
+        {inside}
+        {tcp}
+      }}
+      chain reject_the_rest {{
+        type filter hook output priority 0; policy drop;
+        {inside}
+        counter name {counter} log group {group}
+        reject with icmpx admin-prohibited
+      }}
+    }})",
+                     fmt::arg("table", kFenceTable), fmt::arg("counter", kRejectedCounter),
+                     fmt::arg("group", kPacketLogGroup), fmt::arg("dns", dns), fmt::arg("inside", inside),
+                     fmt::arg("tcp", tcp));
+}
+
+void load_rules(const std::string& text) {
+  const Handle<nft_ctx, nft_ctx_free> nft(nft_ctx_new(NFT_CTX_DEFAULT));
+  if (!nft || nft_ctx_buffer_output(nft.get()) != 0 || nft_ctx_buffer_error(nft.get()) != 0)
+    fail("cannot start nftables");
+  if (nft_run_cmd_from_buffer(nft.get(), text.c_str()) != 0) {
+    fail(
+        "cannot load the fence's rules ({}); the kernel needs nf_tables with NAT, redirect, reject and log: "
+        "as root, "
+        "run: modprobe -a nft_chain_nat nft_redir nft_reject_inet nft_log nfnetlink_log",
+        cut(trim(nft_ctx_get_error_buffer(nft.get())), "\n").before);
+  }
+}
+
+}  // namespace
+
+std::vector<Fd> FenceSockets::to_list() && {
+  std::vector<Fd> fds;
+  fds.push_back(std::move(explicit_proxy));
+  fds.push_back(std::move(packet_log));
+  for (Family& family : families) {
+    for (Fd* fd : {&family.captured, &family.dns_datagrams, &family.dns_connections})
+      fds.push_back(std::move(*fd));
+  }
+  return fds;
+}
+
+FenceSockets FenceSockets::from_list(std::vector<Fd> fds) {
+  if (fds.size() != 5 && fds.size() != 8)
+    fail("cannot take over the fence's sockets; too many files may be open");
+  FenceSockets sockets{std::move(fds[0]), std::move(fds[1])};
+  for (size_t i = 2; i < fds.size(); i += 3) {
+    sockets.families.push_back({std::move(fds[i]), std::move(fds[i + 1]), std::move(fds[i + 2])});
+  }
+  return sockets;
+}
+
+FenceSockets raise_fence() {
+  const bool has_v6 = set_up_loopback();
+  FenceSockets sockets{open_server_socket({Address::parse("127.0.0.1").value(), 0}, SOCK_STREAM),
+                       open_packet_log()};
+  sockets.families.push_back(open_family("127.0.0.1"));
+  if (has_v6) sockets.families.push_back(open_family("::1"));
+  load_rules(ruleset(sockets));
+  tune_namespace();
+  return sockets;
+}
+
+}  // namespace outgate

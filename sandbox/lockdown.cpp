@@ -1,0 +1,85 @@
+#include "sandbox/lockdown.hpp"
+
+#include <fcntl.h>
+#include <seccomp.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "base/error.hpp"
+#include "base/handle.hpp"
+#include "base/text.hpp"
+
+namespace outgate {
+namespace {
+
+// The kernel reads these arguments as 32 bits, so the upper half must not count here either.
+scmp_arg_cmp argument_is(unsigned index, uint32_t value) {
+  return {index, SCMP_CMP_MASKED_EQ, UINT32_MAX, value};
+}
+
+void require(int result) {
+  if (result < 0) fail("cannot filter the sandbox's system calls: {}", describe_errno(-result));
+}
+
+bool is_unix_socket(int fd) {
+  int domain = 0;
+  socklen_t size = sizeof domain;
+  return getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &size) == 0 && domain == AF_UNIX;
+}
+
+}  // namespace
+
+void filter_system_calls() {
+  const Handle<void, seccomp_release> filter(seccomp_init(SCMP_ACT_ALLOW));
+  require(filter ? 0 : -ENOMEM);
+  // Root inside may still use setuid programs.
+  require(seccomp_attr_set(filter.get(), SCMP_FLTATR_CTL_NNP, 0));
+  if (seccomp_arch_native() == SCMP_ARCH_X86_64) {
+    require(seccomp_arch_add(filter.get(), SCMP_ARCH_X86));
+    require(seccomp_arch_add(filter.get(), SCMP_ARCH_X32));
+  } else if (seccomp_arch_native() == SCMP_ARCH_AARCH64) {
+    require(seccomp_arch_add(filter.get(), SCMP_ARCH_ARM));
+  }
+
+  const auto refuse = [&](int error, int call, std::initializer_list<scmp_arg_cmp> when) {
+    require(seccomp_rule_add_array(filter.get(), SCMP_ACT_ERRNO(static_cast<unsigned>(error)), call,
+                                   static_cast<unsigned>(when.size()), when.begin()));
+  };
+  refuse(EAFNOSUPPORT, SCMP_SYS(socket), {argument_is(0, AF_VSOCK)});
+  refuse(ENOSYS, SCMP_SYS(io_uring_setup), {});
+  refuse(EPERM, SCMP_SYS(ioctl), {argument_is(1, TIOCSTI)});
+  refuse(EPERM, SCMP_SYS(ioctl), {argument_is(1, TIOCLINUX)});
+  require(seccomp_load(filter.get()));
+}
+
+void seal_inherited_descriptors() {
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
+    const auto fd = static_cast<int>(parse_unsigned(entry.path().filename().string()).value());
+    struct stat status {};
+    if (fstat(fd, &status) != 0) continue;
+    if (fd > STDERR_FILENO) {
+      if (!S_ISREG(status.st_mode) && !S_ISFIFO(status.st_mode) && isatty(fd) == 0)
+        fcntl(fd, F_SETFD, FD_CLOEXEC);
+    } else if (S_ISDIR(status.st_mode) || (S_ISSOCK(status.st_mode) && !is_unix_socket(fd))) {
+      fail(
+          "descriptor {} is a network socket or a folder, which would lead out of the sandbox; put a pipe "
+          "between",
+          fd);
+    }
+  }
+}
+
+void forbid_core_dumps() {
+  // A limit of one byte also stops a dump to a pipe, which a limit of zero does not.
+  rlimit limit{};
+  getrlimit(RLIMIT_CORE, &limit);
+  limit.rlim_cur = limit.rlim_max = std::min<rlim_t>(limit.rlim_max, 1);
+  if (setrlimit(RLIMIT_CORE, &limit) != 0) fail_errno("cannot turn off core dumps");
+}
+
+}  // namespace outgate

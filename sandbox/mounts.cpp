@@ -1,0 +1,162 @@
+#include "sandbox/mounts.hpp"
+
+#include <fcntl.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/text.hpp"
+
+namespace outgate {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kMaskName = ".hidden";
+constexpr unsigned long kInert = MS_NOSUID | MS_NODEV | MS_NOEXEC;
+
+// Empty if there is nothing there that this user can reach.
+fs::path real_path(const fs::path& path) {
+  std::error_code error;
+  return fs::canonical(path, error);
+}
+
+bool is_under(const fs::path& path, const fs::path& folder) {
+  return std::ranges::mismatch(folder, path).in1 == folder.end();
+}
+
+void mount_tmpfs(const fs::path& folder) {
+  if (mount("outgate", folder.c_str(), "tmpfs", kInert, "mode=0755,size=32m") != 0) {
+    fail_errno("cannot mount over {}", folder.string());
+  }
+}
+
+void seal_tmpfs(const fs::path& folder) {
+  if (mount(nullptr, folder.c_str(), nullptr, MS_REMOUNT | MS_RDONLY | kInert, nullptr) != 0) {
+    fail_errno("cannot make {} read-only", folder.string());
+  }
+}
+
+void create_file(const fs::path& path, std::string_view content, mode_t mode) {
+  std::error_code error;
+  fs::create_directories(path.parent_path(), error);
+  const Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, mode));
+  if (!file || !write_all(file.get(), content)) fail_errno("cannot write {} in the sandbox", path.string());
+}
+
+Fd clone_tree(const fs::path& source) {
+  Fd tree(open_tree(AT_FDCWD, source.c_str(), OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE));
+  if (!tree) fail_errno("cannot bind {}", source.string());
+  return tree;
+}
+
+// If `target` is a symbolic link, this covers the link itself, so a link that dangles or changes is no
+// matter.
+void attach(const Fd& tree, const fs::path& target) {
+  if (move_mount(tree.get(), "", AT_FDCWD, target.c_str(), MOVE_MOUNT_F_EMPTY_PATH) != 0) {
+    fail_errno("cannot mount over {}", target.string());
+  }
+}
+
+void bind_read_only(const fs::path& source, const fs::path& target) {
+  attach(clone_tree(source), target);
+  // The kernel refuses a remount that would drop a flag of the host's mount.
+  struct statvfs host {};
+  if (statvfs(target.c_str(), &host) != 0 ||
+      mount(nullptr, target.c_str(), nullptr, MS_REMOUNT | MS_BIND | MS_RDONLY | (host.f_flag & kInert),
+            nullptr) != 0) {
+    fail_errno("cannot make {} read-only", target.string());
+  }
+}
+
+void provide_files(const MountPlan& plan) {
+  mount_tmpfs(plan.folder);
+  create_file(plan.folder / kMaskName, "", 0);
+  for (const MountPlan::File& file : plan.files) create_file(plan.folder / file.name, file.content, 0644);
+  seal_tmpfs(plan.folder);
+  for (const MountPlan::File& file : plan.files) {
+    for (const std::string& target : file.covers) {
+      if (struct stat status{}; lstat(target.c_str(), &status) == 0)
+        attach(clone_tree(plan.folder / file.name), target);
+    }
+  }
+}
+
+// An empty folder outlasts a mask on one file, which is lost when the host renames a new file over it.
+void hide_folder(const fs::path& folder, const std::vector<fs::path>& kept) {
+  std::vector<std::pair<fs::path, Fd>> survivors;
+  for (const fs::path& path : kept) {
+    if (is_under(path, folder)) survivors.emplace_back(path, clone_tree(path));
+  }
+  mount_tmpfs(folder);
+  for (const auto& [path, tree] : survivors) {
+    create_file(path, "", 0);
+    attach(tree, path);
+  }
+  seal_tmpfs(folder);
+}
+
+void hide(const MountPlan& plan) {
+  std::vector<fs::path> kept;
+  std::ranges::transform(plan.kept, std::back_inserter(kept), real_path);
+  std::set<fs::path> done;
+  for (const fs::path& given : plan.hidden) {
+    const fs::path path = real_path(given);
+    if (path.empty() || is_one_of(path, kept) || !done.insert(path).second) continue;
+    if (fs::is_directory(path)) {
+      hide_folder(path, kept);
+    } else if (!fs::is_character_file(path)) {
+      attach(clone_tree(plan.folder / kMaskName), path);
+    }
+  }
+}
+
+void protect(const fs::path& given) {
+  const fs::path path = real_path(given);
+  if (path.empty() || !fs::is_regular_file(path)) return;
+  bind_read_only(path, path);
+  const bool names_a_descriptor = is_under(given, "/dev") || is_under(given, "/proc");
+  if (fs::is_symlink(given) && !names_a_descriptor) bind_read_only(path, given);
+}
+
+// A mount point cannot be renamed or removed.
+void pin_ancestors(const std::vector<fs::path>& files) {
+  std::set<fs::path> folders;
+  for (const fs::path& file : files) {
+    const fs::path path = real_path(file);
+    if (path.empty() || fs::is_character_file(path)) continue;
+    for (fs::path folder = path.parent_path(); folder.has_relative_path(); folder = folder.parent_path()) {
+      if (access(folder.parent_path().c_str(), W_OK) == 0) folders.insert(folder);
+    }
+  }
+  for (const fs::path& folder : folders) attach(clone_tree(folder), folder);
+}
+
+}  // namespace
+
+void apply_mounts(const MountPlan& plan) {
+  if (mount(nullptr, "/", nullptr, MS_REC | MS_SLAVE, nullptr) != 0)
+    fail_errno("cannot set up the sandbox's mounts");
+  std::error_code error;
+  const fs::path working_folder = fs::current_path(error);
+  const mode_t mask = umask(022);
+  provide_files(plan);
+  for (const fs::path& path : plan.read_only) protect(path);
+  hide(plan);
+  // Last, so that each folder's copy takes the mounts above along, and the covered original has them too.
+  pin_ancestors(plan.pinned);
+  umask(mask);
+
+  // The old working folder may lie under a mask. One that this user could not enter by name is left as it is.
+  if (!error && chdir(working_folder.c_str()) != 0 && errno != EACCES) {
+    fail_errno("cannot work in {}, which is hidden from the sandbox", working_folder.string());
+  }
+}
+
+}  // namespace outgate

@@ -1,0 +1,32 @@
+// The few changes that a sandbox sees in the file system. They are a best effort: files are otherwise a
+// matter for a file-system sandbox.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace outgate {
+
+struct MountPlan {
+  struct File {
+    std::string name;
+    std::string content;
+    std::vector<std::string> covers;  // Files of the host that it also stands in for, where they exist.
+  };
+
+  // An empty folder of the host. Inside, it holds `files`, read-only.
+  std::filesystem::path folder;
+  std::vector<File> files;
+  std::vector<std::filesystem::path>
+      hidden;  // Files, sockets and folders; those that do not exist are passed over.
+  std::vector<std::filesystem::path> kept;       // Sockets that stay, even in a hidden folder.
+  std::vector<std::filesystem::path> read_only;  // Files.
+  // Files that the next launch will trust, so that none may be swapped by renaming a folder above it.
+  std::vector<std::filesystem::path> pinned;
+};
+
+// In the calling process's mount namespace, which must be new. Throws an Error.
+void apply_mounts(const MountPlan& plan);
+
+}  // namespace outgate

@@ -1,0 +1,110 @@
+#include "sandbox/namespaces.hpp"
+
+#include <sched.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <optional>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/text.hpp"
+#include "sandbox/pipe.hpp"
+
+namespace outgate {
+namespace {
+
+bool setting_is(const std::string& name, std::string_view value) {
+  return trim(read_file_if_present("/proc/sys/" + name, kKiB).value_or("")) == value;
+}
+
+// Maps each id that exists here to itself.
+std::string identity_map(const std::string& name) {
+  const std::string current = read_file("/proc/self/" + name, 64 * kKiB);
+  std::string map;
+  for (const std::string_view line : split_words(current, "\n")) {
+    const std::vector<std::string_view> words = split_words(line, " ");
+    map += fmt::format("{0} {0} {1}\n", words.at(0), words.at(2));
+  }
+  return map;
+}
+
+// Only a process that stays outside may map more ids than its own, so root leaves a helper behind.
+class MapWriter {
+ public:
+  MapWriter() {
+    const std::string users = identity_map("uid_map");
+    const std::string groups = identity_map("gid_map");
+    const std::string folder = fmt::format("/proc/{}/", getpid());
+    auto [mine, theirs] = MessagePipe::open();
+    pid_ = fork();
+    if (pid_ < 0) fail_errno("cannot start a process");
+    if (pid_ == 0) {
+      mine.close();
+      if (theirs.receive()) {
+        write_existing_file(folder + "uid_map", users);
+        write_existing_file(folder + "gid_map", groups);
+      }
+      _exit(0);
+    }
+    pipe_ = std::move(mine);
+  }
+  MapWriter(const MapWriter&) = delete;
+  ~MapWriter() {
+    pipe_.close();
+    waitpid(pid_, nullptr, 0);
+  }
+
+  void write() const { pipe_.send("go"); }
+
+ private:
+  pid_t pid_ = 0;
+  MessagePipe pipe_;
+};
+
+void map_own_id(const std::string& name, unsigned id) {
+  const std::string path = "/proc/self/" + name;
+  if (!read_file(path, 64 * kKiB).empty()) return;
+  if (name == "gid_map") write_existing_file("/proc/self/setgroups", "deny");
+  if (!write_existing_file(path, fmt::format("{0} {0} 1\n", id)))
+    fail_errno("cannot map ids in a user namespace");
+}
+
+}  // namespace
+
+void enter_user_namespace(int flags) {
+  const uid_t user = geteuid();
+  const gid_t group = getegid();
+  {
+    std::optional<MapWriter> helper;
+    if (user == 0) helper.emplace();
+    if (unshare(CLONE_NEWUSER | flags) != 0) {
+      const std::string_view cause =
+          errno == ENOSPC  ? " (a limit on namespaces is reached: see /proc/sys/user/)"
+          : errno == EPERM ? " (a chroot or a container's seccomp profile forbids that)"
+                           : "";
+      fail_errno("cannot create a user namespace{}", cause);
+    }
+    if (helper) helper->write();
+  }
+  map_own_id("uid_map", user);
+  map_own_id("gid_map", group);
+}
+
+std::string namespace_restriction() {
+  if (setting_is("user/max_user_namespaces", "0")) {
+    return "User namespaces are turned off. As root, run: sysctl user.max_user_namespaces=16384";
+  }
+  if (geteuid() == 0) return {};
+  if (setting_is("kernel/unprivileged_userns_clone", "0")) {
+    return "User namespaces are closed to ordinary users. As root, run: sysctl "
+           "kernel.unprivileged_userns_clone=1";
+  }
+  if (setting_is("kernel/apparmor_restrict_unprivileged_userns", "1")) {
+    return "AppArmor restricts user namespaces on this machine. Give the outgate binary a profile with the "
+           "`userns,` rule, or as root run: sysctl kernel.apparmor_restrict_unprivileged_userns=0";
+  }
+  return {};
+}
+
+}  // namespace outgate

@@ -1,0 +1,85 @@
+#include "service/environment.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/address_class.hpp"
+#include "base/text.hpp"
+#include "certs/roots.hpp"
+
+namespace outgate {
+namespace {
+
+bool is_proxy_setting(std::string_view variable) {
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"all_proxy", "ftp_proxy", "grpc_proxy", "no_grpc_proxy", "socks_proxy", "ws_proxy", "wss_proxy",
+       "pip_proxy", "rsync_proxy", "yarn_proxy", "npm_config_proxy", "npm_config_noproxy", "outgate_proxy"});
+  const std::string name = lower(variable);
+  return is_one_of(name, kNames) || name.ends_with("http_proxy") || name.ends_with("https_proxy") ||
+         name == "no_proxy" || name.ends_with("_no_proxy");
+}
+
+std::string_view name_of(std::string_view entry) { return cut(entry, "=").before; }
+
+// npm reads its variables in either case.
+bool is_same_variable(std::string_view a, std::string_view b) {
+  return b.starts_with("npm_config_") ? equals_ignoring_case(a, b) : a == b;
+}
+
+}  // namespace
+
+std::vector<std::string> session_variables(const Session& session, const std::string& bundle_path) {
+  std::vector<std::string> variables = {"OUTGATE_SESSION=" + session.name()};
+  for (const std::string_view name : trust_variables())
+    variables.push_back(fmt::format("{}={}", name, bundle_path));
+  for (const Vault::Entry& entry : session.vault().entries()) {
+    const std::string& name = session.policy()->credential(entry.name)->env;
+    if (!name.empty()) variables.push_back(name + '=' + entry.placeholder);
+  }
+  return variables;
+}
+
+std::vector<std::string> sandbox_environment(const std::vector<std::string>& inherited,
+                                             std::vector<std::string> added, const Vault& vault) {
+  std::vector<std::string> environment;
+  for (const std::string& entry : inherited) {
+    const Halves variable = cut(entry, "=");
+    const auto replaces = [&](const std::string& other) {
+      return is_same_variable(variable.before, name_of(other));
+    };
+    if (!is_proxy_setting(variable.before) && !vault.is_revealed_by(trim(variable.after)) &&
+        std::ranges::none_of(added, replaces)) {
+      environment.push_back(entry);
+    }
+  }
+  std::ranges::move(added, std::back_inserter(environment));
+  return environment;
+}
+
+// With ndots:0 a name is asked for as it stands, before any suffix that the C library takes from the host
+// name.
+std::string sandbox_resolv_conf() {
+  return "# Written by Outgate for this sandbox.\nnameserver 127.0.0.1\noptions ndots:0\n";
+}
+
+std::string sandbox_hosts_file(const std::vector<HostsEntry>& hosts, const Policy& policy) {
+  std::string text = "# Written by Outgate for this sandbox.\n127.0.0.1 localhost\n::1 localhost\n";
+  const auto add = [&](std::string_view address, const HostName& name) {
+    if (name.text() != "localhost" && !judge_name(policy, name).allowed())
+      text += fmt::format("{} {}\n", address, name.text());
+  };
+  for (const HostsEntry& entry : hosts) {
+    if (is_loopback(entry.address)) add(entry.address.text(), entry.name);
+  }
+  // Many programs look up the machine's own name before they do anything else.
+  std::array<char, 256> own{};
+  gethostname(own.data(), own.size() - 1);
+  const std::optional<HostName> name = HostName::parse(own.data());
+  if (name && !contains(text, ' ' + name->text() + '\n')) add("127.0.1.1", *name);
+  return text;
+}
+
+}  // namespace outgate

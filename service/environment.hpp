@@ -1,0 +1,25 @@
+// What a sandbox is told: its variables, and the files that its resolver reads.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "dns/hosts_file.hpp"
+#include "session/session.hpp"
+
+namespace outgate {
+
+// The placeholders, the session's name, and each tool's trust variable, as `NAME=VALUE`.
+std::vector<std::string> session_variables(const Session& session, const std::string& bundle_path);
+
+// `added`, and what `inherited` has besides, less proxy settings and any variable that holds a secret.
+std::vector<std::string> sandbox_environment(const std::vector<std::string>& inherited,
+                                             std::vector<std::string> added, const Vault& vault);
+
+std::string sandbox_resolv_conf();
+
+// Only loopback names stay, and of those only the ones that the policy does not allow. Any other entry would
+// let a client connect by number to a host that it should have looked up.
+std::string sandbox_hosts_file(const std::vector<HostsEntry>& hosts, const Policy& policy);
+
+}  // namespace outgate

@@ -1,0 +1,37 @@
+#include "session/journal.hpp"
+
+namespace outgate {
+
+Journal::Journal(std::shared_ptr<Log> log, std::string session, std::string policy_sha256)
+    : log_(std::move(log)), session_(std::move(session)), policy_sha256_(std::move(policy_sha256)) {}
+
+void Journal::open_batch() {
+  state_ = std::make_shared<BatchState>(BatchState::open);
+  if (lost_ > lost_and_logged_) {
+    append_record(batch_, context(), SessionEvent{"records_lost", lost_ - lost_and_logged_});
+  }
+  if (on_batch) on_batch();
+}
+
+bool Journal::commit(const Receipt& receipt) {
+  if (*receipt == BatchState::open) flush();
+  return *receipt == BatchState::written;
+}
+
+void Journal::flush() {
+  if (!state_) return;
+  if (const int error = log_->append(batch_); error == 0) {
+    *state_ = BatchState::written;
+    lost_and_logged_ = lost_;
+  } else {
+    *state_ = BatchState::lost;
+    lost_ += records_;
+    error_ = error;
+  }
+  state_.reset();
+  records_ = 0;
+  batch_.clear();
+  if (batch_.capacity() > 256 * kKiB) batch_.shrink_to_fit();
+}
+
+}  // namespace outgate

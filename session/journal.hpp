@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "audit/log.hpp"
+#include "audit/record.hpp"
+
+namespace outgate {
+
+// Gathers one session's records, so that all those of one turn of the loop cost one write.
+class Journal : Pinned {
+  enum class BatchState { open, written, lost };
+
+ public:
+  // Stands for the batch that a record is in.
+  using Receipt = std::shared_ptr<const BatchState>;
+
+  Journal(std::shared_ptr<Log> log, std::string session, std::string policy_sha256);
+
+  template <typename Record>
+  Receipt add(const Record& record) {
+    if (!state_) open_batch();
+    append_record(batch_, context(), record);
+    ++records_;
+    return state_;
+  }
+
+  // Whether the kernel has that record. Writes its batch if that has not been tried yet.
+  bool commit(const Receipt& receipt);
+  void flush();
+
+  // Called when a batch opens. The owner sees to it that flush() follows soon.
+  std::function<void()> on_batch;
+
+  const Log& log() const { return *log_; }
+  uint64_t lost() const { return lost_; }
+  // The errno of the last write that failed.
+  int error() const { return error_; }
+
+ private:
+  RecordContext context() const { return {wall_now(), session_, policy_sha256_}; }
+  void open_batch();
+
+  std::shared_ptr<Log> log_;
+  std::string session_;
+  std::string policy_sha256_;
+  std::string batch_;
+  std::shared_ptr<BatchState> state_;
+  uint64_t records_ = 0;
+  uint64_t lost_ = 0;
+  uint64_t lost_and_logged_ = 0;
+  int error_ = 0;
+};
+
+}  // namespace outgate

@@ -1,0 +1,68 @@
+#include "session/session.hpp"
+
+#include <fmt/chrono.h>
+
+#include "base/crypto.hpp"
+#include "base/encoding.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace outgate {
+
+Session::Session(std::string name, PolicyPtr policy, const Secrets& secrets, std::shared_ptr<Log> log)
+    : name_(std::move(name)),
+      policy_(std::move(policy)),
+      vault_(*policy_, secrets),
+      journal_(std::move(log), name_, policy_->sha256) {
+  check_session_name(name_);
+}
+
+void Session::start() {
+  if (!journal_.commit(journal_.add(SessionEvent{"start"}))) {
+    fail("cannot write the audit log {}: {}", journal_.log().path(), describe_errno(journal_.error()));
+  }
+}
+
+void Session::end() { journal_.commit(journal_.add(SessionEvent{"end"})); }
+
+Journal::Receipt Session::record(Crossing& crossing) {
+  crossing.id = ++last_id_;
+  crossing.host = vault_.mask(crossing.host);
+  crossing.path = vault_.mask(crossing.path);
+  if (crossing.refusal) {
+    crossing.method = vault_.mask(crossing.method.substr(0, 64));
+    crossing.refusal.detail = vault_.mask(crossing.refusal.detail);
+    if (!crossing.routine) denials_.add(explain(crossing), crossing.count);
+  } else if (crossing.kind != CrossingKind::dns) {
+    ++totals_.allowed;
+  }
+  return journal_.add(crossing);
+}
+
+void Session::record(const Outcome& outcome) {
+  totals_.sent += outcome.sent;
+  totals_.received += outcome.received;
+  if (outcome.result == Result::refused) --totals_.allowed;
+  journal_.add(outcome);
+}
+
+void apply_verdict(const Verdict& verdict, Crossing& crossing) {
+  crossing.refusal = verdict.refusal;
+  crossing.unlisted = verdict.unlisted;
+  for (const Rule* rule : verdict.rules) crossing.rules.emplace_back(rule->place);
+}
+
+void check_session_name(std::string_view name) {
+  if (name.empty() || name.size() > 64 || !is_alphanumeric(name.front()) || percent_encode(name) != name) {
+    fail(
+        "`{}` cannot name a session; use up to 64 letters, digits and `-_.`, starting with a letter or digit",
+        printable(name));
+  }
+}
+
+std::string generate_session_name() {
+  const time_t now = std::chrono::system_clock::to_time_t(wall_now());
+  return fmt::format("{:%Y%m%d-%H%M%S}-{}", fmt::gmtime(now), to_hex(random_bytes(3)));
+}
+
+}  // namespace outgate

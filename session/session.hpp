@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "policy/verdict.hpp"
+#include "session/denials.hpp"
+#include "session/journal.hpp"
+#include "session/vault.hpp"
+
+namespace outgate {
+
+// One sandbox's state. It belongs to one thread, and shares nothing with other sessions but a log.
+class Session : Pinned {
+ public:
+  struct Totals {
+    uint64_t allowed = 0;  // Requests and connections; lookups stay inside.
+    uint64_t sent = 0;
+    uint64_t received = 0;
+  };
+
+  // Throws an Error if the name or a secret is not valid.
+  Session(std::string name, PolicyPtr policy, const Secrets& secrets, std::shared_ptr<Log> log);
+
+  const std::string& name() const { return name_; }
+  const PolicyPtr& policy() const { return policy_; }
+  const Vault& vault() const { return vault_; }
+  Journal& journal() { return journal_; }
+  Denials& denials() { return denials_; }
+  const Totals& totals() const { return totals_; }
+
+  // Write the first and last record at once. start() throws an Error if it cannot.
+  void start();
+  void end();
+
+  // Numbers the crossing, masks secrets in it, and adds it to the journal. Nothing may leave for it until
+  // the receipt is committed.
+  Journal::Receipt record(Crossing& crossing);
+  void record(const Outcome& outcome);
+
+ private:
+  std::string name_;
+  PolicyPtr policy_;
+  Vault vault_;
+  Journal journal_;
+  Denials denials_;
+  Totals totals_;
+  uint64_t last_id_ = 0;
+};
+
+// Copies a verdict into its crossing, which then points into the verdict's policy.
+void apply_verdict(const Verdict& verdict, Crossing& crossing);
+
+// Throws an Error unless the name is safe in a file name, a URL and a terminal.
+void check_session_name(std::string_view name);
+std::string generate_session_name();
+
+}  // namespace outgate

@@ -1,0 +1,25 @@
+"""Checks that each folder includes only itself and the folders before it in CMakeLists.txt."""
+
+import re
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def main() -> int:
+    layers = re.findall(r"^outgate_library\((\w+)", (ROOT / "CMakeLists.txt").read_text(), re.MULTILINE)
+    faults = [
+        f"{path.relative_to(ROOT)}: {folder}/ must not use {used}/"
+        for rank, folder in enumerate(layers)
+        for path in sorted((ROOT / folder).glob("*.[ch]pp"))
+        for used in re.findall(r'^#include "(\w+)/', path.read_text(), re.MULTILINE)
+        if used not in layers[:rank + 1]
+    ]
+    for fault in faults:
+        print(fault, file=sys.stderr)
+    return 1 if faults or not layers else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
