@@ -20,7 +20,7 @@ std::pair<Destination, Request> parse_request(std::string_view text) {
   std::optional<Url> url = Url::parse(
       contains(cut(given, "?").before, "://") ? std::string(given) : fmt::format("https://{}", given));
   if (!url) fail("`{}` is not an http or https URL with a valid host, and no user name", given);
-  return {std::move(url->destination), {.method = method, .target = std::move(url->target)}};
+  return {url->destination, Request{.method = method, .target = url->target}};
 }
 
 Caller parse_caller(const Policy& policy, std::string_view who) {

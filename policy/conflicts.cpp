@@ -1,6 +1,7 @@
 #include "policy/conflicts.hpp"
 
 #include <algorithm>
+#include <functional>
 
 #include "base/error.hpp"
 #include "base/http.hpp"
