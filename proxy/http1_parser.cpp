@@ -18,8 +18,9 @@ struct Http1Callbacks {
   }
 
   static int on_name_end(llhttp_t* llhttp) {
-    // Without a name before it, this is a trailer line that starts with a colon.
-    return std::exchange(of(llhttp).in_name_, false) ? 0 : -1;
+    // A trailer line can start with a colon, since only the lines of a head are checked beforehand.
+    Http1Parser& parser = of(llhttp);
+    return std::exchange(parser.in_name_, false) && !parser.filling_->back().name.empty() ? 0 : -1;
   }
 
   static int on_value(llhttp_t* llhttp, const char* at, size_t size) {
