@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <poll.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -15,6 +16,7 @@ namespace outgate {
 namespace {
 
 constexpr std::string_view kLineStart = R"({"v":1,"seq":)";
+constexpr int kStallMs = 2000;
 constexpr off_t kTailBytes = kMiB;  // Room for several of the longest records.
 
 std::optional<uint64_t> seq_of(std::string_view line) {
@@ -31,7 +33,8 @@ Log::Log(std::string path) : path_(std::move(path)) {
   if (!file_ || ::fstat(file_.get(), &status) != 0) fail_errno("cannot open the audit log {}", path_);
   if (!S_ISREG(status.st_mode)) {
     // A process that holds a pipe's reading end would never learn that the real reader has gone.
-    file_ = Fd(::open(path_.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY));
+    is_stream_ = true;
+    file_ = Fd(::open(path_.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY));
     if (!file_) fail_errno("cannot open the audit log {}", path_);
     return;
   }
@@ -74,12 +77,31 @@ void Log::add_line(std::string_view members, Chain& chain) {
   lines_ += '\n';
 }
 
+int Log::write_unsent(int patience_ms) {
+  while (!unsent_.empty()) {
+    const ssize_t put = ::write(file_.get(), unsent_.data(), unsent_.size());
+    if (put < 0 && errno != EAGAIN) return errno;
+    pollfd wait{.fd = file_.get(), .events = POLLOUT};
+    if (put < 0 && ::poll(&wait, 1, patience_ms) != 1) return ETIMEDOUT;
+    unsent_.erase(0, static_cast<size_t>(std::max<ssize_t>(put, 0)));
+  }
+  return 0;
+}
+
 int Log::append(std::string_view batch) {
   const std::lock_guard lock(mutex_);
+  // While a reader is stalled, every batch fails at once.
+  if (const int error = unsent_.empty() ? 0 : write_unsent(0); error != 0) return error;
   Chain chain = chain_;
   lines_.assign(torn_ ? "\n" : "");
   for (Halves halves = cut(batch, "\n"); halves.found; halves = cut(halves.after, "\n")) {
     add_line(halves.before, chain);
+  }
+  if (is_stream_) {
+    // What a pipe has taken cannot be taken back, so the rest of this batch goes first when there is room.
+    chain_ = std::move(chain);
+    unsent_.swap(lines_);
+    return write_unsent(kStallMs);
   }
   if (!write_all(file_.get(), lines_)) {
     const int error = errno;

@@ -32,6 +32,7 @@ class Log : Pinned {
   };
 
   void continue_chain();
+  int write_unsent(int patience_ms);
   void add_line(std::string_view members, Chain& chain);
 
   std::string path_;
@@ -39,8 +40,10 @@ class Log : Pinned {
   mutable std::mutex mutex_;
   Chain chain_;
   off_t size_ = 0;
-  bool torn_ = false;  // The file ends in part of a line.
+  bool torn_ = false;       // The file ends in part of a line.
+  bool is_stream_ = false;  // A pipe or a device.
   std::string lines_;
+  std::string unsent_;
   Sha256 hash_;
 };
 

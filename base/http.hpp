@@ -65,6 +65,9 @@ struct Parameter {
 // Some servers also split a query at `;`, so callers look at both readings.
 std::vector<Parameter> split_query(std::string_view query, std::string_view separators);
 
+// The reason phrase of a common status; empty for others.
+std::string_view usual_phrase(int status);
+
 // The methods that Outgate carries.
 std::span<const std::string_view> known_methods();
 // Whether sending a request twice does no more than sending it once (RFC 9110, 9.2.2).

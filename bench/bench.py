@@ -38,13 +38,17 @@ class Contestant:
     rates: list[float] = field(default_factory=list)
 
     def cpu_seconds(self) -> float:
-        return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{self.pid}/task").glob("*/schedstat")) / 1e9
+        return (
+            sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{self.pid}/task").glob("*/schedstat")) / 1e9
+        )
 
     def measure(self, seconds: int, connections: int) -> float:
         before = self.cpu_seconds()
-        output = self.shell(f"{' '.join(ON_LOAD_CORE)} wrk -t1 -c{connections} -d{seconds}s --timeout 10s "
-                            f"-H 'Authorization: Bearer placeholder-for-the-benchmark-0123456789' "
-                            f"https://{self.host}/v1/item")
+        output = self.shell(
+            f"{' '.join(ON_LOAD_CORE)} wrk -t1 -c{connections} -d{seconds}s --timeout 10s "
+            f"-H 'Authorization: Bearer placeholder-for-the-benchmark-0123456789' "
+            f"https://{self.host}/v1/item"
+        )
         done = re.search(r"(\d+) requests in", output)
         if not done or int(done[1]) == 0 or "Non-2xx" in output or "Socket errors" in output:
             sys.exit(f"{self.name} gave wrong replies:\n{output}")
@@ -53,19 +57,26 @@ class Contestant:
 
 def start_origin(world: World) -> str:
     address = world.host("api.test")
-    start_nginx(world, f"""
+    start_nginx(
+        world,
+        f"""
         access_log off;
         server {{
             listen {address}:443 ssl; {certificate_lines(world, "api.test")}
             if ($http_authorization != "Bearer {KEY}") {{ return 401; }}
             location / {{ return 200 "{"x" * 1024}"; }}
-        }}""", address, launcher=ON_LOAD_CORE)
+        }}""",
+        address,
+        launcher=ON_LOAD_CORE,
+    )
     return address
 
 
 def start_nginx_proxy(world: World, origin: str) -> Contestant:
     address = world.host("proxy.test")
-    process = start_nginx(world, f"""
+    process = start_nginx(
+        world,
+        f"""
         access_log {world.logs}/access.log;
         upstream origin {{ server {origin}:443; keepalive 256; keepalive_requests 100000000; }}
         server {{
@@ -84,7 +95,10 @@ def start_nginx_proxy(world: World, origin: str) -> Contestant:
                 proxy_ssl_verify on;
                 proxy_ssl_trusted_certificate {world.authority.certificate};
             }}
-        }}""", address, launcher=ON_PROXY_CORE)
+        }}""",
+        address,
+        launcher=ON_PROXY_CORE,
+    )
     return Contestant("nginx", process.pid, "proxy.test", lambda command: world.execute(["sh", "-c", command]).stdout)
 
 
@@ -110,11 +124,15 @@ def main() -> None:
                 rate = contestant.measure(options.seconds if turn else 1, options.connections)
                 contestant.rates += [rate] if turn else []  # The first turn only warms up.
 
-    print(f"1 KiB kept-alive requests per CPU-second, {options.connections} connections, "
-          f"median of {options.rounds} rounds of {options.seconds} s")
+    print(
+        f"1 KiB kept-alive requests per CPU-second, {options.connections} connections, "
+        f"median of {options.rounds} rounds of {options.seconds} s"
+    )
     for contestant in (nginx, outgate):
-        print(f"  {contestant.name:8} {statistics.median(contestant.rates):8,.0f}"
-              f"   ({min(contestant.rates):,.0f} to {max(contestant.rates):,.0f})")
+        print(
+            f"  {contestant.name:8} {statistics.median(contestant.rates):8,.0f}"
+            f"   ({min(contestant.rates):,.0f} to {max(contestant.rates):,.0f})"
+        )
     print(f"  Outgate / nginx: {statistics.median(outgate.rates) / statistics.median(nginx.rates):.2f}")
 
 

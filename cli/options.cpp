@@ -25,6 +25,8 @@ UpstreamSettings load_upstream_settings(const UpstreamOptions& options, const st
   UpstreamSettings settings;
   settings.resolver.hosts =
       parse_hosts_file(read_file_if_present("/etc/hosts", kLargestHostsFile).value_or(""));
+  settings.resolver.search_suffixes =
+      find_search_suffixes(read_file_if_present("/etc/resolv.conf", kMiB).value_or(""));
   if (options.resolver) {
     settings.resolver.server = Endpoint::parse(*options.resolver, kDnsPort);
     if (!settings.resolver.server)

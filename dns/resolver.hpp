@@ -7,13 +7,14 @@
 #include "base/lru_cache.hpp"
 #include "base/reason.hpp"
 #include "dns/channel.hpp"
-#include "dns/hosts_file.hpp"
+#include "dns/host_config.hpp"
 
 namespace outgate {
 
 struct ResolverSettings {
   std::optional<Endpoint> server;
-  std::vector<HostsEntry> hosts;  // Consulted before any server.
+  std::vector<HostsEntry> hosts;             // Consulted before any server.
+  std::vector<std::string> search_suffixes;  // Never used upstream. The stub knows them as routine.
 };
 
 struct Resolution {

@@ -23,14 +23,23 @@ std::optional<Address> loopback_answer(const DnsQuery& query) {
   return Address::parse(query.type == kTypeA ? "127.0.0.1" : query.type == kTypeAaaa ? "::1" : "");
 }
 
+bool is_reverse_name(std::string_view name) {
+  constexpr size_t kNibblesAndDots = 63;
+  if (name.ends_with(".in-addr.arpa")) return Address::parse(cut(name, ".in-addr.arpa").before).has_value();
+  return name.substr(std::min(name.size(), kNibblesAndDots)) == ".ip6.arpa" && split(name, ".").size() == 34;
+}
+
 }  // namespace
 
-// Clients make these on their own: reverse lookups, and a denied name again with a search suffix.
+// Clients make these on their own: reverse lookups, and a denied name again with one of the host's search
+// suffixes. Nothing else may count as routine, or a tunnel could keep itself out of the notices.
 bool Stub::is_routine(const std::string& name) {
-  if (name.ends_with(".in-addr.arpa") || name.ends_with(".ip6.arpa")) return true;
-  const auto extends = [&](const std::string& denied) { return name.starts_with(denied + '.'); };
-  if (std::ranges::any_of(lately_denied_, extends)) return true;
-  if (contains(name, ".") && !is_one_of(name, lately_denied_)) {
+  if (is_reverse_name(name)) return true;
+  for (const std::string& suffix : search_suffixes_) {
+    if (!name.ends_with('.' + suffix)) continue;
+    if (is_one_of(name.substr(0, name.size() - suffix.size() - 1), lately_denied_)) return true;
+  }
+  if (!is_one_of(name, lately_denied_)) {
     if (lately_denied_.size() == kRememberedDenials) lately_denied_.pop_front();
     lately_denied_.push_back(name);
   }

@@ -16,7 +16,8 @@ namespace outgate {
 
 class Stub : Pinned {
  public:
-  Stub(Session& session, NameTable& names) : session_(session), names_(names) {}
+  Stub(Session& session, NameTable& names, std::span<const std::string> search_suffixes)
+      : session_(session), names_(names), search_suffixes_(search_suffixes) {}
 
   Task<> serve_datagrams(Fd socket);
   Task<> serve_connections(Fd listening);
@@ -38,6 +39,7 @@ class Stub : Pinned {
 
   Session& session_;
   NameTable& names_;
+  std::span<const std::string> search_suffixes_;
   std::deque<std::string> lately_denied_;
 };
 

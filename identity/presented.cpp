@@ -40,15 +40,24 @@ void Presented::add_foreign(std::string_view token) {
   if (!std::exchange(caller_.foreign, true)) foreign_token_ = token;
 }
 
+void Presented::classify_own(const Slot& slot, const Vault::Entry& entry) {
+  // On the credential's own host, another credential's header is no slot, and the placeholder is ordinary
+  // text.
+  if (slot.kind == Slot::Kind::header_elsewhere && policy_.credential(entry.name)->is_bound_to(destination_))
+    return;
+  add_own(entry);
+  caller_.in_doubtful_slot = caller_.in_doubtful_slot || slot.kind == Slot::Kind::query_after_semicolon;
+  swaps_.push_back(
+      {slot, slot.kind == Slot::Kind::query ? Secret(percent_encode(entry.secret.expose())) : entry.secret});
+}
+
 void Presented::classify(const Slot& slot) {
   if (slot.kind == Slot::Kind::scheme) {
     // `Bearer` is a scheme. `sk-stranger`, `Bearer,key` and `token=key` are somewhere to hide a second key.
     const auto is_plain = [](char c) { return is_alphanumeric(c) || c == '-'; };
     if (is_token_shaped(slot.token) || !std::ranges::all_of(slot.token, is_plain)) add_foreign(slot.token);
   } else if (const Vault::Entry* entry = recognise(slot.token)) {
-    add_own(*entry);
-    const std::string_view secret = entry->secret.expose();
-    swaps_.push_back({slot, slot.kind == Slot::Kind::query ? Secret(percent_encode(secret)) : entry->secret});
+    classify_own(slot, *entry);
   } else if (slot.kind == Slot::Kind::cookie) {
     if (foreign_cookie_.empty()) foreign_cookie_ = slot.token;
   } else if (slot.kind != Slot::Kind::header_elsewhere && !(slot.basic && classify_basic(slot))) {

@@ -34,6 +34,7 @@ class Presented {
 
   const Vault::Entry* recognise(std::string_view token) const;
   void classify(const Slot& slot);
+  void classify_own(const Slot& slot, const Vault::Entry& entry);
   bool classify_basic(const Slot& slot);
   void add_own(const Vault::Entry& entry);
   void add_foreign(std::string_view token);

@@ -28,7 +28,10 @@ struct Collector {
   void add(Slot::Kind kind, std::string_view part, bool basic = false) const {
     if (part.empty()) return;
     slots.push_back({kind, field, static_cast<size_t>(part.data() - whole.data()), part.size(),
-                     kind == Slot::Kind::query ? percent_decode(part) : std::string(part), basic});
+                     kind == Slot::Kind::query || kind == Slot::Kind::query_after_semicolon
+                         ? percent_decode(part)
+                         : std::string(part),
+                     basic});
   }
 };
 
@@ -94,7 +97,9 @@ void add_query(const Collector& collector, std::string_view query) {
     if (!is_one_of(names[i], kParameters) && !(is_azure_signature && names[i] == "sig")) continue;
     // To a server that does not split at `;`, the value runs on to the next `&`.
     const std::string_view rest(parameters[i].value.data(), query.data() + query.size());
-    collector.add(Slot::Kind::query, cut(rest, "&").before);
+    const bool after_semicolon = parameters[i].name.data()[-1] == ';';  // The `?` stands before the first.
+    collector.add(after_semicolon ? Slot::Kind::query_after_semicolon : Slot::Kind::query,
+                  cut(rest, "&").before);
   }
 }
 

@@ -16,6 +16,8 @@ struct Slot {
     scheme,  // The word before the token in Authorization. It is a credential only if it looks like one.
     cookie,
     query,
+    // After a `;`. To most servers that is part of the value before it, so no secret may be put there.
+    query_after_semicolon,
     // A credential's own `header`, on a host that it is not bound to. Only a placeholder counts there.
     header_elsewhere,
   };

@@ -12,6 +12,10 @@ namespace {
 
 // Not even `anyone` lets a configured secret go to another host, or in the clear.
 Refusal find_misplaced(const Destination& destination, const Caller& caller) {
+  if (caller.in_doubtful_slot) {
+    return {Reason::credential_misplaced,
+            "a credential follows a `;` in the query; separate parameters with `&`"};
+  }
   for (const CredentialSpec* credential : caller.own) {
     if (!credential->is_bound_to(destination)) {
       return {Reason::credential_misplaced,

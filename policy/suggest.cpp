@@ -1,16 +1,35 @@
 #include "policy/suggest.hpp"
 
-#include <fmt/core.h>
+#include <algorithm>
 
 #include "base/encoding.hpp"
+#include "policy/path_readings.hpp"
 
 namespace outgate {
+namespace {
+
+// The path itself if that matches all its readings. Otherwise the deepest folder that holds them all.
+std::string narrowest_pattern(std::string_view path) {
+  const auto readings = path_readings(path, false);
+  if (path.empty() || !readings) return {};
+  std::string_view common = readings->front();
+  bool all_same = true;
+  for (const std::string& reading : *readings) {
+    all_same = all_same && reading == readings->front();
+    common = {common.begin(), std::ranges::mismatch(common, reading).in1};
+  }
+  if (all_same) return percent_encode(common, "/%@:+=,");
+  common = common.substr(0, common.rfind('/') + 1);
+  return common.size() > 1 ? percent_encode(common, "/%@:+=,") + "**" : "";
+}
+
+}  // namespace
 
 std::string narrowest_rule(const Destination& destination, std::string_view method, std::string_view path) {
   std::string rule(method);
   if (!rule.empty()) rule += ' ';
   if (destination.scheme == Scheme::http) rule += "http://";
-  return rule + destination.authority() + percent_encode(path, "/%@:+=,");
+  return rule + destination.authority() + narrowest_pattern(path);
 }
 
 }  // namespace outgate

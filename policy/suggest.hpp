@@ -7,7 +7,7 @@
 
 namespace outgate {
 
-// The narrowest short-form rule that matches this request. It holds no quote, space in a path, or wildcard,
+// The narrowest short-form rule that matches this request. The path gives it no quote, space or wildcard,
 // so it is safe to paste between single quotes, whatever the sandbox sent.
 std::string narrowest_rule(const Destination& destination, std::string_view method, std::string_view path);
 

@@ -15,6 +15,7 @@ namespace outgate {
 struct Caller {
   std::vector<const CredentialSpec*> own;  // The session's, by placeholder or real value.
   bool foreign = false;
+  bool in_doubtful_slot = false;  // One of its own stands where a server may take it for data.
 
   bool is_anonymous() const { return own.empty() && !foreign; }
 };

@@ -8,10 +8,11 @@
 namespace outgate {
 namespace {
 
-// Spelt with underscores, the first three would reach a CGI program as the real thing.
+// Spelt with underscores, the first three would reach a CGI program as the real thing. The last two are
+// Outgate's own voice.
 constexpr auto kDropped = std::to_array<std::string_view>(
     {"Host", "Content-Length", "Transfer-Encoding", "Connection", "Upgrade", "Keep-Alive", "Proxy-Connection",
-     "Proxy-Authorization", "Proxy-Authenticate", "HTTP2-Settings"});
+     "Proxy-Authorization", "Proxy-Authenticate", "HTTP2-Settings", "Outgate-Reason", "Outgate-Id"});
 
 constexpr uint64_t kLongestBody = uint64_t{1} << 62;
 

@@ -58,6 +58,7 @@ class Http1Origin final : public Origin {
   void put_end(const Fields& trailers) override { wire_.put_end(trailers); }
   Task<bool> flush() override { return link_->stream.flush(); }
   const Fields& trailers() const override { return wire_.parser().trailers(); }
+  bool has_stopped_reading() const override { return link_->stream.socket().broken(); }
   const Address& address() const override { return link_->address; }
   bool may_need_retry() const override { return link_->reused; }
 

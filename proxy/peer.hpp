@@ -67,6 +67,9 @@ class Origin : public Peer {
   // After the last piece.
   virtual const Fields& trailers() const = 0;
 
+  // Whether it is known that no more of the request can be sent. readable() is notified when that happens.
+  virtual bool has_stopped_reading() const = 0;
+
   virtual const Address& address() const = 0;
   // Whether take_head() can answer `stale` or `unprocessed`.
   virtual bool may_need_retry() const = 0;

@@ -16,13 +16,13 @@ constexpr int kMostInterimReplies = 16;
 // How much of a body is kept, so that the request can be sent again if its connection turns out to be closed.
 constexpr size_t kLargestReplay = 64 * kKiB;
 
-// Alt-Svc would send the client to a port or protocol that the fence rejects. The others are Outgate's own
-// voice.
-void drop_reserved_fields(Fields& fields) {
-  std::erase_if(fields, [](const Field& field) {
-    return equals_ignoring_case(field.name, "Alt-Svc") ||
-           equals_ignoring_case(field.name, "Outgate-Reason") ||
-           equals_ignoring_case(field.name, "Outgate-Id");
+// Alt-Svc would send the client to a port or protocol that the fence rejects. And an origin may not pose as
+// Outgate.
+void drop_reserved_parts(Response& response) {
+  if (response.phrase.starts_with("Outgate")) response.phrase = usual_phrase(response.status);
+  std::erase_if(response.fields, [](const Field& field) {
+    return equals_ignoring_case(field.name, "Alt-Svc") || (equals_ignoring_case(field.name, "Proxy-Status") &&
+                                                           contains_ignoring_case(field.value, "outgate"));
   });
 }
 
@@ -53,13 +53,16 @@ class Relay {
   std::optional<Result> result_;
   Refusal refusal_;
   bool replying_ = false;
+  bool replied_ = false;
 };
 
 Task<Refusal> Relay::run() {
   idle_.set(context_.idle());
   {
     const Job work(carry(), &client_.changed());
-    while (!result_ && !work.done() && !client_.gone() && !idle_.expired()) co_await client_.changed().wait();
+    // A client that leaves with its reply may have left the end of its request to be read.
+    while (!result_ && !work.done() && (replied_ || !client_.gone()) && !idle_.expired())
+      co_await client_.changed().wait();
   }
   upload_.reset();
   origin_.reset();
@@ -78,7 +81,7 @@ Task<Refusal> Relay::run() {
 // The first cause stands.
 void Relay::stop(Result result, Refusal refusal) {
   if (result_) return;
-  result_ = result;
+  result_ = result == Result::cancelled && replied_ ? Result::complete : result;
   refusal_ = std::move(refusal);
   client_.changed().notify();
 }
@@ -103,7 +106,7 @@ Task<> Relay::carry() {
     } else {
       origin_->put(*replay_);
     }
-    upload_.emplace(upload(*origin_));
+    upload_.emplace(upload(*origin_), &origin_->readable());
     head = co_await await_final_head(response);
   }
   replay_.reset();
@@ -132,7 +135,7 @@ Task<Origin::Head> Relay::await_final_head(Response& response) {
     }
     if (head != Origin::Head::ready) co_return head;
     idle_.set(context_.idle());
-    drop_reserved_fields(response.fields);
+    drop_reserved_parts(response);
     if (response.status >= 200) co_return head;
     if (response.status == 101) break;
     ++interim;
@@ -154,6 +157,10 @@ Task<> Relay::download(Origin& origin, Response& response) {
   };
   const PumpEnd end = co_await pump(origin, client_, count, &origin.trailers());
   if (end == PumpEnd::complete) {
+    // An origin that accepts a request before it has read it all still wants the rest.
+    replied_ = true;
+    while (response.status < 300 && !upload_->done() && !origin.has_stopped_reading())
+      co_await origin.readable().wait();
     stop(Result::complete);
   } else if (end == PumpEnd::receiver_lost) {
     stop(Result::cancelled);

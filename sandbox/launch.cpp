@@ -45,7 +45,7 @@ std::vector<char*> pointers_to(std::vector<std::string>& words) {
 FenceSockets set_up(const MountPlan& mounts) {
   // A process that cannot be dumped may not write its own id maps. Nothing hostile runs before the exec.
   prctl(PR_SET_DUMPABLE, 1);
-  seal_inherited_descriptors();
+  seal_inherited_descriptors(mounts);
   forbid_core_dumps();
   enter_user_namespace(CLONE_NEWNET | CLONE_NEWNS);
   FenceSockets sockets = raise_fence();

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "base/error.hpp"
@@ -30,6 +31,13 @@ bool is_unix_socket(int fd) {
   int domain = 0;
   socklen_t size = sizeof domain;
   return getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &size) == 0 && domain == AF_UNIX;
+}
+
+bool is_among(const struct stat& file, const std::vector<std::filesystem::path>& paths) {
+  return std::ranges::any_of(paths, [&](const std::filesystem::path& path) {
+    struct stat other {};
+    return stat(path.c_str(), &other) == 0 && other.st_dev == file.st_dev && other.st_ino == file.st_ino;
+  });
 }
 
 }  // namespace
@@ -57,18 +65,23 @@ void filter_system_calls() {
   require(seccomp_load(filter.get()));
 }
 
-void seal_inherited_descriptors() {
+void seal_inherited_descriptors(const MountPlan& plan) {
   for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
     const auto fd = static_cast<int>(parse_unsigned(entry.path().filename().string()).value());
     struct stat status {};
     if (fstat(fd, &status) != 0) continue;
     if (fd > STDERR_FILENO) {
-      if (!S_ISREG(status.st_mode) && !S_ISFIFO(status.st_mode) && isatty(fd) == 0)
-        fcntl(fd, F_SETFD, FD_CLOEXEC);
+      const bool is_plain = S_ISREG(status.st_mode) || S_ISFIFO(status.st_mode) || isatty(fd) != 0;
+      if (!is_plain || is_among(status, plan.pinned)) fcntl(fd, F_SETFD, FD_CLOEXEC);
     } else if (S_ISDIR(status.st_mode) || (S_ISSOCK(status.st_mode) && !is_unix_socket(fd))) {
       fail(
           "descriptor {} is a network socket or a folder, which would lead out of the sandbox; put a pipe "
           "between",
+          fd);
+    } else if (S_ISREG(status.st_mode) && is_among(status, plan.hidden)) {
+      fail(
+          "descriptor {} is a secret file or the audit log, and the command would get it; use another "
+          "descriptor",
           fd);
     }
   }

@@ -19,6 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kMaskName = ".hidden";
+constexpr int kMostLinks = 8;
 constexpr unsigned long kInert = MS_NOSUID | MS_NODEV | MS_NOEXEC;
 
 // Empty if there is nothing there that this user can reach.
@@ -51,7 +52,8 @@ void create_file(const fs::path& path, std::string_view content, mode_t mode) {
 }
 
 Fd clone_tree(const fs::path& source) {
-  Fd tree(open_tree(AT_FDCWD, source.c_str(), OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE));
+  Fd tree(open_tree(AT_FDCWD, source.c_str(),
+                    OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE | AT_SYMLINK_NOFOLLOW));
   if (!tree) fail_errno("cannot bind {}", source.string());
   return tree;
 }
@@ -119,23 +121,33 @@ void hide(const MountPlan& plan) {
 
 void protect(const fs::path& given) {
   const fs::path path = real_path(given);
-  if (path.empty() || !fs::is_regular_file(path)) return;
-  bind_read_only(path, path);
-  const bool names_a_descriptor = is_under(given, "/dev") || is_under(given, "/proc");
-  if (fs::is_symlink(given) && !names_a_descriptor) bind_read_only(path, given);
+  if (!path.empty() && fs::is_regular_file(path)) bind_read_only(path, path);
 }
 
-// A mount point cannot be renamed or removed.
-void pin_ancestors(const std::vector<fs::path>& files) {
-  std::set<fs::path> folders;
-  for (const fs::path& file : files) {
-    const fs::path path = real_path(file);
-    if (path.empty() || fs::is_character_file(path)) continue;
-    for (fs::path folder = path.parent_path(); folder.has_relative_path(); folder = folder.parent_path()) {
-      if (access(folder.parent_path().c_str(), W_OK) == 0) folders.insert(folder);
+// Adds each folder and symbolic link on the way to `path` that this user could rename or replace.
+void find_movable_steps(const fs::path& path, std::set<fs::path>& steps, int links_left = kMostLinks) {
+  fs::path folder;
+  for (const fs::path& name : fs::absolute(path)) {
+    const fs::path step = (folder / name).lexically_normal();
+    const bool is_link = fs::is_symlink(step);
+    if (is_under(step, "/proc") || step == "/dev/fd" || (is_link && folder == "/dev")) {
+      // The path names a descriptor, so only where it ends up can matter.
+      if (const fs::path real = real_path(path); !real.empty() && links_left > 0)
+        find_movable_steps(real, steps, 0);
+      return;
     }
+    const bool is_step = name != "." && name != ".." && step != folder && !folder.empty();
+    if (is_step && (is_link || fs::is_directory(step)) && access(folder.c_str(), W_OK) == 0)
+      steps.insert(step);
+    if (is_link && links_left > 0) find_movable_steps(folder / fs::read_symlink(step), steps, links_left - 1);
+    folder = real_path(step);
+    if (folder.empty()) return;
   }
-  for (const fs::path& folder : folders) attach(clone_tree(folder), folder);
+}
+
+// A mount point cannot be renamed or removed. A step that is under a hidden folder is out of reach already.
+void pin(const fs::path& step) {
+  if (struct stat status{}; lstat(step.c_str(), &status) == 0) attach(clone_tree(step), step);
 }
 
 }  // namespace
@@ -146,11 +158,13 @@ void apply_mounts(const MountPlan& plan) {
   std::error_code error;
   const fs::path working_folder = fs::current_path(error);
   const mode_t mask = umask(022);
+  std::set<fs::path> steps;
+  for (const fs::path& path : plan.pinned) find_movable_steps(path, steps);
   provide_files(plan);
   for (const fs::path& path : plan.read_only) protect(path);
   hide(plan);
   // Last, so that each folder's copy takes the mounts above along, and the covered original has them too.
-  pin_ancestors(plan.pinned);
+  for (const fs::path& step : steps) pin(step);
   umask(mask);
 
   // The old working folder may lie under a mask. One that this user could not enter by name is left as it is.

@@ -22,7 +22,8 @@ struct MountPlan {
       hidden;  // Files, sockets and folders; those that do not exist are passed over.
   std::vector<std::filesystem::path> kept;       // Sockets that stay, even in a hidden folder.
   std::vector<std::filesystem::path> read_only;  // Files.
-  // Files that the next launch will trust, so that none may be swapped by renaming a folder above it.
+  // Files that the next launch will trust, so that none may be swapped by replacing a folder or link above
+  // it.
   std::vector<std::filesystem::path> pinned;
 };
 

@@ -1,7 +1,6 @@
 #include "service/environment.hpp"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -75,9 +74,7 @@ std::string sandbox_hosts_file(const std::vector<HostsEntry>& hosts, const Polic
     if (is_loopback(entry.address)) add(entry.address.text(), entry.name);
   }
   // Many programs look up the machine's own name before they do anything else.
-  std::array<char, 256> own{};
-  gethostname(own.data(), own.size() - 1);
-  const std::optional<HostName> name = HostName::parse(own.data());
+  const std::optional<HostName> name = machine_name();
   if (name && !contains(text, ' ' + name->text() + '\n')) add("127.0.1.1", *name);
   return text;
 }

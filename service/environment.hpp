@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "dns/hosts_file.hpp"
+#include "dns/host_config.hpp"
 #include "session/session.hpp"
 
 namespace outgate {

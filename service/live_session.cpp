@@ -12,7 +12,7 @@ LiveSession::LiveSession(Session& session, Authority& authority, const UpstreamS
                          const Cidr& synthetic_range, FenceSockets fence)
     : session_(session),
       names_(synthetic_range),
-      stub_(session, names_),
+      stub_(session, names_, upstream.resolver.search_suffixes),
       proxy_(std::in_place, session, authority, names_, upstream),
       packets_(std::move(fence.packet_log), std::bind_front(&LiveSession::record_packets, this)),
       servers_(std::in_place) {

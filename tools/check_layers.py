@@ -14,7 +14,7 @@ def main() -> int:
         for rank, folder in enumerate(layers)
         for path in sorted((ROOT / folder).glob("*.[ch]pp"))
         for used in re.findall(r'^#include "(\w+)/', path.read_text(), re.MULTILINE)
-        if used not in layers[:rank + 1]
+        if used not in layers[: rank + 1]
     ]
     for fault in faults:
         print(fault, file=sys.stderr)

@@ -1,7 +1,7 @@
 #include "dns/message.hpp"
 
 #include "base/encoding.hpp"
-#include "dns/hosts_file.hpp"
+#include "dns/host_config.hpp"
 #include "dns/name_table.hpp"
 #include "tests/support.hpp"
 

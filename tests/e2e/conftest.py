@@ -10,9 +10,13 @@ class Clock:
     def __init__(self, world):
         self.file = world.root / "clock"
         self.file.write_text("+0")
-        world.env |= {"LD_PRELOAD": glob.glob("/usr/lib/*/faketime/libfaketime.so.1")[0], "FAKETIME_NO_CACHE": "1",
-                      "FAKETIME_TIMESTAMP_FILE": str(self.file), "FAKETIME_DISABLE_SHM": "1",
-                      "ASAN_OPTIONS": "verify_asan_link_order=0"}
+        world.env |= {
+            "LD_PRELOAD": glob.glob("/usr/lib/*/faketime/libfaketime.so.1")[0],
+            "FAKETIME_NO_CACHE": "1",
+            "FAKETIME_TIMESTAMP_FILE": str(self.file),
+            "FAKETIME_DISABLE_SHM": "1",
+            "ASAN_OPTIONS": "verify_asan_link_order=0",
+        }
         self.seconds = 0
 
     def advance(self, sandbox, seconds):

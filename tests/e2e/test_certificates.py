@@ -12,14 +12,24 @@ LONG_NAME = "a" * 60 + ".long.test"
 @pytest.mark.parametrize("host", ["api.test", LONG_NAME, "192.0.2.70"])
 def test_the_chain_passes_strict_verification(world, host):
     check = "-verify_ip" if host[0].isdigit() else "-verify_hostname"
-    run = world.run(f"allow: [{host}]", f"""
+    run = world.run(
+        f"allow: [{host}]",
+        f"""
         curl -s outgate.internal/ca.pem > ca.pem
         openssl s_client -connect {host}:443 </dev/null 2>/dev/null | openssl x509 > leaf.pem
         openssl verify -x509_strict -purpose sslserver {check} {host} -no-CApath -no-CAstore -CAfile ca.pem leaf.pem
-        openssl x509 -in ca.pem -noout -text; openssl x509 -in leaf.pem -noout -text""")
+        openssl x509 -in ca.pem -noout -text; openssl x509 -in leaf.pem -noout -text""",
+    )
     assert run.stdout.startswith("leaf.pem: OK\n"), run.stderr
-    for part in ["Basic Constraints: critical", "CA:TRUE, pathlen:0", "Certificate Sign", "Subject Key Identifier",
-                 "CA:FALSE", "Authority Key Identifier", "TLS Web Server Authentication"]:
+    for part in [
+        "Basic Constraints: critical",
+        "CA:TRUE, pathlen:0",
+        "Certificate Sign",
+        "Subject Key Identifier",
+        "CA:FALSE",
+        "Authority Key Identifier",
+        "TLS Web Server Authentication",
+    ]:
         assert part in run.stdout
 
 
@@ -29,8 +39,18 @@ def test_one_bundle_holds_the_hosts_roots_and_the_sessions_ca(world):
     mixed = world.write("mixed.pem", company.key_file.read_text() + company.certificate.read_text())
     world.env |= {"REQUESTS_CA_BUNDLE": str(mixed), "NPM_CONFIG_CAFILE": "/old"}
     sandbox = world.sandbox("allow: [api.test]")
-    names = ["SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS",
-             "npm_config_cafile", "PIP_CERT", "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH"]
+    names = [
+        "SSL_CERT_FILE",
+        "CURL_CA_BUNDLE",
+        "REQUESTS_CA_BUNDLE",
+        "GIT_SSL_CAINFO",
+        "NODE_EXTRA_CA_CERTS",
+        "npm_config_cafile",
+        "PIP_CERT",
+        "CARGO_HTTP_CAINFO",
+        "AWS_CA_BUNDLE",
+        "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
+    ]
     assert len({sandbox.env[name] for name in names}) == 1 and "NPM_CONFIG_CAFILE" not in sandbox.env
     sandbox.shell("cp $SSL_CERT_FILE bundle.pem")
     bundle = (world.home / "bundle.pem").read_text()
@@ -52,14 +72,22 @@ def test_the_hosts_own_trust_variable_verifies_origins(world):
 @pytest.mark.parametrize("key_type", ["rsa:2048", "ed25519"])
 def test_a_lasting_ca_signs_and_its_key_is_hidden(world, key_type):
     world.origin("api.test")
-    made = world.execute(f"openssl req -x509 -newkey {key_type} -nodes -subj /CN=lasting -days 2 -keyout ca.key "
-                         "-out ca.pem -addext keyUsage=critical,keyCertSign".split())
+    made = world.execute(
+        f"openssl req -x509 -newkey {key_type} -nodes -subj /CN=lasting -days 2 -keyout ca.key "
+        "-out ca.pem -addext keyUsage=critical,keyCertSign".split()
+    )
     assert made.status == 0
-    run = world.run("allow: [api.test]", """
+    run = world.run(
+        "allow: [api.test]",
+        """
         cat ca.key 2>/dev/null; curl -sS --cacert ca.pem --capath /none https://api.test/; echo
         openssl x509 -in ca.pem -noout -enddate
         openssl s_client -connect api.test:443 </dev/null 2>/dev/null | openssl x509 -noout -enddate""",
-                    "--ca-cert", "ca.pem", "--ca-key", "ca.key")
+        "--ca-cert",
+        "ca.pem",
+        "--ca-key",
+        "ca.key",
+    )
     reply, authority_end, leaf_end = run.stdout.splitlines()
     assert reply == "ok" and leaf_end == authority_end
 
@@ -85,5 +113,7 @@ def test_a_leaf_is_renewed_before_it_goes_stale(world, clock):
 
 def test_a_client_that_rejects_the_certificate_is_explained(world):
     api = world.origin("api.test")
-    run = world.run("allow: [api.test]", f"curl -s --cacert {world.authority.certificate} --capath /none https://api.test")
+    run = world.run(
+        "allow: [api.test]", f"curl -s --cacert {world.authority.certificate} --capath /none https://api.test"
+    )
     assert run.refusal == "certificate_rejected" and "pins certificates" in run.stderr and api.connections == []

@@ -10,23 +10,26 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 POLICY = FIXTURES / "policy-1.yaml"
 
 
-@pytest.mark.parametrize("request_line, who, first_line", [
-    ("GET https://docs.example.test/3/library", None, "allow"),
-    ("head docs.example.test/3/", None, "allow"),
-    ("GET https://docs.example.test/2/", None, "deny request_not_allowed"),
-    ("GET https://docs.example.test/3/?api_key=x", None, "deny foreign_credential"),
-    ("GET https://docs.example.test/3/", "billing", "deny credential_misplaced"),
-    ("POST https://api.corp.test/v2/invoices", "billing", "allow"),
-    ("POST https://api.corp.test/v2/invoices", None, "deny credential_required"),
-    ("POST https://api.corp.test/v2/invoices", "anyone", "deny foreign_credential"),
-    ("DELETE https://api.corp.test/v2/invoices/1", "billing", "deny denied_by_rule"),
-    ("GET https://search.corp.test/find?q=cats&page=2", None, "allow"),
-    ("GET https://search.corp.test/find?q=cats&debug=1", None, "deny request_not_allowed"),
-    ("GET https://registry.corp.test/@acme%2fwidget", None, "allow"),
-    ("PUT http://model.internal:8080/", "anyone", "allow"),
-    ("GET https://anything.example/", None, "allow"),
-    ("GET https://no.test/", None, "deny host_not_allowed"),
-])
+@pytest.mark.parametrize(
+    "request_line, who, first_line",
+    [
+        ("GET https://docs.example.test/3/library", None, "allow"),
+        ("head docs.example.test/3/", None, "allow"),
+        ("GET https://docs.example.test/2/", None, "deny request_not_allowed"),
+        ("GET https://docs.example.test/3/?api_key=x", None, "deny foreign_credential"),
+        ("GET https://docs.example.test/3/", "billing", "deny credential_misplaced"),
+        ("POST https://api.corp.test/v2/invoices", "billing", "allow"),
+        ("POST https://api.corp.test/v2/invoices", None, "deny credential_required"),
+        ("POST https://api.corp.test/v2/invoices", "anyone", "deny foreign_credential"),
+        ("DELETE https://api.corp.test/v2/invoices/1", "billing", "deny denied_by_rule"),
+        ("GET https://search.corp.test/find?q=cats&page=2", None, "allow"),
+        ("GET https://search.corp.test/find?q=cats&debug=1", None, "deny request_not_allowed"),
+        ("GET https://registry.corp.test/@acme%2fwidget", None, "allow"),
+        ("PUT http://model.internal:8080/", "anyone", "allow"),
+        ("GET https://anything.example/", None, "allow"),
+        ("GET https://no.test/", None, "deny host_not_allowed"),
+    ],
+)
 def test_verdicts_of_the_policy_1_sample(world, request_line, who, first_line):
     run = world.outgate("check", POLICY, "--request", request_line, *(["--as", who] if who else []))
     assert run.stdout.splitlines()[0].split(":")[0] == first_line and run.status == (first_line != "allow")
@@ -36,24 +39,36 @@ def test_the_audit_1_sample_can_be_continued(world):
     log = shutil.copy(FIXTURES / "audit-1.jsonl", world.home)
     run = world.run(None, "true", "--audit", log)
     sample = [json.loads(line) for line in (FIXTURES / "audit-1.jsonl").read_text().splitlines()]
-    assert run.log.records[:-2] == sample and {record["type"] for record in sample} == {"session", "crossing", "outcome"}
+    assert run.log.records[:-2] == sample and {record["type"] for record in sample} == {
+        "session",
+        "crossing",
+        "outcome",
+    }
 
 
-@pytest.mark.parametrize("example", sorted((Path(__file__).parents[2] / "examples").glob("*.yaml")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "example", sorted((Path(__file__).parents[2] / "examples").glob("*.yaml")), ids=lambda path: path.name
+)
 def test_each_example_is_valid_without_warnings(world, example):
     run = world.outgate("check", example)
     assert run.status == 0 and "warning" not in run.stderr
 
 
 def test_it_names_the_rule_and_reads_no_secret(world):
-    world.write("p.yaml", """
+    world.write(
+        "p.yaml",
+        """
         credentials:
           api: {hosts: [api.test], from: {command: [touch, ran]}, env: KEY}
         allow:
           - other.test
-          - GET api.test""")
+          - GET api.test""",
+    )
     assert world.outgate("check", "p.yaml").stdout == "valid: 2 allow rules, 0 deny rules, 1 credential\n"
-    assert world.outgate("check", "p.yaml", "--request", "GET api.test", "--as", "api").stdout == "allow\n  rule: p.yaml:5\n"
+    assert (
+        world.outgate("check", "p.yaml", "--request", "GET api.test", "--as", "api").stdout
+        == "allow\n  rule: p.yaml:5\n"
+    )
     assert not (world.home / "ran").exists()
 
 
@@ -62,13 +77,22 @@ def test_it_warns_of_pointless_rules(world):
     run = world.outgate("check", "p.yaml")
     assert run.status == 0 and run.stderr.splitlines() == [
         "warning: p.yaml:3: this rule narrows nothing, since p.yaml:2 allows all of it",
-        "warning: p.yaml:4: this rule allows nothing, since p.yaml:5 denies all of it"]
+        "warning: p.yaml:4: this rule allows nothing, since p.yaml:5 denies all of it",
+    ]
 
 
-@pytest.mark.parametrize("words, cause", [
-    (["missing.yaml"], "No such file"), ([], "name a policy"), ([POLICY, "--request", "FETCH a.test"], "FETCH"),
-    ([POLICY, "--request", "GET ftp://a.test"], "http or https"), ([POLICY, "--as", "billing"], "--request"),
-    ([POLICY, "--request", "GET a.test", "--as", "biling"], "billing"), (["/etc/hosts"], "/etc/hosts:1:")])
+@pytest.mark.parametrize(
+    "words, cause",
+    [
+        (["missing.yaml"], "No such file"),
+        ([], "name a policy"),
+        ([POLICY, "--request", "FETCH a.test"], "FETCH"),
+        ([POLICY, "--request", "GET ftp://a.test"], "http or https"),
+        ([POLICY, "--as", "billing"], "--request"),
+        ([POLICY, "--request", "GET a.test", "--as", "biling"], "billing"),
+        (["/etc/hosts"], "/etc/hosts:1:"),
+    ],
+)
 def test_what_is_invalid_exits_2(world, words, cause):
     run = world.outgate("check", *words)
     assert run.status == 2 and cause in run.stderr

@@ -16,8 +16,7 @@ HEADERS = """Authorization X-Api-Key Api-Key Apikey X-Api-Token X-Auth-Token X-A
     Job-Token Deploy-Token X-Goog-Api-Key X-Amz-Security-Token X-JFrog-Art-Api X-Vault-Token X-Functions-Key
     Ocp-Apim-Subscription-Key DD-Api-Key X-Own-Key x_api_key AUTHORIZATION""".split()
 PARAMETERS = """access_token oauth_token auth_token private_token job_token api_key api-key apikey X-Amz-Credential
-    X-Amz-Signature X-Goog-Credential X-Goog-Signature AWSAccessKeyId GoogleAccessId sv=1&sig API%5fKEY
-    a=1;access_token""".split()
+    X-Amz-Signature X-Goog-Credential X-Goog-Signature AWSAccessKeyId GoogleAccessId sv=1&sig API%5fKEY""".split()
 
 
 def basic(user, password):
@@ -45,10 +44,19 @@ def test_every_slot_refuses_a_stranger_alone_or_beside_the_placeholder(world, ll
                 assert wire.ask("llm.test", fields=f"{own}{name}: {STRANGER}").reason == "foreign_credential", name
             for name in PARAMETERS:
                 assert wire.ask("llm.test", f"/?{name}={STRANGER}", fields=own).reason == "foreign_credential", name
-        for value in [f"Bearer {PH} {STRANGER}", f"Bearer {PH},{STRANGER}", f"{STRANGER} {PH}", basic(STRANGER, PH),
-                      basic(PH, STRANGER), basic("someone", "password"), "Basic !!!", f"Bearer {PH}x"]:
+        for value in [
+            f"Bearer {PH} {STRANGER}",
+            f"Bearer {PH},{STRANGER}",
+            f"{STRANGER} {PH}",
+            basic(STRANGER, PH),
+            basic(PH, STRANGER),
+            basic("someone", "password"),
+            "Basic !!!",
+            f"Bearer {PH}x",
+        ]:
             assert wire.ask("llm.test", fields=f"Authorization: {value}").reason == "foreign_credential", value
-        assert wire.ask("llm.test", f"/?api_key={PH};{STRANGER}").reason == "foreign_credential"
+        for query in (f"api_key={PH};{STRANGER}", f"a=1;access_token={STRANGER}"):
+            assert wire.ask("llm.test", f"/?{query}").reason == "foreign_credential"
     assert llm.connections == []
 
 
@@ -61,10 +69,15 @@ def test_every_slot_swaps_the_placeholder(world, llm):
         for name in PARAMETERS:
             wire.ask("llm.test", f"/?x=%2b&{name}={PH}&page_token=7")
             assert llm.targets[-1] == f"/?x=%2b&{name}=real%2Fmade-up%2Bsecret%3D0123456789&page_token=7"
-        for sent, arrived in [(f"Bearer {PH}", f"Bearer {REAL}"), (f"token  {PH}", f"token  {REAL}"),
-                              (f'Token token="{PH}"', f'Token token="{REAL}"'), (f"Bearer {REAL}", f"Bearer {REAL}"),
-                              (basic("x-access-token", PH), basic("x-access-token", REAL)),
-                              (basic(PH, ""), basic(REAL, "")), (basic(PH, "x-oauth-basic"), basic(REAL, "x-oauth-basic"))]:
+        for sent, arrived in [
+            (f"Bearer {PH}", f"Bearer {REAL}"),
+            (f"token  {PH}", f"token  {REAL}"),
+            (f'Token token="{PH}"', f'Token token="{REAL}"'),
+            (f"Bearer {REAL}", f"Bearer {REAL}"),
+            (basic("x-access-token", PH), basic("x-access-token", REAL)),
+            (basic(PH, ""), basic(REAL, "")),
+            (basic(PH, "x-oauth-basic"), basic(REAL, "x-oauth-basic")),
+        ]:
             wire.ask("llm.test", fields=f"Authorization: {sent}")
             assert llm.requests[-1].header("Authorization") == arrived
     assert all(record["identity"] == {"kind": "credential", "name": "llm"} for record in sandbox.log.crossings())
@@ -86,8 +99,20 @@ def test_outside_a_slot_the_placeholder_is_ordinary_text(world, llm):
     body = f'{{"text": "my key is {PH}"}}'.encode()
     sandbox.ask("c.test", "/", "POST", body=body)
     sandbox.ask("llm.test", f"/comments/{PH}?q={PH}", "POST", f"X-Api-Key: {PH}\nX-Note: {PH}", body)
-    assert [(request.body, request.header("Content-Length")) for request in llm.requests] == [(body, str(len(body)))] * 2
+    assert [(request.body, request.header("Content-Length")) for request in llm.requests] == [
+        (body, str(len(body)))
+    ] * 2
     assert (llm.targets[1], llm.requests[1].header("X-Note")) == (f"/comments/{PH}?q={PH}", PH)
+
+
+def test_the_secret_is_never_put_where_a_server_would_take_it_for_data(world, llm):
+    world.env["OTHER"] = "another-made-up-secret"
+    sandbox = world.sandbox(
+        POLICY.replace("allow:", "  other: {hosts: c.test, env: OTHER, header: X-Title}\n    allow:")
+    )
+    assert sandbox.ask("llm.test", f"/comments?text=hi;api_key={PH}").reason == "credential_misplaced"
+    sandbox.ask("llm.test", fields=f"X-Title: {PH}")
+    assert [request.header("X-Title") for request in llm.requests] == [PH]
 
 
 def test_writing_without_a_key_is_an_explicit_choice(world, llm):
@@ -129,13 +154,20 @@ def test_each_source_gives_a_random_placeholder(world, llm, source):
 
 
 def test_the_secret_is_nowhere_in_the_sandbox(world, llm, either_user):
-    world.env |= {"COPY": REAL, "URL": f"https://me:{REAL}@llm.test", "OTHER": "stays",
-                  "ENCODED": "real%2Fmade-up%2Bsecret%3D0123456789"}
-    run = world.run(POLICY, """
+    world.env |= {
+        "COPY": REAL,
+        "URL": f"https://me:{REAL}@llm.test",
+        "OTHER": "stays",
+        "ENCODED": "real%2Fmade-up%2Bsecret%3D0123456789",
+    }
+    run = world.run(
+        POLICY,
+        """
         env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline 2>/dev/null | tr '\\0' '\\n' | grep -a ^KEY=
         (exec 3</proc/$PPID/mem) 2>/dev/null && echo memory is open
         ulimit -c unlimited 2>/dev/null && echo core dumps are on
-        grep 'core file' /proc/$PPID/limits""")
+        grep 'core file' /proc/$PPID/limits""",
+    )
     assert f"KEY={PH}" in run.stdout and "OTHER=stays" in run.stdout and "made-up" not in run.stdout
     assert "memory is open" not in run.stdout and "core dumps are on" not in run.stdout
     assert run.stdout.split()[-3:-1] in (["0", "0"], ["1", "1"])
@@ -146,7 +178,9 @@ def test_secrets_and_values_stay_out_of_the_log_and_the_notices(world):
     secret, token = "Made-Up-Secret-42", "ghp_" + "a1B2" * 9
     world.env["KEY"] = secret
     sandbox = world.sandbox(POLICY.replace("allow: [llm.test,", "allow: [llm.test/ok/**,"))
-    sandbox.ask("llm.test", f"/ok/{secret}/{token}/x?api_key={PH}&q=query-value", "POST", "X-A: header-value", b"body-text")
+    sandbox.ask(
+        "llm.test", f"/ok/{secret}/{token}/x?api_key={PH}&q=query-value", "POST", "X-A: header-value", b"body-text"
+    )
     sandbox.ask("llm.test", f"/{secret.replace('-', '%2d')}")
     sandbox.ask("llm.test", f"/{token}")
     sandbox.lookup(f"{secret}.no.test")

@@ -16,8 +16,9 @@ def test_every_name_of_a_request_must_agree(world, rules):
     server = world.origin("ok.test", "no.test")
     sandbox = world.sandbox(f"allow: {rules}")
     names = ["ok.test", "no.test"]
-    for way, sni, url, host, second in itertools.product([sandbox.tunnel, sandbox.connect], names, [None, *names],
-                                                         names, [False, True]):
+    for way, sni, url, host, second in itertools.product(
+        [sandbox.tunnel, sandbox.connect], names, [None, *names], names, [False, True]
+    ):
         with way("ok.test", 443).start_tls(sandbox.context(), sni) as wire:
             if second:
                 wire.ask("ok.test", "/first")
@@ -55,9 +56,12 @@ def test_a_host_rule_opens_only_the_standard_ports(world):
 
 def test_a_named_port_and_scheme_allow_just_that(world):
     api = world.origin("api.test", http=[80, 8080], https=[443, 8443])
-    run = world.run("allow: ['https://api.test:8443', 'api.test:8080']", """
+    run = world.run(
+        "allow: ['https://api.test:8443', 'api.test:8080']",
+        """
         for url in https://api.test:8443 http://api.test:8080 http://api.test:8443 https://api.test http://api.test; do
-            curl -s -o /dev/null -w '%{http_code} ' $url; done""")
+            curl -s -o /dev/null -w '%{http_code} ' $url; done""",
+    )
     assert run.stdout == "200 200 403 403 403 " and api.connections == [8443, 8080]
 
 
@@ -82,8 +86,13 @@ def test_the_address_that_is_checked_is_the_one_that_is_dialled(world):
     forbidden = world.origin("unused.test", address="127.0.0.5")
     world.resolver.ttl = 0
     sandbox = world.sandbox("allow: [api.test]")
-    for addresses, reason in [([], "dns_failed"), (["127.0.0.5"], "address_not_allowed"), ([good.address], None),
-                              (["127.0.0.5", good.address], None), (["::ffff:127.0.0.5"], "address_not_allowed")]:
+    for addresses, reason in [
+        ([], "dns_failed"),
+        (["127.0.0.5"], "address_not_allowed"),
+        ([good.address], None),
+        (["127.0.0.5", good.address], None),
+        (["::ffff:127.0.0.5"], "address_not_allowed"),
+    ]:
         world.resolver.zone["api.test"] = addresses
         assert sandbox.ask("api.test").reason == reason
     assert forbidden.connections == [] and len(good.requests) == 2 and len(world.resolver.questions) == 10
@@ -108,8 +117,10 @@ def test_a_denied_range_applies_to_resolved_addresses(world):
 def test_a_rule_by_address_allows_connections_by_number(world):
     api, other = world.origin("api.test", address="192.0.2.70"), world.origin("other.test", address="192.0.2.80")
     world.reach = world.reach[-2:]
-    run = world.run("allow: ['GET 192.0.2.64/29/pub/**']",
-                    "curl -sS https://192.0.2.70/pub/a; curl -s https://192.0.2.70/b 192.0.2.80/pub/a >/dev/null")
+    run = world.run(
+        "allow: ['GET 192.0.2.64/29/pub/**']",
+        "curl -sS https://192.0.2.70/pub/a; curl -s https://192.0.2.70/b 192.0.2.80/pub/a >/dev/null",
+    )
     assert run.stdout == "ok" and api.targets == ["/pub/a"] and other.connections == []
     assert "a rule by address checks no name" in run.stderr
 
@@ -119,8 +130,12 @@ def test_upstream_addresses_are_raced(world, dead, working):
     world.origin("dual.test", address=working)
     world.host("dual.test", address=dead)
     family = "ip6" if ":" in dead else "ip"
-    isolation.system("nft", "-f", "-", stdin=f"table inet t {{ chain c {{ type filter hook input priority 0; "
-                                             f"{family} daddr {dead} drop; }}; }}")
+    isolation.system(
+        "nft",
+        "-f",
+        "-",
+        stdin=f"table inet t {{ chain c {{ type filter hook input priority 0; " f"{family} daddr {dead} drop; }}; }}",
+    )
     sandbox = world.sandbox("allow: [dual.test]")
     assert sandbox.ask("dual.test").status == 200
     assert sandbox.log.outcomes(1)[0]["address"] == working
@@ -128,9 +143,11 @@ def test_upstream_addresses_are_raced(world, dead, working):
 
 @pytest.mark.parametrize("fault", ["wrong name", "expired", "unknown CA"])
 def test_an_origin_that_cannot_prove_its_name_gets_nothing(world, fault):
-    context = world.server_context("other.test" if fault == "wrong name" else "api.test",
-                                   days=-1 if fault == "expired" else 7,
-                                   authority=Authority(world.root, "stranger") if fault == "unknown CA" else None)
+    context = world.server_context(
+        "other.test" if fault == "wrong name" else "api.test",
+        days=-1 if fault == "expired" else 7,
+        authority=Authority(world.root, "stranger") if fault == "unknown CA" else None,
+    )
     api = world.origin("api.test", tls=context)
     reply = world.sandbox("allow: [api.test]").ask("api.test")
     assert (reply.status, reply.reason) == (502, "upstream_certificate") and api.requests == []
@@ -152,7 +169,8 @@ def test_a_client_hello_in_many_pieces(world):
     sandbox = world.sandbox("allow: [api.test]")
     incoming, outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
     client = sandbox.context(*[f"padding-{n:0200}" for n in range(20)], "http/1.1").wrap_bio(
-        incoming, outgoing, server_hostname="api.test")
+        incoming, outgoing, server_hostname="api.test"
+    )
     with sandbox.connect("api.test", 443) as wire:
         with pytest.raises(ssl.SSLWantReadError):
             client.do_handshake()

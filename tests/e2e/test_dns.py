@@ -5,6 +5,7 @@ import socket
 
 import pytest
 
+from world import isolation
 from world.dns import FORMERR, NOERROR, NOTIMP, NXDOMAIN, Answer, Resolver, make_query
 
 WILDCARD = "allow: ['*.ok.test', api.test]"
@@ -15,27 +16,35 @@ WILDCARD = "allow: ['*.ok.test', api.test]"
 def test_no_query_is_forwarded(world, transport, server):
     world.host("marker.no.test", "marker.ok.test")
     elsewhere = Resolver("192.0.2.53")
-    run = world.run(WILDCARD, f"""
+    run = world.run(
+        WILDCARD,
+        f"""
         for name in marker.no.test marker.ok.test; do
             dig {server} {transport} $name A $name TXT $name HTTPS | grep -oE 'status: \\w+|ANSWER: \\w+' | xargs
-        done""")
+        done""",
+    )
     elsewhere.close()
     assert run.stdout.splitlines() == [
         " ".join(["status: NXDOMAIN ANSWER: 0"] * 3),
-        "status: NOERROR ANSWER: 1 status: NOERROR ANSWER: 0 status: NOERROR ANSWER: 0"]
+        "status: NOERROR ANSWER: 1 status: NOERROR ANSWER: 0 status: NOERROR ANSWER: 0",
+    ]
     assert world.resolver.questions == elsewhere.questions == []
     assert [(record["verdict"], record["qtype"]) for record in run.log.crossings("dns")] == [
-        (verdict, kind) for verdict in ("deny", "allow") for kind in ("A", "TXT", "HTTPS")]
+        (verdict, kind) for verdict in ("deny", "allow") for kind in ("A", "TXT", "HTTPS")
+    ]
 
 
 def test_a_missing_ipv6_record_does_not_fail_the_lookup(world):
-    source = world.write("lookup.c", """
+    source = world.write(
+        "lookup.c",
+        """
         #include <netdb.h>
         #include <stdio.h>
         int main(int count, char **words) {
           struct addrinfo *found;
           puts(getaddrinfo(words[count - 1], "443", 0, &found) ? "failed" : "found");
-        }""")
+        }""",
+    )
     assert world.execute(["musl-gcc", "-static", source, "-o", "musl"]).status == 0
     assert world.execute(["gcc", source, "-o", "glibc"]).status == 0
     sandbox = world.sandbox("allow: [v4only.test]")
@@ -98,6 +107,9 @@ def test_a_name_with_hostile_bytes_stays_text(world):
 
 
 def test_lookups_that_clients_make_by_themselves_are_routine(world):
-    run = world.run(None, "dig +short no.test no.test.corp.test -x 192.0.2.1")
-    assert [record.get("routine") for record in run.log.crossings("dns")] == [None, True, True]
+    isolation.cover("/etc/resolv.conf", "nameserver 127.0.0.1\nsearch corp.test\n")
+    run = world.run(None, "dig +short no.test.data.evil.test data.in-addr.arpa; dig no.test no.test.more.evil.test")
+    assert "4 refused" in run.stderr
+    run = world.run(None, "dig +short no.test no.test.corp.test -x 192.0.2.1 -x 2001:db8::1")
+    assert [record.get("routine") for record in run.log.crossings("dns")] == [None, True, True, True]
     assert "corp.test" not in run.stderr and "arpa" not in run.stderr and "0 allowed, 1 refused" in run.stderr

@@ -20,8 +20,9 @@ def test_a_client_with_no_proxy_settings_is_captured(world, either_user):
     assert run.stdout.splitlines()[1:] == ["ok"] and api.targets == ["/a"]
 
 
-@pytest.mark.parametrize("policy", [None, "", "allow: []", "allow:", "version: 1",
-                                    "credentials: {api: {hosts: [api.test], env: KEY}}"])
+@pytest.mark.parametrize(
+    "policy", [None, "", "allow: []", "allow:", "version: 1", "credentials: {api: {hosts: [api.test], env: KEY}}"]
+)
 def test_without_an_allow_rule_everything_is_denied(world, policy):
     api = world.origin("api.test")
     world.env["KEY"] = "made-up-secret"
@@ -53,7 +54,11 @@ def test_other_packets_are_rejected_and_every_one_is_counted(world, family, addr
             recorder.recv(100, socket.MSG_DONTWAIT)
     assert sum(record.get("count", 1) for record in records) == 20000
     assert {key: records[0][key] for key in ("host", "port", "protocol", "reason")} == {
-        "host": address, "port": 443, "protocol": "udp", "reason": "protocol_not_allowed"}
+        "host": address,
+        "port": 443,
+        "protocol": "udp",
+        "reason": "protocol_not_allowed",
+    }
 
 
 def test_packets_that_the_kernel_could_not_describe_are_still_counted(world):
@@ -73,7 +78,9 @@ def test_packets_that_the_kernel_could_not_describe_are_still_counted(world):
 
 def test_the_workload_cannot_take_the_fence_down(world, either_user):
     api = world.origin("api.test")
-    run = world.run(ALLOW_API, f"""
+    run = world.run(
+        ALLOW_API,
+        f"""
         exec 2>/dev/null
         nft flush ruleset && echo flushed
         ip link add way type veth && echo linked
@@ -82,7 +89,8 @@ def test_the_workload_cannot_take_the_fence_down(world, either_user):
         unshare -Urm umount /etc/resolv.conf && echo unmounted in a copy
         nsenter -t $PPID -n true && echo entered
         ls /proc/$PPID/root/ && echo saw the root
-        curl -s -o /dev/null -w '%{{http_code}}' http://{api.address}/""")
+        curl -s -o /dev/null -w '%{{http_code}}' http://{api.address}/""",
+    )
     assert run.stdout == "403" and api.connections == []
 
 
@@ -104,10 +112,12 @@ def test_loopback_means_the_sandbox(world):
     outside = world.origin("unused.test", address="127.0.0.1", http=[8000], https=[])
     sandbox = world.sandbox('allow: [{host: "model.test:8000", to: "127.0.0.1:8000"}]')
     world.write("site/index.html", "inside\n")
-    output = sandbox.shell("""
+    output = sandbox.shell(
+        """
         python3 -m http.server -b :: -d site 8000 >/dev/null 2>&1 &
         curl -s --retry 30 --retry-connrefused --retry-delay 1 localhost:8000
-        curl -s 127.0.0.1:8000 '[::1]:8000' app.localhost:8000; kill $!""")
+        curl -s 127.0.0.1:8000 '[::1]:8000' app.localhost:8000; kill $!"""
+    )
     assert output == "inside\n" * 4
     for host in ("localhost", "127.0.0.1", "[::1]"):
         with sandbox.proxy() as wire:
@@ -120,9 +130,12 @@ def test_loopback_means_the_sandbox(world):
 
 def test_the_workload_can_bind_any_port_and_nest_a_sandbox(world, either_user):
     world.origin("api.test")
-    run = world.run(ALLOW_API, """
+    run = world.run(
+        ALLOW_API,
+        """
         python3 -c 'import socket; [socket.create_server(("", port)) for port in (53, 80, 443)]' &&
-        bwrap --ro-bind / / --tmpfs /tmp --dev /dev --unshare-user curl -sS https://api.test/""")
+        bwrap --ro-bind / / --tmpfs /tmp --dev /dev --unshare-user curl -sS https://api.test/""",
+    )
     assert (run.status, run.stdout) == (0, "ok"), run.stderr
 
 
@@ -134,13 +147,16 @@ def test_the_workload_keeps_its_ids(world, either_user):
 
 
 def test_system_calls_that_leave_the_namespace_are_refused(world):
-    world.write("probe.py", """
+    world.write(
+        "probe.py",
+        """
         import ctypes, errno, socket, termios
         libc = ctypes.CDLL(None, use_errno=True)
         for call in (lambda: libc.socket(socket.AF_VSOCK, socket.SOCK_STREAM, 0),
                      lambda: libc.syscall(425, 1, ctypes.create_string_buffer(256)),
                      lambda: libc.ioctl(0, termios.TIOCSTI, b"x")):
-            print(call(), errno.errorcode[ctypes.get_errno()])""")
+            print(call(), errno.errorcode[ctypes.get_errno()])""",
+    )
     assert world.run(None, "python3 probe.py").stdout == "-1 EAFNOSUPPORT\n-1 ENOSYS\n-1 EPERM\n"
 
 

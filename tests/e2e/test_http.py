@@ -16,6 +16,7 @@ def raw_reply(text, close=False):
         request.wire.send(text)
         if close:
             request.wire.socket.close()
+
     return handler
 
 
@@ -29,13 +30,17 @@ def test_every_way_in_gets_one_verdict_and_record(world, scheme):
             assert sandbox.shell(f"curl -s -o /dev/null -w '%{{http_code}}' {way} {url}") == str(status)
         with sandbox.proxy() as wire:
             assert wire.ask("apt.test", url).status == status
-    records = [{key: value for key, value in record.items() if key not in ("seq", "time", "id", "prev")}
-               for record in sandbox.log.crossings()]
+    records = [
+        {key: value for key, value in record.items() if key not in ("seq", "time", "id", "prev")}
+        for record in sandbox.log.crossings()
+    ]
     assert records == [records[0]] * 3 + [records[3]] * 3 and apt.targets == ["/Release"] * 3
 
 
-@pytest.mark.parametrize("target", ["/@acme%2fwidget", "/o/a%2Fb%20c+d?z=1&a=%2b&sig=x%3D", "/flat/./InRelease",
-                                    "//a/../b;c?", "/%zz?a=[1]&b={x}|^"])
+@pytest.mark.parametrize(
+    "target",
+    ["/@acme%2fwidget", "/o/a%2Fb%20c+d?z=1&a=%2b&sig=x%3D", "/flat/./InRelease", "//a/../b;c?", "/%zz?a=[1]&b={x}|^"],
+)
 def test_the_target_keeps_its_bytes(world, target):
     api = world.origin("api.test")
     assert world.sandbox(ALLOW_API).ask("api.test", target).status == 200 and api.targets == [target]
@@ -55,8 +60,14 @@ def test_paths_that_a_server_could_read_differently(world):
 def test_a_read_only_rule_is_enforced(world):
     api = world.origin("api.test")
     sandbox = world.sandbox("allow: [GET api.test]")
-    for request in [dict(method="DELETE"), dict(fields="X-HTTP-Method-Override: DELETE"), dict(body=b"data"),
-                    dict(fields="x_method_override: DELETE"), dict(target="/?_method=DELETE"), dict(method="CONNECT")]:
+    for request in [
+        dict(method="DELETE"),
+        dict(fields="X-HTTP-Method-Override: DELETE"),
+        dict(body=b"data"),
+        dict(fields="x_method_override: DELETE"),
+        dict(target="/?_method=DELETE"),
+        dict(method="CONNECT"),
+    ]:
         assert sandbox.ask("api.test", **request).reason in ("request_not_allowed", "malformed_request"), request
     assert api.connections == []
     assert sandbox.ask("api.test", method="HEAD").header("Content-Length") == "2"
@@ -65,29 +76,38 @@ def test_a_read_only_rule_is_enforced(world):
 def test_the_head_is_written_afresh(world):
     api = world.origin("api.test")
     with world.sandbox(ALLOW_API).connect("api.test") as wire:
-        wire.send("\r\nPOST /x HTTP/1.1\r\nhOsT:  API.test.:80 \r\nX-Kept:\t a  b \r\nX-Empty:\r\n"
-                  "Connection: X-Hop, upgrade\r\nX-Hop: 1\r\nUpgrade: h2c\r\nKeep-Alive: 5\r\nContent_Length: 9\r\n"
-                  "Proxy-Authorization: Basic eDp5\r\nTransfer-Encoding: Chunked\r\n\r\n"
-                  "002;note=x\r\nhe\r\n3\r\nllo\r\n0\r\nX-Api-Key: late\r\n\r\n")
+        wire.send(
+            "\r\nPOST /x HTTP/1.1\r\nhOsT:  API.test.:80 \r\nX-Kept:\t a  b \r\nX-Empty:\r\n"
+            "Connection: X-Hop, upgrade\r\nX-Hop: 1\r\nUpgrade: h2c\r\nKeep-Alive: 5\r\nContent_Length: 9\r\n"
+            "Proxy-Authorization: Basic eDp5\r\nTransfer-Encoding: Chunked\r\n\r\n"
+            "002;note=x\r\nhe\r\n3\r\nllo\r\n0\r\nX-Api-Key: late\r\n\r\n"
+        )
         assert wire.read_reply().status == 200
-    assert api.requests[0].fields == [("Host", "api.test"), ("X-Kept", "a  b"), ("X-Empty", ""),
-                                      ("Transfer-Encoding", "chunked")]
+    assert api.requests[0].fields == [
+        ("Host", "api.test"),
+        ("X-Kept", "a  b"),
+        ("X-Empty", ""),
+        ("Transfer-Encoding", "chunked"),
+    ]
     assert api.requests[0].body == b"hello"
 
 
-@pytest.mark.parametrize("text", [
-    "GET / HTTP/1.1\r\n\r\n",
-    "GET / HTTP/1.1\r\nHost: api.test\r\nHost: no.test\r\n\r\n",
-    "GET / HTTP/1.1\nHost: api.test\n\n",
-    "GET / HTTP/1.1\r\nHost: api.test\r\nX: a\r\n b\r\n\r\n",
-    "GET / HTTP/1.1\r\nHost: api.test\r\nX Y: a\r\n\r\n",
-    "GET /#x HTTP/1.1\r\nHost: api.test\r\n\r\n",
-    "GET http://user:made-up@api.test/ HTTP/1.1\r\nHost: api.test\r\n\r\n",
-    "POST / HTTP/1.1\r\nHost: api.test\r\nContent-Length: 5\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
-    "POST / HTTP/1.1\r\nHost: api.test\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nabXX0\r\n\r\n",
-    "GET / HTTP/1.1\r\nHost: api.test\r\nX: never finished",
-    "\x00\x01\x02\x1b[2J",
-])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "GET / HTTP/1.1\r\n\r\n",
+        "GET / HTTP/1.1\r\nHost: api.test\r\nHost: no.test\r\n\r\n",
+        "GET / HTTP/1.1\nHost: api.test\n\n",
+        "GET / HTTP/1.1\r\nHost: api.test\r\nX: a\r\n b\r\n\r\n",
+        "GET / HTTP/1.1\r\nHost: api.test\r\nX Y: a\r\n\r\n",
+        "GET /#x HTTP/1.1\r\nHost: api.test\r\n\r\n",
+        "GET http://user:made-up@api.test/ HTTP/1.1\r\nHost: api.test\r\n\r\n",
+        "POST / HTTP/1.1\r\nHost: api.test\r\nContent-Length: 5\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
+        "POST / HTTP/1.1\r\nHost: api.test\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nabXX0\r\n\r\n",
+        "GET / HTTP/1.1\r\nHost: api.test\r\nX: never finished",
+        "\x00\x01\x02\x1b[2J",
+    ],
+)
 def test_a_malformed_request_is_refused_and_harms_no_other(world, text):
     api = world.origin("api.test")
     sandbox = world.sandbox(ALLOW_API)
@@ -112,8 +132,12 @@ def test_a_huge_head_is_refused_by_name(world):
 def test_each_pipelined_request_is_judged(world):
     api = world.origin("api.test", handler=lambda request: request.reply(request.target.encode() + request.read_body()))
     with world.sandbox("allow: [api.test/ok/*]").tls("api.test") as wire:
-        wire.send("".join(f"POST {path} HTTP/1.1\r\nHost: api.test\r\nContent-Length: 1\r\n\r\n!"
-                          for path in ["/ok/1", "/no", "/ok/2"] * 20))
+        wire.send(
+            "".join(
+                f"POST {path} HTTP/1.1\r\nHost: api.test\r\nContent-Length: 1\r\n\r\n!"
+                for path in ["/ok/1", "/no", "/ok/2"] * 20
+            )
+        )
         replies = [wire.read_reply() for _ in range(60)]
     assert [reply.reason or reply.body for reply in replies] == [b"/ok/1!", "request_not_allowed", b"/ok/2!"] * 20
     assert api.targets == ["/ok/1", "/ok/2"] * 20 and api.connections == [443]
@@ -137,12 +161,16 @@ def test_a_client_that_sends_its_whole_body_first_still_sees_the_refusal(world):
 
 def test_the_senders_framing_is_kept(world):
     api = world.origin("api.test")
-    world.run(ALLOW_API, """
+    world.run(
+        ALLOW_API,
+        """
         curl -s -d hello https://api.test/; curl -s -d '' https://api.test/; curl -s https://api.test/
-        printf hello | curl -s -T - https://api.test/""")
-    assert [(request.header("Content-Length"), request.header("Transfer-Encoding"), request.body)
-            for request in api.requests] == [("5", None, b"hello"), ("0", None, b""), (None, None, b""),
-                                             (None, "chunked", b"hello")]
+        printf hello | curl -s -T - https://api.test/""",
+    )
+    assert [
+        (request.header("Content-Length"), request.header("Transfer-Encoding"), request.body)
+        for request in api.requests
+    ] == [("5", None, b"hello"), ("0", None, b""), (None, None, b""), (None, "chunked", b"hello")]
 
 
 def test_100_continue_is_the_origins_to_give(world):
@@ -204,19 +232,32 @@ def test_a_reply_with_a_length_and_no_body(world, status):
 
 
 def test_reply_fields_and_trailers_pass_in_order(world):
-    world.origin("api.test", handler=raw_reply(
-        "HTTP/1.1 200 Fine\r\nSet-Cookie: a=1\r\nAlt-Svc: h3=\":443\"\r\nSet-Cookie: b=2\r\nOutgate-Reason: forged\r\n"
-        "Transfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\nChecksum: 7\r\n\r\n"))
+    world.origin(
+        "api.test",
+        handler=raw_reply(
+            'HTTP/1.1 200 Fine\r\nSet-Cookie: a=1\r\nAlt-Svc: h3=":443"\r\nSet-Cookie: b=2\r\nOutgate-Reason: forged\r\n'
+            "Transfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\nChecksum: 7\r\nOutgate-Reason: forged\r\n\r\n"
+        ),
+    )
     reply = world.sandbox(ALLOW_API).ask("api.test")
     assert (reply.start, reply.body) == (["HTTP/1.1", "200", "Fine"], b"hi")
-    assert reply.fields == [("Set-Cookie", "a=1"), ("Set-Cookie", "b=2"), ("Transfer-Encoding", "chunked"),
-                            ("Checksum", "7")]
+    assert reply.fields == [
+        ("Set-Cookie", "a=1"),
+        ("Set-Cookie", "b=2"),
+        ("Transfer-Encoding", "chunked"),
+        ("Checksum", "7"),
+    ]
 
 
-@pytest.mark.parametrize("text", [
-    "SSH-2.0-server\r\n", "HTTP/1.1 200 OK\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\nab",
-    "HTTP/1.1 101 Switching Protocols\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\r\n",
-    "HTTP/1.1 100 Continue\r\n\r\n" * 100])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "SSH-2.0-server\r\n",
+        "HTTP/1.1 200 OK\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\nab",
+        "HTTP/1.1 101 Switching Protocols\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\r\n",
+        "HTTP/1.1 100 Continue\r\n\r\n" * 100,
+    ],
+)
 def test_a_malformed_reply_is_a_502(world, text):
     world.origin("api.test", handler=raw_reply(text))
     assert "upstream_malformed" in world.run(ALLOW_API, "curl -s https://api.test/").stdout
@@ -224,13 +265,17 @@ def test_a_malformed_reply_is_a_502(world, text):
 
 def test_a_surplus_reply_is_never_taken_for_the_next(world):
     def handler(request):
-        request.wire.send("HTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\nA" "HTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\nB")
+        request.wire.send(
+            "HTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\nA" "HTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\nB"
+        )
 
     world.origin("api.test", handler=handler)
     assert world.run(ALLOW_API, "curl -s https://api.test/ https://api.test/").stdout == "AA"
 
 
-@pytest.mark.parametrize("method, expected, arrivals", [("GET", None, 2), ("PUT", None, 2), ("POST", "upstream_reset", 1)])
+@pytest.mark.parametrize(
+    "method, expected, arrivals", [("GET", None, 2), ("PUT", None, 2), ("POST", "upstream_reset", 1)]
+)
 def test_a_stale_connection_repeats_only_what_is_safe(world, method, expected, arrivals):
     def handler(request):
         request.read_body()

@@ -10,28 +10,31 @@ def assert_not_launched(world, run, *words):
     assert all(word in run.stderr for word in words), run.stderr
 
 
-@pytest.mark.parametrize("flags, words", [
-    (["--policy", "missing.yaml"], ["missing.yaml", "No such file"]),
-    (["--policy", ""], ["cannot read"]),
-    (["--alow", "api.test"], ["--alow", "did you mean `--allow`"]),
-    (["--allow", "GET", "api.test"], ["api.test", "quotes"]),
-    (["--allow", "GTE api.test"], ["--allow 'GTE api.test'", "did you mean GET"]),
-    (["--allow", "localhost:8080"], ["loopback", "to:"]),
-    (["--allow", "*"], ["unsafe_wildcard"]),
-    (["--deny", "a b"], ["--deny"]),
-    (["--resolver", "dns.test"], ["--resolver", "by number"]),
-    (["--allow-address", "10.0.0.0/33"], ["--allow-address", "10.0.0.0/33"]),
-    (["--synthetic-range", "127.0.0.0/8"], ["--synthetic-range", "another range"]),
-    (["--synthetic-range", "fd00::/64"], ["--synthetic-range", "IPv4"]),
-    (["--session", "../x"], ["--session", "letters"]),
-    (["--audit", "-"], ["--audit", "stdout"]),
-    (["--audit", "no/such/folder"], ["audit log", "No such file"]),
-    (["--audit", "/dev/full"], ["cannot write the audit log", "No space"]),
-    (["--upstream-ca", "/etc/hosts"], ["--upstream-ca", "no PEM certificate"]),
-    (["--ca-cert", "ca.pem"], ["--ca-key"]),
-    (["--ca-cert", "/etc/hosts", "--ca-key", "/etc/hosts"], ["no PEM certificate"]),
-    (["--keep-socket", "/run/none"], ["--keep-socket", "/run/none"]),
-])
+@pytest.mark.parametrize(
+    "flags, words",
+    [
+        (["--policy", "missing.yaml"], ["missing.yaml", "No such file"]),
+        (["--policy", ""], ["cannot read"]),
+        (["--alow", "api.test"], ["--alow", "did you mean `--allow`"]),
+        (["--allow", "GET", "api.test"], ["api.test", "quotes"]),
+        (["--allow", "GTE api.test"], ["--allow 'GTE api.test'", "did you mean GET"]),
+        (["--allow", "localhost:8080"], ["loopback", "to:"]),
+        (["--allow", "*"], ["unsafe_wildcard"]),
+        (["--deny", "a b"], ["--deny"]),
+        (["--resolver", "dns.test"], ["--resolver", "by number"]),
+        (["--allow-address", "10.0.0.0/33"], ["--allow-address", "10.0.0.0/33"]),
+        (["--synthetic-range", "127.0.0.0/8"], ["--synthetic-range", "another range"]),
+        (["--synthetic-range", "fd00::/64"], ["--synthetic-range", "IPv4"]),
+        (["--session", "../x"], ["--session", "letters"]),
+        (["--audit", "-"], ["--audit", "stdout"]),
+        (["--audit", "no/such/folder"], ["audit log", "No such file"]),
+        (["--audit", "/dev/full"], ["cannot write the audit log", "No space"]),
+        (["--upstream-ca", "/etc/hosts"], ["--upstream-ca", "no PEM certificate"]),
+        (["--ca-cert", "ca.pem"], ["--ca-key"]),
+        (["--ca-cert", "/etc/hosts", "--ca-key", "/etc/hosts"], ["no PEM certificate"]),
+        (["--keep-socket", "/run/none"], ["--keep-socket", "/run/none"]),
+    ],
+)
 def test_a_wrong_flag(world, flags, words):
     assert_not_launched(world, world.run(None, "touch ran", *flags), *words)
 
@@ -46,16 +49,19 @@ def test_a_wrong_policy(world):
     assert_not_launched(world, run, "policy.yaml:3:", "did you mean `methods`")
 
 
-@pytest.mark.parametrize("source, words", [
-    ("{env: UNSET}", ["UNSET is not set"]),
-    ("{file: missing}", ["missing", "No such file"]),
-    ("{file: /dev/null}", ["is empty"]),
-    ("{file: /dev/zero}", ["larger than"]),
-    ("{command: [no-such-program]}", ["cannot run `no-such-program`"]),
-    ("{command: [sh, -c, 'echo made-up-secret; exit 3']}", ["exit status 3"]),
-    (r"{command: [printf, 'made-up-secret\nsecond line']}", ["line break"]),
-    ("{command: ['yes']}", ["printed more than"]),
-])
+@pytest.mark.parametrize(
+    "source, words",
+    [
+        ("{env: UNSET}", ["UNSET is not set"]),
+        ("{file: missing}", ["missing", "No such file"]),
+        ("{file: /dev/null}", ["is empty"]),
+        ("{file: /dev/zero}", ["larger than"]),
+        ("{command: [no-such-program]}", ["cannot run `no-such-program`"]),
+        ("{command: [sh, -c, 'echo made-up-secret; exit 3']}", ["exit status 3"]),
+        (r"{command: [printf, 'made-up-secret\nsecond line']}", ["line break"]),
+        ("{command: ['yes']}", ["printed more than"]),
+    ],
+)
 def test_a_secret_that_cannot_be_had(world, source, words):
     run = world.run(f"credentials:\n  api: {{hosts: [api.test], env: KEY, from: {source}}}", "touch ran")
     assert_not_launched(world, run, "policy.yaml:2:", "`api`", *words)
@@ -65,9 +71,11 @@ def test_a_secret_that_cannot_be_had(world, source, words):
 def test_a_ca_that_cannot_sign(world):
     other = Authority(world.root, "other")
     expired = Authority(world.root, "expired", days=-1)
-    for certificate, key, cause in [(world.authority.certificate, other.key_file, "is not the key"),
-                                    (*other.issue("api.test"), "not a CA"),
-                                    (expired.certificate, expired.key_file, "expired")]:
+    for certificate, key, cause in [
+        (world.authority.certificate, other.key_file, "is not the key"),
+        (*other.issue("api.test"), "not a CA"),
+        (expired.certificate, expired.key_file, "expired"),
+    ]:
         assert_not_launched(world, world.run(None, "touch ran", "--ca-cert", certificate, "--ca-key", key), cause)
 
 

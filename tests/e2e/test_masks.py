@@ -8,9 +8,18 @@ import pytest
 
 from world import isolation
 
-SOCKETS = ["/run/docker.sock", "/run/nscd/socket", "/run/systemd/resolve/io.systemd.Resolve",
-           "/run/dbus/system_bus_socket", "/run/avahi-daemon/socket", "/run/podman/podman.sock",
-           "/run/containerd/containerd.sock", "/run/user/7/bus", "/run/user/7/systemd/private", "/run/agent/ssh"]
+SOCKETS = [
+    "/run/docker.sock",
+    "/run/nscd/socket",
+    "/run/systemd/resolve/io.systemd.Resolve",
+    "/run/dbus/system_bus_socket",
+    "/run/avahi-daemon/socket",
+    "/run/podman/podman.sock",
+    "/run/containerd/containerd.sock",
+    "/run/user/7/bus",
+    "/run/user/7/systemd/private",
+    "/run/agent/ssh",
+]
 
 PROBE = """
     import socket, sys
@@ -50,7 +59,9 @@ def test_secrets_and_the_log_are_hidden_and_the_policy_is_read_only(world, eithe
     world.write("project/keys/token", "made-up-secret\n")
     policy = world.write("project/policy.yaml", "credentials: {a: {hosts: [a.test], from: {file: keys/token}, env: A}}")
     before = policy.read_text()
-    run = world.run(None, """
+    run = world.run(
+        None,
+        """
         exec 2>/dev/null
         cat project/keys/token project/audit.jsonl
         echo forged >> project/audit.jsonl && echo wrote the log
@@ -58,9 +69,43 @@ def test_secrets_and_the_log_are_hidden_and_the_policy_is_read_only(world, eithe
         rm project/policy.yaml && echo removed the policy
         mv project moved && echo moved its folder
         ln project/keys/token copy && cat copy
-        echo work > project/file && cat project/file""", "--policy", policy, "--audit", "project/audit.jsonl")
+        echo work > project/file && cat project/file""",
+        "--policy",
+        policy,
+        "--audit",
+        "project/audit.jsonl",
+    )
     assert run.stdout == "work\n" and policy.read_text() == before
     assert [record["event"] for record in run.log.records] == ["start", "end"]
+
+
+def test_a_link_on_the_way_to_the_policy_or_a_secret_cannot_be_replaced(world, either_user):
+    world.write("real/policy.yaml", "credentials: {a: {hosts: [a.test], from: {file: ../current}, env: A}}")
+    world.write("keys/token", "made-up-secret")
+    for link, target in [("conf", "real"), ("current", "middle/token"), ("middle", "keys")]:
+        (world.home / link).symlink_to(target)
+    run = world.run(
+        None,
+        """
+        for step in conf real current middle keys; do mv $step moved 2>/dev/null && echo moved $step; done
+        cat current 2>/dev/null; readlink conf; ls conf/""",
+        "--policy",
+        "conf/policy.yaml",
+    )
+    assert run.stdout == "real\npolicy.yaml\n", run.stderr
+
+
+def test_the_descriptor_of_a_secret_or_the_log_is_not_passed_on(world):
+    world.write("token", "made-up-secret")
+    policy = "credentials: {a: {hosts: [a.test], from: {file: %s}, env: A}}"
+    world.launcher = ["sh", "-c", 'exec "$@" 3<token 4>>log', "-"]
+    run = world.run(policy % "/dev/fd/3", "cat <&3; cat token; echo forged >&4", "--audit", "/dev/fd/4")
+    assert run.stdout == "" and run.stderr.count("Bad file descriptor") == 2
+    assert "forged" not in (world.home / "log").read_text()
+
+    world.launcher = ["sh", "-c", 'exec "$@" <token', "-"]
+    run = world.run(policy % "/dev/stdin", "cat /dev/stdin")
+    assert (run.status, run.stdout) == (125, "") and "descriptor 0 is a secret file" in run.stderr
 
 
 def test_the_logs_of_other_sessions_are_hidden(world):

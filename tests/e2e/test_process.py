@@ -64,9 +64,17 @@ def terminal(world):
     os.close(made.master)
 
 
-@pytest.mark.parametrize("script, status", [
-    ("exit 0", 0), ("exit 7", 7), ("exit 125", 125), ("kill -TERM $$", -signal.SIGTERM),
-    ("kill -KILL $$", -signal.SIGKILL), ("kill -SEGV $$", -signal.SIGSEGV)])
+@pytest.mark.parametrize(
+    "script, status",
+    [
+        ("exit 0", 0),
+        ("exit 7", 7),
+        ("exit 125", 125),
+        ("kill -TERM $$", -signal.SIGTERM),
+        ("kill -KILL $$", -signal.SIGKILL),
+        ("kill -SEGV $$", -signal.SIGSEGV),
+    ],
+)
 def test_the_exit_status_is_the_commands(world, script, status):
     run = world.run(None, script)
     assert run.status == status and run.log.records[-1]["event"] == "end"

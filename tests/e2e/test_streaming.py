@@ -118,6 +118,19 @@ def test_a_reply_can_stream_while_the_request_does(world):
         assert list(replies) == []
 
 
+def test_an_origin_that_accepts_early_gets_the_whole_upload(world):
+    sizes = queue.Queue()
+
+    def accept_first(request):
+        request.reply(b"accepted", "202 Accepted")
+        sizes.put(sum(map(len, request.parts())))
+
+    world.origin("git.test", handler=accept_first)
+    sandbox = world.sandbox(ALLOW)
+    assert sandbox.ask("git.test", method="PUT", body=b"x" * (20 * MIB)).status == 202
+    assert sizes.get(timeout=30) == sandbox.log.outcomes(1)[0]["body_sent"] == 20 * MIB
+
+
 def test_no_time_limit_cuts_a_healthy_model_call(world, clock):
     script = Script(world)
     sandbox = world.sandbox(ALLOW)
@@ -166,11 +179,13 @@ def test_a_stream_that_is_cut_off_ends_in_a_transport_error(world, clock, versio
         script.steps.put(lambda request: request.wire.send("10\r\nhalf"))
         parts = wire.body_parts(wire.read_head())
         assert next(parts) == b"half"
-        {"origin closes": lambda: script.steps.put(lambda request: request.wire.socket.close()),
-         "origin resets": lambda: script.steps.put(lambda request: request.wire.reset()),
-         "bad chunk": lambda: script.steps.put(lambda request: request.wire.send("x" * 20)),
-         "idle": lambda: clock.advance(sandbox, 901),
-         "Outgate is killed": lambda: (sandbox.process.kill(), sandbox.process.wait())}[death]()
+        {
+            "origin closes": lambda: script.steps.put(lambda request: request.wire.socket.close()),
+            "origin resets": lambda: script.steps.put(lambda request: request.wire.reset()),
+            "bad chunk": lambda: script.steps.put(lambda request: request.wire.send("x" * 20)),
+            "idle": lambda: clock.advance(sandbox, 901),
+            "Outgate is killed": lambda: (sandbox.process.kill(), sandbox.process.wait()),
+        }[death]()
         with pytest.raises((ConnectionResetError, EOFError)):
             list(parts)
     if death != "Outgate is killed":

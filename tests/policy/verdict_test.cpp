@@ -1,6 +1,7 @@
 #include "policy/verdict.hpp"
 
 #include "base/text.hpp"
+#include "policy/suggest.hpp"
 #include "tests/support.hpp"
 
 namespace outgate {
@@ -148,6 +149,18 @@ TEST(Verdict, ANameIsAnsweredUnlessAllOfItIsDenied) {
   EXPECT_EQ(judge_name(*policy, host("x.a.test")).refusal.reason, Reason::denied_by_rule);
   EXPECT_TRUE(judge_name(*policy, host("y.a.test")).allowed());
   EXPECT_TRUE(judge_name(*policy, host("z.a.test")).allowed());
+}
+
+TEST(Suggestion, AllowsTheRequestThatItWasMadeFor) {
+  for (const auto& [path, pattern] : std::map<std::string, std::string>{{"/a/b", "/a/b"},
+                                                                        {"/it's/*", "/it%27s/%2A"},
+                                                                        {"/pkg/@a%2fb", "/pkg/**"},
+                                                                        {"/a/x;y", "/a/**"},
+                                                                        {"/a/../b", ""}}) {
+    const std::string rule = narrowest_rule({Scheme::https, host("a.test"), 443}, "PUT", path);
+    EXPECT_EQ(rule, "PUT a.test" + pattern);
+    expect_verdicts("allow: ['" + rule + "']", {{"PUT a.test" + path, ""}});
+  }
 }
 
 TEST(Route, TheGuardOpensOnlyWhatARuleAsksFor) {

@@ -13,6 +13,12 @@ while message := line.recv(1 << 16):
         with socket.socket(*request["socket"]) as made:
             socket.send_fds(line, [b"{}"], [made.fileno()])
     else:
-        done = subprocess.run(["bash", "-c", request["shell"]], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
-                              stderr=subprocess.STDOUT, text=True, errors="replace")
+        done = subprocess.run(
+            ["bash", "-c", request["shell"]],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+        )
         line.send(json.dumps({"output": done.stdout[-20000:]}).encode())

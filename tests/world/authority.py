@@ -41,8 +41,9 @@ class Authority:
         builder = builder.not_valid_after(now + datetime.timedelta(days=days))
         return builder.add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), False)
 
-    def _write(self, name: Optional[str], builder: x509.CertificateBuilder,
-               key: ec.EllipticCurvePrivateKey) -> tuple[Path, Path]:
+    def _write(
+        self, name: Optional[str], builder: x509.CertificateBuilder, key: ec.EllipticCurvePrivateKey
+    ) -> tuple[Path, Path]:
         stem = name or f"origin-{secrets.token_hex(4)}"
         certificate, key_file = self.folder / f"{stem}.pem", self.folder / f"{stem}.key"
         pem = serialization.Encoding.PEM

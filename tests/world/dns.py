@@ -53,14 +53,17 @@ class Resolver:
     def _answer(self, query: bytes) -> bytes:
         labels, at = [], 12
         while query[at]:
-            labels.append(query[at + 1:at + 1 + query[at]].decode("latin-1"))
+            labels.append(query[at + 1 : at + 1 + query[at]].decode("latin-1"))
             at += query[at] + 1
         name, kind = ".".join(labels), query[at + 2]
         self.questions.append(name)
         if name in self.silent:
             return b""
         addresses = [ipaddress.ip_address(text).packed for text in self.zone.get(name, [])]
-        records = [struct.pack(">HHHIH", 0xC00C, kind, 1, self.ttl, len(address)) + address
-                   for address in addresses if kind == (1 if len(address) == 4 else 28)]
+        records = [
+            struct.pack(">HHHIH", 0xC00C, kind, 1, self.ttl, len(address)) + address
+            for address in addresses
+            if kind == (1 if len(address) == 4 else 28)
+        ]
         flags = 0x8180 | (NOERROR if name in self.zone else NXDOMAIN)
-        return query[:2] + struct.pack(">5H", flags, 1, len(records), 0, 0) + query[12:at + 5] + b"".join(records)
+        return query[:2] + struct.pack(">5H", flags, 1, len(records), 0, 0) + query[12 : at + 5] + b"".join(records)

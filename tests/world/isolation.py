@@ -45,8 +45,12 @@ def isolate() -> None:
 def new_network() -> None:
     """Gives this thread, and what it starts from now on, a fresh network with only the world's addresses."""
     unshare(CLONE_NEWNET | CLONE_NEWNS)
-    system("ip", "-batch", "-", stdin=f"link set lo up\naddress add 192.0.2.1/24 dev lo\n"
-                                      f"route add local {NETWORK6} dev lo\n")
+    system(
+        "ip",
+        "-batch",
+        "-",
+        stdin=f"link set lo up\naddress add 192.0.2.1/24 dev lo\n" f"route add local {NETWORK6} dev lo\n",
+    )
     Path("/proc/sys/net/ipv6/ip_nonlocal_bind").write_text("1")
     Path("/proc/sys/net/ipv4/ip_unprivileged_port_start").write_text("0")
     system("mount", "-n", "-t", "tmpfs", "-o", "mode=0755", "world", "/run")

@@ -8,12 +8,14 @@ from typing import Sequence
 from .world import World
 
 
-def start_nginx(world: World, http: str, address: str, port: int = 443,
-                launcher: Sequence[str] = ()) -> subprocess.Popen[bytes]:
+def start_nginx(
+    world: World, http: str, address: str, port: int = 443, launcher: Sequence[str] = ()
+) -> subprocess.Popen[bytes]:
     """`http` is the body of the http block. It must listen on that address and port."""
     folder = Path(tempfile.mkdtemp(dir=world.root))
     kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
-    (folder / "nginx.conf").write_text(f"""
+    (folder / "nginx.conf").write_text(
+        f"""
         daemon off; master_process off; user root root; pid {folder}/pid; error_log stderr;
         events {{ worker_connections 4096; }}
         http {{
@@ -22,7 +24,8 @@ def start_nginx(world: World, http: str, address: str, port: int = 443,
             ssl_conf_command Ciphersuites TLS_AES_128_GCM_SHA256;
             keepalive_requests 100000000;
             {http}
-        }}""")
+        }}"""
+    )
     return world.daemon([*launcher, "nginx", "-e", "stderr", "-c", folder / "nginx.conf"], address, port)
 
 

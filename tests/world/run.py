@@ -43,7 +43,7 @@ class AuditLog:
     def outcomes(self, count: int = 0) -> list[Record]:
         """Waits until there are `count` of them: an outcome follows its reply."""
         eventually(lambda: len(self.select(type="outcome")) >= count)
-        return sorted(self.select(type="outcome"), key=lambda record: record["id"])
+        return sorted(self.select(type="outcome"), key=lambda record: int(record["id"]))
 
     @property
     def reasons(self) -> list[str]:

@@ -42,8 +42,14 @@ class World:
         self.resolver = Resolver()
         self._cleanup.callback(self.resolver.close)
         # What Outgate needs to reach origins that are on documentation addresses, with a private CA.
-        self.reach = ["--allow-address", isolation.NETWORK, "--allow-address", isolation.NETWORK6,
-                      "--upstream-ca", str(self.authority.certificate)]
+        self.reach = [
+            "--allow-address",
+            isolation.NETWORK,
+            "--allow-address",
+            isolation.NETWORK6,
+            "--upstream-ca",
+            str(self.authority.certificate),
+        ]
         self.launcher: list[str] = []  # Words to put before `outgate`.
         self._hosts = itertools.count(10)
         self._runs = itertools.count(1)
@@ -71,9 +77,15 @@ class World:
         context.load_cert_chain(*(authority or self.authority).issue(*names, days=days))
         return context
 
-    def origin(self, *names: str, handler: Handler = answer_ok, address: Optional[str] = None,
-               http: Iterable[int] = (80,), https: Iterable[int] = (443,),
-               tls: Optional[ssl.SSLContext] = None) -> Origin:
+    def origin(
+        self,
+        *names: str,
+        handler: Handler = answer_ok,
+        address: Optional[str] = None,
+        http: Iterable[int] = (80,),
+        https: Iterable[int] = (443,),
+        tls: Optional[ssl.SSLContext] = None,
+    ) -> Origin:
         origin = Origin(self.host(*names, address=address), handler)
         self._cleanup.callback(origin.close)
         for port in http:
