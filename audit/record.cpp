@@ -67,7 +67,7 @@ void Crossing::aim_at(const Destination& destination) {
 void append_record(std::string& out, const RecordContext& context, const Crossing& crossing) {
   Members members(out, context, "crossing");
   members.number("id", crossing.id);
-  members.text("kind", name_of(crossing.kind, {"dns", "http", "tunnel", "packet"}));
+  members.text("kind", name_of(crossing.kind, {"dns", "http", "tunnel", "packet", "inbound"}));
   members.text("verdict", crossing.refusal ? "deny" : "allow");
   members.text("reason", describe(crossing.refusal.reason).code);
   members.text("detail", crossing.refusal.detail);

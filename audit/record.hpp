@@ -13,7 +13,7 @@
 
 namespace outgate {
 
-enum class CrossingKind { dns, http, tunnel, packet };
+enum class CrossingKind { dns, http, tunnel, packet, inbound };
 
 struct Identity {
   enum class Kind { anonymous, credential, foreign };

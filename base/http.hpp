@@ -37,13 +37,17 @@ struct Framing {
   std::optional<uint64_t> length;
 };
 
+inline constexpr std::string_view kWebSocket = "websocket";
+
 struct Request {
   std::string method;
   std::string authority;
   std::string target;  // Path and query, byte for byte as the client sent them.
   Fields fields;
   Framing framing;
-  std::string upgrade;  // The protocol that the client asks to switch to, in lower case.
+  std::string upgrade;  // kWebSocket if the client asks to switch to that. Other offers are dropped.
+
+  bool is_http2 = false;
 
   std::string_view path() const;
   std::string_view query() const;
@@ -64,6 +68,8 @@ struct Parameter {
 };
 // Some servers also split a query at `;`, so callers look at both readings.
 std::vector<Parameter> split_query(std::string_view query, std::string_view separators);
+
+constexpr bool status_has_body(int status) { return status >= 200 && status != 204 && status != 304; }
 
 // The reason phrase of a common status; empty for others.
 std::string_view usual_phrase(int status);

@@ -31,6 +31,7 @@ ReasonInfo describe(Reason reason) {
     case Reason::upstream_tls_failed: return {"upstream_tls_failed", 502, "tls_protocol_error"};
     case Reason::upstream_reset: return {"upstream_reset", 502, "connection_terminated"};
     case Reason::upstream_malformed: return {"upstream_malformed", 502, "http_protocol_error"};
+    case Reason::upstream_proxy_failed: return {"upstream_proxy_failed", 502, "destination_unavailable"};
     case Reason::idle_timeout: return {"idle_timeout", 504, "http_response_timeout"};
   }
   std::abort();

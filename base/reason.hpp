@@ -33,6 +33,7 @@ enum class Reason {
   upstream_tls_failed,
   upstream_reset,
   upstream_malformed,
+  upstream_proxy_failed,
   idle_timeout,
 };
 

@@ -45,6 +45,18 @@ Key parse_key(std::string_view pem) {
   return key;
 }
 
+std::string to_der(std::string_view block) {
+  char* name = nullptr;
+  char* header = nullptr;
+  unsigned char* data = nullptr;
+  long size = 0;
+  const bool ok = PEM_read_bio(reading(block).get(), &name, &header, &data, &size) == 1;
+  std::string der = ok ? std::string(data, data + size) : "";
+  for (void* part : std::initializer_list<void*>{name, header, data}) OPENSSL_free(part);
+  ERR_clear_error();
+  return der;
+}
+
 std::string to_pem(const X509& certificate) {
   const Bio out(BIO_new(BIO_s_mem()));
   if (!out || PEM_write_bio_X509(out.get(), &certificate) != 1) {

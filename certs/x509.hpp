@@ -21,6 +21,8 @@ std::vector<std::string_view> certificate_blocks(std::string_view pem);
 Certificate parse_certificate(std::string_view pem);
 Key parse_key(std::string_view pem);
 
+// The bytes of one such block; empty if it is damaged.
+std::string to_der(std::string_view block);
 std::string to_pem(const X509& certificate);
 
 }  // namespace outgate

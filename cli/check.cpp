@@ -6,6 +6,7 @@
 #include "policy/conflicts.hpp"
 #include "policy/suggest.hpp"
 #include "policy/verdict.hpp"
+#include "proxy/company_proxy.hpp"
 
 namespace outgate {
 namespace {
@@ -73,7 +74,8 @@ int check(const CheckOptions& options) {
   }
   const PolicyPtr policy = load_policy(options.policy);
   for (const std::string& line : find_pointless_parts(*policy)) fmt::print(stderr, "warning: {}\n", line);
-  for (const std::string& line : find_weakened_rules(*policy)) fmt::print(stderr, "note: {}\n", line);
+  for (const std::string& line : describe_what_is_given_up(*policy, load_company_proxies(options.proxy)))
+    fmt::print(stderr, "note: {}\n", line);
   if (options.request) return check_request(*policy, options);
 
   fmt::print("valid: {}, {}, {}{}\n", count_of(policy->allow.rules().size(), "allow rule"),

@@ -18,6 +18,7 @@ struct RunOptions {
   std::optional<std::string> ca_certificate;
   std::optional<std::string> ca_key;
   std::vector<std::string> kept_sockets;
+  std::vector<std::string> published;
   bool quiet = false;
   std::vector<std::string> command;
 };
@@ -27,6 +28,7 @@ struct CheckOptions {
   PolicyOptions policy;
   std::optional<std::string> request;
   std::optional<std::string> as;
+  std::optional<std::string> proxy;
 };
 int check(const CheckOptions& options);
 

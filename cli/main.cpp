@@ -4,6 +4,7 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <span>
 
 #include "base/file.hpp"
 #include "base/text.hpp"
@@ -34,6 +35,11 @@ void add_rule_flags(CLI::App& app, PolicyOptions& options) {
   add_list(app, "--deny", "RULE", options.deny, "Deny it, whatever is allowed; may be repeated");
 }
 
+void add_proxy_flag(CLI::App& app, std::optional<std::string>& url) {
+  add_value(app, "--upstream-proxy", "URL", url,
+            "A company proxy, or none (default: from HTTPS_PROXY and HTTP_PROXY)");
+}
+
 CLI::App& add_run(CLI::App& app, RunOptions& options) {
   CLI::App& run =
       *app.add_subcommand("run", "Run a command behind a new fence: outgate run [OPTIONS] -- COMMAND...");
@@ -47,6 +53,9 @@ CLI::App& add_run(CLI::App& app, RunOptions& options) {
   add_list(run, "--allow-address", "CIDR", options.upstream.permitted,
            "A non-public range that allowed names may resolve to");
   add_list(run, "--upstream-ca", "FILE", options.upstream.ca_files, "More roots for verifying origins");
+  add_proxy_flag(run, options.upstream.proxy);
+  add_list(run, "--publish", "[ADDRESS:]PORT[:INNER]", options.published,
+           "Let the host reach a server in the sandbox");
   run.add_option("--synthetic-range", options.synthetic_range,
                  "Where the stub's addresses come from (default: 198.18.0.0/15)")
       ->type_name("CIDR");
@@ -72,6 +81,7 @@ CLI::App& add_check(CLI::App& app, CheckOptions& options) {
   add_value(check, "--as", "WHO", options.as,
             "anonymous (the default), a credential's name, or anyone: a stranger")
       ->needs(request);
+  add_proxy_flag(check, options.proxy);
   check.footer("Exits 0 if valid or allowed, 1 if denied, 2 if invalid.");
   return check;
 }
@@ -129,6 +139,20 @@ int dispatch(std::vector<std::string> words) {
   return kInvalid;
 }
 
+// Any process can read another's command line, so a proxy's user and password are blanked there.
+void hide_proxy_password(std::span<char*> arguments) {
+  std::string_view previous;
+  for (char* argument : arguments) {
+    const std::string_view word = argument;
+    if (word == "--") return;
+    const size_t start = word.starts_with("--upstream-proxy=") ? word.find('=') + 1 : 0;
+    const size_t at = word.rfind('@');
+    if ((start != 0 || previous == "--upstream-proxy") && at != std::string_view::npos)
+      std::fill(argument + start, argument + at, '*');
+    previous = word;
+  }
+}
+
 // If stdin, stdout or stderr is closed, a file of Outgate's would take its number, and be written to by
 // mistake.
 void reserve_standard_descriptors() {
@@ -146,7 +170,10 @@ int main(int count, char** arguments) {
   const bool is_run = count > 1 && std::string_view(arguments[1]) == "run";
   try {
     reserve_standard_descriptors();
-    return dispatch({arguments + std::min(count, 1), arguments + count});
+    const std::span<char*> given(arguments + std::min(count, 1), arguments + count);
+    std::vector<std::string> words(given.begin(), given.end());
+    hide_proxy_password(given);
+    return dispatch(std::move(words));
   } catch (const std::exception& error) {
     for (const char* part : {"outgate: ", error.what(), "\n"}) write_all(STDERR_FILENO, part);
     return is_run ? kRunFailed : kInvalid;

@@ -1,6 +1,8 @@
 #include "cli/options.hpp"
 
+#include "base/text.hpp"
 #include "certs/roots.hpp"
+#include "policy/conflicts.hpp"
 #include "policy/load.hpp"
 #include "proxy/dialer.hpp"
 
@@ -11,7 +13,38 @@ constexpr size_t kLargestPolicy = 4 * kMiB;
 constexpr size_t kLargestHostsFile = 64 * kMiB;
 constexpr uint16_t kDnsPort = 53;
 
+// As in curl, the lower-case variable comes first.
+std::string proxy_variable(const std::string& name) {
+  const std::string value = environment_value(lower(name));
+  return value.empty() ? environment_value(name) : value;
+}
+
+std::optional<CompanyProxy> load_proxy(const std::optional<std::string>& flag, const std::string& variable) {
+  const std::string url = flag.value_or(proxy_variable(variable));
+  if (url.empty() || url == "none") return std::nullopt;
+  return for_flag(flag ? "--upstream-proxy" : variable + " (--upstream-proxy none ignores it)",
+                  [&] { return CompanyProxy::parse(url); });
+}
+
 }  // namespace
+
+CompanyProxies load_company_proxies(const std::optional<std::string>& flag) {
+  CompanyProxies proxies;
+  proxies.for_http = load_proxy(flag, "HTTP_PROXY");
+  proxies.for_others = load_proxy(flag, "HTTPS_PROXY");
+  proxies.set_exceptions(proxy_variable("NO_PROXY"));
+  return proxies;
+}
+
+std::vector<std::string> describe_what_is_given_up(const Policy& policy, const CompanyProxies& proxies) {
+  std::vector<std::string> lines = find_weakened_rules(policy);
+  if (const std::optional<CompanyProxy>& proxy = proxies.for_others ? proxies.for_others : proxies.for_http) {
+    lines.push_back(fmt::format(
+        "the company proxy {} resolves names itself, so the addresses behind them are not checked",
+        proxy->server.authority()));
+  }
+  return lines;
+}
 
 PolicyPtr load_policy(const PolicyOptions& options) {
   PolicyDraft draft =
@@ -22,7 +55,7 @@ PolicyPtr load_policy(const PolicyOptions& options) {
 }
 
 UpstreamSettings load_upstream_settings(const UpstreamOptions& options, const std::string& host_roots) {
-  UpstreamSettings settings;
+  UpstreamSettings settings{.proxies = load_company_proxies(options.proxy)};
   settings.resolver.hosts =
       parse_hosts_file(read_file_if_present("/etc/hosts", kLargestHostsFile).value_or(""));
   settings.resolver.search_suffixes =

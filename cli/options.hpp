@@ -18,12 +18,19 @@ struct PolicyOptions {
 
 struct UpstreamOptions {
   std::optional<std::string> resolver;
+  std::optional<std::string> proxy;
   std::vector<std::string> ca_files;
   std::vector<std::string> permitted;
 };
 
 // These throw an Error that names the file and line, or the flag.
 PolicyPtr load_policy(const PolicyOptions& options);
+
+class CompanyProxies;
+// From the flag, or else from Outgate's own variables.
+CompanyProxies load_company_proxies(const std::optional<std::string>& flag);
+// One line for each part of Outgate's protection that these give up.
+std::vector<std::string> describe_what_is_given_up(const Policy& policy, const CompanyProxies& proxies);
 
 struct UpstreamSettings;
 UpstreamSettings load_upstream_settings(const UpstreamOptions& options, const std::string& host_roots);

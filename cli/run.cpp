@@ -9,13 +9,14 @@
 #include "cli/commands.hpp"
 #include "cli/notices.hpp"
 #include "identity/sources.hpp"
-#include "policy/conflicts.hpp"
 #include "sandbox/host_sockets.hpp"
 #include "sandbox/launch.hpp"
 #include "sandbox/lockdown.hpp"
+#include "sandbox/socket_maker.hpp"
 #include "sandbox/supervisor.hpp"
 #include "service/environment.hpp"
 #include "service/live_session.hpp"
+#include "service/trust_setup.hpp"
 
 namespace outgate {
 namespace {
@@ -76,18 +77,31 @@ std::vector<std::string> own_environment() {
   return entries;
 }
 
-// Gives the sandbox its resolver files, trust bundle and variables.
-void furnish(LaunchPlan& plan, const Session& session, const UpstreamSettings& upstream, std::string bundle) {
-  const std::vector<std::string> system_bundles = system_bundle_paths();
-  plan.mounts.files = {
-      {"resolv.conf", sandbox_resolv_conf(), {"/etc/resolv.conf"}},
-      {"hosts", sandbox_hosts_file(upstream.resolver.hosts, *session.policy()), {"/etc/hosts"}},
-      {"bundle.pem", std::move(bundle), system_bundles}};
-  // The system's path is preferred: a file-system sandbox inside often replaces /tmp, and seldom /etc/ssl.
-  const std::string bundle_path =
-      system_bundles.empty() ? (plan.mounts.folder / "bundle.pem").string() : system_bundles.front();
-  plan.environment =
-      sandbox_environment(own_environment(), session_variables(session, bundle_path), session.vault());
+// Gives the sandbox its resolver files and variables.
+void furnish(LaunchPlan& plan, const Session& session, const UpstreamSettings& upstream,
+             const TrustSetup& trust) {
+  plan.mounts.files.push_back({"resolv.conf", sandbox_resolv_conf(), {"/etc/resolv.conf"}});
+  plan.mounts.files.push_back(
+      {"hosts", sandbox_hosts_file(upstream.resolver.hosts, *session.policy()), {"/etc/hosts"}});
+  std::vector<std::string> added = session_variables(session);
+  added.insert(added.end(), trust.variables().begin(), trust.variables().end());
+  plan.environment = sandbox_environment(own_environment(), std::move(added), session.vault());
+}
+
+struct PublishedPort {
+  Publication publication;
+  Fd listening;
+};
+
+std::vector<PublishedPort> open_published_ports(const RunOptions& options) {
+  std::vector<PublishedPort> ports;
+  for (const std::string& text : options.published) {
+    for_flag("--publish", [&] {
+      const Publication publication = Publication::parse(text);
+      ports.push_back({publication, open_server_socket(publication.outside, SOCK_STREAM)});
+    });
+  }
+  return ports;
 }
 
 // After the fork, so that the command keeps the limits that it would have had.
@@ -118,27 +132,38 @@ int run_to_status(const RunOptions& options) {
   const UpstreamSettings upstream = load_upstream_settings(options.upstream, host_roots);
   Authority authority = options.ca_key ? Authority::load(*options.ca_certificate, *options.ca_key, wall_now())
                                        : Authority::generate(wall_now());
+  std::vector<PublishedPort> published = open_published_ports(options);
   const std::string log_path = audit_path(options, name);
   LaunchPlan plan{.command = options.command, .mounts = plan_mounts(options, *policy, log_path)};
 
   const Secrets secrets = read_secrets(*policy, policy_folder(options));
   Session session(name, policy, secrets, std::make_shared<Log>(log_path));
+  for (const auto& proxy : {upstream.proxies.for_http, upstream.proxies.for_others}) {
+    if (proxy) session.vault().guard(proxy->password);
+  }
   const MountFolder folder;
   plan.mounts.folder = folder.path();
-  furnish(plan, session, upstream, host_roots + authority.pem());
+  const TrustSetup trust(plan.mounts, host_roots, authority.pem(), session.vault());
+  furnish(plan, session, upstream, trust);
   Launch launch(std::move(plan));
   Witness witness(launch.pid());
+  std::optional<SocketMaker> maker;
+  if (!published.empty()) maker.emplace(launch.sockets().explicit_proxy.get());
+  const OpenInside open_inside = [&maker](int family) { return maker->open(family); };
   prepare_for_traffic();
 
   Loop loop;
   std::optional<Notices> notices;
   if (!options.quiet) {
     notices.emplace(session);
-    for (const std::string& line : find_weakened_rules(*policy)) fmt::print(stderr, "outgate: {}\n", line);
+    for (const std::string& line : describe_what_is_given_up(*policy, upstream.proxies))
+      fmt::print(stderr, "outgate: {}\n", line);
   }
   int status = 0;
   {
     LiveSession live(session, authority, upstream, synthetic_range, launch.take_sockets());
+    for (PublishedPort& port : published)
+      live.publish(std::move(port.listening), port.publication, open_inside);
     loop.run(serve_until_exit(live, launch, witness, status));
   }
   if (notices) notices->print_summary();

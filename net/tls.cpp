@@ -9,6 +9,20 @@
 namespace outgate {
 namespace {
 
+constexpr std::string_view kBothVersions = "\2h2\10http/1.1";
+constexpr std::string_view kHttp1Alone = kBothVersions.substr(3);
+
+const unsigned char* data_of(std::string_view text) {
+  return reinterpret_cast<const unsigned char*>(text.data());
+}
+
+int choose_version(SSL* /*tls*/, const unsigned char** chosen, unsigned char* size,
+                   const unsigned char* offered, unsigned offered_size, void* /*data*/) {
+  const int result = SSL_select_next_proto(const_cast<unsigned char**>(chosen), size, data_of(kBothVersions),
+                                           kBothVersions.size(), offered, offered_size);
+  return result == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
+}
+
 TlsContext make_context(const SSL_METHOD* method) {
   TlsContext context(SSL_CTX_new(method));
   if (!context) fail("cannot set up TLS: {}", take_openssl_error());
@@ -49,6 +63,13 @@ Refusal describe_failure(const Stream& stream) {
 
 }  // namespace
 
+bool agreed_on_http2(const Stream& stream) {
+  const unsigned char* name = nullptr;
+  unsigned size = 0;
+  if (stream.tls() != nullptr) SSL_get0_alpn_selected(stream.tls(), &name, &size);
+  return std::string_view(reinterpret_cast<const char*>(name), size) == "h2";
+}
+
 struct TlsServer::Handshake {
   const HostName& expected;
   bool certificate_sent = false;
@@ -74,6 +95,7 @@ SSL_CTX* TlsServer::context() {
   SSL_CTX_set_options(context_.get(), SSL_OP_CIPHER_SERVER_PREFERENCE);
   SSL_CTX_set_session_cache_mode(context_.get(), SSL_SESS_CACHE_OFF);
   SSL_CTX_set_num_tickets(context_.get(), 1);
+  SSL_CTX_set_alpn_select_cb(context_.get(), choose_version, nullptr);
   SSL_CTX_set_cert_cb(context_.get(), choose_certificate, this);
   return context_.get();
 }
@@ -125,7 +147,7 @@ SSL_CTX* TlsClient::context() {
   return context_.get();
 }
 
-Task<Refusal> TlsClient::connect(Stream& stream, const Destination& destination) {
+Task<Refusal> TlsClient::connect(Stream& stream, const Destination& destination, bool offer_http2) {
   const HostName& host = destination.host;
   Handle<SSL, SSL_free> tls(make_connection(context()));
   SSL_set_connect_state(tls.get());
@@ -135,7 +157,10 @@ Task<Refusal> TlsClient::connect(Stream& stream, const Destination& destination)
                          ? X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(tls.get()), host.text().c_str()) == 1
                          : SSL_set1_host(tls.get(), host.text().c_str()) == 1 &&
                                SSL_set_tlsext_host_name(tls.get(), host.text().c_str()) == 1;
-  if (!named) fail("cannot set up TLS: {}", take_openssl_error());
+  const std::string_view versions = offer_http2 ? kBothVersions : kHttp1Alone;
+  if (!named ||
+      SSL_set_alpn_protos(tls.get(), data_of(versions), static_cast<unsigned>(versions.size())) != 0)
+    fail("cannot set up TLS: {}", take_openssl_error());
   if (const Ticket* ticket = tickets_.find(host.text())) SSL_set_session(tls.get(), ticket->get());
 
   const bool connected = co_await stream.handshake(tls.release());

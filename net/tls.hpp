@@ -17,6 +17,9 @@ namespace outgate {
 
 using TlsContext = Handle<SSL_CTX, SSL_CTX_free>;
 
+// Whether the handshake's ALPN chose HTTP/2.
+bool agreed_on_http2(const Stream& stream);
+
 // Poses as whichever host the client asks for.
 class TlsServer : Pinned {
  public:
@@ -57,7 +60,7 @@ class TlsClient : Pinned {
   explicit TlsClient(std::shared_ptr<TrustStore> roots) : roots_(std::move(roots)) {}
 
   // Succeeds only if the origin proves that it is the destination's host.
-  Task<Refusal> connect(Stream& stream, const Destination& destination);
+  Task<Refusal> connect(Stream& stream, const Destination& destination, bool offer_http2);
 
  private:
   using Ticket = Handle<SSL_SESSION, SSL_SESSION_free>;

@@ -28,14 +28,15 @@ bool hosts_overlap(const std::vector<HostPattern>& a, const std::vector<HostPatt
 }
 
 // A wildcard allow rule never sees a host that another names exactly, so the two do not overlap.
+bool see_same_hosts(const HostPattern& a, const HostPattern& b) {
+  return a.is_exact() == b.is_exact() && a.may_overlap(b);
+}
+
 bool allow_rules_overlap(const Rule& a, const Rule& b) {
-  const auto same_hosts = [](const HostPattern& x, const HostPattern& y) {
-    return x.is_exact() == y.is_exact() && x.may_overlap(y);
-  };
   const auto both_take = [&](std::string_view method) {
     return a.matches_method(method) && b.matches_method(method);
   };
-  return any_pair(a.hosts, b.hosts, same_hosts) && std::ranges::any_of(known_methods(), both_take) &&
+  return any_pair(a.hosts, b.hosts, see_same_hosts) && std::ranges::any_of(known_methods(), both_take) &&
          (a.paths.empty() || b.paths.empty() || any_pair(a.paths, b.paths, std::mem_fn(&Glob::may_overlap)));
 }
 
@@ -54,8 +55,8 @@ bool covers(const Rule& wide, const Rule& narrow) {
     return false;
   }
   if (wide.effect == Effect::deny) return true;
-  return !wide.query && narrow.addresses.empty() && (wide.paths.empty() || !narrow.encoded_slash) &&
-         (wide.unsafe_wildcard || !narrow.unsafe_wildcard) &&
+  return !wide.query && (wide.websocket || !narrow.websocket) && narrow.addresses.empty() &&
+         (wide.paths.empty() || !narrow.encoded_slash) && (wide.unsafe_wildcard || !narrow.unsafe_wildcard) &&
          (wide.as == narrow.as || (wide.as && wide.as->anyone));
 }
 
@@ -73,6 +74,41 @@ void check_actors(const Policy& policy, const Rule& rule) {
     if (!hosts_overlap(credential->hosts, rule.hosts)) {
       fail("{}: `as` names `{}`, which is not bound to this rule's host; add the host to its `hosts` ({})",
            rule.place, name, credential->place);
+    }
+  }
+}
+
+// A tunnel would carry, unseen, whatever these were written to control.
+void check_tunnel(const Policy& policy, const Rule& rule) {
+  for (const Rule& other : policy.allow.rules()) {
+    if (other.tunnel != rule.tunnel && any_pair(rule.hosts, other.hosts, see_same_hosts)) {
+      fail(
+          "{}: this tunnel overlaps {}, and would void what that rule checks; keep one of them for that host "
+          "and port",
+          rule.place, other.place);
+    }
+  }
+  for (const Rule& deny : policy.deny.rules()) {
+    const bool needs_inspection =
+        !deny.is_whole_host() ||
+        std::ranges::any_of(deny.hosts, [](const HostPattern& host) { return host.scheme().has_value(); });
+    if (needs_inspection && hosts_overlap(rule.hosts, deny.hosts)) {
+      fail(
+          "{}: in this tunnel the deny rule {} cannot be enforced; give that rule a port of its own, or "
+          "remove the tunnel",
+          rule.place, deny.place);
+    }
+  }
+  // A credential with no port is meant for HTTPS, and does not stand in the way of ssh to the same host.
+  const auto clashes = [](const HostPattern& tunnel, const HostPattern& bound) {
+    return tunnel.may_overlap(bound) && tunnel.port() == bound.port().value_or(default_port(Scheme::https));
+  };
+  for (const CredentialSpec& credential : policy.credentials) {
+    if (any_pair(rule.hosts, credential.hosts, clashes)) {
+      fail(
+          "{}: in this tunnel the credential `{}` ({}) can be neither swapped nor checked; remove one of "
+          "them",
+          rule.place, credential.name, credential.place);
     }
   }
 }
@@ -95,6 +131,7 @@ void reject_conflicts(const Policy& policy) {
   }
   for (const Rule& rule : policy.allow.rules()) {
     check_actors(policy, rule);
+    if (rule.tunnel != Tunnel::none) check_tunnel(policy, rule);
     if (!rule.to) continue;
     for (const Rule& other : policy.allow.rules()) {
       if (rule.to != other.to && allow_rules_overlap(rule, other)) {
@@ -136,6 +173,13 @@ std::vector<std::string> find_pointless_parts(const Policy& policy) {
 std::vector<std::string> find_weakened_rules(const Policy& policy) {
   std::vector<std::string> lines;
   for (const Rule& rule : policy.allow.rules()) {
+    if (rule.tunnel != Tunnel::none) {
+      lines.push_back(fmt::format(
+          "{}: a tunnel is not inspected: {}, but not the certificate, the requests or whose account acts",
+          rule.place,
+          rule.tunnel == Tunnel::tls ? "the host and TLS server name are checked"
+                                     : "the host and port are checked"));
+    }
     if (std::ranges::any_of(rule.hosts, [](const HostPattern& host) { return host.range().has_value(); })) {
       lines.push_back(rule.place +
                       ": a rule by address checks no name: whatever answers at that address is allowed");

@@ -55,12 +55,36 @@ void read_switches(const Node& node, Rule& rule) {
       slash->reject("`encoded_slash` has no effect without `paths`, since every path passes; remove it");
     }
   }
+  if (const Node* websocket = node.find("websocket")) {
+    rule.websocket = websocket->boolean();
+    if (rule.websocket && !rule.matches_method("GET"))
+      websocket->reject("a WebSocket starts with a GET; add that to `methods`");
+  }
   if (const Node* unsafe = node.find("unsafe_wildcard")) {
     rule.unsafe_wildcard = unsafe->boolean();
     if (rule.unsafe_wildcard && std::ranges::all_of(rule.hosts, &HostPattern::is_exact)) {
       unsafe->reject("`unsafe_wildcard` has no effect, since this rule has no wildcard host; remove it");
     }
   }
+}
+
+void read_tunnel(const Node& node, const Node& tunnel, Rule& rule) {
+  const std::string kind = lower(tunnel.text());
+  if (kind != "tls" && kind != "tcp")
+    tunnel.reject(fmt::format("`tunnel` is `{}`; write tls or tcp", tunnel.text()));
+  rule.tunnel = kind == "tls" ? Tunnel::tls : Tunnel::tcp;
+  for (const char* key : {"methods", "paths", "query", "as", "websocket"}) {
+    if (const Node* other = node.find(key)) {
+      other->reject(fmt::format(
+          "`{}` cannot be enforced in a tunnel, which is not inspected; remove it, or `tunnel`", key));
+    }
+  }
+  for (const HostPattern& host : rule.hosts) {
+    if (!host.port() || host.scheme())
+      tunnel.reject(
+          fmt::format("a tunnel's host is HOST:PORT with no scheme, which `{}` is not", host.text()));
+  }
+  rule.as = Actors{.anyone = true};  // Nobody can see who acts.
 }
 
 template <typename Add>
@@ -78,9 +102,9 @@ Rule read_rule(const Node& node, Effect effect) {
   if (effect == Effect::deny) {
     node.permit_keys({"host", "methods", "paths"}, "a deny rule");
   } else {
-    node.permit_keys(
-        {"host", "methods", "paths", "query", "encoded_slash", "as", "unsafe_wildcard", "addresses", "to"},
-        "an allow rule");
+    node.permit_keys({"host", "methods", "paths", "query", "encoded_slash", "as", "unsafe_wildcard",
+                      "addresses", "to", "websocket", "tunnel"},
+                     "an allow rule");
   }
   const Node* host = node.find("host");
   if (host == nullptr) node.reject("this rule has no `host`; add one, such as `host: api.example.com`");
@@ -97,6 +121,7 @@ Rule read_rule(const Node& node, Effect effect) {
   if (const Node* as = node.find("as")) rule.as = read_actors(*as);
   read_route(node, rule);
   read_switches(node, rule);
+  if (const Node* tunnel = node.find("tunnel")) read_tunnel(node, *tunnel, rule);
   host->locate([&] { rule.check_hosts(); });
   return rule;
 }

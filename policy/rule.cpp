@@ -124,6 +124,10 @@ Rule parse_short_rule(std::string_view text, Effect effect, std::string place) {
   } else if (is_one_of(text, known_methods())) {
     fail("`{0}` is a method with no host; quote the whole rule: '{0} docs.example.com'", text);
   }
+  for (const std::string_view kind : {"packages:", "service:", "git:"}) {
+    if (text.starts_with(kind) && !split_port(cut(text, "/").before))
+      fail("this version has no `{}` rules; allow the host and paths instead", kind);
+  }
   const size_t path = path_start(text);
   rule.add_host(text.substr(0, path));
   if (path < text.size()) rule.add_path(text.substr(path));

@@ -14,6 +14,8 @@ namespace outgate {
 
 enum class Effect { allow, deny };
 
+enum class Tunnel { none, tls, tcp };
+
 // Who may act: a rule's `as`.
 struct Actors {
   bool anonymous = false;
@@ -34,6 +36,8 @@ struct Rule {
   bool encoded_slash = false;
   bool unsafe_wildcard = false;
   std::optional<Actors> as;
+  bool websocket = false;
+  Tunnel tunnel = Tunnel::none;
 
   std::vector<Cidr> addresses;
   std::optional<Endpoint> to;

@@ -121,6 +121,15 @@ Refusal keep_matching(std::vector<const Rule*>& rules, const Request& request, P
                                                    closest == no_path ? "of this path" : "on this host")};
 }
 
+Refusal keep_upgrading(std::vector<const Rule*>& rules, const Request& request) {
+  if (request.method != "GET") return {Reason::malformed_request, "a WebSocket handshake must be a GET"};
+  const std::string& place = rules.front()->place;
+  std::erase_if(rules, [](const Rule* rule) { return !rule->websocket && rule->tunnel == Tunnel::none; });
+  if (!rules.empty()) return {};
+  return {Reason::request_not_allowed, "no rule allows a WebSocket here",
+          fmt::format("to allow it, give the rule {} `websocket: true` in a policy file", place)};
+}
+
 void fill_route(Verdict& verdict, const Destination& destination) {
   for (const Rule* rule : verdict.rules) {
     verdict.route.to = rule->to;
@@ -152,7 +161,10 @@ Verdict judge_name(const Policy& policy, const HostName& host) {
 }
 
 Verdict judge_connection(const Policy& policy, const Destination& destination) {
-  return judge_destination(policy, destination, [](const Rule& rule) { return rule.is_whole_host(); });
+  Verdict verdict =
+      judge_destination(policy, destination, [](const Rule& rule) { return rule.is_whole_host(); });
+  if (verdict.tunnel() != Tunnel::none) fill_route(verdict, destination);
+  return verdict;
 }
 
 Verdict judge_request(const Policy& policy, const Destination& destination, const Request& request,
@@ -162,10 +174,15 @@ Verdict judge_request(const Policy& policy, const Destination& destination, cons
     return rule.matches_method(request.method) && path.match(rule) != PathJudge::Match::never;
   });
   if (verdict.refusal) return verdict;
+  if (verdict.tunnel() == Tunnel::tls && destination.scheme == Scheme::http) {
+    return {{Reason::host_not_allowed, "its rule allows only TLS on this port"}, verdict.rules};
+  }
   if (Refusal refusal = find_disguise(request)) return {std::move(refusal)};
 
   verdict.refusal = keep_matching(verdict.rules, request, path);
   verdict.unlisted = verdict.refusal.reason == Reason::request_not_allowed && verdict.refusal.remedy.empty();
+  if (!verdict.refusal && request.upgrade == kWebSocket)
+    verdict.refusal = keep_upgrading(verdict.rules, request);
   if (!verdict.refusal) verdict.refusal = keep_admitting(verdict.rules, policy, destination, request, caller);
   if (!verdict.refusal) fill_route(verdict, destination);
   return verdict;

@@ -29,12 +29,15 @@ struct Verdict {
 
   bool allowed() const { return !refusal; }
   bool admits_anyone() const;
+  // Rules that overlap agree on this.
+  Tunnel tunnel() const { return allowed() && !rules.empty() ? rules.front()->tunnel : Tunnel::none; }
 };
 
 // Whether the stub may answer for this name: whether anything at all could be allowed there.
 Verdict judge_name(const Policy& policy, const HostName& host);
 
-// Whether a connection may be opened for inspection. Its requests are then judged one by one.
+// Whether a connection may be opened: as a tunnel, or for inspection, where its requests are judged one by
+// one.
 Verdict judge_connection(const Policy& policy, const Destination& destination);
 
 Verdict judge_request(const Policy& policy, const Destination& destination, const Request& request,

@@ -6,37 +6,54 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "proxy/client_hello.hpp"
 #include "proxy/http1_server.hpp"
+#include "proxy/http2_connection.hpp"
+#include "proxy/http2_server.hpp"
+#include "proxy/socks.hpp"
+#include "proxy/tunnel.hpp"
 
 namespace outgate {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr char kTlsHandshake = 0x16;
-constexpr Duration kHandshakeTime = 30s;
 // A connection that is denied is still read, so that an HTTP client can be told why. One that waits for the
 // server to speak first is closed after this long.
 constexpr Duration kTimeToExplain = 1s;
+// On a port that is not HTTP's own, silence probably means such a protocol, and its user should not be kept
+// waiting.
+constexpr Duration kTimeToSpeak = 10s;
 
-// Records a denied connection as it ends, unless a request on it has been recorded instead.
+std::string tunnel_remedy(const Destination& target, std::string_view kind) {
+  return fmt::format(R"(to let it through uninspected, allow {{host: "{}:{}", tunnel: {}}} in a policy file)",
+                     target.host.url_text(), target.port, kind);
+}
+
+// Records a connection as it ends, if it was refused and no request on it has been recorded instead.
 class Attempt : Pinned {
  public:
-  Attempt(Session& session, const Approach& approach) : session_(session), approach_(approach) {
+  Attempt(Session& session, const Approach& approach, const Verdict& verdict)
+      : session_(session), approach_(approach) {
     crossing_.aim_at(*approach.destination);
-    if (!approach.destination->host.is_internal()) {
-      apply_verdict(judge_connection(*session.policy(), *approach.destination), crossing_);
-    }
+    apply_verdict(verdict, crossing_);
   }
   ~Attempt() {
     if (is_denied() && !approach_.had_request) session_.record(crossing_);
   }
 
   bool is_denied() const { return static_cast<bool>(crossing_.refusal); }
-  void deny(Refusal refusal) {
+  // The first cause stands.
+  void deny(Refusal refusal, bool routine = false) {
     if (is_denied()) return;
     crossing_.refusal = std::move(refusal);
+    crossing_.routine = routine;
     crossing_.rules.clear();
+  }
+  // It speaks neither HTTP nor TLS, so no short-form rule would help it.
+  void suggest_tunnel() {
+    if (std::exchange(crossing_.unlisted, false))
+      crossing_.refusal.remedy = tunnel_remedy(*approach_.destination, "tcp");
   }
 
  private:
@@ -47,66 +64,125 @@ class Attempt : Pinned {
 
 bool may_start_request(std::string_view bytes) {
   const Halves first = cut(bytes, " ");
-  return std::ranges::any_of(known_methods(), [&](std::string_view method) {
+  const auto fits = [&](std::string_view method) {
     return first.found ? method == first.before : method.starts_with(first.before);
-  });
+  };
+  return fits("PRI") || std::ranges::any_of(known_methods(), fits);
 }
 
-Refusal handshake_refusal(const Stream& stream, bool certificate_sent) {
+Refusal handshake_refusal(const Stream& stream, const Destination& target, bool certificate_sent) {
   const char* cause = ERR_reason_error_string(stream.tls_error());
   const std::string_view text = cause != nullptr ? cause : "it was not finished";
   if (certificate_sent) {
     return {Reason::certificate_rejected,
             fmt::format("the client gave up after seeing Outgate's certificate ({})", text),
-            "it pins certificates or has a trust store of its own; point it at the bundle in $SSL_CERT_FILE"};
+            "it pins certificates, or ignores $SSL_CERT_FILE; " + tunnel_remedy(target, "tls")};
   }
   return {Reason::malformed_request,
           fmt::format("its TLS handshake is malformed or not supported ({})", text)};
 }
 
+// HTTP/2 in the clear is known by its first word, which is no method of HTTP/1.
+Task<bool> speaks_http2(Context& context, Stream& stream) {
+  if (stream.tls() != nullptr) co_return agreed_on_http2(stream);
+  const std::string_view word = kHttp2Preface.substr(0, 4);
+  if (word.starts_with(stream.input().view()))
+    co_await within(std::min(kHeadTime, context.idle()), stream.fill_to(word.size()));
+  co_return stream.input().view().starts_with(word);
+}
+
+Task<bool> await_first_bytes(Context& context, Stream& stream, const Destination& target, Attempt& attempt) {
+  const bool is_web = target.port == default_port(Scheme::http) || target.port == default_port(Scheme::https);
+  const Duration limit = attempt.is_denied() ? kTimeToExplain
+                         : is_web            ? context.idle()
+                                             : std::min(kTimeToSpeak, context.idle());
+  const std::optional<bool> spoke = co_await within(limit, stream.fill_to(1));
+  if (spoke == true) co_return true;
+  if (!is_web) attempt.suggest_tunnel();
+  // Browsers and port checks open connections that they never use.
+  attempt.deny({Reason::protocol_not_allowed, "the client sent nothing, and its rule carries only HTTP",
+                tunnel_remedy(target, "tcp")},
+               is_web || spoke.has_value());
+  co_return false;
+}
+
+Task<bool> intercept_tls(Context& context, Stream& stream, Approach& approach, Attempt& attempt) {
+  const Destination& target = *approach.destination;
+  const std::optional<TlsServer::Accepted> tls =
+      co_await within(std::min(kHandshakeTime, context.idle()), context.tls.accept(stream, target.host));
+  if (!tls || !tls->ok) {
+    attempt.deny(handshake_refusal(stream, target, tls && tls->certificate_sent));
+    co_return false;
+  }
+  approach.server_name = tls->server_name;
+  if (tls->server_name && *tls->server_name != target.host) {
+    attempt.deny({Reason::host_mismatch, "its TLS server name is " + tls->server_name->text()});
+  }
+  co_return true;
+}
+
 // Finds out what the client speaks. A port implies nothing, and neither does CONNECT.
-Task<> inspect(Context& context, Stream& stream, Destination target) {
+Task<> inspect(Context& context, Stream& stream, Destination target, const Verdict& verdict) {
   Approach approach;
   approach.destination = std::move(target);
-  Attempt attempt(context.session, approach);
-  const std::optional<bool> spoke =
-      co_await within(attempt.is_denied() ? kTimeToExplain : context.idle(), stream.fill_to(1));
-  if (spoke != true) co_return;
+  Attempt attempt(context.session, approach, verdict);
+  bool ready = co_await await_first_bytes(context, stream, *approach.destination, attempt);
+  if (!ready) co_return;
 
-  if (stream.input().view().front() == kTlsHandshake) {
-    approach.destination->scheme = Scheme::https;
-    const HostName& host = approach.destination->host;
-    const std::optional<TlsServer::Accepted> tls =
-        co_await within(std::min(kHandshakeTime, context.idle()), context.tls.accept(stream, host));
-    if (!tls || !tls->ok) {
-      attempt.deny(handshake_refusal(stream, tls && tls->certificate_sent));
-      co_return;
-    }
-    approach.server_name = tls->server_name;
-    if (tls->server_name && *tls->server_name != host) {
-      attempt.deny({Reason::host_mismatch, "its TLS server name is " + tls->server_name->text()});
-    }
-  } else {
-    approach.destination->scheme = Scheme::http;
-    if (attempt.is_denied() && !may_start_request(stream.input().view())) co_return;
+  const bool is_tls = stream.input().view().front() == kTlsHandshakeRecord;
+  approach.destination->scheme = is_tls ? Scheme::https : Scheme::http;
+  if (is_tls) {
+    ready = co_await intercept_tls(context, stream, approach, attempt);
+  } else if (attempt.is_denied() && !may_start_request(stream.input().view())) {
+    attempt.suggest_tunnel();
+    ready = false;
   }
-  co_await serve_http1(context, stream, approach);
+  if (!ready) co_return;
+
+  const bool is_http2 = co_await speaks_http2(context, stream);
+  if (is_http2) {
+    co_await serve_http2(context, stream, approach);
+  } else {
+    co_await serve_http1(context, stream, approach);
+  }
+}
+
+// Every way in leads here.
+Task<> serve_target(Context& context, Stream& stream, Destination target) {
+  Verdict verdict =
+      target.host.is_internal() ? Verdict() : judge_connection(*context.session.policy(), target);
+  if (verdict.tunnel() == Tunnel::none) {
+    co_await inspect(context, stream, std::move(target), verdict);
+  } else {
+    co_await serve_tunnel(context, stream, std::move(target), std::move(verdict));
+  }
 }
 
 }  // namespace
 
 Task<> serve_captured(Context& context, Fd socket, Destination target) {
   Stream stream(std::move(socket));
-  co_await inspect(context, stream, std::move(target));
+  co_await serve_target(context, stream, std::move(target));
 }
 
 Task<> serve_explicit(Context& context, Fd socket) {
   Stream stream(std::move(socket));
+  const std::optional<bool> spoke = co_await within(context.idle(), stream.fill_to(1));
+  if (spoke != true) co_return;
+
   Approach approach;
-  std::optional<Destination> target = co_await serve_http1(context, stream, approach);
+  std::optional<Destination> target;
+  const bool is_http2 = co_await speaks_http2(context, stream);
+  if (is_http2) {
+    co_await serve_http2(context, stream, approach);
+  } else if (stream.input().view().front() == kSocksVersion) {
+    target = co_await accept_socks(context, stream);
+  } else {
+    target = co_await serve_http1(context, stream, approach);
+  }
   if (!target) co_return;
   const std::optional<bool> accepted = co_await within(context.idle(), stream.flush());
-  if (accepted == true) co_await inspect(context, stream, std::move(*target));
+  if (accepted == true) co_await serve_target(context, stream, std::move(*target));
 }
 
 }  // namespace outgate

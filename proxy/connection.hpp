@@ -1,4 +1,4 @@
-// A connection from the sandbox, up to the point where it is known to speak HTTP.
+// A connection from the sandbox, up to the point where it is known to be a tunnel or to speak HTTP.
 #pragma once
 
 #include "proxy/context.hpp"

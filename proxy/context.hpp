@@ -1,22 +1,36 @@
 #pragma once
 
+#include "dns/name_table.hpp"
 #include "proxy/gate.hpp"
 #include "proxy/upstreams.hpp"
 
 namespace outgate {
 
+// How long a client may take over a head or a handshake, if `limits.idle` is no shorter.
+inline constexpr Duration kHeadTime = std::chrono::seconds(60);
+inline constexpr Duration kHandshakeTime = std::chrono::seconds(30);
+
 // What all the connections of one session share.
 struct Context : Pinned {
-  Context(Session& owner, Authority& signer, const UpstreamSettings& settings)
-      : session(owner), authority(signer), gate(owner), upstreams(settings), tls(signer) {}
+  Context(Session& owner, Authority& signer, const NameTable& table, const UpstreamSettings& settings)
+      : session(owner),
+        authority(signer),
+        names(table),
+        gate(owner),
+        dialer(settings),
+        upstreams(dialer),
+        tls(signer) {}
 
   Duration idle() const { return session.policy()->limits.idle; }
 
   Session& session;
   const Authority& authority;
+  const NameTable& names;
   Gate gate;
+  Dialer dialer;
   Upstreams upstreams;
   TlsServer tls;
+  size_t replay_bytes = 0;  // Of request bodies that are kept in case they must be sent again.
 };
 
 }  // namespace outgate

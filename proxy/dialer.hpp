@@ -15,6 +15,7 @@ struct UpstreamSettings {
   ResolverSettings resolver;
   std::vector<Cidr> permitted;  // --allow-address
   std::shared_ptr<TrustStore> roots;
+  CompanyProxies proxies;
 };
 
 struct Dialled {
@@ -25,19 +26,24 @@ struct Dialled {
 // The only code that opens a connection to the outside.
 class Dialer : Pinned {
  public:
+  // What the link is for. With `http2`, TLS offers both versions.
+  enum class Use { http1, http2, raw };
+
   explicit Dialer(const UpstreamSettings& settings)
       : settings_(settings), resolver_(settings.resolver), tls_(settings.roots) {}
 
   // Resolves the name once, and connects only to addresses of that answer that pass the guard. For https
-  // it also verifies the origin's certificate.
-  Task<Dialled> dial(const Permit& permit);
+  // it also verifies the origin's certificate. Through a company proxy, the name is that proxy's to resolve.
+  Task<Dialled> dial(const Permit& permit, Use use);
 
   bool admits(const Permit& permit, const Address& address) const {
     return permit.route().admits(address, settings_.permitted);
   }
 
  private:
-  Task<Dialled> connect(const Permit& permit);
+  Task<Dialled> connect(const Permit& permit, Use use);
+  Task<Dialled> connect_directly(const Permit& permit);
+  Task<Dialled> connect_through(const CompanyProxy& proxy, const Permit& permit, Use use);
 
   const UpstreamSettings& settings_;
   Resolver resolver_;

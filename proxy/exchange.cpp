@@ -26,6 +26,9 @@ Task<> refuse(Context& context, Client& client, Crossing& crossing, const Reques
 // Where nothing at all is allowed, that says more than what else was wrong with the request.
 void apply_fault(const Policy& policy, const Approach& approach, const Located& located, Crossing& crossing) {
   crossing.refusal = located.fault;
+  if (located.fault.reason == Reason::malformed_request && crossing.method.empty()) {
+    crossing.refusal.remedy = "a protocol other than HTTP needs a rule with `tunnel`";
+  }
   if (!approach.destination || approach.destination->host.is_internal()) return;
   if (const Verdict verdict = judge_connection(policy, *approach.destination); !verdict.allowed()) {
     apply_verdict(verdict, crossing);
@@ -44,7 +47,6 @@ std::optional<Passage> judge(const Session& session, const Destination& destinat
   crossing.identity = presented.identity(keep_cookies);
   if (!verdict.allowed()) return std::nullopt;
 
-  request.upgrade.clear();
   return Passage{destination, std::move(verdict.route), presented.apply(request, keep_cookies)};
 }
 
@@ -87,13 +89,18 @@ Task<> exchange(Context& context, Client& client, Approach& approach, Incoming& 
   co_await send_reply(context, client, refusal_reply(crossing, request, contacted));
 }
 
+void judge_target(const Context& context, Destination& target, Crossing& crossing) {
+  if (target.host.address()) target.host = context.names.host_at(*target.host.address());
+  crossing.aim_at(target);
+  if (!target.host.is_internal())
+    apply_verdict(judge_connection(*context.session.policy(), target), crossing);
+}
+
 Task<std::optional<Destination>> judge_connect(Context& context, Client& client, const Incoming& incoming) {
-  const Located located = locate_connect(incoming);
+  Located located = locate_connect(incoming);
   Crossing crossing{.kind = CrossingKind::tunnel, .refusal = located.fault};
   if (located.destination) crossing.aim_at(*located.destination);
-  if (!located.fault && !located.destination->host.is_internal()) {
-    apply_verdict(judge_connection(*context.session.policy(), *located.destination), crossing);
-  }
+  if (!located.fault) judge_target(context, *located.destination, crossing);
   if (!crossing.refusal) co_return located.destination;
   co_await refuse(context, client, crossing, incoming.request);
   co_return std::nullopt;

@@ -13,7 +13,7 @@ Permit::Permit(Gate& gate, Passage passage, Crossing crossing)
 Permit::~Permit() {
   if (--gate_.permits_ == 0) gate_.idle_.notify();
   if (!is_recorded_) return;
-  outcome_.elapsed = steady_now() - started_;
+  outcome_.elapsed = age();
   if (body_hash_) outcome_.body_sha256 = body_hash_->finish();
   gate_.session_.record(outcome_);
 }
@@ -33,6 +33,11 @@ void Permit::fail(const Refusal& refusal) {
   gate_.session_.denials().add(explain(crossing_), 1);
 }
 
+void Permit::end(Result result, const Refusal& refusal) {
+  outcome_.result = result;
+  if (refusal) fail(refusal);
+}
+
 Gate::Gate(Session& session) : session_(session), flusher_(flush_each_turn()) {
   session_.journal().on_batch = [this] { batch_opened_.notify(); };
 }
@@ -47,6 +52,14 @@ Task<> Gate::flush_each_turn() {
 }
 
 Task<std::unique_ptr<Permit>> Gate::admit(Crossing& crossing, Passage passage) {
+  // One HTTP/2 connection carries many requests, and each may need a connection of its own upstream.
+  if (const uint64_t limit = session_.policy()->limits.connections; permits_ >= limit) {
+    crossing.refusal = {Reason::limit_exceeded,
+                        fmt::format("the session already has {} requests under way", limit),
+                        "raise `limits.connections` in the policy"};
+    co_await refuse(crossing);
+    co_return nullptr;
+  }
   const Journal::Receipt receipt = session_.record(crossing);
   std::unique_ptr<Permit> permit(new Permit(*this, std::move(passage), crossing));
   co_await Loop::current().end_of_turn().wait();

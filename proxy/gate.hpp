@@ -29,12 +29,15 @@ class Permit : Pinned {
   const Route& route() const { return passage_.route; }
   const Crossing& crossing() const { return crossing_; }
   Outcome& outcome() { return outcome_; }
+  Duration age() const { return steady_now() - started_; }
 
   // Called before the bytes are handed on, so the count is never less than what left.
   void count_head() { outcome_.sent += passage_.head_bytes; }
   void count_body(std::string_view bytes);
   // Ends the crossing with a later refusal or a failure, and tells the user.
   void fail(const Refusal& refusal);
+  // The same if there is a refusal; otherwise it ends with that result.
+  void end(Result result, const Refusal& refusal);
 
  private:
   friend class Gate;
@@ -54,7 +57,8 @@ class Gate : Pinned {
   explicit Gate(Session& session);
   ~Gate() { session_.journal().on_batch = nullptr; }
 
-  // Records an allowed crossing, and gives its permit. If the log cannot be written there is none,
+  // Records an allowed crossing, and gives its permit. If too many are under way, or the log cannot be
+  // written, there is none,
   // and the crossing holds the refusal.
   Task<std::unique_ptr<Permit>> admit(Crossing& crossing, Passage passage);
   // Records a refused crossing. When this ends, the record is in the log if the log can take it.

@@ -19,8 +19,13 @@ class Http1Origin final : public Origin {
     expect_ =
         request.method == "HEAD" ? Http1Parser::Expect::response_to_head : Http1Parser::Expect::response;
     wire_.parser().start(expect_);
-    wire_.put_line({request.method, " ", request.target, " HTTP/1.1"});
-    wire_.put_field("Host", destination.authority());
+    const std::string authority = destination.authority();
+    const CompanyProxy* proxy = link_->forwarder;
+    wire_.put_line(
+        {request.method, " ", proxy != nullptr ? "http://" + authority : "", request.target, " HTTP/1.1"});
+    wire_.put_field("Host", authority);
+    if (proxy != nullptr && !proxy->authorization.empty())
+      wire_.put_field("Proxy-Authorization", proxy->authorization.expose());
     if (!request.upgrade.empty()) {
       wire_.put_field("Connection", "Upgrade");
       wire_.put_field("Upgrade", request.upgrade);
@@ -42,6 +47,11 @@ class Http1Origin final : public Origin {
     Http1Parser::Head& head = parser.head();
     response = {head.status, std::move(head.phrase), std::move(head.fields), head.framing,
                 std::move(head.hop.upgrade)};
+    // Squid's error pages can repeat the request, with the proxy's password.
+    if (link_->forwarder != nullptr &&
+        (response.status == 407 || !field_value(response.fields, "X-Squid-Error").empty())) {
+      return Head::proxy_failed;
+    }
     if (response.status == 101) {
       wire_.switch_protocols();
     } else if (response.status < 200) {
@@ -60,7 +70,9 @@ class Http1Origin final : public Origin {
   const Fields& trailers() const override { return wire_.parser().trailers(); }
   bool has_stopped_reading() const override { return link_->stream.socket().broken(); }
   const Address& address() const override { return link_->address; }
-  bool may_need_retry() const override { return link_->reused; }
+  bool may_need_retry(const Request& request) const override {
+    return link_->reused && is_idempotent(request.method);
+  }
 
  private:
   LinkPtr link_;

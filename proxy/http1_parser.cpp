@@ -169,7 +169,7 @@ Http1Parser::Progress Http1Parser::read_head(Buffer& input) {
 
 bool Http1Parser::may_have_body() const {
   if (expect_ == Expect::request) return true;
-  return expect_ == Expect::response && head_.status >= 200 && head_.status != 204 && head_.status != 304;
+  return expect_ == Expect::response && status_has_body(head_.status);
 }
 
 Http1Parser::Progress Http1Parser::finish_head() {

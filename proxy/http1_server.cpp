@@ -8,8 +8,6 @@
 namespace outgate {
 namespace {
 
-constexpr Duration kHeadTime = std::chrono::seconds(60);
-
 class Http1Client final : public Client {
  public:
   explicit Http1Client(Stream& stream)
@@ -39,6 +37,7 @@ class Http1Client final : public Client {
   Http1Wire wire_;
   Deadline deadline_;
   bool keep_alive_ = false;
+  bool is_head_ = false;
   bool replying_ = false;
   bool switched_ = false;
   bool probed_ = false;
@@ -68,6 +67,7 @@ Task<bool> Http1Client::read_request(Duration idle, Incoming& incoming) {
     }
   }
 
+  is_head_ = parser.head().method == "HEAD";
   incoming.request.method = std::move(parser.head().method);
   incoming.request.target = std::move(parser.head().target);
   if (progress == Http1Parser::Progress::incomplete) {
@@ -90,7 +90,7 @@ void Http1Client::translate(Incoming& incoming) {
   request.authority = head.hop.host.value_or("");
   request.fields = std::move(head.fields);
   request.framing = head.framing;
-  request.upgrade = std::move(head.hop.upgrade);
+  if (lists_token(head.hop.upgrade, kWebSocket)) request.upgrade = kWebSocket;
   if (!request.target.starts_with('/')) {
     if (std::optional<Url> url = Url::parse(request.target)) {
       incoming.url = std::move(url->destination);
@@ -142,7 +142,10 @@ void Http1Client::put_head(const Response& response) {
     keep_alive_ = keep_alive_ && wire_.parser().body_is_done() && !ends_with_close;
     if (!keep_alive_ || is_http10) wire_.put_field("Connection", keep_alive_ ? "keep-alive" : "close");
   }
-  wire_.put_fields_and_framing(response.fields, response.framing, !is_http10);
+  // HTTP/2 can end a reply with its head. Here that takes a length, wherever a body is possible.
+  Framing framing = response.framing;
+  if (!framing.has_body && !is_head_ && status_has_body(response.status)) framing.length = 0;
+  wire_.put_fields_and_framing(response.fields, framing, !is_http10);
   if (switched_) wire_.switch_protocols();
 }
 

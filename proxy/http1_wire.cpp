@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "base/error.hpp"
+
 namespace outgate {
 
 bool Http1Wire::look_ahead() {
@@ -38,6 +40,7 @@ void Http1Wire::put_fields_and_framing(const Fields& fields, const Framing& fram
              : framing.length  ? Writing::counted
              : may_chunk       ? Writing::chunked
                                : Writing::until_close;
+  unwritten_ = framing.length.value_or(0);
   if (framing.length) put_field("Content-Length", fmt::format_int(*framing.length).c_str());
   if (writing_ == Writing::chunked) put_field("Transfer-Encoding", "chunked");
   put_line({});
@@ -51,6 +54,9 @@ void Http1Wire::put(std::string_view bytes) {
     put_line({fmt::format("{:x}", bytes.size())});
     put_line({bytes});
   } else {
+    // The other codec has checked the length. A byte beyond it here would be read as a new message.
+    if (writing_ == Writing::counted && bytes.size() > std::exchange(unwritten_, unwritten_ - bytes.size()))
+      fail("a body is longer than its length");
     stream_.put(bytes);
   }
 }

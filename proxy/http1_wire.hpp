@@ -39,6 +39,7 @@ class Http1Wire {
   Http1Parser parser_;
   std::optional<Piece> ahead_;
   Writing writing_ = Writing::nothing;
+  uint64_t unwritten_ = 0;
   bool ended_ = false;
 };
 

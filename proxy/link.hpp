@@ -4,6 +4,7 @@
 #include <string>
 
 #include "net/stream.hpp"
+#include "proxy/company_proxy.hpp"
 
 namespace outgate {
 
@@ -13,7 +14,9 @@ struct Link {
 
   Stream stream;
   Address address;
-  std::string key;  // Links with one key can stand in for each other.
+  std::string key;                          // Links with one key can stand in for each other.
+  bool through_proxy = false;               // Then the address is the company proxy's.
+  const CompanyProxy* forwarder = nullptr;  // Set if that proxy takes each request itself, not a tunnel.
   bool reused = false;
   Instant idle_since;
 };

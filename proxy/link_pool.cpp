@@ -14,7 +14,7 @@ bool is_quiet(Link& link) { return link.stream.input().empty() && link.stream.fi
 
 }  // namespace
 
-LinkPtr LinkPool::take(const std::string& key, const std::function<bool(const Address&)>& acceptable,
+LinkPtr LinkPool::take(const std::string& key, const std::function<bool(const Link&)>& acceptable,
                        bool be_sure) {
   const auto found = idle_.find(key);
   while (found != idle_.end() && !found->second.empty()) {
@@ -23,7 +23,7 @@ LinkPtr LinkPool::take(const std::string& key, const std::function<bool(const Ad
     --count_;
     link->stream.socket().on_hangup = nullptr;
     if (be_sure) link->stream.socket().assume_input();
-    if (acceptable(link->address) && is_quiet(*link)) return link;
+    if (acceptable(*link) && is_quiet(*link)) return link;
   }
   return nullptr;
 }

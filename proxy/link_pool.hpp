@@ -15,9 +15,9 @@ class LinkPool : Pinned {
  public:
   LinkPool() : janitor_(close_unusable()) {}
 
-  // The most recently used link that is still sound and whose address is acceptable, if there is one.
+  // The most recently used link that is still sound and acceptable, if there is one.
   // `be_sure` spends a system call on finding a close that the loop has not yet seen.
-  LinkPtr take(const std::string& key, const std::function<bool(const Address&)>& acceptable, bool be_sure);
+  LinkPtr take(const std::string& key, const std::function<bool(const Link&)>& acceptable, bool be_sure);
   void give(LinkPtr link);
 
  private:

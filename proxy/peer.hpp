@@ -58,8 +58,10 @@ class Origin : public Peer {
     ready,
     stale,        // A reused connection ended with no reply. The origin may have acted on the request.
     unprocessed,  // The origin says that it has not acted on it.
+    wants_http1,  // The same, and that it will only over HTTP/1.
     lost,
     malformed,
+    proxy_failed,  // The reply is the company proxy's own.
   };
 
   virtual void put_head(const Destination& destination, const Request& request) = 0;
@@ -71,8 +73,8 @@ class Origin : public Peer {
   virtual bool has_stopped_reading() const = 0;
 
   virtual const Address& address() const = 0;
-  // Whether take_head() can answer `stale` or `unprocessed`.
-  virtual bool may_need_retry() const = 0;
+  // Whether take_head() can answer in a way that lets this request be sent again.
+  virtual bool may_need_retry(const Request& request) const = 0;
 };
 
 // What a client's connection says about where its requests go.

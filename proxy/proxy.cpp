@@ -41,7 +41,7 @@ Task<> Proxy::accept_captured(Fd listening) {
   for (;;) {
     Fd socket = co_await listener.accept();
     const Endpoint original = original_destination(socket.get(), family);
-    Destination target{Scheme::opaque, names_.host_at(original.address), original.port};
+    Destination target{Scheme::opaque, context_.names.host_at(original.address), original.port};
     if (has_room_for(&target))
       connections_.spawn(serve_captured(context_, std::move(socket), std::move(target)));
   }
@@ -52,6 +52,15 @@ Task<> Proxy::accept_explicit(Fd listening) {
   for (;;) {
     Fd socket = co_await listener.accept();
     if (has_room_for(nullptr)) connections_.spawn(serve_explicit(context_, std::move(socket)));
+  }
+}
+
+Task<> Proxy::accept_inbound(Fd listening, const Publication& publication, const OpenInside& open_inside) {
+  Listener listener(std::move(listening));
+  for (;;) {
+    Fd socket = co_await listener.accept();
+    if (has_room_for(nullptr))
+      connections_.spawn(serve_inbound(context_, std::move(socket), publication, open_inside));
   }
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "dns/name_table.hpp"
 #include "proxy/context.hpp"
+#include "proxy/inbound.hpp"
 
 namespace outgate {
 
@@ -9,11 +9,12 @@ namespace outgate {
 class Proxy : Pinned {
  public:
   Proxy(Session& session, Authority& authority, const NameTable& names, const UpstreamSettings& settings)
-      : context_(session, authority, settings), names_(names) {}
+      : context_(session, authority, names, settings) {}
 
   // Each accepts on a listening socket for as long as its task runs.
   Task<> accept_captured(Fd listening);
   Task<> accept_explicit(Fd listening);
+  Task<> accept_inbound(Fd listening, const Publication& publication, const OpenInside& open_inside);
 
   // Waits until no allowed crossing is under way.
   Task<bool> until_idle() { return context_.gate.until_idle(); }
@@ -22,7 +23,7 @@ class Proxy : Pinned {
   bool has_room_for(const Destination* target);
 
   Context context_;
-  const NameTable& names_;
+
   JobSet connections_;
 };
 

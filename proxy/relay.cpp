@@ -6,15 +6,15 @@
 #include <string>
 
 #include "base/text.hpp"
+#include "proxy/duplex.hpp"
 #include "proxy/pump.hpp"
+#include "proxy/replay.hpp"
 
 namespace outgate {
 namespace {
 
-constexpr int kMostAttempts = 3;
+constexpr int kMostAttempts = 5;
 constexpr int kMostInterimReplies = 16;
-// How much of a body is kept, so that the request can be sent again if its connection turns out to be closed.
-constexpr size_t kLargestReplay = 64 * kKiB;
 
 // Alt-Svc would send the client to a port or protocol that the fence rejects. And an origin may not pose as
 // Outgate.
@@ -38,8 +38,9 @@ class Relay {
   Task<Origin::Head> await_final_head(Response& response);
   Task<> download(Origin& origin, Response& response);
   Task<> upload(Origin& origin);
+  Task<> switch_protocols(Origin& origin, const Response& response);
   bool may_retry(Origin::Head head) const;
-  void note_upload(std::string_view bytes);
+
   void stop(Result result, Refusal refusal = {});
 
   Context& context_;
@@ -49,16 +50,17 @@ class Relay {
   Deadline idle_;
   std::unique_ptr<Origin> origin_;
   std::optional<Job> upload_;
-  std::optional<std::string> replay_;
+  Replay replay_{context_.replay_bytes};
   std::optional<Result> result_;
   Refusal refusal_;
   bool replying_ = false;
   bool replied_ = false;
+  std::optional<uint64_t> reply_length_;
 };
 
 Task<Refusal> Relay::run() {
   idle_.set(context_.idle());
-  {
+  if (!client_.gone()) {
     const Job work(carry(), &client_.changed());
     // A client that leaves with its reply may have left the end of its request to be read.
     while (!result_ && !work.done() && (replied_ || !client_.gone()) && !idle_.expired())
@@ -66,13 +68,10 @@ Task<Refusal> Relay::run() {
   }
   upload_.reset();
   origin_.reset();
-  if (idle_.expired())
-    stop(Result::failed,
-         {Reason::idle_timeout, "nothing was sent or received for longer than `limits.idle`"});
+  if (idle_.expired()) stop(Result::failed, idle_refusal());
   stop(client_.gone() ? Result::cancelled : Result::interrupted);
 
-  permit_.outcome().result = *result_;
-  if (refusal_) permit_.fail(refusal_);
+  permit_.end(*result_, refusal_);
   if (refusal_ && !replying_) co_return refusal_;
   if (result_ != Result::complete) client_.abort();
   co_return Refusal();
@@ -81,18 +80,20 @@ Task<Refusal> Relay::run() {
 // The first cause stands.
 void Relay::stop(Result result, Refusal refusal) {
   if (result_) return;
-  result_ = result == Result::cancelled && replied_ ? Result::complete : result;
+  // A client that has every byte need not wait for HTTP/2's end of stream.
+  const bool has_all = replied_ || (client_.gone() && reply_length_ == permit_.outcome().received);
+  result_ = result == Result::cancelled && has_all ? Result::complete : result;
   refusal_ = std::move(refusal);
   client_.changed().notify();
 }
 
 Task<> Relay::carry() {
   Response response;
-  Origin::Head head = Origin::Head::lost;
-  for (int attempt = 1; attempt == 1 || (attempt <= kMostAttempts && may_retry(head)); ++attempt) {
+  std::optional<Origin::Head> head;
+  for (int attempt = 1; !head || (attempt <= kMostAttempts && may_retry(*head)); ++attempt) {
     upload_.reset();
     origin_.reset();
-    Upstreams::Opened opened = co_await context_.upstreams.open(permit_, request_, attempt > 1);
+    Upstreams::Opened opened = co_await context_.upstreams.open(permit_, request_, head, context_.idle());
     if (opened.failure) {
       stop(Result::failed, std::move(opened.failure));
       co_return;
@@ -102,17 +103,22 @@ Task<> Relay::carry() {
     origin_->put_head(permit_.destination(), request_);
     if (attempt == 1) {
       permit_.count_head();
-      if (origin_->may_need_retry()) replay_.emplace();
+      if (!origin_->may_need_retry(request_)) replay_.give_up();
     } else {
-      origin_->put(*replay_);
+      origin_->put(replay_.bytes());
     }
     upload_.emplace(upload(*origin_), &origin_->readable());
     head = co_await await_final_head(response);
   }
-  replay_.reset();
+  replay_.give_up();
 
   if (head == Origin::Head::ready) {
-    co_await download(*origin_, response);
+    permit_.outcome().status = response.status;
+    Task<> reply =
+        response.status == 101 ? switch_protocols(*origin_, response) : download(*origin_, response);
+    if (!result_) co_await reply;
+  } else if (head == Origin::Head::proxy_failed) {
+    stop(Result::failed, proxy_refusal(response.status));
   } else if (head == Origin::Head::malformed) {
     stop(Result::failed, {Reason::upstream_malformed,
                           "the server's reply is not well-formed HTTP, or its head is too large"});
@@ -122,8 +128,9 @@ Task<> Relay::carry() {
 }
 
 bool Relay::may_retry(Origin::Head head) const {
-  return replay_ && (head == Origin::Head::unprocessed ||
-                     (head == Origin::Head::stale && is_idempotent(request_.method)));
+  if (!replay_.is_whole()) return false;
+  return head == Origin::Head::unprocessed || head == Origin::Head::wants_http1 ||
+         (head == Origin::Head::stale && is_idempotent(request_.method));
 }
 
 Task<Origin::Head> Relay::await_final_head(Response& response) {
@@ -137,7 +144,10 @@ Task<Origin::Head> Relay::await_final_head(Response& response) {
     idle_.set(context_.idle());
     drop_reserved_parts(response);
     if (response.status >= 200) co_return head;
-    if (response.status == 101) break;
+    if (response.status == 101) {
+      co_return request_.upgrade == kWebSocket&& response.upgrade == kWebSocket ? head
+                                                                                : Origin::Head::malformed;
+    }
     ++interim;
     response.framing = {};
     client_.put_head(response);
@@ -147,9 +157,8 @@ Task<Origin::Head> Relay::await_final_head(Response& response) {
 }
 
 Task<> Relay::download(Origin& origin, Response& response) {
-  if (result_) co_return;
-  permit_.outcome().status = response.status;
   replying_ = true;
+  reply_length_ = response.framing.length;
   client_.put_head(response);
   const auto count = [this](std::string_view bytes) {
     permit_.outcome().received += bytes.size();
@@ -171,17 +180,24 @@ Task<> Relay::download(Origin& origin, Response& response) {
   }
 }
 
-void Relay::note_upload(std::string_view bytes) {
-  permit_.count_body(bytes);
-  idle_.set(context_.idle());
-  if (replay_ && replay_->size() + bytes.size() > kLargestReplay) replay_.reset();
-  if (replay_) *replay_ += bytes;
+// Only now is anything that the client sent after its handshake let through.
+Task<> Relay::switch_protocols(Origin& origin, const Response& response) {
+  upload_.reset();
+  idle_.cancel();
+  replying_ = true;
+  client_.put_head(response);
+  Ending ending = co_await relay_duplex(permit_, client_, origin, context_.idle());
+  stop(ending.result, std::move(ending.refusal));
 }
 
 // A request's trailers are dropped: they would come after the verdict. If the origin stops reading, its reply
 // may still say why, so that alone ends nothing.
 Task<> Relay::upload(Origin& origin) {
-  const auto count = [this](std::string_view bytes) { note_upload(bytes); };
+  const auto count = [this](std::string_view bytes) {
+    permit_.count_body(bytes);
+    replay_.add(bytes);
+    idle_.set(context_.idle());
+  };
   const PumpEnd end = co_await pump(client_, origin, count, nullptr);
   if (end == PumpEnd::sender_lost) stop(Result::cancelled);
   if (end == PumpEnd::sender_malformed)

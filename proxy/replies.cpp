@@ -33,6 +33,18 @@ std::string sentence(const std::string& subject, const Refusal& refusal) {
       printable(refusal.detail, 400));
 }
 
+// A gRPC client shows only a status of its own kind, which it takes from a head with no body.
+Reply grpc_reply(Reason reason, std::string_view message) {
+  constexpr const char* kPermissionDenied = "7";
+  constexpr const char* kUnavailable = "14";
+  Reply reply{{200, "OK"}};
+  reply.head.fields = {
+      {"Content-Type", "application/grpc"},
+      {"grpc-status", is_failure(reason) ? kUnavailable : kPermissionDenied},
+      {"grpc-message", percent_encode(fmt::format("{} ({})", message, describe(reason).code), " /:'(),`")}};
+  return reply;
+}
+
 std::string list_denials(const Denials& denials) {
   if (denials.recent().empty()) return "Outgate has refused nothing in this session.\n";
   std::string text;
@@ -64,13 +76,15 @@ Reply refusal_reply(const Crossing& crossing, const Request& request, bool conta
   // Some clients show nothing but the status line, so the code stands there too.
   Reply reply = make_reply(request, reason.status, fmt::format("Outgate: {}", reason.code),
                            json ? "application/json" : kPlainText, std::move(body));
+  if (field_value(request.fields, "Content-Type").starts_with("application/grpc"))
+    reply = grpc_reply(crossing.refusal.reason, message);
   Fields& fields = reply.head.fields;
   fields.push_back({"Outgate-Reason", std::string(reason.code)});
   fields.push_back({"Outgate-Id", std::to_string(crossing.id)});
   fields.push_back(
       {"Proxy-Status", fmt::format(R"(outgate; error={}; details="{}")", reason.proxy_error, reason.code)});
   // git, among others, sends its credential only after a challenge.
-  if (reason.status == 401) fields.push_back({"WWW-Authenticate", R"(Basic realm="Outgate")"});
+  if (reply.head.status == 401) fields.push_back({"WWW-Authenticate", R"(Basic realm="Outgate")"});
   return reply;
 }
 

@@ -6,6 +6,9 @@
 namespace outgate {
 namespace {
 
+// After this many connections by others have had no room, a request dials its own.
+constexpr int kMostWaits = 8;
+
 std::string key_of(const Permit& permit) {
   const Destination& destination = permit.destination();
   std::string key(1, destination.scheme == Scheme::https ? 's' : 'p');
@@ -17,21 +20,80 @@ std::string key_of(const Permit& permit) {
 
 }  // namespace
 
-Task<Upstreams::Opened> Upstreams::open(const Permit& permit, const Request& request, bool is_retry) {
+// Announces a dial for as long as it lasts, unless another is announced already.
+class Upstreams::Dialling : Pinned {
+ public:
+  Dialling(std::map<std::string, Event>& all, const std::string& key) : all_(all) {
+    if (const auto [entry, is_new] = all.try_emplace(key); is_new) mine_ = entry;
+  }
+  ~Dialling() {
+    if (!mine_) return;
+    (*mine_)->second.notify();
+    all_.erase(*mine_);
+  }
+
+ private:
+  std::map<std::string, Event>& all_;
+  std::optional<std::map<std::string, Event>::iterator> mine_;
+};
+
+Task<Upstreams::Opened> Upstreams::open(const Permit& permit, const Request& request,
+                                        std::optional<Origin::Head> last, Duration idle) {
   std::string key = key_of(permit);
+  if (last == Origin::Head::wants_http1) speaks_only_http1_.put(key, true);
   // Another rule may have opened the link, so its address passes this permit's guard too.
-  const auto acceptable = [&](const Address& address) { return dialer_.admits(permit, address); };
-  LinkPtr link = is_retry ? nullptr : pool_.take(key, acceptable, !is_idempotent(request.method));
+  const auto acceptable = [&](const Link& link) {
+    return link.through_proxy || dialer_.admits(permit, link.address);
+  };
+  const bool is_upgrade = !request.upgrade.empty();
 
   Opened opened;
-  if (!link) {
-    Dialled dialled = co_await dialer_.dial(permit);
-    opened.failure = std::move(dialled.failure);
-    if (opened.failure) co_return std::move(opened);
-    link = std::move(dialled.link);
-    link->key = std::move(key);
+  bool try_http2 = false;
+  for (int waits = 0; !is_upgrade && (request.is_http2 || permit.destination().scheme == Scheme::https);
+       ++waits) {
+    try_http2 = speaks_only_http1_.find(key) == nullptr;
+    if (!try_http2) break;
+    opened.origin = http2_.open(key, acceptable);
+    if (opened.origin) co_return std::move(opened);
+    const auto other = dialling_.find(key);
+    // If a dial took its whole time, the origin is down, and waiting for the next would only add to that.
+    if (other == dialling_.end() || waits == kMostWaits ||
+        (waits > 0 && permit.age() > std::chrono::seconds(5)))
+      break;
+    co_await other->second.wait();
   }
-  opened.origin = open_http1_origin(std::move(link), pool_);
+  if (!try_http2 && !is_upgrade && !last) {
+    if (LinkPtr link = http1_.take(key, acceptable, !is_idempotent(request.method))) {
+      opened.origin = open_http1_origin(std::move(link), http1_);
+      co_return std::move(opened);
+    }
+  }
+  opened = co_await dial(permit, request, std::move(key), try_http2, idle);
+  co_return std::move(opened);
+}
+
+Task<Upstreams::Opened> Upstreams::dial(const Permit& permit, const Request& request, std::string key,
+                                        bool offer_http2, Duration idle) {
+  std::optional<Dialling> announced;
+  if (offer_http2) announced.emplace(dialling_, key);
+  const Dialer::Use use = offer_http2               ? Dialer::Use::http2
+                          : request.upgrade.empty() ? Dialer::Use::http1
+                                                    : Dialer::Use::raw;
+  Dialled dialled = co_await dialer_.dial(permit, use);
+
+  Opened opened;
+  const bool in_clear = permit.destination().scheme != Scheme::https;
+  if (dialled.link && offer_http2 && (in_clear || agreed_on_http2(dialled.link->stream))) {
+    dialled.link->key = key;
+    opened.origin = co_await http2_.adopt(std::move(dialled.link), idle, in_clear);
+    if (opened.origin) co_return std::move(opened);
+    dialled = co_await dialer_.dial(permit, Dialer::Use::http1);
+  }
+  opened.failure = std::move(dialled.failure);
+  if (opened.failure) co_return std::move(opened);
+  if (offer_http2) speaks_only_http1_.put(key, true);
+  dialled.link->key = std::move(key);
+  opened.origin = open_http1_origin(std::move(dialled.link), http1_);
   co_return std::move(opened);
 }
 

@@ -1,14 +1,19 @@
 #pragma once
 
+#include <map>
 #include <memory>
 
 #include "proxy/dialer.hpp"
+#include "proxy/http2_pool.hpp"
 #include "proxy/link_pool.hpp"
 #include "proxy/peer.hpp"
 
 namespace outgate {
 
 // Finds a request its way to the origin: over a connection that this session already has, or a new one.
+//
+// Over TLS the origin chooses the version, whichever the client spoke. In the clear there is no choosing, so
+// HTTP/2 is tried only if the client spoke it. An upgrade needs HTTP/1.
 class Upstreams : Pinned {
  public:
   struct Opened {
@@ -16,14 +21,24 @@ class Upstreams : Pinned {
     Refusal failure;  // Set if there is no origin.
   };
 
-  explicit Upstreams(const UpstreamSettings& settings) : dialer_(settings) {}
+  explicit Upstreams(Dialer& dialer) : dialer_(dialer) {}
 
-  // `is_retry` asks for a connection that cannot be stale.
-  Task<Opened> open(const Permit& permit, const Request& request, bool is_retry);
+  // `last` is how the attempt before ended, if there was one. `idle` is the session's limit.
+  Task<Opened> open(const Permit& permit, const Request& request, std::optional<Origin::Head> last,
+                    Duration idle);
 
  private:
-  Dialer dialer_;
-  LinkPool pool_;
+  class Dialling;
+  static constexpr size_t kRememberedOrigins = 1024;
+  Task<Opened> dial(const Permit& permit, const Request& request, std::string key, bool offer_http2,
+                    Duration idle);
+
+  Dialer& dialer_;
+  LinkPool http1_;
+  Http2Pool http2_;
+  LruCache<bool> speaks_only_http1_{kRememberedOrigins};
+  // Connections that may turn out to be HTTP/2. Other requests wait for them instead of dialling too.
+  std::map<std::string, Event> dialling_;
 };
 
 }  // namespace outgate

@@ -10,6 +10,7 @@
 #include "base/encoding.hpp"
 #include "base/error.hpp"
 #include "net/socket.hpp"
+#include "sandbox/helper.hpp"
 #include "sandbox/lockdown.hpp"
 #include "sandbox/namespaces.hpp"
 #include "sandbox/supervisor.hpp"
@@ -48,8 +49,18 @@ FenceSockets set_up(const MountPlan& mounts) {
   seal_inherited_descriptors(mounts);
   forbid_core_dumps();
   enter_user_namespace(CLONE_NEWNET | CLONE_NEWNS);
-  FenceSockets sockets = raise_fence();
   apply_mounts(mounts);
+  // Apart from this process, whose settings the command inherits; and beside the slow work of raising the
+  // fence.
+  std::optional<Helper> finisher;
+  if (!mounts.scratch.empty()) {
+    finisher.emplace([&mounts](const MessagePipe& /*pipe*/) {
+      for (const MountPlan::Scratch& scratch : mounts.scratch) scratch.finish();
+    });
+  }
+  FenceSockets sockets = raise_fence();
+  if (finisher) finisher->pipe().receive(kSetUpMs / 2);  // Its end of the pipe closes when it is done.
+  finisher.reset();
   // The lock. This namespace owns neither the network nor the mounts, so even root in it cannot change them.
   enter_user_namespace(0);
   filter_system_calls();

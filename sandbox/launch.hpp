@@ -30,6 +30,7 @@ class Launch : Pinned {
   ~Launch();
 
   pid_t pid() const { return pid_; }
+  const FenceSockets& sockets() const { return sockets_; }
   FenceSockets take_sockets() { return std::move(sockets_); }
   void release();
 

@@ -90,6 +90,12 @@ void provide_files(const MountPlan& plan) {
   }
 }
 
+void provide_scratch(const MountPlan::Scratch& scratch) {
+  mount_tmpfs(scratch.folder);
+  for (const MountPlan::File& file : scratch.files)
+    create_file(scratch.folder / file.name, file.content, 0600);
+}
+
 // An empty folder outlasts a mask on one file, which is lost when the host renames a new file over it.
 void hide_folder(const fs::path& folder, const std::vector<fs::path>& kept) {
   std::vector<std::pair<fs::path, Fd>> survivors;
@@ -161,6 +167,7 @@ void apply_mounts(const MountPlan& plan) {
   std::set<fs::path> steps;
   for (const fs::path& path : plan.pinned) find_movable_steps(path, steps);
   provide_files(plan);
+  for (const MountPlan::Scratch& scratch : plan.scratch) provide_scratch(scratch);
   for (const fs::path& path : plan.read_only) protect(path);
   hide(plan);
   // Last, so that each folder's copy takes the mounts above along, and the covered original has them too.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -15,9 +16,17 @@ struct MountPlan {
     std::vector<std::string> covers;  // Files of the host that it also stands in for, where they exist.
   };
 
+  // A folder of the host that is covered by a private one, which the sandbox can write.
+  struct Scratch {
+    std::filesystem::path folder;
+    std::vector<File> files;
+    std::function<void()> finish;  // Called once it is in place, in a process of its own.
+  };
+
   // An empty folder of the host. Inside, it holds `files`, read-only.
   std::filesystem::path folder;
   std::vector<File> files;
+  std::vector<Scratch> scratch;
   std::vector<std::filesystem::path>
       hidden;  // Files, sockets and folders; those that do not exist are passed over.
   std::vector<std::filesystem::path> kept;       // Sockets that stay, even in a hidden folder.

@@ -1,7 +1,6 @@
 #include "sandbox/namespaces.hpp"
 
 #include <sched.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <optional>
@@ -9,7 +8,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/text.hpp"
-#include "sandbox/pipe.hpp"
+#include "sandbox/helper.hpp"
 
 namespace outgate {
 namespace {
@@ -30,37 +29,12 @@ std::string identity_map(const std::string& name) {
 }
 
 // Only a process that stays outside may map more ids than its own, so root leaves a helper behind.
-class MapWriter {
- public:
-  MapWriter() {
-    const std::string users = identity_map("uid_map");
-    const std::string groups = identity_map("gid_map");
-    const std::string folder = fmt::format("/proc/{}/", getpid());
-    auto [mine, theirs] = MessagePipe::open();
-    pid_ = fork();
-    if (pid_ < 0) fail_errno("cannot start a process");
-    if (pid_ == 0) {
-      mine.close();
-      if (theirs.receive()) {
-        write_existing_file(folder + "uid_map", users);
-        write_existing_file(folder + "gid_map", groups);
-      }
-      _exit(0);
-    }
-    pipe_ = std::move(mine);
-  }
-  MapWriter(const MapWriter&) = delete;
-  ~MapWriter() {
-    pipe_.close();
-    waitpid(pid_, nullptr, 0);
-  }
-
-  void write() const { pipe_.send("go"); }
-
- private:
-  pid_t pid_ = 0;
-  MessagePipe pipe_;
-};
+void write_maps_when_asked(const MessagePipe& pipe, pid_t pid) {
+  if (!pipe.receive()) return;
+  for (const char* name : {"uid_map", "gid_map"})
+    write_existing_file(fmt::format("/proc/{}/{}", pid, name), identity_map(name));
+  pipe.send("done");
+}
 
 void map_own_id(const std::string& name, unsigned id) {
   const std::string path = "/proc/self/" + name;
@@ -76,8 +50,9 @@ void enter_user_namespace(int flags) {
   const uid_t user = geteuid();
   const gid_t group = getegid();
   {
-    std::optional<MapWriter> helper;
-    if (user == 0) helper.emplace();
+    std::optional<Helper> helper;
+    if (user == 0)
+      helper.emplace([pid = getpid()](const MessagePipe& pipe) { write_maps_when_asked(pipe, pid); });
     if (unshare(CLONE_NEWUSER | flags) != 0) {
       const std::string_view cause =
           errno == ENOSPC  ? " (a limit on namespaces is reached: see /proc/sys/user/)"
@@ -85,7 +60,7 @@ void enter_user_namespace(int flags) {
                            : "";
       fail_errno("cannot create a user namespace{}", cause);
     }
-    if (helper) helper->write();
+    if (helper) helper->ask("map", -1);
   }
   map_own_id("uid_map", user);
   map_own_id("gid_map", group);

@@ -1,7 +1,6 @@
 #include "sandbox/witness.hpp"
 
 #include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -40,11 +39,9 @@ bool take_pending(int signal) {
   return sigtimedwait(&set, nullptr, &no_wait) == signal;
 }
 
-[[noreturn]] void serve(const MessagePipe& pipe, pid_t outgate, pid_t command) {
+void serve(const MessagePipe& pipe, pid_t outgate, pid_t command) {
   change_name();
-  const auto fd = static_cast<unsigned>(pipe.fd());
-  close_range(0, fd - 1, 0);
-  close_range(fd + 1, ~0U, 0);
+  Helper::close_other_descriptors(pipe);
   for (bool watching = false; getppid() == outgate;) {
     const std::optional<MessagePipe::Message> message = pipe.receive(watching ? kLookEveryMs : -1);
     if (message) {
@@ -57,35 +54,20 @@ bool take_pending(int signal) {
       if (!watching) kill(outgate, SIGCONT);
     }
   }
-  _exit(0);
 }
 
 }  // namespace
 
-Witness::Witness(pid_t command) {
-  auto [mine, theirs] = MessagePipe::open();
-  const pid_t outgate = getpid();
-  pid_ = fork();
-  if (pid_ < 0) fail_errno("cannot start a process");
-  if (pid_ == 0) {
-    mine.close();
-    serve(theirs, outgate, command);
-  }
-  pipe_ = std::move(mine);
-}
+Witness::Witness(pid_t command)
+    : helper_([outgate = getpid(), command](const MessagePipe& pipe) { serve(pipe, outgate, command); }) {}
 
-Witness::~Witness() {
-  kill(pid_, SIGKILL);
-  waitpid(pid_, nullptr, 0);
-}
-
+// Without an answer the signal is passed on: twice is better than never.
 bool Witness::also_got(int signal) {
-  pipe_.send(std::string(1, static_cast<char>(signal)));
-  const std::optional<MessagePipe::Message> answer = pipe_.receive(kAnswerMs);
-  if (!answer) pipe_.close();  // The sandbox has killed or stopped it. Twice is better than never.
+  const std::optional<MessagePipe::Message> answer =
+      helper_.ask(std::string(1, static_cast<char>(signal)), kAnswerMs);
   return answer && answer->text == "yes";
 }
 
-void Witness::watch_over_stop() const { pipe_.send(kWatch); }
+void Witness::watch_over_stop() const { helper_.pipe().send(kWatch); }
 
 }  // namespace outgate

@@ -7,7 +7,6 @@
 
 #include "base/address_class.hpp"
 #include "base/text.hpp"
-#include "certs/roots.hpp"
 
 namespace outgate {
 namespace {
@@ -30,10 +29,9 @@ bool is_same_variable(std::string_view a, std::string_view b) {
 
 }  // namespace
 
-std::vector<std::string> session_variables(const Session& session, const std::string& bundle_path) {
+std::vector<std::string> session_variables(const Session& session) {
   std::vector<std::string> variables = {"OUTGATE_SESSION=" + session.name()};
-  for (const std::string_view name : trust_variables())
-    variables.push_back(fmt::format("{}={}", name, bundle_path));
+
   for (const Vault::Entry& entry : session.vault().entries()) {
     const std::string& name = session.policy()->credential(entry.name)->env;
     if (!name.empty()) variables.push_back(name + '=' + entry.placeholder);

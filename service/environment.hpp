@@ -9,8 +9,8 @@
 
 namespace outgate {
 
-// The placeholders, the session's name, and each tool's trust variable, as `NAME=VALUE`.
-std::vector<std::string> session_variables(const Session& session, const std::string& bundle_path);
+// The placeholders and the session's name, as `NAME=VALUE`.
+std::vector<std::string> session_variables(const Session& session);
 
 // `added`, and what `inherited` has besides, less proxy settings and any variable that holds a secret.
 std::vector<std::string> sandbox_environment(const std::vector<std::string>& inherited,

@@ -47,6 +47,9 @@ void LiveSession::record_packets(const std::optional<RejectedPacket>& packet, ui
     crossing.protocol = packet->protocol;
     crossing.host = names_.host_at(packet->address).text();
     crossing.port = packet->port;
+    // QUIC. The client falls back to TCP by itself.
+    crossing.routine = packet->protocol == "udp" && packet->port == default_port(Scheme::https) &&
+                       crossing.host != packet->address.text();
   }
   session_.record(crossing);
 }

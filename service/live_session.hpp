@@ -18,6 +18,11 @@ class LiveSession : Pinned {
   // Closes every connection, and writes the last record.
   ~LiveSession();
 
+  // Lets the host in. The last two must outlive this object.
+  void publish(Fd listening, const Publication& publication, const OpenInside& open_inside) {
+    servers_->spawn(proxy_->accept_inbound(std::move(listening), publication, open_inside));
+  }
+
   // Gives what the sandbox sent just before it ended a moment to get through.
   Task<> drain();
 

@@ -26,6 +26,7 @@ class Session : Pinned {
   const std::string& name() const { return name_; }
   const PolicyPtr& policy() const { return policy_; }
   const Vault& vault() const { return vault_; }
+  Vault& vault() { return vault_; }
   Journal& journal() { return journal_; }
   Denials& denials() { return denials_; }
   const Totals& totals() const { return totals_; }

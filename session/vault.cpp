@@ -37,6 +37,7 @@ Vault::Vault(const Policy& policy, const Secrets& secrets) : fingerprint_key_(ra
           spec.place, spec.name);
     }
     entries_.push_back({spec.name, spec.placeholder.empty() ? make_placeholder() : spec.placeholder, secret});
+    guard(secret);
   }
   for (const CredentialSpec& spec : policy.credentials) {
     if (is_revealed_by(spec.placeholder)) {
@@ -45,10 +46,13 @@ Vault::Vault(const Policy& policy, const Secrets& secrets) : fingerprint_key_(ra
   }
 }
 
+void Vault::guard(const Secret& secret) {
+  if (!secret.empty()) guarded_.push_back(secret);
+}
+
 bool Vault::is_revealed_by(std::string_view text) const {
   const auto in = [this](std::string_view candidate) {
-    return std::ranges::any_of(entries_,
-                               [&](const Entry& entry) { return reveals(candidate, entry.secret); });
+    return std::ranges::any_of(guarded_, [&](const Secret& secret) { return reveals(candidate, secret); });
   };
   return in(text) || (contains(text, "%") && in(percent_decode(text)));
 }
@@ -56,7 +60,7 @@ bool Vault::is_revealed_by(std::string_view text) const {
 std::string Vault::mask(std::string_view text) const {
   if (!is_revealed_by(text)) return mask_known_tokens(text);
   std::string masked(text);
-  for (const Entry& entry : entries_) masked = replace_all(masked, entry.secret.expose(), kMasked);
+  for (const Secret& secret : guarded_) masked = replace_all(masked, secret.expose(), kMasked);
   // If one is still there in another spelling, nothing of the text is kept.
   return is_revealed_by(masked) ? std::string(kMasked) : mask_known_tokens(masked);
 }

@@ -26,6 +26,9 @@ class Vault {
 
   const std::vector<Entry>& entries() const { return entries_; }
 
+  // A secret that has no placeholder, such as a proxy's password. It is only kept out of sight.
+  void guard(const Secret& secret);
+
   // Whether the text gives away one of the secrets.
   bool is_revealed_by(std::string_view text) const;
   // Takes the secrets and well-known tokens out of text that is about to be recorded or shown.
@@ -37,6 +40,7 @@ class Vault {
 
  private:
   std::vector<Entry> entries_;
+  std::vector<Secret> guarded_;  // These, and every entry's.
   Secret fingerprint_key_;
 };
 

@@ -117,3 +117,35 @@ def test_a_client_that_rejects_the_certificate_is_explained(world):
         "allow: [api.test]", f"curl -s --cacert {world.authority.certificate} --capath /none https://api.test"
     )
     assert run.refusal == "certificate_rejected" and "pins certificates" in run.stderr and api.connections == []
+
+
+def files_in(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+@pytest.mark.parametrize("database", ["none", "the user's own", "with a password", "in the newer place"])
+def test_the_nss_database_trusts_the_ca_and_the_users_files_are_unchanged(world, either_user, database):
+    folder = world.home / (".local/share/pki/nssdb" if database == "in the newer place" else ".pki/nssdb")
+    if database != "none":
+        folder.mkdir(parents=True)
+        password = world.write("password", "made-up\n" if database == "with a password" else "\n")
+        certutil = ["certutil", "-d", f"sql:{folder}", "-f", password]
+        assert world.execute([*certutil, "-N"]).status == 0
+        assert (
+            world.execute([*certutil, "-A", "-n", "Mine", "-t", "C,,", "-i", world.authority.certificate]).status == 0
+        )
+    before = files_in(world.home)
+    run = world.run(None, f"certutil -d sql:{folder} -L | awk '$NF == \"C,,\" {{ print $1 }}' | sort")
+    assert run.stdout.split() == (["Outgate"] if database in ("none", "with a password") else ["Mine", "Outgate"])
+    assert files_in(world.home) == before
+
+
+def test_a_session_that_ends_leaves_anothers_nss_database_in_place(world):
+    first, second = world.sandbox(None), world.sandbox(None)
+    first.end()
+    assert second.shell("certutil -d sql:.pki/nssdb -L").count("Outgate") == 1
+
+
+def test_the_users_java_options_are_kept(world):
+    world.env["JAVA_TOOL_OPTIONS"] = "-Xmx1g -Dname=value"
+    assert world.sandbox(None).env["JAVA_TOOL_OPTIONS"].startswith("-Xmx1g -Dname=value -Djavax.net.ssl.trustStore=")

@@ -27,6 +27,7 @@ POLICY = FIXTURES / "policy-1.yaml"
         ("GET https://registry.corp.test/@acme%2fwidget", None, "allow"),
         ("PUT http://model.internal:8080/", "anyone", "allow"),
         ("GET https://anything.example/", None, "allow"),
+        ("PUT https://pinned.corp.test/", "anyone", "allow"),
         ("GET https://no.test/", None, "deny host_not_allowed"),
     ],
 )

@@ -14,7 +14,7 @@ ALLOW_API = "allow: [api.test]"
 
 def test_a_client_with_no_proxy_settings_is_captured(world, either_user):
     api = world.origin("api.test")
-    world.env |= {"https_proxy": "http://192.0.2.99:1", "ALL_PROXY": "socks5://192.0.2.99:1", "NO_PROXY": "*"}
+    world.env |= {"https_proxy": "http://192.0.2.99:1", "ALL_PROXY": "socks5://192.0.2.99:1", "NO_PROXY": ".test"}
     run = world.run(None, "env | grep -i _proxy; curl -sS https://api.test/a", "--allow", "GET api.test")
     assert run.status == 0 and run.stdout.startswith("OUTGATE_PROXY=http://127.0.0.1:")
     assert run.stdout.splitlines()[1:] == ["ok"] and api.targets == ["/a"]

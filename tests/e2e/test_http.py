@@ -235,7 +235,8 @@ def test_reply_fields_and_trailers_pass_in_order(world):
     world.origin(
         "api.test",
         handler=raw_reply(
-            'HTTP/1.1 200 Fine\r\nSet-Cookie: a=1\r\nAlt-Svc: h3=":443"\r\nSet-Cookie: b=2\r\nOutgate-Reason: forged\r\n'
+            'HTTP/1.1 200 Fine\r\nSet-Cookie: a=1\r\nAlt-Svc: h3=":443"\r\nSet-Cookie: b=2\r\n'
+            "Outgate-Reason: forged\r\nProxy-Status: outgate; error=forged\r\n"
             "Transfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\nChecksum: 7\r\nOutgate-Reason: forged\r\n\r\n"
         ),
     )

@@ -31,6 +31,12 @@ TEST(Load, AWrongRuleNamesItsLineCauseAndRemedy) {
       {"{host: a.test, to: '0.0.0.0:80'}", "ADDRESS:PORT"},
       {"{host: a.test, to: '127.0.0.1:80', addresses: 10.0.0.0/8}", "no effect beside `to`"},
       {"{host: a.test, addresses: [private]}", "not an address range"},
+      {"{host: a.test, tunnel: tls}", "HOST:PORT"},
+      {"{host: 'a.test:1', tunnel: udp}", "write tls or tcp"},
+      {"{host: 'a.test:1', tunnel: tls, methods: GET}", "cannot be enforced in a tunnel"},
+      {"{host: 'a.test:1', tunnel: tcp, as: anonymous}", "cannot be enforced in a tunnel"},
+      {"{host: 'ok.test:443', tunnel: tls}", "overlaps p.yaml:2"},
+      {"{host: a.test, methods: POST, websocket: true}", "starts with a GET"},
       {"{methods: [GET]}", "no `host`"},
       {"a.test/x?y=1", "under `query`"},
       {"a.test/a/../b", "dot segment"},
@@ -81,6 +87,9 @@ TEST(Load, AWrongPolicyNamesItsCause) {
       {"credentials: {a: {hosts: a.test, env: A}}\nallow: [{host: b.test, as: a}]",
        "not bound to this rule's host"},
       {"allow: [{host: a.test, to: '127.0.0.1:1'}, GET a.test/x]", "differs in `to`"},
+      {"allow: [{host: 'a.test:443', tunnel: tls}]\ndeny: [DELETE a.test]", "cannot be enforced"},
+      {"allow: [{host: 'a.test:443', tunnel: tls}]\ncredentials: {a: {hosts: a.test, env: A}}",
+       "neither swapped nor checked"},
       {"allow: &a [*a]", "nested more than"},
   };
   for (const auto& [text, cause] : cases)
@@ -95,6 +104,13 @@ TEST(Load, ASecretPastedByMistakeIsNotRepeated) {
 TEST(Load, RulesThatDoNotOverlapMayDifferInTo) {
   EXPECT_EQ(load_error("allow: [{host: a.test, paths: /a/**, to: '127.0.0.1:1'}, a.test/b/**, '*.x.test',"
                        "        {host: m.x.test, to: '127.0.0.1:1'}, 'm.x.test:8080']"),
+            "no error");
+}
+
+TEST(Load, ATunnelForSshCanStandBesideATokenForHttps) {
+  EXPECT_EQ(load_error("credentials: {a: {hosts: git.test, env: A}}\nallow: [git.test, {host: 'git.test:22', "
+                       "tunnel: tcp}]\n"
+                       "deny: ['DELETE git.test:443']"),
             "no error");
 }
 

@@ -1,12 +1,13 @@
 """Cuts the calling process off from the machine's network, resolver and sockets."""
 
 import ctypes
+import functools
 import os
 import subprocess
 import tempfile
 from pathlib import Path
 
-CLONE_NEWNS, CLONE_NEWUSER, CLONE_NEWNET = 0x20000, 0x10000000, 0x40000000
+CLONE_FS, CLONE_NEWNS, CLONE_NEWUSER, CLONE_NEWNET = 0x200, 0x20000, 0x10000000, 0x40000000
 PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 NETWORK, NETWORK6 = "192.0.2.0/24", "2001:db8::/64"
 
@@ -42,8 +43,19 @@ def isolate() -> None:
     system("mount", "-n", "--make-rprivate", "/")
 
 
+@functools.cache
+def first_mounts() -> int:
+    """The mount namespace as it was before any world changed it."""
+    return os.open("/proc/thread-self/ns/mnt", os.O_RDONLY)
+
+
 def new_network() -> None:
     """Gives this thread, and what it starts from now on, a fresh network with only the world's addresses."""
+    folder = os.getcwd()
+    unshare(CLONE_FS)
+    if ctypes.CDLL(None, use_errno=True).setns(first_mounts(), CLONE_NEWNS) != 0:
+        raise OSError(ctypes.get_errno(), "cannot leave the last world's mounts")
+    os.chdir(folder)
     unshare(CLONE_NEWNET | CLONE_NEWNS)
     system(
         "ip",

@@ -3,8 +3,9 @@
 import subprocess
 import tempfile
 from pathlib import Path
-from typing import Sequence
+from typing import Optional, Sequence
 
+from .authority import Authority
 from .world import World
 
 
@@ -29,5 +30,5 @@ def start_nginx(
     return world.daemon([*launcher, "nginx", "-e", "stderr", "-c", folder / "nginx.conf"], address, port)
 
 
-def certificate_lines(world: World, *names: str) -> str:
-    return "ssl_certificate {}; ssl_certificate_key {};".format(*world.authority.issue(*names))
+def certificate_lines(world: World, *names: str, authority: Optional[Authority] = None) -> str:
+    return "ssl_certificate {}; ssl_certificate_key {};".format(*(authority or world.authority).issue(*names))

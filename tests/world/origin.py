@@ -6,6 +6,7 @@ import ssl
 import threading
 from typing import Callable, Iterator, Optional
 
+from .http2 import Http2, Stream
 from .wire import Message, Wire
 
 
@@ -14,7 +15,7 @@ class Request(Message):
 
     def __init__(self, head: Message, wire: Wire) -> None:
         super().__init__(head.start, head.fields)
-        self.method, self.target = head.start[:2]
+        self.method, self.target = [*head.start, ""][:2]
         self.wire = wire
 
     def parts(self) -> Iterator[bytes]:
@@ -90,3 +91,22 @@ class Origin(Server):
             request = Request(wire.read_head(), wire)
             self.requests.append(request)
             self.handler(request)
+
+
+def answer_http2(peer: Http2, number: int) -> None:
+    if peer.finish(number).ended:
+        peer.reply(number)
+
+
+class Http2Origin(Server):
+    def __init__(self, address: str, handler: Callable[[Http2, int], None]) -> None:
+        super().__init__(address)
+        self.handler = handler
+        self.requests: list[Stream] = []
+
+    def serve(self, wire: Wire) -> None:
+        peer = Http2(wire, client=False)
+        while True:
+            number = peer.accept()
+            self.requests.append(peer.streams[number])
+            self.handler(peer, number)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Optional
 
 from .dns import Answer, make_query
+from .http2 import Http2
 from .run import AuditLog, Run
 from .wire import Message, Wire
 
@@ -61,6 +62,12 @@ class Sandbox:
     def proxy(self) -> Wire:
         return self.dial("127.0.0.1", int(self.env["OUTGATE_PROXY"].rpartition(":")[2]))
 
+    def socks(self, host: str, port: int) -> Wire:
+        wire = self.proxy()
+        wire.send(b"\5\1\0\5\1\0\3" + bytes([len(host)]) + host.encode() + port.to_bytes(2, "big"))
+        assert wire.exactly(12)[:4] == b"\5\0\5\0"
+        return wire
+
     def tunnel(self, host: str, port: int = 443) -> Wire:
         wire = self.proxy()
         wire.send(f"CONNECT {host}:{port} HTTP/1.1\r\nHost: {host}:{port}\r\n\r\n")
@@ -84,6 +91,9 @@ class Sandbox:
 
     def tls(self, host: str, port: int = 443, name: Optional[str] = None) -> Wire:
         return self.connect(host, port).start_tls(self.context(), name or host)
+
+    def http2(self, host: str, tls: bool = True) -> Http2:
+        return Http2(self.connect(host, 443).start_tls(self.context("h2"), host) if tls else self.connect(host))
 
     def ask(self, host: str, target: str = "/", method: str = "GET", fields: str = "", body: bytes = b"") -> Message:
         """One HTTPS request on a connection of its own."""

@@ -8,12 +8,13 @@ import subprocess
 import tempfile
 import textwrap
 from pathlib import Path
-from typing import Any, Iterable, Optional, Sequence, Union
+from typing import Any, Callable, Iterable, Optional, Sequence, Union
 
 from . import isolation
 from .authority import Authority
 from .dns import Resolver
-from .origin import Handler, Origin, Server, answer_ok
+from .http2 import Http2
+from .origin import Handler, Http2Origin, Origin, Server, answer_http2, answer_ok
 from .run import AuditLog, Run, eventually
 from .sandbox import AGENT, Sandbox
 
@@ -92,6 +93,16 @@ class World:
             origin.listen(port, origin.serve_http)
         for port in https:
             origin.listen(port, origin.serve_http, tls or self.server_context(*names, origin.address))
+        return origin
+
+    def http2_origin(self, name: str, handler: Callable[[Http2, int], None] = answer_http2) -> Http2Origin:
+        """It speaks nothing else, with TLS on 443 and in the clear on 80."""
+        origin = Http2Origin(self.host(name), handler)
+        self._cleanup.callback(origin.close)
+        context = self.server_context(name)
+        context.set_alpn_protocols(["h2"])
+        origin.listen(443, origin.serve, context)
+        origin.listen(80, origin.serve)
         return origin
 
     def write(self, name: str, text: str) -> Path:

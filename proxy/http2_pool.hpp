@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <unordered_map>
+
+#include "net/job.hpp"
+#include "proxy/link.hpp"
+#include "proxy/peer.hpp"
+
+namespace outgate {
+
+class Http2Link;
+
+// One session's HTTP/2 connections to origins. Each carries many requests at once.
+class Http2Pool : Pinned {
+ public:
+  // A stream on a connection that has room and whose link is acceptable, if there is one.
+  std::unique_ptr<Origin> open(const std::string& key, const std::function<bool(const Link&)>& acceptable);
+
+  // Starts HTTP/2 on a new link, and gives its first stream. With `confirm` it first waits for the origin to
+  // answer in HTTP/2, and gives nothing if it does not.
+  Task<std::unique_ptr<Origin>> adopt(LinkPtr link, Duration stall, bool confirm);
+
+ private:
+  Task<> serve(std::shared_ptr<Http2Link> link, Duration stall);
+
+  std::unordered_multimap<std::string, std::shared_ptr<Http2Link>> links_;
+  JobSet serving_;
+};
+
+}  // namespace outgate

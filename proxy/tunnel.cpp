@@ -1,0 +1,68 @@
+#include "proxy/tunnel.hpp"
+
+#include "proxy/client_hello.hpp"
+#include "proxy/duplex.hpp"
+
+namespace outgate {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr std::string_view kAccessDeniedAlert = "\x15\x03\x03\x00\x02\x02\x31"sv;
+
+Task<ClientHello> read_client_hello(Stream& stream) {
+  for (;;) {
+    ClientHello hello = parse_client_hello(stream.input().view());
+    if (hello.state != ClientHello::State::incomplete || stream.input().size() >= kReadSize) co_return hello;
+    const bool more = co_await stream.fill_to(stream.input().size() + 1);
+    if (!more) co_return hello;
+  }
+}
+
+// An address has no name for the hello to agree with.
+Refusal check_hello(const std::optional<ClientHello>& hello, const HostName& host) {
+  if (!hello || hello->state != ClientHello::State::complete) {
+    return {Reason::malformed_request,
+            "its rule has `tunnel: tls`, but it does not start with a TLS handshake",
+            "for a protocol that starts in the clear, use `tunnel: tcp`"};
+  }
+  if (host.address() || hello->server_name == host) return {};
+  return {Reason::host_mismatch, hello->server_name ? "its TLS server name is " + hello->server_name->text()
+                                                    : "it has no TLS server name"};
+}
+
+}  // namespace
+
+Task<> serve_tunnel(Context& context, Stream& stream, Destination target, Verdict verdict) {
+  Crossing crossing{.kind = CrossingKind::tunnel};
+  crossing.aim_at(target);
+  apply_verdict(verdict, crossing);
+  if (verdict.tunnel() == Tunnel::tls) {
+    const std::optional<ClientHello> hello =
+        co_await within(std::min(kHandshakeTime, context.idle()), read_client_hello(stream));
+    if (stream.input().empty()) co_return;
+    crossing.refusal = check_hello(hello, target.host);
+    if (crossing.refusal) {
+      co_await context.gate.refuse(crossing);
+      stream.put(kAccessDeniedAlert);
+      co_await stream.finish();
+      co_return;
+    }
+  }
+
+  RawPeer inside(stream);
+  Passage passage{std::move(target), std::move(verdict.route)};
+  const std::unique_ptr<Permit> permit = co_await context.gate.admit(crossing, std::move(passage));
+  if (!permit) co_return;
+  const Dialled dialled = co_await context.dialer.dial(*permit, Dialer::Use::raw);
+  if (dialled.failure) {
+    permit->fail(dialled.failure);
+    co_return;
+  }
+  permit->outcome().address = dialled.link->address;
+  RawPeer outside(dialled.link->stream);
+  const Ending ending = co_await relay_duplex(*permit, inside, outside, context.idle());
+  permit->end(ending.result, ending.refusal);
+}
+
+}  // namespace outgate

@@ -1,0 +1,178 @@
+"""Real servers in the world. Each function starts one, and gives a way to read what reached it."""
+
+import glob
+import subprocess
+from pathlib import Path
+
+from world import isolation
+from world.nginx import certificate_lines, start_nginx
+from world.run import eventually
+
+PROGRAMS = Path(__file__).parent / "programs"
+# PostgreSQL refuses to run as root, and sshd and Squid would try to become users that the world does not have.
+AS_TESTER = ["unshare", "--user", "--map-user=1000", "--map-group=1000"]
+
+
+def run(world, *command):
+    done = world.execute(command)
+    assert done.status == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def add_tester(world):
+    isolation.cover("/etc/passwd", f"root:x:0:0::{world.home}:/bin/sh\ntester:x:1000:1000::{world.home}:/bin/sh\n")
+    isolation.system("mount", "-n", "-t", "tmpfs", "world", "/dev/shm")
+
+
+def site(world):
+    for folder in ("ok", "no"):
+        world.write(f"site/{folder}/page.txt", "the content\n")
+    return world.home / "site"
+
+
+def nginx(world, name="web.test", authority=None, extra=""):
+    """HTTP/1.1 and HTTP/2."""
+    address, log = world.host(name), world.logs / f"{name}.log"
+    certificate = certificate_lines(world, name, authority=authority)
+    start_nginx(
+        world,
+        f"""
+        access_log {log};
+        server {{ listen {address}:80; listen {address}:443 ssl http2; {certificate} root {site(world)}; {extra} }}""",
+        address,
+    )
+    return log.read_text
+
+
+def nghttpd(world, name):
+    """HTTP/2 alone."""
+    address = world.host(name)
+    certificate, key = world.authority.issue(name)
+    world.daemon(["nghttpd", "-a", address, "-d", site(world), "443", key, certificate], address, 443)
+
+
+def git(world):
+    """git's own backend, behind the world's origin, since Debian's web servers need a further gateway for it."""
+    run(
+        world,
+        "sh",
+        "-ec",
+        """
+        git init -q -b main source; echo the content > source/file; git -C source add file
+        git -C source -c user.name=Tester -c user.email=tester@example.test commit -qm First
+        for name in ok no; do git clone -q --bare source repositories/$name/app.git; done""",
+    )
+
+    def backend(request):
+        path, _, query = request.target.partition("?")
+        variables = {
+            "GIT_PROJECT_ROOT": world.home / "repositories",
+            "GIT_HTTP_EXPORT_ALL": 1,
+            "PATH_INFO": path,
+            "QUERY_STRING": query,
+            "REQUEST_METHOD": request.method,
+            "CONTENT_TYPE": request.header("Content-Type"),
+            "GIT_PROTOCOL": request.header("Git-Protocol"),
+        }
+        words = [f"{name}={value}" for name, value in variables.items()]
+        output = subprocess.run(
+            ["env", *words, "git", "http-backend"],
+            input=request.read_body(),
+            env=world.env,
+            capture_output=True,
+            check=True,
+        ).stdout
+        head, _, body = output.partition(b"\r\n\r\n")
+        request.reply(body, fields=head.decode())
+
+    origin = world.origin("web.test", handler=backend)
+    return lambda: " ".join(origin.targets)
+
+
+def websocket(world, name="web.test"):
+    address, log = world.host(name), world.write("websocket.log", "")
+    world.daemon(["python3", PROGRAMS / "echo_server.py", address, *world.authority.issue(name), log], address, 443)
+    return log.read_text
+
+
+def grpc(world):
+    address, log = world.host("web.test"), world.write("grpc.log", "")
+    world.daemon(
+        ["python3", PROGRAMS / "rpc.py", "serve", address, *world.authority.issue("web.test"), log], address, 80
+    )
+    return log.read_text
+
+
+def sshd(world):
+    add_tester(world)
+    address, log = world.host("ok.test", "no.test"), world.write("sshd.log", "")
+    for key in ("host", "user"):
+        run(world, "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key)
+    world.write("known", "ok.test,no.test " + (world.home / "host.pub").read_text())
+    options = [
+        f"ListenAddress={address}",
+        f"HostKey={world.home}/host",
+        f"AuthorizedKeysFile={world.home}/user.pub",
+        "StrictModes=no",
+        "PidFile=none",
+    ]
+    world.daemon(
+        [*AS_TESTER, "/usr/sbin/sshd", "-D", "-f", "/dev/null", "-E", log, *(f"-o{option}" for option in options)],
+        address,
+        22,
+    )
+    return lambda: "/ok/ " * log.read_text().count("Accepted publickey")
+
+
+def postgresql(world):
+    add_tester(world)
+    address, log = world.host("ok.test", "no.test"), world.home / "data/log/server.log"
+    programs = Path(sorted(glob.glob("/usr/lib/postgresql/*/bin"))[-1])
+    run(world, *AS_TESTER, programs / "initdb", "--no-sync", "-A", "trust", "data")
+    world.write("data/pg_hba.conf", "hostssl all all all trust\n")
+    certificate, key = world.authority.issue("ok.test")
+    key.chmod(0o600)
+    settings = [
+        f"listen_addresses={address}",
+        "unix_socket_directories=",
+        "ssl=on",
+        f"ssl_cert_file={certificate}",
+        f"ssl_key_file={key}",
+        "log_connections=on",
+        "logging_collector=on",
+        f"log_filename={log.name}",
+        "shared_memory_type=mmap",
+        "shared_buffers=1MB",
+    ]
+    world.daemon(
+        [*AS_TESTER, "unshare", "-Uic", programs / "postgres", "-D", "data", *(f"--{line}" for line in settings)],
+        address,
+        5432,
+    )
+    eventually(lambda: log.exists() and "ready to accept" in log.read_text())
+    return lambda: "/ok/ " * log.read_text().count("connection authorized")
+
+
+def squid(world, password):
+    add_tester(world)
+    address, log = world.host("proxy.corp.test"), world.logs / "squid.log"
+    digest = run(world, "openssl", "passwd", "-5", password)
+    configuration = world.write(
+        "squid.conf",
+        f"""
+        http_port {address}:3128
+        auth_param basic program /usr/lib/squid/basic_ncsa_auth {world.write("squid.users", f"me:{digest}")}
+        acl known proxy_auth REQUIRED
+        http_access allow known
+        http_access deny all
+        access_log stdio:{log}
+        cache_log /dev/stderr
+        cache deny all
+        pid_filename none
+        netdb_filename none
+        pinger_enable off
+        visible_hostname proxy.corp.test
+        max_filedescriptors 1024""",
+    )
+    world.daemon([*AS_TESTER, "squid", "-N", "-f", configuration], address, 3128)
+    return log.read_text
