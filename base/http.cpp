@@ -51,6 +51,10 @@ std::vector<Parameter> split_query(std::string_view query, std::string_view sepa
   return parameters;
 }
 
+bool is_grpc(const Fields& fields) {
+  return field_value(fields, "Content-Type").starts_with("application/grpc");
+}
+
 std::string_view usual_phrase(int status) {
   static constexpr auto phrases =
       std::to_array<std::pair<int, std::string_view>>({{100, "Continue"},

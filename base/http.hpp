@@ -71,6 +71,8 @@ std::vector<Parameter> split_query(std::string_view query, std::string_view sepa
 
 constexpr bool status_has_body(int status) { return status >= 200 && status != 204 && status != 304; }
 
+bool is_grpc(const Fields& fields);
+
 // The reason phrase of a common status; empty for others.
 std::string_view usual_phrase(int status);
 

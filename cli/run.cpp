@@ -139,7 +139,9 @@ int run_to_status(const RunOptions& options) {
   const Secrets secrets = read_secrets(*policy, policy_folder(options));
   Session session(name, policy, secrets, std::make_shared<Log>(log_path));
   for (const auto& proxy : {upstream.proxies.for_http, upstream.proxies.for_others}) {
-    if (proxy) session.vault().guard(proxy->password);
+    if (!proxy) continue;
+    session.vault().guard(proxy->password);
+    session.vault().guard(Secret(std::string(cut(proxy->authorization.expose(), " ").after)));
   }
   const MountFolder folder;
   plan.mounts.folder = folder.path();

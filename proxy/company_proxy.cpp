@@ -23,7 +23,7 @@ CompanyProxy CompanyProxy::parse(std::string_view url) {
   CompanyProxy proxy{*server};
   if (at != std::string_view::npos) {
     const Halves user = cut(url.substr(0, at), ":");
-    proxy.password = Secret(percent_decode(user.after));
+    proxy.password = Secret(percent_decode(user.after.empty() ? user.before : user.after));
     const Secret pair(percent_decode(user.before) + ':' + percent_decode(user.after));
     proxy.authorization = Secret("Basic " + base64_encode(pair.expose()));
   }
@@ -55,10 +55,13 @@ const CompanyProxy* CompanyProxies::choose(const Destination& destination) const
 }
 
 Refusal proxy_refusal(int status) {
-  return {
-      Reason::upstream_proxy_failed,
-      fmt::format("the company proxy answered {} {}", status, usual_phrase(status)),
-      status == 407 ? "give its user and password in the proxy's URL: http://USER:PASSWORD@HOST:PORT" : ""};
+  const char* remedy =
+      status == 407   ? "give its user and password in the proxy's URL: http://USER:PASSWORD@HOST:PORT"
+      : status == 403 ? "many proxies tunnel only to port 443; NO_PROXY lists hosts to dial directly"
+                      : "";
+  return {Reason::upstream_proxy_failed,
+          std::string(trim(fmt::format("the company proxy answered {} {}", status, usual_phrase(status)))),
+          remedy};
 }
 
 Task<Refusal> request_tunnel(Stream& stream, const CompanyProxy& proxy, const Destination& destination) {

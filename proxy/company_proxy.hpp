@@ -15,7 +15,7 @@ namespace outgate {
 
 struct CompanyProxy {
   Destination server;
-  Secret password;
+  Secret password;       // Or the user's name, if that is a token that stands alone.
   Secret authorization;  // The value of Proxy-Authorization; may be empty.
 
   // `[http://][USER:PASSWORD@]HOST[:PORT]`. Throws an Error, which never repeats the URL.

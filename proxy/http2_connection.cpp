@@ -9,10 +9,10 @@
 namespace outgate {
 namespace {
 
-// A sandbox is next door, so small windows cost it nothing. The connection's window bounds what it can make
-// Outgate hold. An origin's connection window is no bound: one slow reader must not stall the other streams.
-constexpr uint32_t kSandboxStreamWindow = 128 * kKiB;
-constexpr int32_t kSandboxConnectionWindow = 4 * kMiB;
+// A sandbox is next door, so small windows cost it nothing. The connection's window has room for every
+// stream, so that slow ones never stall the others.
+constexpr uint32_t kSandboxStreamWindow = 64 * kKiB;
+constexpr int32_t kSandboxConnectionWindow = 2 * Http2Connection::kMostStreams * kSandboxStreamWindow;
 constexpr uint32_t kOriginStreamWindow = 256 * kKiB;
 constexpr int32_t kOriginConnectionWindow = 64 * kMiB;
 
@@ -22,6 +22,8 @@ constexpr uint64_t kResetsPerSecond = 33;
 constexpr size_t kMostContinuations = 8;
 constexpr size_t kMostQueuedFrames = 2000;
 constexpr double kEarnedByUsefulFrame = 8;
+constexpr Duration kQuietBeforePing = std::chrono::milliseconds(200);
+constexpr Duration kTimeToAnswerPing = std::chrono::seconds(1);
 constexpr Duration kGoodbyeTime = std::chrono::seconds(2);
 
 std::string_view text_of(const uint8_t* data, size_t size) {
@@ -67,6 +69,7 @@ struct Http2Callbacks {
   static int on_frame(nghttp2_session* /*session*/, const nghttp2_frame* frame, void* data) {
     Http2Connection& connection = of(data);
     if (!std::exchange(connection.heard_peer_, true)) connection.settled_.notify();
+    if (frame->hd.type == NGHTTP2_HEADERS || frame->hd.type == NGHTTP2_DATA) connection.may_ping_ = true;
     if (Http2Channel* channel = connection.find(frame->hd.stream_id)) {
       if (frame->hd.type == NGHTTP2_HEADERS) channel->on_fields_end(ends_stream(*frame));
       if (frame->hd.type == NGHTTP2_RST_STREAM) channel->reset_by_peer_ = true;
@@ -173,6 +176,18 @@ Http2Connection::Http2Connection(Stream& stream, Role role)
                                         is_server ? kSandboxConnectionWindow : kOriginConnectionWindow);
 }
 
+// gRPC servers drop a peer that pings again before they have sent anything, so that is never done.
+void Http2Connection::ping_if_quiet() {
+  const Instant now = Loop::current().now();
+  if (!last_read_ || now - *last_read_ < kQuietBeforePing || !std::exchange(may_ping_, false)) return;
+  nghttp2_submit_ping(session(), NGHTTP2_FLAG_NONE, nullptr);
+  pinged_ = now;
+}
+
+bool Http2Connection::seems_dead() const {
+  return pinged_ && Loop::current().now() - *pinged_ > kTimeToAnswerPing;
+}
+
 Http2Channel* Http2Connection::find(int32_t id) const {
   const auto found = channels_.find(id);
   return found == channels_.end() ? nullptr : found->second;
@@ -221,6 +236,8 @@ Task<> Http2Connection::read() {
       co_await stream_.readable().wait();
       continue;
     }
+    last_read_ = Loop::current().now();
+    pinged_.reset();
     if (!pay_for_frames(input.view())) {
       break_off(Reason::limit_exceeded, "it sent a flood of HTTP/2 frames that carry nothing");
       co_return;

@@ -34,6 +34,12 @@ class Http2Connection : Pinned {
   // the end.
   bool has_heard_peer() const { return heard_peer_; }
   Event& settled() { return settled_; }
+  bool has_read_anything() const { return last_read_.has_value(); }
+
+  // A peer can fall silent without closing. One that leaves such a ping unanswered keeps its streams, but
+  // gets no more.
+  void ping_if_quiet();
+  bool seems_dead() const;
 
  protected:
   nghttp2_session* session() const { return session_.get(); }
@@ -88,6 +94,9 @@ class Http2Connection : Pinned {
   Allowance provoked_resets_{1000, 33};
   int wide_windows_ = 0;
   Refusal fault_;
+  std::optional<Instant> last_read_;
+  std::optional<Instant> pinged_;
+  bool may_ping_ = true;
   bool open_ = true;
   bool heard_peer_ = false;
 };

@@ -17,6 +17,7 @@ class Http2Origin final : public Origin {
                            {":scheme", destination.scheme == Scheme::https ? "https" : "http"},
                            {":authority", destination.authority()},
                            {":path", request.target}};
+    link_->ping_if_quiet();
     channel_.put_request(pseudo, request.fields, request.framing);
   }
 
@@ -69,9 +70,7 @@ class Http2Origin final : public Origin {
 bool Http2Link::has_room() const {
   const uint32_t most = std::min(
       kMostStreams, nghttp2_session_get_remote_settings(session(), NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS));
-  // Without TLS nothing has agreed on HTTP/2 until the origin has spoken it.
-  const bool is_agreed = has_heard_peer() || owned->stream.tls() != nullptr;
-  return is_open() && is_agreed && !owned->stream.socket().hung_up() &&
+  return is_open() && has_heard_peer() && !seems_dead() && !owned->stream.socket().hung_up() &&
          nghttp2_session_check_request_allowed(session()) != 0 && channel_count() < most;
 }
 

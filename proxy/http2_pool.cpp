@@ -23,16 +23,17 @@ std::unique_ptr<Origin> Http2Pool::open(const std::string& key,
   return nullptr;
 }
 
-Task<std::unique_ptr<Origin>> Http2Pool::adopt(LinkPtr link, Duration stall, bool confirm) {
+Task<Http2Pool::Adopted> Http2Pool::adopt(LinkPtr link, Duration stall) {
   const auto connection = std::make_shared<Http2Link>(std::move(link));
   serving_.spawn(serve(connection, stall));
-  if (confirm) {
-    const Deadline deadline(connection->settled(), kTimeToConfirm);
-    while (connection->is_open() && !connection->has_heard_peer() && !deadline.expired())
-      co_await connection->settled().wait();
-    if (!connection->has_heard_peer()) co_return nullptr;
-  }
-  co_return open_http2_origin(connection);
+  const Deadline deadline(connection->settled(), kTimeToConfirm);
+  while (connection->is_open() && !connection->has_heard_peer() && !deadline.expired())
+    co_await connection->settled().wait();
+
+  Adopted adopted;
+  if (connection->has_heard_peer()) adopted.origin = open_http2_origin(connection);
+  adopted.speaks_otherwise = connection->has_read_anything();
+  co_return std::move(adopted);
 }
 
 Task<> Http2Pool::serve(std::shared_ptr<Http2Link> link, Duration stall) {

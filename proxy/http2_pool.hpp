@@ -19,9 +19,12 @@ class Http2Pool : Pinned {
   // A stream on a connection that has room and whose link is acceptable, if there is one.
   std::unique_ptr<Origin> open(const std::string& key, const std::function<bool(const Link&)>& acceptable);
 
-  // Starts HTTP/2 on a new link, and gives its first stream. With `confirm` it first waits for the origin to
-  // answer in HTTP/2, and gives nothing if it does not.
-  Task<std::unique_ptr<Origin>> adopt(LinkPtr link, Duration stall, bool confirm);
+  struct Adopted {
+    std::unique_ptr<Origin> origin;
+    bool speaks_otherwise = false;  // If there is none: the origin answered, but not in HTTP/2.
+  };
+  // Starts HTTP/2 on a new link, and gives its first stream once the origin has said how many it takes.
+  Task<Adopted> adopt(LinkPtr link, Duration stall);
 
  private:
   Task<> serve(std::shared_ptr<Http2Link> link, Duration stall);

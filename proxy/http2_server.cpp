@@ -113,9 +113,10 @@ Task<Incoming> Http2Server::read_request(Http2Channel& channel) {
     co_await channel.readable().wait();
   }
 
-  Incoming incoming = translate(block ? std::move(*block) : channel.unfinished_head(), channel);
+  const bool is_whole = block.has_value();
+  Incoming incoming = translate(std::move(block).value_or(channel.unfinished_head()), channel);
   const bool broke_rules = channel.is_closed() && channel.close_code() && !channel.was_reset_by_peer();
-  if (!block || broke_rules) incoming.fault = {Reason::malformed_request, "it is not well-formed HTTP/2"};
+  if (!is_whole || broke_rules) incoming.fault = {Reason::malformed_request, "it is not well-formed HTTP/2"};
   co_return incoming;
 }
 

@@ -13,6 +13,9 @@
 namespace outgate {
 namespace {
 
+// An origin that ends each connection after a few requests turns many away, each time, through no fault of
+// theirs.
+constexpr int kMostAttemptsIfUnprocessed = 100;
 constexpr int kMostAttempts = 5;
 constexpr int kMostInterimReplies = 16;
 
@@ -39,7 +42,7 @@ class Relay {
   Task<> download(Origin& origin, Response& response);
   Task<> upload(Origin& origin);
   Task<> switch_protocols(Origin& origin, const Response& response);
-  bool may_retry(Origin::Head head) const;
+  bool may_retry(Origin::Head head, int attempt) const;
 
   void stop(Result result, Refusal refusal = {});
 
@@ -90,9 +93,10 @@ void Relay::stop(Result result, Refusal refusal) {
 Task<> Relay::carry() {
   Response response;
   std::optional<Origin::Head> head;
-  for (int attempt = 1; !head || (attempt <= kMostAttempts && may_retry(*head)); ++attempt) {
+  for (int attempt = 1; !head || may_retry(*head, attempt); ++attempt) {
     upload_.reset();
     origin_.reset();
+    if (attempt > kMostAttempts) co_await sleep_for(std::chrono::milliseconds(attempt));
     Upstreams::Opened opened = co_await context_.upstreams.open(permit_, request_, head, context_.idle());
     if (opened.failure) {
       stop(Result::failed, std::move(opened.failure));
@@ -127,8 +131,10 @@ Task<> Relay::carry() {
   }
 }
 
-bool Relay::may_retry(Origin::Head head) const {
-  if (!replay_.is_whole()) return false;
+bool Relay::may_retry(Origin::Head head, int attempt) const {
+  if (!replay_.is_whole() ||
+      attempt > (head == Origin::Head::unprocessed ? kMostAttemptsIfUnprocessed : kMostAttempts))
+    return false;
   return head == Origin::Head::unprocessed || head == Origin::Head::wants_http1 ||
          (head == Origin::Head::stale && is_idempotent(request_.method));
 }

@@ -76,8 +76,7 @@ Reply refusal_reply(const Crossing& crossing, const Request& request, bool conta
   // Some clients show nothing but the status line, so the code stands there too.
   Reply reply = make_reply(request, reason.status, fmt::format("Outgate: {}", reason.code),
                            json ? "application/json" : kPlainText, std::move(body));
-  if (field_value(request.fields, "Content-Type").starts_with("application/grpc"))
-    reply = grpc_reply(crossing.refusal.reason, message);
+  if (is_grpc(request.fields)) reply = grpc_reply(crossing.refusal.reason, message);
   Fields& fields = reply.head.fields;
   fields.push_back({"Outgate-Reason", std::string(reason.code)});
   fields.push_back({"Outgate-Id", std::to_string(crossing.id)});

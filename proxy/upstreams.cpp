@@ -8,6 +8,7 @@ namespace {
 
 // After this many connections by others have had no room, a request dials its own.
 constexpr int kMostWaits = 8;
+constexpr Duration kRememberFor = std::chrono::minutes(5);
 
 std::string key_of(const Permit& permit) {
   const Destination& destination = permit.destination();
@@ -37,10 +38,14 @@ class Upstreams::Dialling : Pinned {
   std::optional<std::map<std::string, Event>::iterator> mine_;
 };
 
+void Upstreams::remember_http1(const std::string& key) {
+  http1_until_.put(key, Loop::current().now() + kRememberFor);
+}
+
 Task<Upstreams::Opened> Upstreams::open(const Permit& permit, const Request& request,
                                         std::optional<Origin::Head> last, Duration idle) {
   std::string key = key_of(permit);
-  if (last == Origin::Head::wants_http1) speaks_only_http1_.put(key, true);
+  if (last == Origin::Head::wants_http1) remember_http1(key);
   // Another rule may have opened the link, so its address passes this permit's guard too.
   const auto acceptable = [&](const Link& link) {
     return link.through_proxy || dialer_.admits(permit, link.address);
@@ -51,7 +56,8 @@ Task<Upstreams::Opened> Upstreams::open(const Permit& permit, const Request& req
   bool try_http2 = false;
   for (int waits = 0; !is_upgrade && (request.is_http2 || permit.destination().scheme == Scheme::https);
        ++waits) {
-    try_http2 = speaks_only_http1_.find(key) == nullptr;
+    const Instant* until = http1_until_.find(key);
+    try_http2 = until == nullptr || Loop::current().now() > *until;
     if (!try_http2) break;
     opened.origin = http2_.open(key, acceptable);
     if (opened.origin) co_return std::move(opened);
@@ -83,15 +89,22 @@ Task<Upstreams::Opened> Upstreams::dial(const Permit& permit, const Request& req
 
   Opened opened;
   const bool in_clear = permit.destination().scheme != Scheme::https;
+  // In the clear HTTP/2 needs a tunnel, which a company proxy may refuse where it would forward HTTP/1.
+  bool falls_back = offer_http2 && in_clear && dialled.failure.reason == Reason::upstream_proxy_failed;
+  bool is_http1_origin = offer_http2;
   if (dialled.link && offer_http2 && (in_clear || agreed_on_http2(dialled.link->stream))) {
     dialled.link->key = key;
-    opened.origin = co_await http2_.adopt(std::move(dialled.link), idle, in_clear);
+    Http2Pool::Adopted adopted = co_await http2_.adopt(std::move(dialled.link), idle);
+    opened.origin = std::move(adopted.origin);
     if (opened.origin) co_return std::move(opened);
-    dialled = co_await dialer_.dial(permit, Dialer::Use::http1);
+    dialled.failure = {Reason::upstream_reset, "the server did not answer in HTTP/2"};
+    falls_back = in_clear;
+    is_http1_origin = adopted.speaks_otherwise;
   }
+  if (falls_back && !is_grpc(request.fields)) dialled = co_await dialer_.dial(permit, Dialer::Use::http1);
   opened.failure = std::move(dialled.failure);
   if (opened.failure) co_return std::move(opened);
-  if (offer_http2) speaks_only_http1_.put(key, true);
+  if (is_http1_origin) remember_http1(key);
   dialled.link->key = std::move(key);
   opened.origin = open_http1_origin(std::move(dialled.link), http1_);
   co_return std::move(opened);

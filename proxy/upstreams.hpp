@@ -30,13 +30,15 @@ class Upstreams : Pinned {
  private:
   class Dialling;
   static constexpr size_t kRememberedOrigins = 1024;
+  void remember_http1(const std::string& key);
   Task<Opened> dial(const Permit& permit, const Request& request, std::string key, bool offer_http2,
                     Duration idle);
 
   Dialer& dialer_;
   LinkPool http1_;
   Http2Pool http2_;
-  LruCache<bool> speaks_only_http1_{kRememberedOrigins};
+  LruCache<Instant> http1_until_{
+      kRememberedOrigins};  // Origins that have shown that they speak nothing else.
   // Connections that may turn out to be HTTP/2. Other requests wait for them instead of dialling too.
   std::map<std::string, Event> dialling_;
 };

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/text.hpp"
+#include "base/token_shape.hpp"
 #include "certs/java_store.hpp"
 #include "certs/nss_database.hpp"
 #include "certs/roots.hpp"
@@ -29,10 +30,12 @@ std::string provide(MountPlan& plan, std::string name, std::string content, std:
 
 // The user's options stay, and come first: of two settings of a property, the JVM takes the last.
 std::string java_options(const std::string& store, const Vault& vault) {
-  const std::string own = environment_value("JAVA_TOOL_OPTIONS");
+  std::string own = environment_value("JAVA_TOOL_OPTIONS");
+  if (vault.is_revealed_by(own)) own = vault.mask(own);
+  if (own == kMasked) own.clear();
   const std::string options = fmt::format(
       R"({} -Djavax.net.ssl.trustStore="{}" -Djavax.net.ssl.trustStoreType=JKS -Djavax.net.ssl.trustStorePassword={})",
-      vault.is_revealed_by(own) ? "" : own, store, kJavaStorePassword);
+      own, store, kJavaStorePassword);
   return std::string(trim(options));
 }
 

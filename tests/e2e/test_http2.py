@@ -300,6 +300,32 @@ def test_only_what_is_safe_is_sent_again(world, fate, method, repeated):
     assert sandbox.log.outcomes(2)[1]["body_sent"] == 300000
 
 
+def test_a_connection_that_has_fallen_silent_gets_no_more_requests(world, clock):
+    def answer_once(peer, number):
+        peer.reply(number)
+        peer.wire.rest()
+
+    h2 = world.http2_origin("h2.test", answer_once)
+    sandbox = world.sandbox(ALLOW)
+    peer = sandbox.http2("h2.test")
+    assert peer.ask("https://h2.test/").body == b"ok"
+    clock.advance(sandbox, 5)
+    peer.start("https://h2.test/lost")
+    eventually(lambda: len(sandbox.log.crossings()) == 2)
+    clock.advance(sandbox, 5)
+    assert peer.ask("https://h2.test/").body == b"ok" and h2.connections == [443, 443]
+
+
+def test_one_dropped_connection_does_not_rule_http2_out(world):
+    h2 = world.http2_origin("unused.test")
+    server = world.server("h2.test")
+    server.listen(80, lambda wire: len(server.connections) > 1 and h2.serve(wire))
+    peer = world.sandbox(ALLOW).http2("h2.test", tls=False)
+    grpc = [("content-type", "application/grpc")]
+    assert peer.ask("http://h2.test/", "POST", grpc)["grpc-status"] == "14"
+    assert peer.ask("http://h2.test/", "POST", grpc).body == b"ok" and len(server.connections) == 2
+
+
 def test_an_origin_that_asks_for_http1_gets_it(world):
     def serve(wire):
         if wire.socket.selected_alpn_protocol() != "h2":
