@@ -67,7 +67,7 @@ void Crossing::aim_at(const Destination& destination) {
 void append_record(std::string& out, const RecordContext& context, const Crossing& crossing) {
   Members members(out, context, "crossing");
   members.number("id", crossing.id);
-  members.text("kind", name_of(crossing.kind, {"dns", "http", "tunnel", "packet", "inbound"}));
+  members.text("kind", name_of(crossing.kind, {"dns", "http", "tunnel", "packet", "inbound", "lookup"}));
   members.text("verdict", crossing.refusal ? "deny" : "allow");
   members.text("reason", describe(crossing.refusal.reason).code);
   members.text("detail", crossing.refusal.detail);
@@ -87,8 +87,10 @@ void append_record(std::string& out, const RecordContext& context, const Crossin
   members.text("protocol", crossing.protocol);
   if (crossing.identity) {
     members.key("identity") += R"({"kind":)";
-    append_json_string(out, name_of(crossing.identity->kind, {"anonymous", "credential", "foreign"}));
+    append_json_string(out,
+                       name_of(crossing.identity->kind, {"anonymous", "credential", "account", "foreign"}));
     members.text("name", crossing.identity->name);
+    members.text("account", crossing.identity->account);
     members.text("fingerprint", crossing.identity->fingerprint);
     out += '}';
   }

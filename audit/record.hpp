@@ -13,13 +13,14 @@
 
 namespace outgate {
 
-enum class CrossingKind { dns, http, tunnel, packet, inbound };
+enum class CrossingKind { dns, http, tunnel, packet, inbound, lookup };
 
 struct Identity {
-  enum class Kind { anonymous, credential, foreign };
+  enum class Kind { anonymous, credential, account, foreign };
   Kind kind = Kind::anonymous;
   std::string name;
   std::string fingerprint;
+  std::string account;
 };
 
 // One attempt. Fields that are empty or zero are not written.

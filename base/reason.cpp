@@ -15,6 +15,9 @@ ReasonInfo describe(Reason reason) {
     case Reason::account_not_allowed: return {"account_not_allowed", 403, denied};
     case Reason::credential_required: return {"credential_required", 401, denied};
     case Reason::credential_misplaced: return {"credential_misplaced", 403, denied};
+    case Reason::identity_unavailable: return {"identity_unavailable", 403, denied};
+    case Reason::signature_not_supported: return {"signature_not_supported", 403, denied};
+    case Reason::encoding_not_supported: return {"encoding_not_supported", 403, denied};
     case Reason::host_mismatch: return {"host_mismatch", 421, denied};
     case Reason::ambiguous_path: return {"ambiguous_path", 403, denied};
     case Reason::malformed_request: return {"malformed_request", 400, "http_request_error"};

@@ -114,6 +114,12 @@ std::optional<std::string_view> closest_word(std::string_view word,
   return best;
 }
 
+std::string suggest_among(std::string_view word, std::span<const std::string_view> candidates) {
+  if (const std::optional<std::string_view> close = closest_word(word, candidates))
+    return fmt::format("did you mean `{}`?", *close);
+  return "the choices are " + join(std::vector<std::string>(candidates.begin(), candidates.end()), ", ");
+}
+
 std::string count_of(uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }

@@ -59,6 +59,9 @@ std::optional<uint64_t> parse_unsigned(std::string_view text);
 std::optional<std::string_view> closest_word(std::string_view word,
                                              std::span<const std::string_view> candidates);
 
+// "did you mean `x`?", or else the whole list.
+std::string suggest_among(std::string_view word, std::span<const std::string_view> candidates);
+
 // "1 rule", "2 rules".
 std::string count_of(uint64_t count, std::string_view noun);
 

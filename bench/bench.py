@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Callable
 
 from world import World, isolate
+from world.accounts import VERIFIERS, Login
 from world.nginx import certificate_lines, start_nginx
 
 KEY = "made-up-key-for-the-benchmark"
@@ -23,9 +24,16 @@ ON_LOAD_CORE = ["taskset", "-c", str(CORES[-1])]
 
 POLICY = """
 credentials:
-  api: {hosts: [api.test], env: API_KEY, placeholder: placeholder-for-the-benchmark-0123456789}
+  api: {hosts: [api.test], env: API_KEY}
 allow:
   - GET api.test/v1/**
+"""
+
+
+VERIFYING_POLICY = f"""
+verifiers: {{corp: {VERIFIERS["jwt"]}}}
+allow:
+  - {{host: api.test, methods: GET, paths: /v1/**, as: "corp:build-bot"}}
 """
 
 
@@ -35,6 +43,7 @@ class Contestant:
     pid: int
     host: str
     shell: Callable[[str], str]  # Runs a command where this proxy's clients are.
+    token: str
     rates: list[float] = field(default_factory=list)
 
     def cpu_seconds(self) -> float:
@@ -46,7 +55,7 @@ class Contestant:
         before = self.cpu_seconds()
         output = self.shell(
             f"{' '.join(ON_LOAD_CORE)} wrk -t1 -c{connections} -d{seconds}s --timeout 10s "
-            f"-H 'Authorization: Bearer placeholder-for-the-benchmark-0123456789' "
+            f"-H 'Authorization: Bearer {self.token}' "
             f"https://{self.host}/v1/item"
         )
         done = re.search(r"(\d+) requests in", output)
@@ -55,7 +64,7 @@ class Contestant:
         return int(done[1]) / (self.cpu_seconds() - before)
 
 
-def start_origin(world: World) -> str:
+def start_origin(world: World, token: str) -> str:
     address = world.host("api.test")
     start_nginx(
         world,
@@ -63,7 +72,7 @@ def start_origin(world: World) -> str:
         access_log off;
         server {{
             listen {address}:443 ssl; {certificate_lines(world, "api.test")}
-            if ($http_authorization != "Bearer {KEY}") {{ return 401; }}
+            if ($http_authorization !~ "^Bearer ({KEY}|{token})$") {{ return 401; }}
             location / {{ return 200 "{"x" * 1024}"; }}
         }}""",
         address,
@@ -99,14 +108,25 @@ def start_nginx_proxy(world: World, origin: str) -> Contestant:
         address,
         launcher=ON_PROXY_CORE,
     )
-    return Contestant("nginx", process.pid, "proxy.test", lambda command: world.execute(["sh", "-c", command]).stdout)
+    return Contestant(
+        "nginx", process.pid, "proxy.test", lambda command: world.execute(["sh", "-c", command]).stdout, "placeholder"
+    )
 
 
-def start_outgate(world: World) -> Contestant:
+def start_outgate(world: World, token: str) -> list[Contestant]:
+    """The last two are sent the same token, so they differ only in whether its account is looked up in the cache."""
     world.env["API_KEY"] = KEY
     world.launcher = ON_PROXY_CORE
-    sandbox = world.sandbox(POLICY)
-    return Contestant("Outgate", sandbox.process.pid, "api.test", sandbox.shell)
+    contestants = []
+    for name, policy in [
+        ("Outgate", POLICY),
+        ("Outgate, a JWT as the session's own", POLICY),
+        ("Outgate, that JWT verified", VERIFYING_POLICY),
+    ]:
+        sandbox = world.sandbox(policy)
+        contestants.append(Contestant(name, sandbox.process.pid, "api.test", sandbox.shell, sandbox.env["API_KEY"]))
+        world.env["API_KEY"] = token
+    return contestants
 
 
 def main() -> None:
@@ -118,9 +138,10 @@ def main() -> None:
 
     isolate()
     with World() as world:
-        nginx, outgate = start_nginx_proxy(world, start_origin(world)), start_outgate(world)
+        token = Login(world).token("build-bot")
+        contestants = [start_nginx_proxy(world, start_origin(world, token)), *start_outgate(world, token)]
         for turn in range(options.rounds + 1):
-            for contestant in (nginx, outgate):
+            for contestant in contestants:
                 rate = contestant.measure(options.seconds if turn else 1, options.connections)
                 contestant.rates += [rate] if turn else []  # The first turn only warms up.
 
@@ -128,12 +149,14 @@ def main() -> None:
         f"1 KiB kept-alive requests per CPU-second, {options.connections} connections, "
         f"median of {options.rounds} rounds of {options.seconds} s"
     )
-    for contestant in (nginx, outgate):
+    for contestant in contestants:
         print(
-            f"  {contestant.name:8} {statistics.median(contestant.rates):8,.0f}"
+            f"  {contestant.name:36} {statistics.median(contestant.rates):8,.0f}"
             f"   ({min(contestant.rates):,.0f} to {max(contestant.rates):,.0f})"
         )
-    print(f"  Outgate / nginx: {statistics.median(outgate.rates) / statistics.median(nginx.rates):.2f}")
+    nginx, outgate, own, verified = (statistics.median(contestant.rates) for contestant in contestants)
+    print(f"  Outgate / nginx: {outgate / nginx:.2f}")
+    print(f"  With a cached identity / without: {verified / own:.2f}")
 
 
 if __name__ == "__main__":

@@ -24,25 +24,37 @@ std::pair<Destination, Request> parse_request(std::string_view text) {
   return {url->destination, Request{.method = method, .target = url->target}};
 }
 
+// An account is taken as proved by its verifier, and by no other.
+Actor account_actor(const Policy& policy, const VerifierSpec& verifier, std::string_view account) {
+  const bool ignores_case = verifier.provider != nullptr && verifier.provider->whoami.ignores_case;
+  Actor actor{.proofs = {{verifier.name, Proof::State::proved,
+                          ignores_case ? lower(account) : std::string(account)}}};
+  for (const VerifierSpec& other : policy.verifiers) {
+    if (&other != &verifier) actor.proofs.push_back({other.name});
+  }
+  return actor;
+}
+
 Caller parse_caller(const Policy& policy, std::string_view who) {
   if (who == "anonymous") return {};
-  if (const CredentialSpec* credential = policy.credential(who)) return {.own = {credential}};
-  if (who == "anyone") return {.foreign = true};
+  if (who == "anyone") return {{Actor()}};
+  if (const CredentialSpec* credential = policy.credential(who)) return {{Actor{credential}}};
+  const Halves halves = cut(who, ":");
+  if (const VerifierSpec* verifier = policy.verifier(halves.before); verifier != nullptr && halves.found) {
+    return {{account_actor(policy, *verifier, halves.after)}};
+  }
   std::vector<std::string> known = {"anonymous", "anyone"};
   for (const CredentialSpec& credential : policy.credentials) known.push_back(credential.name);
+  for (const VerifierSpec& verifier : policy.verifiers) known.push_back(verifier.name + ":ACCOUNT");
   fail("--as: `{}` is not known; this policy has {}", who, join(known, ", "));
 }
 
 // Without --as, a credential in the URL's query is a stranger's, unless it is a fixed placeholder.
 Caller caller_in(const Policy& policy, const Destination& destination, const Request& request) {
   Caller caller;
-  for (const Slot& slot : find_slots(request, destination, policy)) {
+  for (const Slot& slot : find_slots(request, "", destination, policy, providers_at(policy, destination))) {
     const auto own = std::ranges::find(policy.credentials, slot.token, &CredentialSpec::placeholder);
-    if (own == policy.credentials.end()) {
-      caller.foreign = true;
-    } else {
-      caller.own.push_back(&*own);
-    }
+    caller.actors.push_back({own == policy.credentials.end() ? nullptr : &*own});
   }
   return caller;
 }
@@ -52,6 +64,10 @@ int check_request(const Policy& policy, const CheckOptions& options) {
   const Caller caller =
       options.as ? parse_caller(policy, *options.as) : caller_in(policy, destination, request);
   const Verdict verdict = judge_request(policy, destination, request, caller);
+  if (verdict.need) {
+    fmt::print("depends on whose token the verifier `{}` says it is\n", verdict.need->verifier->name);
+    return 3;
+  }
   if (verdict.allowed()) {
     fmt::print("allow\n");
   } else {

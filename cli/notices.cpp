@@ -47,15 +47,16 @@ void Notices::add(const Denial& denial) {
   const std::string line =
       fmt::format("outgate: {} {}: {} ({})\n", is_failure(refusal.reason) ? "could not complete" : "refused",
                   denial.subject, printable(refusal.detail, 400), describe(refusal.reason).code);
+  std::string advice;
+  if (!denial.rule.empty()) advice += fmt::format("         to allow it: --allow '{}'\n", denial.rule);
+  if (!refusal.remedy.empty()) advice += fmt::format("         {}\n", refusal.remedy);
+  hold(line, advice);
+}
+
+void Notices::hold(const std::string& line, const std::string& advice) {
   if (overflowed_ || !seen_.insert(line).second) return;
   overflowed_ = seen_.size() > kMostNotices;
-  if (overflowed_) {
-    held_ += "outgate: further refusals are in the audit log only\n";
-  } else {
-    held_ += line;
-    if (!denial.rule.empty()) held_ += fmt::format("         to allow it: --allow '{}'\n", denial.rule);
-    if (!refusal.remedy.empty()) held_ += fmt::format("         {}\n", refusal.remedy);
-  }
+  held_ += overflowed_ ? "outgate: further refusals are in the audit log only\n" : line + advice;
   added_.notify();
 }
 

@@ -15,11 +15,14 @@ class Notices : Pinned {
   explicit Notices(Session& session);
   ~Notices() { session_.denials().on_denial = nullptr; }
 
+  // Something other than a denial. It too is printed once.
+  void add_line(const std::string& text) { hold("outgate: " + text + '\n', ""); }
   // After the session has ended.
   void print_summary();
 
  private:
   void add(const Denial& denial);
+  void hold(const std::string& line, const std::string& advice);
   Task<> print_when_possible();
 
   Session& session_;

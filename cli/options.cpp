@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "certs/roots.hpp"
+#include "identity/command.hpp"
 #include "policy/conflicts.hpp"
 #include "policy/load.hpp"
 #include "proxy/dialer.hpp"
@@ -12,6 +13,15 @@ namespace {
 constexpr size_t kLargestPolicy = 4 * kMiB;
 constexpr size_t kLargestHostsFile = 64 * kMiB;
 constexpr uint16_t kDnsPort = 53;
+
+// With --global, npm leaves out the workspace's configuration, which a sandbox may have written.
+HostPattern npm_registry() {
+  const std::string text = run_command(
+      {"npm", "config", "get", "registry", "--global", "--no-update-notifier"}, Asking::unattended);
+  const std::optional<Url> url = Url::parse(trim(text));
+  if (!url || url->destination.scheme != Scheme::https) fail("it is not an https:// URL");
+  return HostPattern::parse(url->destination.authority(), Ports::every);
+}
 
 // As in curl, the lower-case variable comes first.
 std::string proxy_variable(const std::string& name) {
@@ -51,6 +61,13 @@ PolicyPtr load_policy(const PolicyOptions& options) {
       options.file ? read_policy(read_file(*options.file, kLargestPolicy), *options.file) : PolicyDraft();
   for (const std::string& rule : options.allow) draft.add_flag(Effect::allow, rule);
   for (const std::string& rule : options.deny) draft.add_flag(Effect::deny, rule);
+  for (const std::string& name : options.providers)
+    for_flag("--credential", [&] { draft.add_provider(name); });
+  for (CredentialSpec& spec : draft.credentials) {
+    if (spec.hosts.empty())
+      spec.hosts.push_back(
+          for_flag(spec.place + ": it has no `hosts`, and npm cannot name its registry", npm_registry));
+  }
   return std::make_shared<const Policy>(std::move(draft));
 }
 

@@ -14,6 +14,7 @@ struct PolicyOptions {
   std::optional<std::string> file;
   std::vector<std::string> allow;
   std::vector<std::string> deny;
+  std::vector<std::string> providers;
 };
 
 struct UpstreamOptions {

@@ -7,9 +7,9 @@
 #include "base/text.hpp"
 #include "certs/roots.hpp"
 #include "cli/commands.hpp"
+#include "cli/mount_plan.hpp"
 #include "cli/notices.hpp"
 #include "identity/sources.hpp"
-#include "sandbox/host_sockets.hpp"
 #include "sandbox/launch.hpp"
 #include "sandbox/lockdown.hpp"
 #include "sandbox/socket_maker.hpp"
@@ -23,15 +23,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Where logs go by default. Empty if the environment gives no place.
-fs::path state_folder() {
-  if (const fs::path state = environment_value("XDG_STATE_HOME"); state.is_absolute())
-    return state / "outgate";
-  if (const fs::path home = environment_value("HOME"); home.is_absolute())
-    return home / ".local/state/outgate";
-  return {};
-}
-
 std::string audit_path(const RunOptions& options, const std::string& session) {
   if (options.audit == "-") fail("--audit: with `run`, stdout is the command's; name a file");
   if (options.audit) return *options.audit;
@@ -42,33 +33,6 @@ std::string audit_path(const RunOptions& options, const std::string& session) {
   if (fs::create_directories(folder, error)) chmod(folder.c_str(), 0700);
   if (error) fail("cannot create {}: {}; use --audit FILE", folder.string(), error.message());
   return folder / (session + ".jsonl");
-}
-
-// What a relative path in the policy is relative to. A policy that came down a pipe has no folder.
-fs::path policy_folder(const RunOptions& options) {
-  std::error_code error;
-  if (!options.policy.file || !fs::is_regular_file(*options.policy.file, error)) return {};
-  return fs::path(*options.policy.file).parent_path();
-}
-
-MountPlan plan_mounts(const RunOptions& options, const Policy& policy, const std::string& log_path) {
-  MountPlan plan{.hidden = host_socket_paths(), .pinned = {log_path}};
-  for (const std::string& path : options.kept_sockets) {
-    if (std::error_code error; !fs::is_socket(path, error))
-      fail("--keep-socket: there is no socket at {}", path);
-    plan.kept.emplace_back(path);
-  }
-  for (const std::string& path : secret_files(policy, policy_folder(options))) plan.pinned.emplace_back(path);
-  if (options.ca_key) plan.pinned.emplace_back(*options.ca_key);
-  // A log in the state folder is hidden with its folder, so the folder is what must stay in place.
-  if (!options.audit) plan.pinned.front() = state_folder();
-  plan.hidden.insert(plan.hidden.end(), plan.pinned.begin(), plan.pinned.end());
-  plan.hidden.push_back(state_folder());
-
-  plan.read_only.assign(options.upstream.ca_files.begin(), options.upstream.ca_files.end());
-  if (options.policy.file) plan.read_only.emplace_back(*options.policy.file);
-  plan.pinned.insert(plan.pinned.end(), plan.read_only.begin(), plan.read_only.end());
-  return plan;
 }
 
 std::vector<std::string> own_environment() {
@@ -85,7 +49,7 @@ void furnish(LaunchPlan& plan, const Session& session, const UpstreamSettings& u
       {"hosts", sandbox_hosts_file(upstream.resolver.hosts, *session.policy()), {"/etc/hosts"}});
   std::vector<std::string> added = session_variables(session);
   added.insert(added.end(), trust.variables().begin(), trust.variables().end());
-  plan.environment = sandbox_environment(own_environment(), std::move(added), session.vault());
+  plan.environment = sandbox_environment(own_environment(), std::move(added), session);
 }
 
 struct PublishedPort {
@@ -134,7 +98,8 @@ int run_to_status(const RunOptions& options) {
                                        : Authority::generate(wall_now());
   std::vector<PublishedPort> published = open_published_ports(options);
   const std::string log_path = audit_path(options, name);
-  LaunchPlan plan{.command = options.command, .mounts = plan_mounts(options, *policy, log_path)};
+  std::vector<std::string> notes = describe_what_is_given_up(*policy, upstream.proxies);
+  LaunchPlan plan{.command = options.command, .mounts = plan_mounts(options, *policy, log_path, notes)};
 
   const Secrets secrets = read_secrets(*policy, policy_folder(options));
   Session session(name, policy, secrets, std::make_shared<Log>(log_path));
@@ -158,14 +123,20 @@ int run_to_status(const RunOptions& options) {
   std::optional<Notices> notices;
   if (!options.quiet) {
     notices.emplace(session);
-    for (const std::string& line : describe_what_is_given_up(*policy, upstream.proxies))
-      fmt::print(stderr, "outgate: {}\n", line);
+    for (const std::string& line : notes) fmt::print(stderr, "outgate: {}\n", line);
   }
   int status = 0;
   {
     LiveSession live(session, authority, upstream, synthetic_range, launch.take_sockets());
     for (PublishedPort& port : published)
       live.publish(std::move(port.listening), port.publication, open_inside);
+    JobSet refreshers;
+    const auto report = [&notices](const std::string& line) {
+      if (notices) notices->add_line(line);
+    };
+    for (const CredentialSpec& spec : policy->credentials) {
+      if (spec.refresh) refreshers.spawn(keep_fresh(spec, policy_folder(options), session.vault(), report));
+    }
     loop.run(serve_until_exit(live, launch, witness, status));
   }
   if (notices) notices->print_summary();

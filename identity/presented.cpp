@@ -7,128 +7,202 @@
 #include "base/token_shape.hpp"
 
 namespace outgate {
+namespace {
 
-Presented::Presented(const Request& request, const Destination& destination, const Policy& policy,
-                     const Vault& vault)
+using Kind = Slot::Kind;
+
+// With more credentials than this, a request is nobody's.
+constexpr size_t kMostActors = 8;
+
+std::string_view cookie_value(std::string_view cookie) {
+  const Halves halves = cut(cookie, "=");
+  return trim(halves.found ? halves.after : cookie, " \t\"");
+}
+
+}  // namespace
+
+Presented::Presented(const Request& request, std::vector<Slot> slots, const Destination& destination,
+                     Session& session)
     : destination_(destination),
-      policy_(policy),
-      vault_(vault),
-      has_cookies_(std::ranges::any_of(
-          request.fields, [](const Field& field) { return reads_as_field(field.name, "Cookie"); })) {
-  for (const Slot& slot : find_slots(request, destination, policy)) classify(slot);
+      session_(session),
+      slots_(std::move(slots)),
+      is_read_(request.method == "GET" || request.method == "HEAD") {
+  const Issued::Redirect* redirect = session.issued().find_redirect(destination, request.target);
+  if (redirect != nullptr) caller_.sent_here_by = redirect->rules;
+  for (const Slot& slot : slots_) {
+    if (signer_ == nullptr && slot.kind == Kind::key_id) signer_ = recognise_key_id(slot.token);
+  }
+  for (const Slot& slot : slots_) {
+    // A signature in a URL that a reply handed out stands for whoever got that reply.
+    const bool was_handed_out =
+        redirect != nullptr && slot.place == Slot::Place::query && recognise(slot.token) == nullptr;
+    if (!was_handed_out || !inherit(&redirect->earners)) classify(slot, request);
+  }
+  actors_before_cookies_ = caller_.actors.size();
+  inherit(&cookie_earners_);
 }
 
 // Two credentials can have one secret. Then the one that is bound to the destination is meant.
 const Vault::Entry* Presented::recognise(std::string_view token) const {
   const Vault::Entry* found = nullptr;
-  for (const Vault::Entry& entry : vault_.entries()) {
+  for (const Vault::Entry& entry : session_.vault().entries()) {
+    if (!entry.signing_key.empty()) continue;  // Its secret is never sent.
     if (token == entry.placeholder) return &entry;
-    if (entry.secret.equals(token) &&
-        (found == nullptr || policy_.credential(entry.name)->is_bound_to(destination_))) {
+    if (entry.value.secret.equals(token) &&
+        (found == nullptr || session_.policy()->credential(entry.name)->is_bound_to(destination_))) {
       found = &entry;
     }
   }
   return found;
 }
 
-void Presented::add_own(const Vault::Entry& entry) {
-  const CredentialSpec* spec = policy_.credential(entry.name);
-  if (!is_one_of(spec, caller_.own)) caller_.own.push_back(spec);
+void Presented::add_actor(const Vault::Entry* own, Token token) {
+  const CredentialSpec* spec = own != nullptr ? session_.policy()->credential(own->name) : nullptr;
+  for (size_t i = 0; i < tokens_.size(); ++i) {
+    const Actor& known = caller_.actors[i];
+    if (!known.inherited && known.own == spec &&
+        (spec != nullptr ||
+         (tokens_[i].text.equals(token.text.expose()) && tokens_[i].basic.equals(token.basic.expose()))))
+      return;
+  }
+  if (tokens_.size() > kMostActors && spec == nullptr) return;
+  caller_.actors.push_back({spec});
+  tokens_.push_back(tokens_.size() == kMostActors && spec == nullptr ? Token() : std::move(token));
 }
 
-void Presented::add_foreign(std::string_view token) {
-  if (!std::exchange(caller_.foreign, true)) foreign_token_ = token;
+// What was earned anonymously is good only for reading.
+bool Presented::inherit(const Issued::Earners* earners) {
+  if (earners == nullptr || (earners->empty() && !is_read_)) return false;
+  for (Actor actor : *earners) {
+    actor.inherited = true;
+    if (is_one_of(actor, caller_.actors)) continue;
+    caller_.actors.push_back(std::move(actor));
+    tokens_.emplace_back();
+  }
+  return true;
 }
 
-void Presented::classify_own(const Slot& slot, const Vault::Entry& entry) {
-  // On the credential's own host, another credential's header is no slot, and the placeholder is ordinary
-  // text.
-  if (slot.kind == Slot::Kind::header_elsewhere && policy_.credential(entry.name)->is_bound_to(destination_))
-    return;
-  add_own(entry);
-  caller_.in_doubtful_slot = caller_.in_doubtful_slot || slot.kind == Slot::Kind::query_after_semicolon;
-  swaps_.push_back(
-      {slot, slot.kind == Slot::Kind::query ? Secret(percent_encode(entry.secret.expose())) : entry.secret});
-}
-
-void Presented::classify(const Slot& slot) {
-  if (slot.kind == Slot::Kind::scheme) {
+void Presented::classify(const Slot& slot, const Request& request) {
+  if (slot.kind == Kind::signature && signer_ != nullptr) return;  // It will be replaced.
+  if (slot.kind == Kind::cookie) return classify_cookie(slot);
+  if (slot.kind == Kind::key_id && signer_ != nullptr && recognise_key_id(slot.token) == signer_)
+    return add_actor(signer_, {});
+  if (slot.kind == Kind::scheme) {
     // `Bearer` is a scheme. `sk-stranger`, `Bearer,key` and `token=key` are somewhere to hide a second key.
     const auto is_plain = [](char c) { return is_alphanumeric(c) || c == '-'; };
-    if (is_token_shaped(slot.token) || !std::ranges::all_of(slot.token, is_plain)) add_foreign(slot.token);
-  } else if (const Vault::Entry* entry = recognise(slot.token)) {
-    classify_own(slot, *entry);
-  } else if (slot.kind == Slot::Kind::cookie) {
-    if (foreign_cookie_.empty()) foreign_cookie_ = slot.token;
-  } else if (slot.kind != Slot::Kind::header_elsewhere && !(slot.basic && classify_basic(slot))) {
-    add_foreign(slot.token);
+    if (is_token_shaped(slot.token) || !std::ranges::all_of(slot.token, is_plain))
+      add_actor(nullptr, {Secret(slot.token)});
+    return;
+  }
+
+  std::string header = slot.place == Slot::Place::field ? lower(request.fields[slot.field].name) : "";
+  if (header == "authorization" || header == "sec-websocket-protocol") header.clear();
+  if (const Vault::Entry* entry = recognise(slot.token)) {
+    // On the credential's own host, another credential's header is no slot, and the placeholder is ordinary
+    // text.
+    if (slot.kind == Kind::header_elsewhere &&
+        session_.policy()->credential(entry->name)->is_bound_to(destination_))
+      return;
+    const Secret& secret = entry->value.secret;
+    add_actor(entry, {secret, std::move(header)});
+    caller_.in_doubtful_slot = caller_.in_doubtful_slot || slot.kind == Kind::doubtful;
+    swaps_.push_back({&slot, slot.encoded ? Secret(percent_encode(secret.expose())) : secret});
+  } else if (slot.kind == Kind::basic) {
+    classify_basic(slot);
+  } else if (slot.kind != Kind::header_elsewhere &&
+             !inherit(session_.issued().find_token(destination_, slot.token))) {
+    add_actor(nullptr, {Secret(slot.token), std::move(header)});
   }
 }
 
 // A pair is one credential, in either half. The other half is a second one only if it looks like a token.
-bool Presented::classify_basic(const Slot& slot) {
+void Presented::classify_basic(const Slot& slot) {
   const std::string pair = base64_decode(slot.token).value_or("");
   const Halves halves = cut(pair, ":");
-  if (!halves.found || (recognise(halves.before) == nullptr && recognise(halves.after) == nullptr))
-    return false;
+  if (!halves.found) return add_actor(nullptr, {Secret(slot.token)});
+  const std::array<std::string_view, 2> parts = {halves.before, halves.after};
+  const std::array<const Vault::Entry*, 2> own = {recognise(parts[0]), recognise(parts[1])};
 
-  const auto swapped = [this](std::string_view half) {
-    if (const Vault::Entry* entry = recognise(half)) {
-      add_own(*entry);
-      return entry->secret.expose();
-    }
-    if (is_token_shaped(half)) add_foreign(half);
-    return half;
-  };
-  std::string text(swapped(halves.before));
-  const Secret real(std::move(text.append(":").append(swapped(halves.after))));
-  swaps_.push_back({slot, Secret(base64_encode(real.expose()))});
+  std::array<bool, 2> known{};
+  for (size_t i = 0; i < 2; ++i)
+    known[i] = own[i] != nullptr || inherit(session_.issued().find_token(destination_, parts[i]));
+  if (!known[0] && !known[1]) {
+    const size_t main = is_token_shaped(parts[0]) && !is_token_shaped(parts[1]) ? 0 : 1;
+    add_actor(nullptr, {Secret(std::string(parts[main])), "", Secret(slot.token)});
+    known[main] = true;
+  }
+  for (size_t i = 0; i < 2; ++i) {
+    if (own[i] != nullptr) add_actor(own[i], {own[i]->value.secret});
+    if (!known[i] && is_token_shaped(parts[i])) add_actor(nullptr, {Secret(std::string(parts[i]))});
+  }
+  if (own[0] == nullptr && own[1] == nullptr) return;
+  const auto real = [&](size_t i) { return own[i] != nullptr ? own[i]->value.secret.expose() : parts[i]; };
+  const Secret swapped(std::move(std::string(real(0)).append(":").append(real(1))));
+  swaps_.push_back({&slot, Secret(base64_encode(swapped.expose()))});
+}
+
+void Presented::classify_cookie(const Slot& slot) {
+  Cookie& cookie = cookies_.emplace_back(Cookie{slot.token});
+  const Vault::Entry* entry = recognise(cookie_value(slot.token));
+  if (entry != nullptr && is_token(cut(slot.token, "=").before) && contains(slot.token, "=")) {
+    cookie.standing = Cookie::Standing::own;
+    cookie.own = entry;
+    add_actor(entry, {entry->value.secret});
+  } else if (const Issued::Earners* earners = session_.issued().find_cookie(destination_.host, slot.token)) {
+    if (!earners->empty() || is_read_)
+      cookie.standing = earners->empty() ? Cookie::Standing::anonymous : Cookie::Standing::earned;
+    cookie_earners_.insert(cookie_earners_.end(), earners->begin(), earners->end());
+  }
+}
+
+const Vault::Entry* Presented::recognise_key_id(std::string_view id) const {
+  for (const Vault::Entry& entry : session_.vault().entries()) {
+    if (!entry.signing_key.empty() && (id == entry.placeholder || id == entry.value.key_id)) return &entry;
+  }
+  return nullptr;
+}
+
+bool Presented::drop_earned_cookies() {
+  if (caller_.actors.size() == actors_before_cookies_) return false;
+  caller_.actors.resize(actors_before_cookies_);
+  tokens_.resize(actors_before_cookies_);
+  for (Cookie& cookie : cookies_) {
+    if (cookie.standing == Cookie::Standing::earned) cookie.standing = Cookie::Standing::unknown;
+  }
   return true;
 }
 
-Identity Presented::identity(bool keep_cookies) const {
-  Identity identity;
-  for (const CredentialSpec* spec : caller_.own) {
-    identity.kind = Identity::Kind::credential;
-    identity.name += (identity.name.empty() ? "" : ",") + spec->name;
-  }
-  if (caller_.foreign || (keep_cookies && !foreign_cookie_.empty())) {
-    identity.kind = Identity::Kind::foreign;
-    identity.fingerprint = vault_.fingerprint(caller_.foreign ? foreign_token_ : foreign_cookie_);
-  }
-  return identity;
+bool Presented::has_slot_in_body() const {
+  return std::ranges::count(slots_, Slot::Place::body, &Slot::place) > 0;
 }
 
-void Presented::drop_cookies(Request& request) const {
-  std::string kept;
-  for (const Field& field : request.fields) {
-    if (!reads_as_field(field.name, "Cookie")) continue;
-    for (const std::string_view cookie : split_words(field.value, ";")) {
-      const Halves halves = cut(cookie, "=");
-      const std::string_view value = trim(halves.after, " \t\"");
-      const auto is_own = [&](const Swap& swap) {
-        return swap.slot.kind == Slot::Kind::cookie && swap.replacement.equals(value);
-      };
-      if (is_token(halves.before) && std::ranges::any_of(swaps_, is_own))
-        kept.append(kept.empty() ? "" : "; ").append(cookie);
+Identity Presented::identity(const Verdict& verdict) const {
+  if (verdict.adds != nullptr) return {Identity::Kind::credential, verdict.adds->name};
+  Identity identity;
+  const auto note_stranger = [&](std::string_view token) {
+    identity.kind = Identity::Kind::foreign;
+    identity.fingerprint = session_.vault().fingerprint(token);
+  };
+  std::vector<std::string> names;
+  for (size_t i = 0; i < tokens_.size(); ++i) {
+    const Actor& actor = caller_.actors[i];
+    const auto proof = std::ranges::find(actor.proofs, Proof::State::proved, &Proof::state);
+    if (proof != actor.proofs.end()) identity.account = proof->account;
+    if (actor.own == nullptr && proof == actor.proofs.end()) {
+      note_stranger(tokens_[i].text.expose());
+    } else if (const std::string& name = actor.own != nullptr ? actor.own->name : proof->verifier;
+               !is_one_of(name, names)) {
+      names.push_back(name);
+      identity.kind = std::max(identity.kind,
+                               actor.own != nullptr ? Identity::Kind::credential : Identity::Kind::account);
     }
   }
-  std::erase_if(request.fields, [](const Field& field) { return reads_as_field(field.name, "Cookie"); });
-  if (!kept.empty()) request.fields.push_back({"Cookie", std::move(kept)});
-}
-
-size_t Presented::apply(Request& request, bool keep_cookies) const {
-  size_t chosen = 0;
-  // Last first, so that no swap moves a slot that is still to come.
-  for (auto swap = swaps_.rbegin(); swap != swaps_.rend(); ++swap) {
-    const Slot& slot = swap->slot;
-    std::string& text = slot.kind == Slot::Kind::query ? request.target : request.fields[slot.field].value;
-    text.replace(slot.offset, slot.length, swap->replacement.expose());
-    chosen += slot.length - swap->replacement.expose().size();  // May wrap; the sum is right.
-  }
-  if (has_cookies_ && !keep_cookies) drop_cookies(request);
-  for (const Field& field : request.fields) chosen += field.name.size() + field.value.size();
-  return chosen + request.target.size();
+  identity.name = join(names, ",");
+  const auto unknown = std::ranges::find(cookies_, Cookie::Standing::unknown, &Cookie::standing);
+  if (unknown != cookies_.end() && identity.fingerprint.empty() && verdict.allowed() &&
+      verdict.admits_anyone())
+    note_stranger(unknown->text);
+  return identity;
 }
 
 }  // namespace outgate

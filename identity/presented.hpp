@@ -3,51 +3,77 @@
 #include <string>
 #include <vector>
 
-#include "audit/record.hpp"
 #include "identity/slots.hpp"
-#include "policy/verdict.hpp"
-#include "session/vault.hpp"
+#include "identity/token.hpp"
+#include "session/session.hpp"
 
 namespace outgate {
 
 // The credentials that one request presents: whose they are, and what must change before it leaves.
 class Presented {
  public:
-  Presented(const Request& request, const Destination& destination, const Policy& policy, const Vault& vault);
+  // `slots` are the request's.
+  Presented(const Request& request, std::vector<Slot> slots, const Destination& destination,
+            Session& session);
 
-  // A cookie that is not the session's does not count here: it is dropped, not refused.
+  // A cookie that is neither the session's nor issued to it does not count here: it is dropped, not refused.
   const Caller& caller() const { return caller_; }
-  // For the record. `keep_cookies` says whether cookies that are not the session's will leave.
-  Identity identity(bool keep_cookies) const;
+  // What a verifier is shown for one of the caller's actors.
+  const Token& token(size_t actor) const { return tokens_[actor]; }
+  void add_proof(size_t actor, Proof proof) { caller_.actors[actor].proofs.push_back(std::move(proof)); }
+  // Drops the cookies that were issued to some account, for a request that is refused with them. False if it
+  // has none.
+  bool drop_earned_cookies();
 
-  // Swaps each placeholder for its secret, and drops cookies. Only for a request that has been allowed, which
-  // shows that each credential is bound to the destination and that it will travel over verified TLS.
-  // Gives the number of bytes in the head that the sandbox chose: the target, and each field's name and
-  // value.
-  size_t apply(Request& request, bool keep_cookies) const;
+  // The credential with whose placeholder the request is signed, if it is.
+  const Vault::Entry* signer() const { return signer_; }
+  bool has_slot_in_body() const;
+
+  // For the record.
+  Identity identity(const Verdict& verdict) const;
+
+  struct Applied {
+    size_t head_bytes = 0;    // That the sandbox chose: the target, and each field's name and value.
+    Substitutions spellings;  // The secrets as they now stand in the request, where that is not as they are.
+  };
+  // Swaps each placeholder for its secret and drops cookies; or, if the verdict adds a credential, drops all
+  // the client's own. The verdict must allow the request, which shows that each secret is bound to the
+  // destination and will travel over verified TLS.
+  Applied apply(Request& request, std::string& body, const Verdict& verdict) const;
 
  private:
   struct Swap {
-    Slot slot;
+    const Slot* slot;
     Secret replacement;
+  };
+  struct Cookie {
+    std::string text;
+    enum class Standing { unknown, own, anonymous, earned } standing = Standing::unknown;
+    const Vault::Entry* own = nullptr;
   };
 
   const Vault::Entry* recognise(std::string_view token) const;
-  void classify(const Slot& slot);
-  void classify_own(const Slot& slot, const Vault::Entry& entry);
-  bool classify_basic(const Slot& slot);
-  void add_own(const Vault::Entry& entry);
-  void add_foreign(std::string_view token);
-  void drop_cookies(Request& request) const;
+  const Vault::Entry* recognise_key_id(std::string_view id) const;
+  void classify(const Slot& slot, const Request& request);
+  void classify_basic(const Slot& slot);
+  void classify_cookie(const Slot& slot);
+
+  bool inherit(const Issued::Earners* earners);
+  void add_actor(const Vault::Entry* own, Token token);
+  void rewrite_cookies(Request& request, bool keep_unknown) const;
+  void drop_slots(Request& request) const;
 
   const Destination& destination_;
-  const Policy& policy_;
-  const Vault& vault_;
+  Session& session_;
+  std::vector<Slot> slots_;
+  bool is_read_;
   Caller caller_;
+  std::vector<Token> tokens_;
   std::vector<Swap> swaps_;
-  std::string foreign_token_;
-  std::string foreign_cookie_;
-  bool has_cookies_ = false;
+  std::vector<Cookie> cookies_;
+  size_t actors_before_cookies_ = 0;
+  Issued::Earners cookie_earners_;
+  const Vault::Entry* signer_ = nullptr;
 };
 
 }  // namespace outgate

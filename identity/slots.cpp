@@ -4,10 +4,15 @@
 #include <array>
 
 #include "base/encoding.hpp"
+#include "base/json.hpp"
 #include "base/text.hpp"
+#include "identity/forms.hpp"
 
 namespace outgate {
 namespace {
+
+using Kind = Slot::Kind;
+using Providers = std::span<const Provider* const>;
 
 constexpr auto kHeaders = std::to_array<std::string_view>(
     {"X-Api-Key", "Api-Key", "Apikey", "X-Api-Token", "X-Auth-Token", "X-Auth-Key", "X-Access-Token",
@@ -19,19 +24,34 @@ constexpr auto kParameters = std::to_array<std::string_view>(
      "apikey", "x-amz-credential", "x-amz-signature", "x-goog-credential", "x-goog-signature",
      "awsaccesskeyid", "googleaccessid"});
 
-// Collects the slots of one field's value, or of the target.
+// Whether any of the providers has the name in that list.
+bool lists(Providers providers, std::string_view Provider::*list, std::string_view name) {
+  for (const Provider* provider : providers) {
+    for (Halves rest = cut(provider->*list, " "); !rest.before.empty(); rest = cut(rest.after, " ")) {
+      if (reads_as_field(name, rest.before)) return true;
+    }
+  }
+  return false;
+}
+
+// Collects the slots of one field's value, of the target, or of the body.
 struct Collector {
   std::vector<Slot>& slots;
+  Slot::Place place;
   size_t field;
   std::string_view whole;
 
-  void add(Slot::Kind kind, std::string_view part, bool basic = false) const {
+  void add(Kind kind, std::string_view part, bool encoded = false) const {
     if (part.empty()) return;
-    slots.push_back({kind, field, static_cast<size_t>(part.data() - whole.data()), part.size(),
-                     kind == Slot::Kind::query || kind == Slot::Kind::query_after_semicolon
-                         ? percent_decode(part)
-                         : std::string(part),
-                     basic});
+    slots.push_back({place, kind, field, static_cast<size_t>(part.data() - whole.data()), part.size(),
+                     encoded ? percent_decode(part) : std::string(part), encoded});
+  }
+
+  // AWS's names carry a key's id, followed by its scope.
+  void add_named(std::string_view name, std::string_view value, bool encoded) const {
+    const bool is_key = name == "x-amz-credential" || name == "awsaccesskeyid";
+    add(is_key ? Kind::key_id : name == "x-amz-signature" ? Kind::signature : Kind::token, value, encoded);
+    if (is_key && !value.empty()) slots.back().token = std::string(cut(slots.back().token, "/").before);
   }
 };
 
@@ -51,29 +71,44 @@ void add_authorization(const Collector& collector) {
   const size_t space = value.find_first_of(" \t");
   if (space == std::string_view::npos) {
     // A scheme with nothing after it is what a client sends when its variable is empty.
-    if (!equals_ignoring_case(value, "Bearer")) collector.add(Slot::Kind::header, value);
+    if (!equals_ignoring_case(value, "Bearer")) collector.add(Kind::token, value);
     return;
   }
   const std::string_view scheme = value.substr(0, space);
-  collector.add(Slot::Kind::scheme, scheme);
-  collector.add(Slot::Kind::header, lone_parameter(trim(value.substr(space))),
-                equals_ignoring_case(scheme, "Basic"));
+  const std::string_view rest = trim(value.substr(space));
+  if (scheme == "AWS" || scheme.starts_with("AWS4-")) {
+    const std::string_view id =
+        scheme == "AWS" ? cut(rest, ":").before : cut(cut(rest, "Credential=").after, "/").before;
+    return collector.add(Kind::key_id, id.empty() ? rest : id);
+  }
+  collector.add(Kind::scheme, scheme);
+  collector.add(equals_ignoring_case(scheme, "Basic") ? Kind::basic : Kind::token, lone_parameter(rest));
 }
 
-void add_cookies(const Collector& collector) {
-  for (const std::string_view cookie : split_words(collector.whole, ";")) {
-    const Halves halves = cut(cookie, "=");
-    collector.add(Slot::Kind::cookie, trim(halves.found ? halves.after : cookie, " \t\""));
+void add_subprotocols(const Collector& collector, Providers providers) {
+  for (const Provider* provider : providers) {
+    if (provider->subprotocol.empty()) continue;
+    for (const std::string_view offer : split_words(collector.whole, ",")) {
+      const size_t start = provider->subprotocol.size();
+      if (equals_ignoring_case(offer.substr(0, start), provider->subprotocol))
+        collector.add(Kind::token, offer.substr(start));
+    }
   }
 }
 
 void add_field(const Collector& collector, std::string_view name, const Destination& destination,
-               const Policy& policy) {
+               const Policy& policy, Providers providers) {
   if (reads_as_field(name, "Authorization")) return add_authorization(collector);
-  if (reads_as_field(name, "Cookie")) return add_cookies(collector);
+  if (reads_as_field(name, "Sec-WebSocket-Protocol")) return add_subprotocols(collector, providers);
+  if (reads_as_field(name, "Cookie")) {
+    for (const std::string_view cookie : split_words(collector.whole, ";"))
+      collector.add(Kind::cookie, cookie);
+    return;
+  }
 
   bool is_slot =
-      std::ranges::any_of(kHeaders, [&](std::string_view slot) { return reads_as_field(name, slot); });
+      std::ranges::any_of(kHeaders, [&](std::string_view slot) { return reads_as_field(name, slot); }) ||
+      lists(providers, &Provider::headers, name);
   bool is_slot_elsewhere = false;
   for (const CredentialSpec& credential : policy.credentials) {
     if (!reads_as_field(name, credential.header)) continue;
@@ -83,34 +118,100 @@ void add_field(const Collector& collector, std::string_view name, const Destinat
   if (is_slot || is_slot_elsewhere) {
     std::string_view token = collector.whole;
     if (equals_ignoring_case(token.substr(0, 7), "Bearer ")) token = trim(token.substr(7));
-    collector.add(is_slot ? Slot::Kind::header : Slot::Kind::header_elsewhere, token);
+    collector.add(is_slot ? Kind::token : Kind::header_elsewhere, token);
   }
 }
 
-void add_query(const Collector& collector, std::string_view query) {
-  const std::vector<Parameter> parameters = split_query(query, "&;");
-  std::vector<std::string> names;
-  names.reserve(parameters.size());
-  for (const Parameter& parameter : parameters) names.push_back(lower(trim(form_decode(parameter.name))));
-  const bool is_azure_signature = is_one_of("sv", names);
-  for (size_t i = 0; i < parameters.size(); ++i) {
-    if (!is_one_of(names[i], kParameters) && !(is_azure_signature && names[i] == "sig")) continue;
+// Serves a query and a form alike. `is_slot` is given each name, decoded and in lower case.
+template <typename IsSlot>
+void add_parameters(const Collector& collector, std::string_view text, IsSlot is_slot) {
+  for (size_t at = 0; at < text.size();) {
+    const size_t end = std::min(text.find_first_of("&;", at), text.size());
+    const Halves halves = cut(text.substr(at, end - at), "=");
+    const std::string name = lower(trim(form_decode(halves.before)));
+    const bool after_semicolon = at > 0 && text[at - 1] == ';';
+    at = end + 1;
+    if (!halves.found || !is_slot(name)) continue;
     // To a server that does not split at `;`, the value runs on to the next `&`.
-    const std::string_view rest(parameters[i].value.data(), query.data() + query.size());
-    const bool after_semicolon = parameters[i].name.data()[-1] == ';';  // The `?` stands before the first.
-    collector.add(after_semicolon ? Slot::Kind::query_after_semicolon : Slot::Kind::query,
-                  cut(rest, "&").before);
+    const std::string_view value = cut({halves.after.data(), text.data() + text.size()}, "&").before;
+    if (after_semicolon) {
+      collector.add(Kind::doubtful, value, true);
+    } else {
+      collector.add_named(name, value, true);
+    }
+    // That value holds any slots before the `&`, and so is nobody's credential. One refusal is enough.
+    if (value.size() > halves.after.size())
+      at = static_cast<size_t>(value.data() - text.data()) + value.size() + 1;
+  }
+}
+
+void add_query(const Collector& collector, std::string_view query, Providers providers) {
+  const bool is_azure_signature = std::ranges::any_of(
+      split_query(query, "&;"),
+      [](const Parameter& parameter) { return equals_ignoring_case(form_decode(parameter.name), "sv"); });
+  add_parameters(collector, query, [&](const std::string& name) {
+    return is_one_of(name, kParameters) || (is_azure_signature && name == "sig") ||
+           lists(providers, &Provider::parameters, name);
+  });
+}
+
+void add_body(const Collector& collector, BodyKind kind, Providers providers) {
+  const auto is_slot = [&](const std::string& name) {
+    return lists(providers, &Provider::form_fields, name);
+  };
+  if (kind == BodyKind::urlencoded) return add_parameters(collector, collector.whole, is_slot);
+  if (kind == BodyKind::multipart) {
+    for (const FormField& field : multipart_fields(collector.whole)) {
+      if (field.name.empty() || is_slot(field.name)) collector.add_named(field.name, field.value, false);
+    }
+    return;
+  }
+  const Json document = Json::parse(collector.whole);
+  // What cannot be read here might be read by the server.
+  if (!document) return collector.add(Kind::doubtful, trim(collector.whole));
+  for (const Provider* provider : providers) {
+    for (const std::string_view name : split_words(provider->json_fields, " ")) {
+      if (const Json value = document.at('/' + std::string(name)))
+        collector.slots.push_back({collector.place, Kind::doubtful, 0, 0, 0, value.text()});
+    }
   }
 }
 
 }  // namespace
 
-std::vector<Slot> find_slots(const Request& request, const Destination& destination, const Policy& policy) {
+std::vector<const Provider*> providers_at(const Policy& policy, const Destination& destination) {
+  std::vector<const Provider*> found;
+  for (const Provider& provider : providers()) {
+    const auto binds = [&](const CredentialSpec& credential) {
+      return credential.provider == &provider && credential.is_bound_to(destination);
+    };
+    if (provider.serves(destination.host) || std::ranges::any_of(policy.credentials, binds))
+      found.push_back(&provider);
+  }
+  return found;
+}
+
+bool body_has_slots(const Request& request, Providers providers) {
+  if (providers.empty() || !request.framing.has_body) return false;
+  const BodyKind kind = body_kind(field_value(request.fields, "Content-Type"));
+  return std::ranges::any_of(providers, [&](const Provider* provider) {
+    // An object that is put in a bucket is data, whatever its type.
+    if (kind == BodyKind::other || (provider->signs && request.method != "POST")) return false;
+    return !(kind == BodyKind::json ? provider->json_fields : provider->form_fields).empty();
+  });
+}
+
+std::vector<Slot> find_slots(const Request& request, std::string_view body, const Destination& destination,
+                             const Policy& policy, Providers providers) {
   std::vector<Slot> slots;
   for (size_t i = 0; i < request.fields.size(); ++i) {
-    add_field({slots, i, request.fields[i].value}, request.fields[i].name, destination, policy);
+    add_field({slots, Slot::Place::field, i, request.fields[i].value}, request.fields[i].name, destination,
+              policy, providers);
   }
-  add_query({slots, 0, request.target}, request.query());
+  add_query({slots, Slot::Place::query, 0, request.target}, request.query(), providers);
+  if (!body.empty())
+    add_body({slots, Slot::Place::body, 0, body}, body_kind(field_value(request.fields, "Content-Type")),
+             providers);
   return slots;
 }
 

@@ -1,117 +1,151 @@
 #include "identity/sources.hpp"
 
-#include <fcntl.h>
-#include <poll.h>
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-#include <array>
-#include <csignal>
+#include <algorithm>
 
 #include "base/error.hpp"
-#include "base/file.hpp"
+#include "base/json.hpp"
 #include "base/text.hpp"
+#include "identity/command.hpp"
+#include "net/background.hpp"
+#include "net/loop.hpp"
 
 namespace outgate {
 namespace {
 
-constexpr size_t kLargestSecret = 16 * kKiB;
-// Long enough for a person to unlock a password manager.
-constexpr std::chrono::seconds kCommandTime(60);
+namespace fs = std::filesystem;
 
-std::string resolve_path(const std::string& path, const std::filesystem::path& folder) {
-  return path.starts_with("~/") ? environment_value("HOME") + path.substr(1) : (folder / path).string();
-}
-
-// The command keeps Outgate's stderr and terminal, so that it can ask for a passphrase. Stdin is the
-// sandbox's.
-pid_t spawn(std::vector<std::string> words, int output) {
-  std::vector<char*> arguments;
-  arguments.reserve(words.size() + 1);
-  for (std::string& word : words) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-  if (isatty(STDIN_FILENO) == 0)
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  pid_t pid = 0;
-  errno = posix_spawnp(&pid, arguments[0], &actions, nullptr, arguments.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  if (errno != 0) fail_errno("cannot run `{}`", words[0]);
-  return pid;
-}
-
-std::string run_command(const std::vector<std::string>& words) {
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) fail_errno("cannot run `{}`", words[0]);
-  const Fd reading(ends[0]);
-  const pid_t pid = spawn(words, Fd(ends[1]).get());
-  fcntl(reading.get(), F_SETFL, O_NONBLOCK);
-
-  // The command's exit ends the output, not the pipe's end: an agent that it started may keep the pipe open.
-  const Instant deadline = steady_now() + kCommandTime;
-  std::string output(kLargestSecret + 1, '\0');
-  size_t size = 0;
-  int status = 0;
-  for (bool exited = false; !exited;) {
-    exited = waitpid(pid, &status, WNOHANG) != 0;
-    const ssize_t got = read(reading.get(), &output[size], output.size() - size);
-    size += static_cast<size_t>(std::max<ssize_t>(got, 0));
-    if (size > kLargestSecret || (!exited && steady_now() > deadline)) {
-      if (!exited && kill(pid, SIGKILL) == 0) waitpid(pid, &status, 0);
-      if (size > kLargestSecret) fail("`{}` printed more than {} KiB", words[0], kLargestSecret / kKiB);
-      fail("`{}` did not finish within {} seconds", words[0], kCommandTime.count());
-    }
-    pollfd wait{.fd = got == 0 ? -1 : reading.get(), .events = POLLIN};
-    if (!exited) poll(&wait, 1, got == 0 ? 1 : 50);
-  }
-  if (!WIFEXITED(status)) fail("`{}` was killed by signal {}", words[0], WTERMSIG(status));
-  if (WEXITSTATUS(status) != 0) fail("`{}` failed with exit status {}", words[0], WEXITSTATUS(status));
-  output.resize(size);
-  return output;
-}
-
-Secret read_source(const SecretSource& source, const std::filesystem::path& folder) {
-  const std::string& first = source.words.front();
-  Secret raw;
+SecretValue read_text(const SecretSource& source, const fs::path& folder, Asking asking) {
+  SecretValue value;
   if (source.kind == SecretSource::Kind::env) {
-    raw = Secret(environment_value(first));
-    if (raw.empty()) fail("the variable {} is not set; export it before starting Outgate", first);
+    const auto set = std::ranges::find_if(
+        source.words, [](const std::string& name) { return !environment_value(name).empty(); });
+    if (set == source.words.end())
+      fail("the variable {} is not set; export it before starting Outgate", join(source.words, " or "));
+    value = {Secret(environment_value(*set)), *set};
   } else if (source.kind == SecretSource::Kind::file) {
-    raw = Secret(read_file(resolve_path(first, folder), kLargestSecret));
+    value.secret = Secret(read_file(source_file(source, folder), kLargestSecret));
   } else {
-    raw = Secret(run_command(source.words));
+    value.secret = Secret(run_command(source.words, asking));
   }
-  std::string_view value = raw.expose();
-  if (value.starts_with("\xff\xfe") || value.starts_with("\xfe\xff"))
-    fail("it is in UTF-16; save it as UTF-8");
-  if (value.starts_with("\xef\xbb\xbf")) value.remove_prefix(3);
-  return Secret(std::string(trim(value)));
+  std::string_view text = value.secret.expose();
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) fail("it is in UTF-16; save it as UTF-8");
+  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  value.secret = Secret(std::string(trim(text)));
+  return value;
+}
+
+Secret pick(const Secret& json, const std::string& pointer, bool required = true) {
+  const Json document = Json::parse(json.expose());
+  if (!document) fail("its source does not give JSON");
+  Secret value(document.at(pointer).text());
+  if (required && value.empty()) fail("its JSON has no text at {}", pointer);
+  return value;
+}
+
+// From AWS's usual variables, or from the JSON that a credential_process prints.
+SecretValue read_signing_keys(const CredentialSpec& spec, const fs::path& folder, Asking asking) {
+  const SecretSource& source = spec.from;
+  if (source.kind == SecretSource::Kind::env && source.words.size() > 1) {
+    const auto variable = [&](size_t i) {
+      return read_text({.words = {source.words[i]}}, folder, asking).secret;
+    };
+    return {variable(1), "", std::string(variable(0).expose()), Secret(environment_value(source.words[2]))};
+  }
+  const Secret json = read_text(source, folder, asking).secret;
+  return {pick(json, source.pointer + "/SecretAccessKey"), "",
+          std::string(pick(json, source.pointer + "/AccessKeyId").expose()),
+          pick(json, source.pointer + "/SessionToken", false)};
+}
+
+SecretValue checked(SecretValue value) {
+  if (value.secret.empty()) fail("it is empty");
+  for (const std::string_view part :
+       {value.secret.expose(), value.session_token.expose(), std::string_view(value.key_id)}) {
+    if (std::ranges::any_of(part, is_control))
+      fail("it has a line break or control character; its source must give the value alone");
+  }
+  return value;
+}
+
+SecretValue read_source(const SecretSource& source, const fs::path& folder, Asking asking) {
+  SecretValue value = read_text(source, folder, asking);
+  if (!source.pointer.empty()) value.secret = pick(value.secret, source.pointer);
+  return checked(std::move(value));
+}
+
+template <typename Spec, typename Read>
+SecretValue read_for(const Spec& spec, Read read) {
+  try {
+    return read();
+  } catch (const Error& error) {
+    fail("{}: cannot get the secret of `{}`: {}", spec.place, spec.name, error.what());
+  }
+}
+
+SecretValue read_credential(const CredentialSpec& spec, const fs::path& folder, Asking asking) {
+  return read_for(spec, [&] {
+    return spec.signs() ? checked(read_signing_keys(spec, folder, asking))
+                        : read_source(spec.from, folder, asking);
+  });
 }
 
 }  // namespace
 
-Secrets read_secrets(const Policy& policy, const std::filesystem::path& folder) {
+Secrets read_secrets(const Policy& policy, const fs::path& folder) {
   Secrets secrets;
-  for (const CredentialSpec& spec : policy.credentials) {
-    try {
-      secrets[spec.name] = read_source(spec.from, folder);
-    } catch (const Error& error) {
-      fail("{}: cannot get the secret of `{}`: {}", spec.place, spec.name, error.what());
-    }
+  for (const CredentialSpec& spec : policy.credentials)
+    secrets.credentials[spec.name] = read_credential(spec, folder, Asking::at_launch);
+  for (const VerifierSpec& spec : policy.verifiers) {
+    if (!spec.client_secret) continue;
+    secrets.verifiers[spec.name] =
+        read_for(spec, [&] { return read_source(*spec.client_secret, folder, Asking::at_launch); }).secret;
   }
   return secrets;
 }
 
-std::vector<std::string> secret_files(const Policy& policy, const std::filesystem::path& folder) {
-  std::vector<std::string> paths;
-  for (const CredentialSpec& spec : policy.credentials) {
-    if (spec.from.kind == SecretSource::Kind::file)
-      paths.push_back(resolve_path(spec.from.words.front(), folder));
+Task<> keep_fresh(CredentialSpec spec, fs::path folder, Vault& vault,
+                  std::function<void(const std::string&)> on_failure) {
+  struct Reading {
+    CredentialSpec spec;
+    fs::path folder;
+    std::optional<SecretValue> value;
+    std::string error;
+  };
+  const auto reading = std::make_shared<Reading>();
+  reading->spec = spec;
+  reading->folder = folder;
+  const std::function<void()> read = [reading] {
+    try {
+      reading->value = read_credential(reading->spec, reading->folder, Asking::unattended);
+    } catch (const std::exception& error) {
+      reading->value.reset();
+      reading->error = error.what();
+    }
+  };
+  for (;;) {
+    co_await sleep_for(spec.refresh.value());
+    co_await in_background(read);
+    if (reading->value) {
+      vault.replace(spec.name, *reading->value);
+    } else {
+      on_failure(reading->error + "; the last value stays in use");
+    }
   }
-  return paths;
+}
+
+fs::path source_file(const SecretSource& source, const fs::path& folder) {
+  const std::string& path = source.words.front();
+  return path.starts_with("~/") ? fs::path(environment_value("HOME") + path.substr(1)) : folder / path;
+}
+
+std::vector<const SecretSource*> secret_sources(const Policy& policy) {
+  std::vector<const SecretSource*> sources;
+  sources.reserve(policy.credentials.size());
+  for (const CredentialSpec& spec : policy.credentials) sources.push_back(&spec.from);
+  for (const VerifierSpec& spec : policy.verifiers) {
+    if (spec.client_secret) sources.push_back(&*spec.client_secret);
+  }
+  return sources;
 }
 
 }  // namespace outgate

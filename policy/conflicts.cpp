@@ -55,26 +55,72 @@ bool covers(const Rule& wide, const Rule& narrow) {
     return false;
   }
   if (wide.effect == Effect::deny) return true;
-  return !wide.query && (wide.websocket || !narrow.websocket) && narrow.addresses.empty() &&
+  return !wide.query && narrow.redirects_to.empty() && narrow.issues.empty() &&
+         (wide.websocket || !narrow.websocket) && narrow.addresses.empty() &&
          (wide.paths.empty() || !narrow.encoded_slash) && (wide.unsafe_wildcard || !narrow.unsafe_wildcard) &&
          (wide.as == narrow.as || (wide.as && wide.as->anyone));
 }
 
+const CredentialSpec& require_credential(const Policy& policy, const Rule& rule, std::string_view key,
+                                         const std::string& name) {
+  const CredentialSpec* credential = policy.credential(name);
+  if (credential == nullptr) {
+    std::vector<std::string_view> known = {"anonymous", "anyone"};
+    for (const CredentialSpec& spec : policy.credentials) known.emplace_back(spec.name);
+    fail("{}: `{}` names `{}`, which is not under `credentials`; {}", rule.place, key, name,
+         suggest_among(name, known));
+  }
+  // A token that a reply issues can carry a credential's identity to other hosts.
+  const auto issues_here = [&](const Rule& other) {
+    return std::ranges::any_of(other.issues,
+                               [&](const Issue& issue) { return hosts_overlap(issue.hosts, rule.hosts); });
+  };
+  if (!hosts_overlap(credential->hosts, rule.hosts) &&
+      (key != "as" || std::ranges::none_of(policy.allow.rules(), issues_here))) {
+    fail("{}: `{}` names `{}`, which is not bound to this rule's host; add the host to its `hosts` ({})",
+         rule.place, key, name, credential->place);
+  }
+  return *credential;
+}
+
+void check_account(const Policy& policy, const Rule& rule, const AccountPattern& pattern) {
+  const VerifierSpec* verifier = policy.verifier(pattern.verifier);
+  if (verifier == nullptr && find_provider(pattern.verifier) != nullptr) {
+    fail("{}: {} has no way to say whose a token is; name a credential instead", rule.place,
+         pattern.verifier);
+  }
+  if (verifier == nullptr) {
+    std::vector<std::string_view> known;
+    for (const VerifierSpec& spec : policy.verifiers) known.emplace_back(spec.name);
+    for (const Provider& provider : providers()) {
+      if (!provider.whoami.account.empty()) known.push_back(provider.name);
+    }
+    fail("{}: `{}` is neither under `verifiers` nor a provider; {}", rule.place, pattern.verifier,
+         suggest_among(pattern.verifier, known));
+  }
+  if (verifier->provider != nullptr && !pattern.account.is_literal() && !rule.unsafe_wildcard) {
+    fail(
+        "{}: anyone can own an account that matches `{}:{}`; name the accounts, or add `unsafe_wildcard: "
+        "true`",
+        rule.place, pattern.verifier, pattern.account.text());
+  }
+}
+
 void check_actors(const Policy& policy, const Rule& rule) {
+  if (!rule.credential.empty() && require_credential(policy, rule, "credential", rule.credential).signs()) {
+    fail("{}: Outgate cannot add `{}`, since it signs only what the client has signed; use `as`", rule.place,
+         rule.credential);
+  }
   if (!rule.as) return;
-  for (const std::string& name : rule.as->credentials) {
-    const CredentialSpec* credential = policy.credential(name);
-    if (credential == nullptr) {
-      std::vector<std::string_view> known = {"anonymous", "anyone"};
-      for (const CredentialSpec& spec : policy.credentials) known.emplace_back(spec.name);
-      const std::optional<std::string_view> close = closest_word(name, known);
-      fail("{}: `as` names `{}`, which is not under `credentials`; {}", rule.place, name,
-           close ? fmt::format("did you mean `{}`?", *close) : "define it, or write `anonymous` or `anyone`");
-    }
-    if (!hosts_overlap(credential->hosts, rule.hosts)) {
-      fail("{}: `as` names `{}`, which is not bound to this rule's host; add the host to its `hosts` ({})",
-           rule.place, name, credential->place);
-    }
+  for (const std::string& name : rule.as->credentials) require_credential(policy, rule, "as", name);
+  for (const AccountPattern& pattern : rule.as->accounts) check_account(policy, rule, pattern);
+}
+
+void check_usable(const Policy& policy, const CredentialSpec& spec) {
+  if (spec.hosts.empty()) fail("{}: `{}` has no `hosts`; name its registry", spec.place, spec.name);
+  if (spec.env.empty() && spec.placeholder.empty() && spec.provider == nullptr &&
+      std::ranges::count(policy.allow.rules(), spec.name, &Rule::credential) == 0) {
+    fail("{}: the sandbox cannot learn the placeholder of `{}`; add `env: NAME`", spec.place, spec.name);
   }
 }
 
@@ -118,6 +164,10 @@ void check_credentials_differ(const CredentialSpec& a, const CredentialSpec& b) 
     fail("{}: `{}` and `{}` both use the variable {}; give each its own `env`", b.place, a.name, b.name,
          a.env);
   }
+  if (a.provider != nullptr && a.provider == b.provider && a.env.empty() && b.env.empty()) {
+    fail("{}: `{}` and `{}` both use the variables of {}; give one its own `env`", b.place, a.name, b.name,
+         a.provider->name);
+  }
   if (!a.placeholder.empty() && a.placeholder == b.placeholder) {
     fail("{}: `{}` and `{}` have the same `placeholder`; give each its own", b.place, a.name, b.name);
   }
@@ -127,16 +177,17 @@ void check_credentials_differ(const CredentialSpec& a, const CredentialSpec& b) 
 
 void reject_conflicts(const Policy& policy) {
   for (size_t i = 0; i < policy.credentials.size(); ++i) {
+    check_usable(policy, policy.credentials[i]);
     for (size_t j = 0; j < i; ++j) check_credentials_differ(policy.credentials[j], policy.credentials[i]);
   }
   for (const Rule& rule : policy.allow.rules()) {
     check_actors(policy, rule);
     if (rule.tunnel != Tunnel::none) check_tunnel(policy, rule);
-    if (!rule.to) continue;
+    if (!rule.to && rule.credential.empty()) continue;
     for (const Rule& other : policy.allow.rules()) {
-      if (rule.to != other.to && allow_rules_overlap(rule, other)) {
-        fail("{}: this rule overlaps {} but differs in `to`; give both the same `to`, or keep them apart",
-             rule.place, other.place);
+      if ((rule.to != other.to || rule.credential != other.credential) && allow_rules_overlap(rule, other)) {
+        fail("{0}: this rule overlaps {1} but differs in `{2}`; give both the same `{2}`, or keep them apart",
+             rule.place, other.place, rule.to != other.to ? "to" : "credential");
       }
     }
   }

@@ -24,11 +24,12 @@ Refusal find_disguise(const Request& request) {
     }
   }
   for (const Parameter& parameter : split_query(request.query(), "&;")) {
-    // PHP reads a dot in a name as an underscore. Google's APIs take `$httpMethod`.
+    // PHP reads a dot in a name as an underscore. Google's APIs take a method and headers from the query.
     const std::string name = lower(form_decode(parameter.name));
-    if (name == "_method" || name == ".method" || name == "$httpmethod" ||
+    if (name == "_method" || name == ".method" || name == "$httpmethod" || name == "$httpheaders" ||
         reads_as_field(name, "X-HTTP-Method-Override")) {
-      return {Reason::request_not_allowed, fmt::format("the parameter {} overrides the method", name)};
+      return {Reason::request_not_allowed,
+              fmt::format("the parameter {} overrides the method or headers", name)};
     }
   }
   return {};

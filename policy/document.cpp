@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/encoding.hpp"
 #include "base/file.hpp"
 #include "base/text.hpp"
 
@@ -131,12 +132,29 @@ const std::vector<Node>& Node::entries() const {
 void Node::permit_keys(std::initializer_list<std::string_view> keys, std::string_view what) const {
   for (const Node& entry : entries()) {
     if (is_one_of(entry.key_, keys)) continue;
-    const std::optional<std::string_view> close = closest_word(entry.key_, keys);
-    const std::vector<std::string> names(keys.begin(), keys.end());
     entry.reject(
-        fmt::format("`{}` is not a key of {}; {}", entry.key_, what,
-                    close ? fmt::format("did you mean `{}`?", *close) : "it takes " + join(names, ", ")));
+        fmt::format("`{}` is not a key of {}; {}", entry.key_, what, suggest_among(entry.key_, keys)));
   }
+}
+
+const Node& Node::require(std::string_view key) const {
+  const Node* found = find(key);
+  if (found == nullptr) reject(fmt::format("`{}` has no `{}`; add it", key_, key));
+  return *found;
+}
+
+std::string Node::to_json() const {
+  std::string out;
+  if (kind_ != Kind::map && kind_ != Kind::list) {
+    append_json_string(out, text_);
+    return out;
+  }
+  for (const Node& child : children_) {
+    if (!out.empty()) out += ',';
+    if (is_map()) append_json_string(out, child.key_);
+    out.append(is_map() ? ":" : "").append(child.to_json());
+  }
+  return is_map() ? '{' + out + '}' : '[' + out + ']';
 }
 
 const Node* Node::find(std::string_view key) const {

@@ -39,6 +39,10 @@ class Node {
   void permit_keys(std::initializer_list<std::string_view> keys, std::string_view what) const;
   const Node* find(std::string_view key) const;
 
+  const Node& require(std::string_view key) const;
+  // Every value in it becomes a string.
+  std::string to_json() const;
+
   [[noreturn]] void reject(std::string_view message) const;
 
   // Returns `parser(text())`, and adds this node's place to an Error that it throws.

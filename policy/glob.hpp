@@ -17,6 +17,8 @@ class Glob {
   const std::string& text() const { return pattern_; }
   bool is_literal() const { return literal_ == pattern_.size(); }
 
+  bool operator==(const Glob&) const = default;
+
   // False only if no text can match both.
   bool may_overlap(const Glob& other) const;
   // True only if every text that matches `other` matches this.

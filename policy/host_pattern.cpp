@@ -45,6 +45,10 @@ bool for_any_port(const HostPattern& a, const HostPattern& b, Test test) {
 
 }  // namespace
 
+bool is_public_suffix(const std::string& name) {
+  return psl_is_public_suffix(public_suffixes(), name.c_str()) != 0;
+}
+
 HostPattern HostPattern::parse(std::string_view text, Ports ports) {
   HostPattern pattern;
   pattern.text_ = text;
@@ -115,7 +119,7 @@ bool HostPattern::covers(const HostPattern& other) const {
 bool HostPattern::is_open_to_anyone() const {
   if (is_exact()) return false;
   if (range_) return range_->prefix() < (range_->first().is_v4() ? 8 : 16) && !is_non_public_range(*range_);
-  return fixed_part_.empty() || psl_is_public_suffix(public_suffixes(), fixed_part_.c_str()) != 0;
+  return fixed_part_.empty() || is_public_suffix(fixed_part_);
 }
 
 bool HostPattern::spans_public_suffix_of(const HostName& host) const {

@@ -10,6 +10,9 @@
 
 namespace outgate {
 
+// Whether anyone can register a name directly under this one.
+bool is_public_suffix(const std::string& name);
+
 // What a pattern without a port means.
 enum class Ports {
   standard,  // HTTPS on 443 and HTTP on 80: allow rules.

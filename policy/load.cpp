@@ -6,14 +6,25 @@
 namespace outgate {
 namespace {
 
-constexpr size_t kMostCredentials = 256;
+constexpr size_t kMostNamed = 256;
 
 Limits read_limits(const Node& node) {
-  node.permit_keys({"connections", "idle"}, "`limits`");
+  node.permit_keys({"connections", "idle", "token_lookups"}, "`limits`");
   Limits limits;
   if (const Node* connections = node.find("connections")) limits.connections = connections->read(parse_count);
   if (const Node* idle = node.find("idle")) limits.idle = idle->read(parse_duration);
+  if (const Node* lookups = node.find("token_lookups")) limits.token_lookups = lookups->read(parse_count);
   return limits;
+}
+
+template <typename Spec>
+std::vector<Spec> read_named(const Node* map, Spec (*read)(const Node&)) {
+  std::vector<Spec> specs;
+  if (map == nullptr || map->is_null()) return specs;
+  if (map->entries().size() > kMostNamed)
+    map->reject(fmt::format("a policy can have {} {} at most", kMostNamed, map->key()));
+  for (const Node& entry : map->entries()) specs.push_back(read(entry));
+  return specs;
 }
 
 std::vector<Rule> read_rules(const Node* list, Effect effect) {
@@ -33,13 +44,9 @@ PolicyDraft read_policy(const std::string& text, const std::string& file_name) {
   if (const Node* version = root.find("version"); version != nullptr && version->text() != "1") {
     version->reject(fmt::format("this Outgate reads policy version 1, not `{}`", version->text()));
   }
-  root.permit_keys({"version", "credentials", "allow", "deny", "limits"}, "a policy");
-  if (const Node* credentials = root.find("credentials"); credentials != nullptr && !credentials->is_null()) {
-    if (credentials->entries().size() > kMostCredentials) {
-      credentials->reject(fmt::format("a policy can have {} credentials at most", kMostCredentials));
-    }
-    for (const Node& entry : credentials->entries()) draft.credentials.push_back(read_credential(entry));
-  }
+  root.permit_keys({"version", "credentials", "verifiers", "allow", "deny", "limits"}, "a policy");
+  draft.credentials = read_named(root.find("credentials"), read_credential);
+  draft.verifiers = read_named(root.find("verifiers"), read_verifier);
   draft.allow = read_rules(root.find("allow"), Effect::allow);
   draft.deny = read_rules(root.find("deny"), Effect::deny);
   if (const Node* limits = root.find("limits"); limits != nullptr && !limits->is_null()) {

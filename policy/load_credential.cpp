@@ -4,6 +4,7 @@
 #include "base/http.hpp"
 #include "base/text.hpp"
 #include "policy/load_parts.hpp"
+#include "policy/units.hpp"
 
 namespace outgate {
 namespace {
@@ -22,16 +23,6 @@ std::string parse_variable(std::string_view text) {
   return std::string(text);
 }
 
-HostPattern parse_bound_host(std::string_view text) {
-  HostPattern host = HostPattern::parse(text, Ports::every);
-  if (host.scheme() == Scheme::http)
-    fail("a secret is sent only over verified TLS; remove `http://` from `{}`", text);
-  if (host.is_open_to_anyone()) {
-    fail("anyone can own a host that matches `{}`, and would be sent the secret; name the hosts", text);
-  }
-  return host;
-}
-
 std::string parse_header(std::string_view text) {
   constexpr auto kReserved = std::to_array<std::string_view>(
       {"host", "content-length", "transfer-encoding", "connection", "upgrade", "te", "proxy-authorization"});
@@ -46,54 +37,125 @@ std::string parse_placeholder(std::string_view text) {
   return std::string(text);
 }
 
-SecretSource read_source(const Node& node) {
-  if (node.is_map()) node.permit_keys({"env", "file", "command"}, "`from`");
-  if (!node.is_map() || node.entries().size() != 1) {
-    node.reject("`from` takes one of {env: NAME}, {file: PATH} and {command: [PROGRAM, ARGUMENT]}");
+void read_scheme(const Node& node, CredentialSpec& spec) {
+  const Node* scheme = node.find("scheme");
+  const Node* header = node.find("header");
+  const Node* username = node.find("username");
+  const std::string kind = scheme != nullptr ? lower(scheme->text()) : username != nullptr ? "basic" : "";
+  if (!kind.empty() || header != nullptr) {
+    spec.header = header != nullptr ? header->read(parse_header) : "";
+    spec.username.reset();
   }
-  const Node& entry = node.entries().front();
-  if (entry.key() == "env") return {SecretSource::Kind::env, {entry.read(parse_variable)}};
-  if (entry.key() == "file") return {SecretSource::Kind::file, {entry.text()}};
-  SecretSource source{SecretSource::Kind::command, {}};
-  for (const Node& word : entry.items()) source.words.push_back(word.text());
-  if (source.words.size() == 1 && contains(source.words[0], " ") && !source.words[0].starts_with('/')) {
-    entry.reject("`command` runs no shell; list the program and each argument, as in [gh, auth, token]");
+  if (kind.empty()) return;
+  const Node& cause = scheme != nullptr ? *scheme : *username;
+  if (kind != "bearer" && kind != "basic") {
+    cause.reject(fmt::format(
+        "the scheme `{}` is not supported; write bearer or basic, or name a `header`. Of the schemes "
+        "that sign a request, only AWS's is supported, by `provider: aws`",
+        kind));
   }
-  return source;
+  if (header != nullptr) header->reject("`header` has no effect beside `scheme` or `username`; keep one");
+  if ((kind == "basic") != (username != nullptr)) cause.reject("`scheme: basic` and `username` go together");
+  if (username != nullptr && contains(username->text(), ":"))
+    username->reject("a `username` cannot have a colon");
+  if (username != nullptr) spec.username = username->text();
+}
+
+// One variable's name can serve both sides: the secret outside, the placeholder inside.
+void read_source_and_variable(const Node& node, CredentialSpec& spec) {
+  if (const Node* env = node.find("env")) spec.env = env->read(parse_variable);
+  if (const Node* from = node.find("from")) {
+    spec.from = read_secret_source(*from);
+    if (spec.env.empty() && spec.from.kind == SecretSource::Kind::env && spec.provider == nullptr)
+      spec.env = spec.from.words.front();
+  } else if (spec.provider == nullptr && spec.env.empty()) {
+    node.reject(fmt::format("`{}` has no `from`; say where its secret is, as in `from: {{env: API_TOKEN}}`",
+                            spec.name));
+  } else if (!spec.env.empty()) {
+    spec.from.words.insert(spec.from.words.begin(), spec.env);
+  }
+  if (const Node* refresh = node.find("refresh")) {
+    spec.refresh = refresh->read(parse_duration);
+    if (spec.from.kind == SecretSource::Kind::env)
+      refresh->reject("`refresh` has no effect, since a variable never changes; read a file or a command");
+  }
 }
 
 }  // namespace
 
-CredentialSpec read_credential(const Node& node) {
-  CredentialSpec spec{.name = node.key(), .place = node.place()};
-  if (!is_made_of(spec.name, "-_.") || spec.name == "anonymous" || spec.name == "anyone") {
-    node.reject(
-        "a credential's name is made of letters, digits and `-_.`, and is not `anonymous` or `anyone`");
+HostPattern parse_bound_host(std::string_view text) {
+  HostPattern host = HostPattern::parse(text, Ports::every);
+  if (host.scheme() == Scheme::http)
+    fail("a secret is sent only over verified TLS; remove `http://` from `{}`", text);
+  if (host.is_open_to_anyone())
+    fail("anyone can own a host that matches `{}`, and would be sent the secret; name the hosts", text);
+  return host;
+}
+
+std::string parse_pointer(std::string_view text) {
+  if (!text.starts_with('/'))
+    fail("`{}` is not a JSON Pointer; write `/{}`", text, replace_all(text, ".", "/"));
+  return std::string(text);
+}
+
+void check_account_name(const Node& node) {
+  if (!is_made_of(node.key(), "-_.") || node.key() == "anonymous" || node.key() == "anyone") {
+    node.reject("a name here is made of letters, digits and `-_.`, and is not `anonymous` or `anyone`");
   }
-  node.permit_keys({"hosts", "from", "env", "header", "placeholder"}, "a credential");
+}
 
-  const Node* hosts = node.find("hosts");
-  if (hosts == nullptr)
-    node.reject(fmt::format("`{}` has no `hosts`; list the hosts that may be sent it", spec.name));
-  for (const Node& host : hosts->items()) spec.hosts.push_back(host.read(parse_bound_host));
-  if (const Node* env = node.find("env")) spec.env = env->read(parse_variable);
-  if (const Node* header = node.find("header")) spec.header = header->read(parse_header);
-  if (const Node* placeholder = node.find("placeholder"))
-    spec.placeholder = placeholder->read(parse_placeholder);
-
-  // One variable name can serve both sides: the secret outside, the placeholder inside.
-  if (const Node* from = node.find("from")) {
-    spec.from = read_source(*from);
-    if (spec.env.empty() && spec.from.kind == SecretSource::Kind::env) spec.env = spec.from.words.front();
-  } else if (!spec.env.empty()) {
-    spec.from = {SecretSource::Kind::env, {spec.env}};
+SecretSource read_secret_source(const Node& node) {
+  if (node.is_map()) node.permit_keys({"env", "file", "command", "json"}, "a secret's source");
+  const Node* pointer = node.is_map() ? node.find("json") : nullptr;
+  if (!node.is_map() || node.entries().size() != (pointer != nullptr ? 2 : 1)) {
+    node.reject(fmt::format(
+        "`{}` takes one of {{env: NAME}}, {{file: PATH}} and {{command: [PROGRAM, ARGUMENT]}}", node.key()));
+  }
+  SecretSource source{.pointer = pointer != nullptr ? pointer->read(parse_pointer) : ""};
+  if (const Node* env = node.find("env")) {
+    source.words = {env->read(parse_variable)};
+  } else if (const Node* file = node.find("file")) {
+    source.kind = SecretSource::Kind::file;
+    source.words = {file->text()};
   } else {
-    node.reject(fmt::format("`{}` has no `from`; say where its secret is, as in `from: {{env: API_TOKEN}}`",
+    const Node& command = *node.find("command");
+    source.kind = SecretSource::Kind::command;
+    for (const Node& word : command.items()) source.words.push_back(word.text());
+    if (source.words.size() == 1 && contains(source.words[0], " ") && !source.words[0].starts_with('/')) {
+      command.reject("`command` runs no shell; list the program and each argument, as in [gh, auth, token]");
+    }
+  }
+  return source;
+}
+
+CredentialSpec read_credential(const Node& node) {
+  check_account_name(node);
+  node.permit_keys(
+      {"provider", "hosts", "from", "refresh", "env", "scheme", "username", "header", "placeholder"},
+      "a credential");
+  CredentialSpec spec{.name = node.key(), .place = node.place()};
+  if (const Node* provider = node.find("provider")) {
+    spec = CredentialSpec::of_provider(spec.name, spec.place, *provider->read([](std::string_view name) {
+      return &require_provider(name);
+    }));
+  }
+  for (const char* key : {"env", "scheme", "username", "header"}) {
+    if (const Node* entry = node.find(key); entry != nullptr && spec.signs()) {
+      entry->reject(fmt::format("`{}` has no effect on a credential that signs; remove it", key));
+    }
+  }
+
+  if (const Node* hosts = node.find("hosts")) {
+    spec.hosts.clear();
+    for (const Node& host : hosts->items()) spec.hosts.push_back(host.read(parse_bound_host));
+  } else if (spec.provider == nullptr) {
+    node.reject(fmt::format("`{}` has no `hosts`; list the hosts that may be sent it, or name a `provider`",
                             spec.name));
   }
-  if (spec.env.empty() && spec.placeholder.empty()) {
-    node.reject(fmt::format("the sandbox cannot learn the placeholder of `{}`; add `env: NAME`", spec.name));
-  }
+  if (const Node* placeholder = node.find("placeholder"))
+    spec.placeholder = placeholder->read(parse_placeholder);
+  read_scheme(node, spec);
+  read_source_and_variable(node, spec);
   return spec;
 }
 

@@ -8,5 +8,13 @@ namespace outgate {
 
 Rule read_rule(const Node& node, Effect effect);
 CredentialSpec read_credential(const Node& node);
+VerifierSpec read_verifier(const Node& node);
+
+// What more than one of them reads.
+SecretSource read_secret_source(const Node& node);
+std::vector<Cidr> read_ranges(const Node& node);
+void check_account_name(const Node& node);
+HostPattern parse_bound_host(std::string_view text);
+std::string parse_pointer(std::string_view text);
 
 }  // namespace outgate

@@ -15,6 +15,14 @@ Actors read_actors(const Node& node) {
       actors.anonymous = true;
     } else if (item.text() == "anyone") {
       actors.anyone = true;
+    } else if (const Halves halves = cut(item.text(), ":"); halves.found) {
+      if (trim(halves.after).empty())
+        item.reject("write VERIFIER:ACCOUNT, with no space; `*` stands for any text");
+      const Provider* provider = find_provider(halves.before);
+      const std::string account = provider != nullptr && provider->whoami.ignores_case
+                                      ? lower(halves.after)
+                                      : std::string(halves.after);
+      actors.accounts.push_back({std::string(halves.before), Glob(account, Glob::kNoSeparator)});
     } else {
       actors.credentials.push_back(item.text());
     }
@@ -45,7 +53,44 @@ void read_route(const Node& node, Rule& rule) {
   if (addresses == nullptr) return;
   if (to != nullptr)
     addresses->reject("`addresses` has no effect beside `to`, which fixes the address; remove one");
-  for (const Node& item : addresses->items()) rule.addresses.push_back(item.read(parse_range));
+  rule.addresses = read_ranges(*addresses);
+}
+
+Issue read_issue(const Node& node) {
+  node.permit_keys({"path", "json", "hosts"}, "`issues`");
+  Rule holder;
+  node.require("path").read(std::bind_front(&Rule::add_path, &holder));
+  Issue issue{holder.paths.front(), node.require("json").read(parse_pointer)};
+  if (const Node* hosts = node.find("hosts")) {
+    for (const Node& host : hosts->items()) issue.hosts.push_back(host.read(parse_bound_host));
+  }
+  return issue;
+}
+
+void read_accounts(const Node& node, Rule& rule) {
+  const Node* as = node.find("as");
+  if (as != nullptr) rule.as = read_actors(*as);
+  if (const Node* credential = node.find("credential")) {
+    if (as != nullptr)
+      as->reject("`as` has no effect beside `credential`, which drops the client's own; remove one");
+    rule.credential = credential->text();
+  }
+  if (const Node* hosts = node.find("redirects_to")) {
+    for (const Node& host : hosts->items()) {
+      rule.redirects_to.push_back(
+          host.read([](std::string_view text) { return HostPattern::parse(text, Ports::standard); }));
+    }
+  }
+  if (const Node* issues = node.find("issues")) {
+    for (const Node& issue : issues->items()) rule.issues.push_back(read_issue(issue));
+  }
+}
+
+bool has_wildcard(const Rule& rule) {
+  const auto is_open = [](const AccountPattern& pattern) { return !pattern.account.is_literal(); };
+  return !std::ranges::all_of(rule.hosts, &HostPattern::is_exact) ||
+         !std::ranges::all_of(rule.redirects_to, &HostPattern::is_exact) ||
+         (rule.as && std::ranges::any_of(rule.as->accounts, is_open));
 }
 
 void read_switches(const Node& node, Rule& rule) {
@@ -62,8 +107,9 @@ void read_switches(const Node& node, Rule& rule) {
   }
   if (const Node* unsafe = node.find("unsafe_wildcard")) {
     rule.unsafe_wildcard = unsafe->boolean();
-    if (rule.unsafe_wildcard && std::ranges::all_of(rule.hosts, &HostPattern::is_exact)) {
-      unsafe->reject("`unsafe_wildcard` has no effect, since this rule has no wildcard host; remove it");
+    if (rule.unsafe_wildcard && !has_wildcard(rule)) {
+      unsafe->reject(
+          "`unsafe_wildcard` has no effect, since this rule has no wildcard host or account; remove it");
     }
   }
 }
@@ -73,7 +119,8 @@ void read_tunnel(const Node& node, const Node& tunnel, Rule& rule) {
   if (kind != "tls" && kind != "tcp")
     tunnel.reject(fmt::format("`tunnel` is `{}`; write tls or tcp", tunnel.text()));
   rule.tunnel = kind == "tls" ? Tunnel::tls : Tunnel::tcp;
-  for (const char* key : {"methods", "paths", "query", "as", "websocket"}) {
+  for (const char* key :
+       {"methods", "paths", "query", "as", "credential", "redirects_to", "issues", "websocket"}) {
     if (const Node* other = node.find(key)) {
       other->reject(fmt::format(
           "`{}` cannot be enforced in a tunnel, which is not inspected; remove it, or `tunnel`", key));
@@ -95,6 +142,12 @@ void read_each(const Node* list, Rule& rule, Add add) {
 
 }  // namespace
 
+std::vector<Cidr> read_ranges(const Node& node) {
+  std::vector<Cidr> ranges;
+  for (const Node& item : node.items()) ranges.push_back(item.read(parse_range));
+  return ranges;
+}
+
 Rule read_rule(const Node& node, Effect effect) {
   if (!node.is_map()) {
     return node.read([&](std::string_view text) { return parse_short_rule(text, effect, node.place()); });
@@ -103,7 +156,7 @@ Rule read_rule(const Node& node, Effect effect) {
     node.permit_keys({"host", "methods", "paths"}, "a deny rule");
   } else {
     node.permit_keys({"host", "methods", "paths", "query", "encoded_slash", "as", "unsafe_wildcard",
-                      "addresses", "to", "websocket", "tunnel"},
+                      "addresses", "to", "websocket", "tunnel", "credential", "redirects_to", "issues"},
                      "an allow rule");
   }
   const Node* host = node.find("host");
@@ -118,11 +171,13 @@ Rule read_rule(const Node& node, Effect effect) {
     for (const Node& entry : query->entries())
       rule.query->emplace(entry.key(), Glob(entry.text(), Glob::kNoSeparator));
   }
-  if (const Node* as = node.find("as")) rule.as = read_actors(*as);
+  read_accounts(node, rule);
   read_route(node, rule);
   read_switches(node, rule);
   if (const Node* tunnel = node.find("tunnel")) read_tunnel(node, *tunnel, rule);
   host->locate([&] { rule.check_hosts(); });
+  if (const Node* hosts = node.find("redirects_to"))
+    hosts->locate([&] { rule.for_redirects().check_hosts(); });
   return rule;
 }
 

@@ -84,6 +84,8 @@ bool has_one_reading(std::string_view path) {
 
 }  // namespace
 
+std::string tidy_path(std::string_view path) { return resolve_dots(merge_slashes(path)); }
+
 std::string comparable_path(std::string_view path) {
   std::string out;
   while (!path.empty()) {

@@ -14,6 +14,9 @@ namespace outgate {
 // a percent sign and a star are always written `%2F`, `%25` and `%2A`.
 std::string comparable_path(std::string_view path);
 
+// With slashes merged and dot segments resolved.
+std::string tidy_path(std::string_view path);
+
 // Every plausible reading in that spelling, the literal one first. With `encoded_slash`, `%2f` never
 // separates segments. Nothing if there are too many to judge.
 std::optional<std::vector<std::string>> path_readings(std::string_view path, bool encoded_slash);

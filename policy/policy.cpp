@@ -8,11 +8,44 @@
 
 namespace outgate {
 
-bool CredentialSpec::is_bound_to(const Destination& destination) const {
-  return std::ranges::any_of(hosts, [&](const HostPattern& host) {
-    return host.matches_port(Scheme::opaque, destination.port) && host.matches_host(destination.host) &&
-           !host.spans_public_suffix_of(destination.host);
-  });
+namespace {
+
+std::vector<VerifierSpec> with_those_of_providers(std::vector<VerifierSpec> verifiers,
+                                                  const std::vector<Rule>& rules) {
+  for (const Rule& rule : rules) {
+    if (!rule.as) continue;
+    for (const AccountPattern& pattern : rule.as->accounts) {
+      const Provider* provider = find_provider(pattern.verifier);
+      if (provider == nullptr || provider->whoami.account.empty() ||
+          std::ranges::count(verifiers, pattern.verifier, &VerifierSpec::name) > 0)
+        continue;
+      verifiers.push_back({.name = pattern.verifier,
+                           .place = rule.place,
+                           .provider = provider,
+                           .url = Url::parse(provider->whoami.url),
+                           .account = std::string(provider->whoami.account)});
+    }
+  }
+  return verifiers;
+}
+
+std::vector<Rule> rules_for_redirects(const std::vector<Rule>& allow) {
+  std::vector<Rule> rules;
+  for (const Rule& rule : allow) {
+    if (!rule.redirects_to.empty()) rules.push_back(rule.for_redirects());
+  }
+  return rules;
+}
+
+}  // namespace
+
+void PolicyDraft::add_provider(std::string_view name) {
+  const Provider& provider = require_provider(name);
+  const std::string place = fmt::format("--credential {}", provider.name);
+  if (std::ranges::count(credentials, provider.name, &CredentialSpec::name) > 0)
+    fail("there is a credential named `{}` already", provider.name);
+  credentials.push_back(CredentialSpec::of_provider(std::string(provider.name), place, provider));
+  source += '\n' + place;
 }
 
 void PolicyDraft::add_flag(Effect effect, std::string_view text) {
@@ -27,11 +60,23 @@ void PolicyDraft::add_flag(Effect effect, std::string_view text) {
 
 Policy::Policy(PolicyDraft draft)
     : credentials(std::move(draft.credentials)),
+      verifiers(with_those_of_providers(std::move(draft.verifiers), draft.allow)),
+      redirects(rules_for_redirects(draft.allow)),
       allow(std::move(draft.allow)),
       deny(std::move(draft.deny)),
       limits(draft.limits),
       sha256(sha256_hex(draft.source)) {
   reject_conflicts(*this);
+}
+
+const VerifierSpec* Policy::verifier(std::string_view name) const {
+  const auto found = std::ranges::find(verifiers, name, &VerifierSpec::name);
+  return found == verifiers.end() ? nullptr : &*found;
+}
+
+bool Policy::binds_credential_to(const Destination& destination) const {
+  return std::ranges::any_of(credentials,
+                             [&](const CredentialSpec& spec) { return spec.is_bound_to(destination); });
 }
 
 const CredentialSpec* Policy::credential(std::string_view name) const {

@@ -9,38 +9,21 @@
 #include <vector>
 
 #include "base/clock.hpp"
+#include "policy/accounts.hpp"
 #include "policy/rule_set.hpp"
 
 namespace outgate {
 
-// Where a secret is read from. Loading a policy never reads it.
-struct SecretSource {
-  enum class Kind { env, file, command };
-  Kind kind = Kind::env;
-  std::vector<std::string> words;  // The variable, the path, or the command with its arguments.
-};
-
-struct CredentialSpec {
-  std::string name;
-  std::string place;
-  std::vector<HostPattern> hosts;
-  SecretSource from;
-  std::string env;          // Where the sandbox finds the placeholder; may be empty.
-  std::string header;       // A further slot on its own hosts; may be empty.
-  std::string placeholder;  // Empty: a random one.
-
-  // Whether its hosts include this host and port, under either scheme.
-  bool is_bound_to(const Destination& destination) const;
-};
-
 struct Limits {
   uint64_t connections = 4096;
+  uint64_t token_lookups = 20;
   Duration idle = std::chrono::minutes(15);
 };
 
 // A policy's parts as they were read, before the checks that concern more than one of them.
 struct PolicyDraft {
   std::vector<CredentialSpec> credentials;
+  std::vector<VerifierSpec> verifiers;
   std::vector<Rule> allow;
   std::vector<Rule> deny;
   Limits limits;
@@ -48,6 +31,8 @@ struct PolicyDraft {
 
   // Adds the rule of an --allow or --deny flag.
   void add_flag(Effect effect, std::string_view text);
+  // Adds the credential of a --credential flag.
+  void add_provider(std::string_view name);
 };
 
 class Policy {
@@ -56,8 +41,12 @@ class Policy {
   explicit Policy(PolicyDraft draft);
 
   const CredentialSpec* credential(std::string_view name) const;
+  const VerifierSpec* verifier(std::string_view name) const;
+  bool binds_credential_to(const Destination& destination) const;
 
   const std::vector<CredentialSpec> credentials;
+  const std::vector<VerifierSpec> verifiers;  // With the providers' own, where a rule names one.
+  const RuleSet redirects;                    // From the `redirects_to` of allow rules.
   const RuleSet allow;
   const RuleSet deny;
   const Limits limits;

@@ -88,6 +88,16 @@ void Rule::check_hosts() const {
   }
 }
 
+Rule Rule::for_redirects() const {
+  return {.place = place,
+          .hosts = redirects_to,
+          .methods = {"GET"},
+          .unsafe_wildcard = unsafe_wildcard,
+          .as = as && as->anyone ? as : std::nullopt,
+          .redirects_to = redirects_to,
+          .addresses = addresses};
+}
+
 bool Rule::matches_method(std::string_view method) const {
   if (methods.empty()) return effect == Effect::deny || method != "TRACE";
   return is_one_of(method, methods) || (method == "HEAD" && is_one_of("GET", methods));

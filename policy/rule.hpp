@@ -16,11 +16,26 @@ enum class Effect { allow, deny };
 
 enum class Tunnel { none, tls, tcp };
 
+struct AccountPattern {
+  std::string verifier;
+  Glob account;
+
+  bool operator==(const AccountPattern&) const = default;
+};
+
+// Where a reply hands out a token.
+struct Issue {
+  Glob path;
+  std::string pointer;
+  std::vector<HostPattern> hosts;  // Where the token may be used. Empty: where it came from.
+};
+
 // Who may act: a rule's `as`.
 struct Actors {
   bool anonymous = false;
   bool anyone = false;
   std::vector<std::string> credentials;
+  std::vector<AccountPattern> accounts;
 
   bool operator==(const Actors&) const = default;
 };
@@ -36,6 +51,9 @@ struct Rule {
   bool encoded_slash = false;
   bool unsafe_wildcard = false;
   std::optional<Actors> as;
+  std::string credential;  // That Outgate adds; may be empty.
+  std::vector<HostPattern> redirects_to;
+  std::vector<Issue> issues;
   bool websocket = false;
   Tunnel tunnel = Tunnel::none;
 
@@ -52,6 +70,8 @@ struct Rule {
   // `reading` is one of path_readings().
   bool matches_path(std::string_view reading) const;
   bool matches_query(std::string_view text) const;
+  // The rule for the URLs at `redirects_to` that this one's replies hand out.
+  Rule for_redirects() const;
   bool is_whole_host() const { return methods.empty() && paths.empty(); }
 };
 

@@ -53,8 +53,8 @@ Verdict unknown_host(const HostName& host) {
   return unlisted(host.address() ? "no rule allows this address" : "no rule allows this host");
 }
 
-Entries allowing(const Policy& policy, const HostName& host) {
-  return host.is_local() ? Entries() : policy.allow.for_host(host);
+Entries allowing(const RuleSet& rules, const HostName& host) {
+  return host.is_local() ? Entries() : rules.for_host(host);
 }
 
 void add_once(std::vector<const Rule*>& rules, const Rule* rule) {
@@ -67,13 +67,29 @@ bool denies_port(const HostPattern& host, const Destination& destination) {
          (destination.scheme != Scheme::opaque || !host.scheme());
 }
 
+template <typename Denies>
+std::vector<Cidr> denied_ranges(const Policy& policy, const Destination& destination, Denies denies) {
+  std::vector<Cidr> ranges;
+  for (const RuleSet::Entry& entry : policy.deny.by_number()) {
+    if (denies_port(*entry.host, destination) && denies(*entry.rule)) ranges.push_back(*entry.host->range());
+  }
+  return ranges;
+}
+
+auto denies_request(const Request& request, PathJudge& path) {
+  return [&](const Rule& rule) {
+    return rule.matches_method(request.method) && path.match(rule) != PathJudge::Match::never;
+  };
+}
+
 // The allow rules for a destination, or the refusal if there are none. `denies` says which deny rules apply.
 template <typename Denies>
-Verdict judge_destination(const Policy& policy, const Destination& destination, Denies denies) {
+Verdict judge_destination(const Policy& policy, const RuleSet& allow, const Destination& destination,
+                          Denies denies) {
   for (const RuleSet::Entry& entry : policy.deny.for_host(destination.host)) {
     if (denies_port(*entry.host, destination) && denies(*entry.rule)) return denied_by(*entry.rule);
   }
-  const Entries entries = allowing(policy, destination.host);
+  const Entries entries = allowing(allow, destination.host);
   if (entries.empty()) return unknown_host(destination.host);
 
   Verdict verdict;
@@ -86,10 +102,7 @@ Verdict judge_destination(const Policy& policy, const Destination& destination, 
                                                                         : "";
     return unlisted(fmt::format("no rule allows {}port {} of this host", what, destination.port));
   }
-  for (const RuleSet::Entry& entry : policy.deny.by_number()) {
-    if (denies_port(*entry.host, destination) && denies(*entry.rule))
-      verdict.route.denied.push_back(*entry.host->range());
-  }
+  verdict.route.denied = denied_ranges(policy, destination, denies);
   return verdict;
 }
 
@@ -119,6 +132,30 @@ Refusal keep_matching(std::vector<const Rule*>& rules, const Request& request, P
   }
   return {Reason::request_not_allowed, fmt::format("no rule allows {} {}", request.method,
                                                    closest == no_path ? "of this path" : "on this host")};
+}
+
+// The rules that match everything but the caller.
+Verdict match_request(const Policy& policy, const RuleSet& allow, const Destination& destination,
+                      const Request& request, PathJudge& path) {
+  Verdict verdict = judge_destination(policy, allow, destination, denies_request(request, path));
+  if (verdict.refusal) return verdict;
+  if (verdict.tunnel() == Tunnel::tls && destination.scheme == Scheme::http) {
+    return {{Reason::host_not_allowed, "its rule allows only TLS on this port"}, verdict.rules};
+  }
+  if (Refusal refusal = find_disguise(request)) return {std::move(refusal)};
+
+  verdict.refusal = keep_matching(verdict.rules, request, path);
+  verdict.unlisted = verdict.refusal.reason == Reason::request_not_allowed && verdict.refusal.remedy.empty();
+  return verdict;
+}
+
+Verdict keep_handed_out(Verdict verdict, const Caller& caller) {
+  std::erase_if(verdict.rules,
+                [&](const Rule* rule) { return !is_one_of(rule->place, caller.sent_here_by); });
+  if (verdict.rules.empty())
+    verdict.refusal = {Reason::request_not_allowed,
+                       "on this host only the exact URL of a redirect is allowed"};
+  return verdict;
 }
 
 Refusal keep_upgrading(std::vector<const Rule*>& rules, const Request& request) {
@@ -156,34 +193,46 @@ Verdict judge_name(const Policy& policy, const HostName& host) {
       return denied_by(*entry.rule);
   }
   Verdict verdict;
-  for (const RuleSet::Entry& entry : allowing(policy, host)) add_once(verdict.rules, entry.rule);
+  for (const RuleSet* rules : {&policy.allow, &policy.redirects}) {
+    for (const RuleSet::Entry& entry : allowing(*rules, host)) add_once(verdict.rules, entry.rule);
+  }
   return verdict.rules.empty() ? unknown_host(host) : verdict;
 }
 
 Verdict judge_connection(const Policy& policy, const Destination& destination) {
-  Verdict verdict =
-      judge_destination(policy, destination, [](const Rule& rule) { return rule.is_whole_host(); });
+  const auto denies = [](const Rule& rule) { return rule.is_whole_host(); };
+  Verdict verdict = judge_destination(policy, policy.allow, destination, denies);
   if (verdict.tunnel() != Tunnel::none) fill_route(verdict, destination);
+  if (!verdict.unlisted) return verdict;
+  Verdict redirected = judge_destination(policy, policy.redirects, destination, denies);
+  return redirected.allowed() ? redirected : verdict;
+}
+
+Verdict judge_lookup(const Policy& policy, const VerifierSpec& verifier, const Destination& destination,
+                     const Request& request) {
+  PathJudge path(request.path());
+  Verdict listed = judge_destination(policy, policy.allow, destination, denies_request(request, path));
+  if (listed.refusal.reason == Reason::denied_by_rule) return listed;
+  // Rules for the same host say how it is reached.
+  fill_route(listed, destination);
+  Verdict verdict{.route = std::move(listed.route)};
+  verdict.route.permitted.insert(verdict.route.permitted.end(), verifier.addresses.begin(),
+                                 verifier.addresses.end());
+  verdict.route.denied = denied_ranges(policy, destination, denies_request(request, path));
   return verdict;
 }
 
 Verdict judge_request(const Policy& policy, const Destination& destination, const Request& request,
                       const Caller& caller) {
   PathJudge path(request.path());
-  Verdict verdict = judge_destination(policy, destination, [&](const Rule& rule) {
-    return rule.matches_method(request.method) && path.match(rule) != PathJudge::Match::never;
-  });
-  if (verdict.refusal) return verdict;
-  if (verdict.tunnel() == Tunnel::tls && destination.scheme == Scheme::http) {
-    return {{Reason::host_not_allowed, "its rule allows only TLS on this port"}, verdict.rules};
+  Verdict verdict = match_request(policy, policy.allow, destination, request, path);
+  if (verdict.unlisted && !policy.redirects.rules().empty()) {
+    Verdict redirected = match_request(policy, policy.redirects, destination, request, path);
+    if (redirected.allowed()) verdict = keep_handed_out(std::move(redirected), caller);
   }
-  if (Refusal refusal = find_disguise(request)) return {std::move(refusal)};
-
-  verdict.refusal = keep_matching(verdict.rules, request, path);
-  verdict.unlisted = verdict.refusal.reason == Reason::request_not_allowed && verdict.refusal.remedy.empty();
   if (!verdict.refusal && request.upgrade == kWebSocket)
     verdict.refusal = keep_upgrading(verdict.rules, request);
-  if (!verdict.refusal) verdict.refusal = keep_admitting(verdict.rules, policy, destination, request, caller);
+  if (!verdict.refusal) keep_admitting(verdict, policy, destination, request, caller);
   if (!verdict.refusal) fill_route(verdict, destination);
   return verdict;
 }

@@ -6,26 +6,27 @@
 
 #include "base/http.hpp"
 #include "base/reason.hpp"
+#include "policy/caller.hpp"
 #include "policy/policy.hpp"
 #include "policy/route.hpp"
 
 namespace outgate {
 
-// The credentials that a request carries. With none, it is anonymous.
-struct Caller {
-  std::vector<const CredentialSpec*> own;  // The session's, by placeholder or real value.
-  bool foreign = false;
-  bool in_doubtful_slot = false;  // One of its own stands where a server may take it for data.
-
-  bool is_anonymous() const { return own.empty() && !foreign; }
-};
-
 struct Verdict {
+  // A verifier that has yet to be asked about one of the caller's actors. Until then the request is refused.
+  struct Need {
+    size_t actor;
+    const VerifierSpec* verifier;
+  };
+
   Refusal refusal;
   // The rules that allow it; or the deny rule, or the allow rules that matched all but the caller.
   std::vector<const Rule*> rules;
   Route route;
   bool unlisted = false;  // Refused only for want of a rule that names the host, method and path.
+
+  std::optional<Need> need;
+  const CredentialSpec* adds = nullptr;  // Outgate sends this, and none of the client's own.
 
   bool allowed() const { return !refusal; }
   bool admits_anyone() const;
@@ -39,6 +40,10 @@ Verdict judge_name(const Policy& policy, const HostName& host);
 // Whether a connection may be opened: as a tunnel, or for inspection, where its requests are judged one by
 // one.
 Verdict judge_connection(const Policy& policy, const Destination& destination);
+
+// A verifier's own request needs no allow rule, but deny rules and the address guard hold for it.
+Verdict judge_lookup(const Policy& policy, const VerifierSpec& verifier, const Destination& destination,
+                     const Request& request);
 
 Verdict judge_request(const Policy& policy, const Destination& destination, const Request& request,
                       const Caller& caller);

@@ -1,6 +1,8 @@
 #pragma once
 
 #include "dns/name_table.hpp"
+#include "identity/verifiers.hpp"
+#include "proxy/fetch.hpp"
 #include "proxy/gate.hpp"
 #include "proxy/upstreams.hpp"
 
@@ -19,7 +21,8 @@ struct Context : Pinned {
         gate(owner),
         dialer(settings),
         upstreams(dialer),
-        tls(signer) {}
+        tls(signer),
+        verifiers(owner, [this](Question question) { return fetch(*this, std::move(question)); }) {}
 
   Duration idle() const { return session.policy()->limits.idle; }
 
@@ -31,6 +34,8 @@ struct Context : Pinned {
   Upstreams upstreams;
   TlsServer tls;
   size_t replay_bytes = 0;  // Of request bodies that are kept in case they must be sent again.
+  size_t held_bytes = 0;    // Of those that are held to be judged or signed.
+  Verifiers verifiers;      // Last, since its lookups use all the rest.
 };
 
 }  // namespace outgate

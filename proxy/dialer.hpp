@@ -40,6 +40,13 @@ class Dialer : Pinned {
     return permit.route().admits(address, settings_.permitted);
   }
 
+  // Whether a reply from there may come from a company proxy that has just been sent its password.
+  bool shows_password_for(const Destination& destination) const {
+    const CompanyProxy* proxy =
+        destination.scheme == Scheme::http ? settings_.proxies.choose(destination) : nullptr;
+    return proxy != nullptr && !proxy->authorization.empty();
+  }
+
  private:
   Task<Dialled> connect(const Permit& permit, Use use);
   Task<Dialled> connect_directly(const Permit& permit);

@@ -1,7 +1,7 @@
 #include "proxy/exchange.hpp"
 
-#include "identity/presented.hpp"
 #include "proxy/hop_fields.hpp"
+#include "proxy/judgement.hpp"
 #include "proxy/locate.hpp"
 #include "proxy/relay.hpp"
 #include "proxy/replies.hpp"
@@ -36,20 +36,6 @@ void apply_fault(const Policy& policy, const Approach& approach, const Located& 
   }
 }
 
-// If the request is allowed, makes it ready to leave. The crossing gets the verdict either way.
-std::optional<Passage> judge(const Session& session, const Destination& destination, Request& request,
-                             Crossing& crossing) {
-  const Policy& policy = *session.policy();
-  const Presented presented(request, destination, policy, session.vault());
-  Verdict verdict = judge_request(policy, destination, request, presented.caller());
-  apply_verdict(verdict, crossing);
-  const bool keep_cookies = verdict.allowed() && verdict.admits_anyone();
-  crossing.identity = presented.identity(keep_cookies);
-  if (!verdict.allowed()) return std::nullopt;
-
-  return Passage{destination, std::move(verdict.route), presented.apply(request, keep_cookies)};
-}
-
 }  // namespace
 
 Task<> exchange(Context& context, Client& client, Approach& approach, Incoming& incoming) {
@@ -67,11 +53,13 @@ Task<> exchange(Context& context, Client& client, Approach& approach, Incoming& 
   // Any other target may hold a user name and password.
   if (request.target.starts_with('/')) crossing.path = request.path().substr(0, kLongestTarget);
   if (located.destination) crossing.aim_at(*located.destination);
+  std::optional<Judgement> judgement;
   std::optional<Passage> passage;
   if (located.fault) {
     apply_fault(*context.session.policy(), approach, located, crossing);
   } else {
-    passage = judge(context.session, *located.destination, request, crossing);
+    judgement.emplace(context, client, *located.destination, request);
+    passage = co_await judgement->reach(crossing);
   }
   if (!passage) {
     co_await refuse(context, client, crossing, request);
@@ -81,7 +69,8 @@ Task<> exchange(Context& context, Client& client, Approach& approach, Incoming& 
   std::unique_ptr<Permit> permit = co_await context.gate.admit(crossing, std::move(*passage));
   bool contacted = false;
   if (permit) {
-    crossing.refusal = co_await relay(context, *permit, client, request);
+    crossing.refusal =
+        co_await relay(context, *permit, client, request, judgement->body(), &judgement->watch());
     if (!crossing.refusal) co_return;
     contacted = permit->outcome().sent > 0;
     permit.reset();

@@ -6,12 +6,13 @@ namespace outgate {
 
 enum class PumpEnd { complete, sender_lost, sender_malformed, receiver_lost };
 
+inline Fields no_trailers() { return {}; }
+
 // Moves one body, behind any head that `to` has queued. It takes more only after flushing, so a slow receiver
 // slows the sender. `observe` sees each piece before it leaves. The receiver gets an end only if the sender
 // gave one.
-template <typename Observe>
-Task<PumpEnd> pump(Peer& from, Peer& to, const Observe& observe, const Fields* trailers) {
-  static const Fields none;
+template <typename Observe, typename Trailers>
+Task<PumpEnd> pump(Peer& from, Peer& to, const Observe& observe, const Trailers& trailers) {
   for (bool flushed = false;;) {
     const Piece piece = from.take();
     if (piece.failed())
@@ -24,7 +25,7 @@ Task<PumpEnd> pump(Peer& from, Peer& to, const Observe& observe, const Fields* t
       observe(piece.bytes);
       to.put(piece.bytes);
     }
-    if (piece.state == Piece::State::last) to.put_end(trailers != nullptr ? *trailers : none);
+    if (piece.state == Piece::State::last) to.put_end(trailers());
     flushed = co_await to.flush();
     if (!flushed) co_return PumpEnd::receiver_lost;
     if (piece.state == Piece::State::last) co_return PumpEnd::complete;

@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "proxy/duplex.hpp"
+#include "proxy/filtered_peer.hpp"
 #include "proxy/pump.hpp"
 #include "proxy/replay.hpp"
 
@@ -31,17 +32,25 @@ void drop_reserved_parts(Response& response) {
 
 class Relay {
  public:
-  Relay(Context& context, Permit& permit, Client& client, const Request& request)
-      : context_(context), permit_(permit), client_(client), request_(request), idle_(client.changed()) {}
+  Relay(Context& context, Permit& permit, Client& client, const Request& request, Peer& body,
+        ReplyWatch* watch)
+      : context_(context),
+        permit_(permit),
+        client_(client),
+        request_(request),
+        body_(body),
+        watch_(watch),
+        idle_(client.changed()) {}
 
   Task<Refusal> run();
 
  private:
   Task<> carry();
   Task<Origin::Head> await_final_head(Response& response);
-  Task<> download(Origin& origin, Response& response);
+  Task<> pass_reply(Origin& origin, Response& response);
+  Task<> download(Origin& origin, Peer& body, const Response& response);
   Task<> upload(Origin& origin);
-  Task<> switch_protocols(Origin& origin, const Response& response);
+  Task<> switch_protocols(Peer& origin, const Response& response);
   bool may_retry(Origin::Head head, int attempt) const;
 
   void stop(Result result, Refusal refusal = {});
@@ -50,6 +59,8 @@ class Relay {
   Permit& permit_;
   Client& client_;
   const Request& request_;
+  Peer& body_;
+  ReplyWatch* watch_;
   Deadline idle_;
   std::unique_ptr<Origin> origin_;
   std::optional<Job> upload_;
@@ -107,7 +118,7 @@ Task<> Relay::carry() {
     origin_->put_head(permit_.destination(), request_);
     if (attempt == 1) {
       permit_.count_head();
-      if (!origin_->may_need_retry(request_)) replay_.give_up();
+      if (!origin_->may_need_retry(request_) || request_.framing.length > Replay::kLargest) replay_.give_up();
     } else {
       origin_->put(replay_.bytes());
     }
@@ -118,9 +129,7 @@ Task<> Relay::carry() {
 
   if (head == Origin::Head::ready) {
     permit_.outcome().status = response.status;
-    Task<> reply =
-        response.status == 101 ? switch_protocols(*origin_, response) : download(*origin_, response);
-    if (!result_) co_await reply;
+    if (!result_) co_await pass_reply(*origin_, response);
   } else if (head == Origin::Head::proxy_failed) {
     stop(Result::failed, proxy_refusal(response.status));
   } else if (head == Origin::Head::malformed) {
@@ -149,6 +158,7 @@ Task<Origin::Head> Relay::await_final_head(Response& response) {
     if (head != Origin::Head::ready) co_return head;
     idle_.set(context_.idle());
     drop_reserved_parts(response);
+    if (watch_ != nullptr) watch_->see_head(response);
     if (response.status >= 200) co_return head;
     if (response.status == 101) {
       co_return request_.upgrade == kWebSocket&& response.upgrade == kWebSocket ? head
@@ -162,7 +172,25 @@ Task<Origin::Head> Relay::await_final_head(Response& response) {
   co_return Origin::Head::malformed;
 }
 
-Task<> Relay::download(Origin& origin, Response& response) {
+Task<> Relay::pass_reply(Origin& origin, Response& response) {
+  ReplyWatch::Body watched = watch_ != nullptr ? watch_->watch_body(response) : ReplyWatch::Body();
+  if (watched.refusal) {
+    stop(Result::refused, std::move(watched.refusal));
+    co_return;
+  }
+  FilteredPeer body(origin, std::move(watched.filter));
+  // If its length may change, that is known only of a body that has all come. Nothing waits for one that has
+  // not.
+  if (!watched.keeps_length && response.framing.length) {
+    const Piece& first = body.peek();
+    response.framing.length =
+        first.state == Piece::State::last ? std::optional<uint64_t>(first.bytes.size()) : std::nullopt;
+  }
+  Task<> rest = response.status == 101 ? switch_protocols(body, response) : download(origin, body, response);
+  co_await rest;
+}
+
+Task<> Relay::download(Origin& origin, Peer& body, const Response& response) {
   replying_ = true;
   reply_length_ = response.framing.length;
   client_.put_head(response);
@@ -170,7 +198,12 @@ Task<> Relay::download(Origin& origin, Response& response) {
     permit_.outcome().received += bytes.size();
     idle_.set(context_.idle());
   };
-  const PumpEnd end = co_await pump(origin, client_, count, &origin.trailers());
+  const auto trailers = [&] {
+    Fields fields = origin.trailers();
+    if (watch_ != nullptr) watch_->see_trailers(fields);
+    return fields;
+  };
+  const PumpEnd end = co_await pump(body, client_, count, trailers);
   if (end == PumpEnd::complete) {
     // An origin that accepts a request before it has read it all still wants the rest.
     replied_ = true;
@@ -187,7 +220,7 @@ Task<> Relay::download(Origin& origin, Response& response) {
 }
 
 // Only now is anything that the client sent after its handshake let through.
-Task<> Relay::switch_protocols(Origin& origin, const Response& response) {
+Task<> Relay::switch_protocols(Peer& origin, const Response& response) {
   upload_.reset();
   idle_.cancel();
   replying_ = true;
@@ -204,7 +237,7 @@ Task<> Relay::upload(Origin& origin) {
     replay_.add(bytes);
     idle_.set(context_.idle());
   };
-  const PumpEnd end = co_await pump(client_, origin, count, nullptr);
+  const PumpEnd end = co_await pump(body_, origin, count, no_trailers);
   if (end == PumpEnd::sender_lost) stop(Result::cancelled);
   if (end == PumpEnd::sender_malformed)
     stop(Result::refused, {Reason::malformed_request, "the framing of its body is broken"});
@@ -212,8 +245,9 @@ Task<> Relay::upload(Origin& origin) {
 
 }  // namespace
 
-Task<Refusal> relay(Context& context, Permit& permit, Client& client, const Request& request) {
-  Relay work(context, permit, client, request);
+Task<Refusal> relay(Context& context, Permit& permit, Client& client, const Request& request, Peer& body,
+                    ReplyWatch* watch) {
+  Relay work(context, permit, client, request, body, watch);
   Refusal refusal = co_await work.run();
   co_return refusal;
 }

@@ -12,6 +12,8 @@ namespace outgate {
 // out to have been closing. It is given up if it grows too large, alone or with the session's others.
 class Replay : Pinned {
  public:
+  static constexpr size_t kLargest = 2 * kMiB;
+
   explicit Replay(size_t& session_bytes) : session_bytes_(session_bytes) {}
   ~Replay() { give_up(); }
 
@@ -32,7 +34,6 @@ class Replay : Pinned {
   }
 
  private:
-  static constexpr size_t kLargest = 4 * kMiB;
   static constexpr size_t kMostInSession = 64 * kMiB;
 
   size_t& session_bytes_;

@@ -20,6 +20,13 @@ bool is_proxy_setting(std::string_view variable) {
          name == "no_proxy" || name.ends_with("_no_proxy");
 }
 
+bool belongs_to_a_credential(std::string_view variable, const Policy& policy) {
+  return std::ranges::any_of(policy.credentials, [&](const CredentialSpec& spec) {
+    return (spec.from.kind == SecretSource::Kind::env && is_one_of(variable, spec.from.words)) ||
+           (spec.provider != nullptr && is_one_of(variable, split(spec.provider->variables, " ")));
+  });
+}
+
 std::string_view name_of(std::string_view entry) { return cut(entry, "=").before; }
 
 // npm reads its variables in either case.
@@ -33,22 +40,28 @@ std::vector<std::string> session_variables(const Session& session) {
   std::vector<std::string> variables = {"OUTGATE_SESSION=" + session.name()};
 
   for (const Vault::Entry& entry : session.vault().entries()) {
-    const std::string& name = session.policy()->credential(entry.name)->env;
-    if (!name.empty()) variables.push_back(name + '=' + entry.placeholder);
+    const CredentialSpec& spec = *session.policy()->credential(entry.name);
+    std::string_view name = spec.env;
+    if (name.empty() && spec.provider != nullptr) {
+      const std::vector<std::string_view> usual = split(spec.provider->variables, " ");
+      name = !spec.signs() && is_one_of(entry.value.variable, usual) ? entry.value.variable : usual.front();
+      if (spec.signs()) variables.push_back(fmt::format("{}={}", usual.at(1), entry.signing_key));
+    }
+    if (!name.empty()) variables.push_back(fmt::format("{}={}", name, entry.placeholder));
   }
   return variables;
 }
 
 std::vector<std::string> sandbox_environment(const std::vector<std::string>& inherited,
-                                             std::vector<std::string> added, const Vault& vault) {
+                                             std::vector<std::string> added, const Session& session) {
   std::vector<std::string> environment;
   for (const std::string& entry : inherited) {
     const Halves variable = cut(entry, "=");
     const auto replaces = [&](const std::string& other) {
       return is_same_variable(variable.before, name_of(other));
     };
-    if (!is_proxy_setting(variable.before) && !vault.is_revealed_by(trim(variable.after)) &&
-        std::ranges::none_of(added, replaces)) {
+    if (!is_proxy_setting(variable.before) && !belongs_to_a_credential(variable.before, *session.policy()) &&
+        !session.vault().is_revealed_by(trim(variable.after)) && std::ranges::none_of(added, replaces)) {
       environment.push_back(entry);
     }
   }

@@ -12,9 +12,10 @@ namespace outgate {
 // The placeholders and the session's name, as `NAME=VALUE`.
 std::vector<std::string> session_variables(const Session& session);
 
-// `added`, and what `inherited` has besides, less proxy settings and any variable that holds a secret.
+// `added`, and what `inherited` has besides, less proxy settings, any variable that holds a secret, and the
+// other variables of a provider that has a credential, which its clients might prefer to the placeholder.
 std::vector<std::string> sandbox_environment(const std::vector<std::string>& inherited,
-                                             std::vector<std::string> added, const Vault& vault);
+                                             std::vector<std::string> added, const Session& session);
 
 std::string sandbox_resolv_conf();
 

@@ -29,7 +29,15 @@ Journal::Receipt Session::record(Crossing& crossing) {
   crossing.id = ++last_id_;
   crossing.host = vault_.mask(crossing.host);
   crossing.path = vault_.mask(crossing.path);
+  if (crossing.identity && !crossing.identity->account.empty())
+    crossing.identity->account = vault_.mask(crossing.identity->account);
   if (crossing.refusal) {
+    if (const std::string* referrer = crossing.unlisted ? issued_.referrer_of(crossing.host) : nullptr) {
+      crossing.refusal.detail += fmt::format("; {} redirected the client here", *referrer);
+      crossing.refusal.remedy =
+          fmt::format("to allow only its redirects, add `redirects_to: [{}]` to the rule for {}",
+                      crossing.host, *referrer);
+    }
     crossing.method = vault_.mask(crossing.method.substr(0, 64));
     crossing.refusal.detail = vault_.mask(crossing.refusal.detail);
     if (!crossing.routine) denials_.add(explain(crossing), crossing.count);

@@ -6,6 +6,7 @@
 
 #include "policy/verdict.hpp"
 #include "session/denials.hpp"
+#include "session/issued.hpp"
 #include "session/journal.hpp"
 #include "session/vault.hpp"
 
@@ -27,6 +28,7 @@ class Session : Pinned {
   const PolicyPtr& policy() const { return policy_; }
   const Vault& vault() const { return vault_; }
   Vault& vault() { return vault_; }
+  Issued& issued() { return issued_; }
   Journal& journal() { return journal_; }
   Denials& denials() { return denials_; }
   const Totals& totals() const { return totals_; }
@@ -44,6 +46,7 @@ class Session : Pinned {
   std::string name_;
   PolicyPtr policy_;
   Vault vault_;
+  Issued issued_;
   Journal journal_;
   Denials denials_;
   Totals totals_;

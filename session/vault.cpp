@@ -11,48 +11,98 @@
 namespace outgate {
 namespace {
 
-// A shorter value turns up inside ordinary text by chance.
-constexpr size_t kShortestRecognisable = 6;
+constexpr std::string_view kLetters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+constexpr size_t kLeastRandom = 16;
+constexpr size_t kEarlierValues = 3;
 
-std::string make_placeholder() {
-  return "outgate_" + random_text(40, "abcdefghijklmnopqrstuvwxyz0123456789");
+// As long as the secret where that leaves enough of it random, so that scrubbing a reply keeps its length.
+std::string make_placeholder(const CredentialSpec& spec, std::string_view secret) {
+  static constexpr Provider kGeneric{.prefixes = "outgate_"};
+  const Provider& provider = spec.provider != nullptr ? *spec.provider : kGeneric;
+  const std::vector<std::string_view> prefixes = split(provider.prefixes, " ");
+  if (provider.signs)
+    return std::string(prefixes.front()) +
+           random_text(provider.random_length, "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567");
+  const auto own =
+      std::ranges::find_if(prefixes, [&](std::string_view prefix) { return secret.starts_with(prefix); });
+  const std::string prefix(own != prefixes.end() ? *own : prefixes.front());
+  const bool fits = secret.size() >= prefix.size() + kLeastRandom;
+  return prefix + random_text(fits ? secret.size() - prefix.size() : provider.random_length, kLetters);
+}
+
+// It follows from the placeholder, so that fixing that fixes both.
+std::string make_signing_key(const std::string& placeholder, size_t length) {
+  std::string key = sha256_hex(placeholder);
+  key.resize(std::max(length, Vault::kShortestRecognisable), 'x');
+  return key;
 }
 
 bool reveals(std::string_view text, const Secret& secret) {
   const std::string_view value = secret.expose();
-  if (value.size() < kShortestRecognisable) return text == value;
+  if (value.size() < Vault::kShortestRecognisable) return text == value;
   return text.size() >= value.size() && contains_ignoring_case(text, value);
 }
 
 }  // namespace
 
-Vault::Vault(const Policy& policy, const Secrets& secrets) : fingerprint_key_(random_bytes(32)) {
+Vault::Vault(const Policy& policy, const Secrets& secrets)
+    : client_secrets_(secrets.verifiers), fingerprint_key_(random_bytes(32)) {
   for (const CredentialSpec& spec : policy.credentials) {
-    const Secret& secret = secrets.at(spec.name);
-    if (secret.empty()) fail("{}: the secret of `{}` is empty", spec.place, spec.name);
-    if (std::ranges::any_of(secret.expose(), is_control)) {
-      fail(
-          "{}: the secret of `{}` has a line break or control character; its source must give the value "
-          "alone",
-          spec.place, spec.name);
-    }
-    entries_.push_back({spec.name, spec.placeholder.empty() ? make_placeholder() : spec.placeholder, secret});
-    guard(secret);
+    Entry& entry =
+        entries_.emplace_back(Entry{spec.name, secrets.credentials.at(spec.name), spec.placeholder});
+    const std::string_view secret = entry.value.secret.expose();
+    if (entry.placeholder.empty()) entry.placeholder = make_placeholder(spec, secret);
+    if (spec.signs()) entry.signing_key = make_signing_key(entry.placeholder, secret.size());
   }
+  list_substitutions();
   for (const CredentialSpec& spec : policy.credentials) {
-    if (is_revealed_by(spec.placeholder)) {
+    if (is_revealed_by(spec.placeholder))
       fail("{}: the `placeholder` of `{}` holds a real secret; make one up", spec.place, spec.name);
-    }
   }
 }
 
+const Vault::Entry& Vault::entry(std::string_view name) const {
+  return *std::ranges::find(entries_, name, &Entry::name);
+}
+
+void Vault::replace(std::string_view name, const SecretValue& value) {
+  Entry& entry = *std::ranges::find(entries_, name, &Entry::name);
+  if (entry.value.secret.equals(value.secret.expose()) &&
+      entry.value.session_token.equals(value.session_token.expose()))
+    return;
+  if (entry.earlier.size() == kEarlierValues) entry.earlier.erase(entry.earlier.begin());
+  entry.earlier.push_back(std::exchange(entry.value, value));
+  list_substitutions();
+}
+
 void Vault::guard(const Secret& secret) {
-  if (!secret.empty()) guarded_.push_back(secret);
+  guarded_.push_back(secret);
+  list_substitutions();
+}
+
+void Vault::list_substitutions() {
+  Substitutions all;
+  const auto add = [&](const Secret& secret, const std::string& shown) {
+    if (!secret.empty())
+      all.push_back({secret, shown.empty() ? std::string(secret.expose().size(), '*') : shown});
+  };
+  for (const Entry& entry : entries_) {
+    const auto add_value = [&](const SecretValue& value) {
+      add(value.secret, entry.signing_key.empty() ? entry.placeholder : entry.signing_key);
+      add(value.session_token, "");
+    };
+    add_value(entry.value);
+    std::ranges::for_each(entry.earlier, add_value);
+  }
+  for (const auto& [name, secret] : client_secrets_) add(secret, "");
+  for (const Secret& secret : guarded_) add(secret, "");
+  substitutions_ = std::make_shared<const Substitutions>(std::move(all));
 }
 
 bool Vault::is_revealed_by(std::string_view text) const {
   const auto in = [this](std::string_view candidate) {
-    return std::ranges::any_of(guarded_, [&](const Secret& secret) { return reveals(candidate, secret); });
+    return std::ranges::any_of(*substitutions_,
+                               [&](const Substitution& hidden) { return reveals(candidate, hidden.real); });
   };
   return in(text) || (contains(text, "%") && in(percent_decode(text)));
 }
@@ -60,7 +110,8 @@ bool Vault::is_revealed_by(std::string_view text) const {
 std::string Vault::mask(std::string_view text) const {
   if (!is_revealed_by(text)) return mask_known_tokens(text);
   std::string masked(text);
-  for (const Secret& secret : guarded_) masked = replace_all(masked, secret.expose(), kMasked);
+  for (const Substitution& hidden : *substitutions_)
+    masked = replace_all(masked, hidden.real.expose(), kMasked);
   // If one is still there in another spelling, nothing of the text is kept.
   return is_revealed_by(masked) ? std::string(kMasked) : mask_known_tokens(masked);
 }

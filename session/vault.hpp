@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,24 +11,54 @@
 
 namespace outgate {
 
-using Secrets = std::map<std::string, Secret>;  // By the credential's name.
+// What a source gave.
+struct SecretValue {
+  Secret secret;
+  std::string variable;  // The one that it was found in, if any.
+  // Only for a credential that signs.
+  std::string key_id;
+  Secret session_token;
+};
+
+struct Secrets {
+  std::map<std::string, SecretValue> credentials;
+  std::map<std::string, Secret> verifiers;  // Their client secrets.
+};
+
+// Text that the sandbox must not see, and what it sees instead.
+struct Substitution {
+  Secret real;
+  std::string shown;
+};
+using Substitutions = std::vector<Substitution>;
 
 // A session's secrets and the placeholders that stand for them in the sandbox.
 class Vault {
  public:
   struct Entry {
     std::string name;
-    std::string placeholder;
-    Secret secret;
+    SecretValue value;
+    std::string placeholder;  // For a credential that signs, it stands for the key's id,
+    std::string signing_key;  // and this for the key.
+    std::vector<SecretValue> earlier;
   };
 
-  // Throws an Error if a secret cannot be sent in a header, or a placeholder would give one away.
+  // A shorter secret turns up inside ordinary text by chance, so it is not searched for.
+  static constexpr size_t kShortestRecognisable = 6;
+
+  // Throws an Error if a placeholder would give a secret away.
   Vault(const Policy& policy, const Secrets& secrets);
 
   const std::vector<Entry>& entries() const { return entries_; }
+  const Entry& entry(std::string_view name) const;
+  const Secret& client_secret(const std::string& verifier) const { return client_secrets_.at(verifier); }
 
+  // The placeholder stays the same, and the last few values stay hidden.
+  void replace(std::string_view name, const SecretValue& value);
   // A secret that has no placeholder, such as a proxy's password. It is only kept out of sight.
   void guard(const Secret& secret);
+  // Every secret. A reply that is under way keeps the list that it began with.
+  const std::shared_ptr<const Substitutions>& substitutions() const { return substitutions_; }
 
   // Whether the text gives away one of the secrets.
   bool is_revealed_by(std::string_view text) const;
@@ -39,8 +70,12 @@ class Vault {
   std::string fingerprint(std::string_view token) const;
 
  private:
+  void list_substitutions();
+
   std::vector<Entry> entries_;
-  std::vector<Secret> guarded_;  // These, and every entry's.
+  std::map<std::string, Secret> client_secrets_;
+  std::vector<Secret> guarded_;
+  std::shared_ptr<const Substitutions> substitutions_;
   Secret fingerprint_key_;
 };
 

@@ -1,6 +1,7 @@
 """`outgate check`, and the files of released formats that every later version must go on reading."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -28,6 +29,9 @@ POLICY = FIXTURES / "policy-1.yaml"
         ("PUT http://model.internal:8080/", "anyone", "allow"),
         ("GET https://anything.example/", None, "allow"),
         ("PUT https://pinned.corp.test/", "anyone", "allow"),
+        ("PUT https://reports.corp.test/", "corp:build-7", "allow"),
+        ("GET https://api.github.com/", "github:Other", "deny account_not_allowed"),
+        ("GET https://mirror.corp.test/", "anyone", "allow"),
         ("GET https://no.test/", None, "deny host_not_allowed"),
     ],
 )
@@ -97,3 +101,12 @@ def test_it_warns_of_pointless_rules(world):
 def test_what_is_invalid_exits_2(world, words, cause):
     run = world.outgate("check", *words)
     assert run.status == 2 and cause in run.stderr
+
+
+def test_each_policy_in_the_manual_is_valid(world):
+    pages = (Path(__file__).parents[2] / "docs").glob("*.md")
+    policies = [text for page in pages for text in re.findall(r"```yaml\n(.*?)```", page.read_text(), re.DOTALL)]
+    assert len(policies) > 5
+    for text in policies:
+        run = world.outgate("check", world.write("p.yaml", text))
+        assert run.status == 0, text + run.stderr

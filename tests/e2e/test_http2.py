@@ -155,7 +155,7 @@ def test_heads_are_translated_both_ways(world):
     assert peer.ask("https://h1.test/", body=b"x")["outgate-reason"] == "request_not_allowed"
     assert peer.ask("https://h1.test/", fields=[("x", "a" * 3000)] * 30)["outgate-reason"] == "limit_exceeded"
     assert [request.fields for request in h1.requests] == [
-        [("Host", "h1.test"), ("cookie", "a=1; b=2"), ("Content-Length", "0")],
+        [("Host", "h1.test"), ("Cookie", "a=1; b=2"), ("Content-Length", "0")],
         [("Host", "h1.test")],
     ]
 

@@ -56,7 +56,7 @@ def test_a_tunnel_opens_one_port_and_keeps_the_address_guard(world, db):
     with sandbox.connect("db.test", 5433) as wire:
         assert wire.rest() == b""
     assert world.resolver.questions == []
-    with sandbox.connect("db.test", 5432) as wire, pytest.raises(ConnectionResetError):
+    with pytest.raises(ConnectionResetError), sandbox.connect("db.test", 5432) as wire:
         wire.rest()
     run = sandbox.end()
     assert run.log.reasons == ["host_not_allowed", "address_not_allowed"] and db.connections == []
@@ -156,7 +156,7 @@ def test_quic_is_rejected_at_once_and_quietly(world):
 )
 def test_a_published_port_reaches_a_server_inside(world, either_user, flag, outside, inside):
     sandbox = world.sandbox(None, "--publish", flag)
-    with Wire(socket.create_connection(outside, 30)) as early, pytest.raises(ConnectionResetError):
+    with pytest.raises(ConnectionResetError), Wire(socket.create_connection(outside, 30)) as early:
         early.rest()
     with sandbox.open(socket.AF_INET6 if ":" in inside else socket.AF_INET) as listener:
         listener.bind((inside, 3000))

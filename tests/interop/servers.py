@@ -9,6 +9,7 @@ from world.nginx import certificate_lines, start_nginx
 from world.run import eventually
 
 PROGRAMS = Path(__file__).parent / "programs"
+INSTALLED = Path(__file__).parents[2] / "build/programs"  # By `./dev interop`.
 # PostgreSQL refuses to run as root, and sshd and Squid would try to become users that the world does not have.
 AS_TESTER = ["unshare", "--user", "--map-user=1000", "--map-group=1000"]
 

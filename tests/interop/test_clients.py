@@ -1,7 +1,6 @@
 """Real clients against real servers, with no set-up: what the policy allows works, and a refusal says why."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Callable
 
 import pytest
@@ -10,7 +9,7 @@ import servers
 from servers import PROGRAMS
 from world.authority import Authority
 
-NODE = f"{Path(__file__).parents[2]}/build/programs/bin/node {PROGRAMS}/fetch.mjs"
+NODE = f"{servers.INSTALLED}/bin/node {PROGRAMS}/fetch.mjs"
 PYTHON = f"python3 {PROGRAMS}/fetch.py"
 JAVA = f"java {PROGRAMS}/Fetch.java"
 PAGE = "https://web.test/$WHICH/page.txt"

@@ -135,13 +135,33 @@ TEST(Verdict, EveryCredentialMustPassOneRule) {
   const PolicyPtr policy = policy_of(
       "credentials: {a: {hosts: h.test, env: A}, b: {hosts: h.test, env: B}}\n"
       "allow: [{host: h.test, paths: /one, as: a}, {host: h.test, paths: /one, as: b}, h.test/default]");
-  const Caller both{{policy->credential("a"), policy->credential("b")}};
-  EXPECT_EQ(verdict_of(*policy, "GET h.test/one", {{policy->credential("b")}}).rules.size(), 1);
-  EXPECT_EQ(verdict_of(*policy, "GET h.test/one", both).refusal.reason, Reason::account_not_allowed);
+  const Actor a{policy->credential("a")};
+  const Actor b{policy->credential("b")};
+  EXPECT_EQ(verdict_of(*policy, "GET h.test/one", {{b}}).rules.size(), 1);
+  EXPECT_EQ(verdict_of(*policy, "GET h.test/one", {{a, b}}).refusal.reason, Reason::account_not_allowed);
   EXPECT_EQ(verdict_of(*policy, "GET h.test/one").refusal.reason, Reason::credential_required);
-  EXPECT_TRUE(verdict_of(*policy, "PUT h.test/default", both).allowed());
-  EXPECT_EQ(verdict_of(*policy, "GET h.test/default", {both.own, true}).refusal.reason,
+  EXPECT_TRUE(verdict_of(*policy, "PUT h.test/default", {{a, b}}).allowed());
+  EXPECT_EQ(verdict_of(*policy, "GET h.test/default", {{a, b, Actor()}}).refusal.reason,
             Reason::foreign_credential);
+}
+
+TEST(Verdict, OnlyAVerifierOfAMatchingRuleIsAsked) {
+  const PolicyPtr policy = policy_of(
+      "verifiers: {far: {whoami: {url: 'https://v.test/', account: /id}}, near: {jwt: {issuer: "
+      "'https://v.test', audience: a}}}\n"
+      "allow: [{host: h.test, paths: /a, as: ['far:bot-*', 'near:me']}, {host: h.test, paths: /b, as: "
+      "'github:Me'}, h.test/c]");
+  const Actor disproved{nullptr, {{"near"}}};
+  EXPECT_EQ(verdict_of(*policy, "GET h.test/a", {{Actor()}}).need.value().verifier->name, "near");
+  EXPECT_EQ(verdict_of(*policy, "GET h.test/a", {{disproved}}).need.value().verifier->name, "far");
+  EXPECT_EQ(verdict_of(*policy, "GET h.test/b", {{Actor()}}).need.value().verifier->name, "github");
+  EXPECT_FALSE(verdict_of(*policy, "GET h.test/c", {{Actor()}}).need);
+  EXPECT_FALSE(verdict_of(*policy, "GET h.test/d", {{Actor()}}).need);
+  EXPECT_FALSE(verdict_of(*policy, "GET h.test/a", {{Actor(), Actor{nullptr, {{"near"}, {"far"}}}}}).need);
+
+  const Actor bot{nullptr, {{"far", Proof::State::proved, "bot-1"}}};
+  EXPECT_TRUE(verdict_of(*policy, "GET h.test/a", {{bot}}).allowed());
+  EXPECT_FALSE(verdict_of(*policy, "GET h.test/c", {{bot}}).allowed());
 }
 
 TEST(Verdict, ANameIsAnsweredUnlessAllOfItIsDenied) {

@@ -1,0 +1,88 @@
+#include "cli/mount_plan.hpp"
+
+#include "base/file.hpp"
+#include "base/text.hpp"
+#include "identity/sources.hpp"
+#include "sandbox/host_sockets.hpp"
+
+namespace outgate {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Kubernetes keeps the versions of a secret in entries that start with two dots.
+bool holds_only(const fs::path& folder, const std::vector<fs::path>& files) {
+  std::error_code error;
+  for (const auto& entry : fs::directory_iterator(folder, error)) {
+    const auto is_it = [&](const fs::path& file) { return fs::equivalent(entry.path(), file, error); };
+    if (!entry.path().filename().string().starts_with("..") && std::ranges::none_of(files, is_it))
+      return false;
+  }
+  return !fs::equivalent(folder, ".", error);
+}
+
+// A secret that is refreshed is often replaced by renaming a new file over it, which would lift a mask on the
+// file.
+void hide_secrets(const RunOptions& options, const Policy& policy, MountPlan& plan,
+                  std::vector<std::string>& notes) {
+  std::vector<fs::path> files;
+  for (const SecretSource* source : secret_sources(policy)) {
+    if (source->kind == SecretSource::Kind::file)
+      files.push_back(source_file(*source, policy_folder(options)));
+    // It runs outside, so the sandbox must not get to rewrite it.
+    if (source->kind == SecretSource::Kind::command && contains(source->words.front(), "/"))
+      plan.read_only.emplace_back(source->words.front());
+  }
+  plan.pinned.insert(plan.pinned.end(), files.begin(), files.end());
+  for (const CredentialSpec& spec : policy.credentials) {
+    if (!spec.refresh || spec.from.kind != SecretSource::Kind::file) continue;
+    const fs::path folder = fs::absolute(source_file(spec.from, policy_folder(options))).parent_path();
+    if (holds_only(folder, files)) {
+      plan.hidden.push_back(folder);
+    } else {
+      notes.push_back(fmt::format(
+          "{}: the sandbox can read the file of `{}` once it is replaced; keep it in a folder of its own",
+          spec.place, spec.name));
+    }
+  }
+}
+
+}  // namespace
+
+fs::path state_folder() {
+  if (const fs::path state = environment_value("XDG_STATE_HOME"); state.is_absolute())
+    return state / "outgate";
+  if (const fs::path home = environment_value("HOME"); home.is_absolute())
+    return home / ".local/state/outgate";
+  return {};
+}
+
+fs::path policy_folder(const RunOptions& options) {
+  std::error_code error;
+  if (!options.policy.file || !fs::is_regular_file(*options.policy.file, error)) return {};
+  return fs::path(*options.policy.file).parent_path();
+}
+
+MountPlan plan_mounts(const RunOptions& options, const Policy& policy, const std::string& log_path,
+                      std::vector<std::string>& notes) {
+  MountPlan plan{.hidden = host_socket_paths(), .pinned = {log_path}};
+  for (const std::string& path : options.kept_sockets) {
+    if (std::error_code error; !fs::is_socket(path, error))
+      fail("--keep-socket: there is no socket at {}", path);
+    plan.kept.emplace_back(path);
+  }
+  hide_secrets(options, policy, plan, notes);
+  if (options.ca_key) plan.pinned.emplace_back(*options.ca_key);
+  // A log in the state folder is hidden with its folder, so the folder is what must stay in place.
+  if (!options.audit) plan.pinned.front() = state_folder();
+  plan.hidden.insert(plan.hidden.end(), plan.pinned.begin(), plan.pinned.end());
+  plan.hidden.push_back(state_folder());
+
+  plan.read_only.insert(plan.read_only.end(), options.upstream.ca_files.begin(),
+                        options.upstream.ca_files.end());
+  if (options.policy.file) plan.read_only.emplace_back(*options.policy.file);
+  plan.pinned.insert(plan.pinned.end(), plan.read_only.begin(), plan.read_only.end());
+  return plan;
+}
+
+}  // namespace outgate

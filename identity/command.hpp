@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/file.hpp"
+
+namespace outgate {
+
+inline constexpr size_t kLargestSecret = 64 * kKiB;
+
+enum class Asking {
+  at_launch,  // The command may ask for a passphrase at the terminal.
+  unattended,
+};
+
+// What a command outside the sandbox prints. It blocks. Throws an Error, which never holds the output.
+std::string run_command(const std::vector<std::string>& words, Asking asking);
+
+}  // namespace outgate

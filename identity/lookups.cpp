@@ -1,0 +1,107 @@
+#include "identity/lookups.hpp"
+
+#include <algorithm>
+
+#include "base/encoding.hpp"
+#include "base/json.hpp"
+#include "base/text.hpp"
+#include "identity/jwt.hpp"
+
+namespace outgate {
+namespace {
+
+constexpr size_t kLongestAccount = 256;
+
+void set_body(Question& question, std::string body) {
+  question.request.method = "POST";
+  question.request.fields.push_back({"Content-Type", "application/x-www-form-urlencoded"});
+  question.request.framing = {!body.empty(), body.size()};
+  question.body = std::move(body);
+}
+
+}  // namespace
+
+Finding Finding::proved(std::string account, Duration lifetime) {
+  if (account.empty() || account.size() > kLongestAccount || std::ranges::any_of(account, is_control))
+    return disproved();
+  return {Proof::State::proved, std::move(account), lifetime};
+}
+
+Question plain_question(const VerifierSpec& verifier, const Url& url) {
+  return {&verifier,
+          url.destination,
+          {.method = "GET",
+           .target = url.target,
+           .fields = {{"Accept", "application/json"}, {"User-Agent", "outgate"}}}};
+}
+
+Url verifier_url(const VerifierSpec& verifier, const Policy& policy, const Destination& destination) {
+  const Provider* provider = verifier.provider;
+  if (provider == nullptr || provider->whoami.own_host_path.empty()) return verifier.url.value();
+  const bool is_self_hosted = !provider->serves(destination.host) &&
+                              std::ranges::any_of(policy.credentials, [&](const CredentialSpec& spec) {
+                                return spec.provider == provider && spec.is_bound_to(destination);
+                              });
+  if (verifier.url && !is_self_hosted) return *verifier.url;
+  const uint16_t port = destination.scheme == Scheme::https ? destination.port : default_port(Scheme::https);
+  return {{Scheme::https, destination.host, port}, std::string(provider->whoami.own_host_path)};
+}
+
+// The token is shown as it was presented, so that the service reads it as it would have read the request.
+Question whoami_question(const VerifierSpec& verifier, const Url& url, const Token& token) {
+  Question question = plain_question(verifier, url);
+  question.token = token.text;
+  Fields& fields = question.request.fields;
+  if (!token.basic.empty()) {
+    fields.push_back({"Authorization", "Basic " + std::string(token.basic.expose())});
+  } else if (token.header.empty()) {
+    fields.push_back({"Authorization", "Bearer " + std::string(token.text.expose())});
+  } else {
+    fields.push_back({replace_all(token.header, "_", "-"), std::string(token.text.expose())});
+  }
+  if (verifier.provider == nullptr) return question;
+  if (const Halves extra = cut(verifier.provider->whoami.extra_header, ": "); extra.found) {
+    fields.push_back({std::string(extra.before), std::string(extra.after)});
+  }
+  if (verifier.provider->whoami.method == "POST") set_body(question, "");
+  return question;
+}
+
+// 403 and 429 are how services say "slow down", so they show nothing about the token.
+Finding read_whoami(const VerifierSpec& verifier, const Answer& answer) {
+  if (answer.status == 400 || answer.status == 401) return Finding::disproved();
+  if (answer.status != 200) return {};
+  const Provider::WhoAmI details =
+      verifier.provider != nullptr ? verifier.provider->whoami : Provider::WhoAmI();
+  const Json document = Json::parse(answer.body);
+  if (!details.valid_if.empty() && document.at(details.valid_if).boolean() == false)
+    return Finding::disproved();
+  const std::string account = verifier.account.starts_with('/')
+                                  ? document.at(verifier.account).text()
+                                  : std::string(field_value(answer.fields, verifier.account));
+  if (account.empty()) return {};
+  return Finding::proved(details.ignores_case ? lower(account) : account, Finding::kLongest);
+}
+
+Question introspection_question(const VerifierSpec& verifier, const Secret& client_secret,
+                                const Token& token) {
+  Question question = plain_question(verifier, verifier.url.value());
+  question.token = token.text;
+  // RFC 6749, 2.3.1: each half is form-encoded first.
+  const Secret pair(percent_encode(verifier.client_id) + ':' + percent_encode(client_secret.expose()));
+  question.request.fields.push_back({"Authorization", "Basic " + base64_encode(pair.expose())});
+  set_body(question, "token=" + percent_encode(token.text.expose()));
+  return question;
+}
+
+Finding read_introspection(const VerifierSpec& verifier, const Answer& answer, WallTime now) {
+  const Json document = Json::parse(answer.body);
+  const std::optional<bool> active = document.at("/active").boolean();
+  if (answer.status != 200 || !active) return {};
+  const std::optional<Duration> lifetime =
+      remaining_validity(document, verifier.audience, now, Finding::kLongest);
+  return *active && lifetime ? Finding::proved(document.at(verifier.account).text(), *lifetime)
+                             : Finding::disproved();
+}
+
+}  // namespace outgate

@@ -1,0 +1,55 @@
+// The questions that verifiers ask, and how their answers are read. No I/O.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/http.hpp"
+#include "identity/token.hpp"
+#include "policy/caller.hpp"
+#include "policy/policy.hpp"
+
+namespace outgate {
+
+// A request of Outgate's own.
+struct Question {
+  const VerifierSpec* verifier = nullptr;
+  Destination destination;
+  Request request;
+  std::string body;
+  Secret token;  // The one that it asks about, if any.
+};
+
+struct Answer {
+  int status = 0;  // Zero if there was none.
+  Fields fields;
+  std::string body;
+};
+
+// What an answer shows, and for how long that may be believed.
+struct Finding {
+  Proof::State state = Proof::State::unavailable;
+  std::string account;
+  Duration lifetime = std::chrono::seconds(5);
+
+  static constexpr Duration kLongest = std::chrono::minutes(5);
+  static Finding disproved() { return {Proof::State::disproved, "", std::chrono::minutes(1)}; }
+  // Disproved if the account is not a name.
+  static Finding proved(std::string account, Duration lifetime);
+};
+
+Question plain_question(const VerifierSpec& verifier, const Url& url);
+
+// Where a token on its way to `destination` is asked about. A self-hosted edition of a provider is asked
+// itself.
+Url verifier_url(const VerifierSpec& verifier, const Policy& policy, const Destination& destination);
+
+Question whoami_question(const VerifierSpec& verifier, const Url& url, const Token& token);
+Finding read_whoami(const VerifierSpec& verifier, const Answer& answer);
+
+// RFC 7662.
+Question introspection_question(const VerifierSpec& verifier, const Secret& client_secret,
+                                const Token& token);
+Finding read_introspection(const VerifierSpec& verifier, const Answer& answer, WallTime now);
+
+}  // namespace outgate

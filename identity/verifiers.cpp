@@ -1,0 +1,84 @@
+#include "identity/verifiers.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+
+namespace outgate {
+namespace {
+
+constexpr size_t kLargestToken = 16 * kKiB;
+constexpr size_t kMostUnderWay = 256;
+
+}  // namespace
+
+// Null if the token would be one more than may be sent.
+Verifiers::LookupPtr* Verifiers::find_place(const VerifierSpec& verifier, const std::string& key) {
+  if (verifier.kind == VerifierSpec::Kind::jwt) {
+    LookupPtr* known = checked_here_.find(key);
+    return known != nullptr ? known : &checked_here_.put(key, nullptr);
+  }
+  if (const auto known = sent_.find(key); known != sent_.end()) return &known->second;
+  return sent_.size() < session_.policy()->limits.token_lookups ? &sent_[key] : nullptr;
+}
+
+Task<Finding> Verifiers::ask(const VerifierSpec& verifier, Token token, std::optional<Url> url) {
+  if (verifier.kind == VerifierSpec::Kind::jwt) {
+    IssuerKeys& keys = issuers_.try_emplace(&verifier, verifier, fetch_).first->second;
+    Finding finding = co_await keys.verify(token.text);
+    co_return finding;
+  }
+  const bool is_whoami = verifier.kind == VerifierSpec::Kind::whoami;
+  Question question =
+      is_whoami ? whoami_question(verifier, *url, token)
+                : introspection_question(verifier, session_.vault().client_secret(verifier.name), token);
+  const Answer answer = co_await fetch_(std::move(question));
+  co_return is_whoami ? read_whoami(verifier, answer) : read_introspection(verifier, answer, wall_now());
+}
+
+Task<> Verifiers::settle(LookupPtr lookup, Task<Finding> work) {
+  try {
+    lookup->finding = co_await work;
+  } catch (const std::exception&) {
+    lookup->finding.emplace();
+  }
+  lookup->expires = Loop::current().now() + lookup->finding->lifetime;
+  lookup->done.notify();
+}
+
+Task<Proof> Verifiers::prove(const VerifierSpec& verifier, const Token& token, const CredentialSpec* own,
+                             const Destination& destination) {
+  Proof proof{verifier.name};
+  const std::string_view text = token.text.expose();
+  if (text.empty() || text.size() > kLargestToken || token.basic.expose().size() > kLargestToken)
+    co_return proof;
+
+  std::string key = verifier.name + ' ';
+  std::optional<Url> url;
+  if (verifier.kind != VerifierSpec::Kind::jwt) {
+    url = verifier_url(verifier, *session_.policy(), destination);
+    // A configured secret goes only to its own hosts, whoever is asking.
+    if (own != nullptr && !own->is_bound_to(url->destination)) co_return proof;
+    key += url->destination.authority() + ' ';
+    if (verifier.kind == VerifierSpec::Kind::whoami)
+      key.append(token.header).append(" ").append(token.basic.expose()).append(" ");
+  }
+  LookupPtr* place = find_place(verifier, key.append(text));
+  if (place == nullptr) proof.state = Proof::State::over_limit;
+  if (place == nullptr) co_return proof;
+
+  if (!*place || ((*place)->finding && Loop::current().now() >= (*place)->expires)) {
+    if (!std::ranges::all_of(text, is_visible) && token.basic.empty()) co_return proof;
+    proof.state = Proof::State::unavailable;
+    if (lookups_.size() >= kMostUnderWay) co_return proof;
+    *place = std::make_shared<Lookup>();
+    lookups_.spawn(settle(*place, ask(verifier, token, std::move(url))));
+  }
+  const LookupPtr lookup = *place;
+  while (!lookup->finding) co_await lookup->done.wait();
+  proof.state = lookup->finding->state;
+  proof.account = lookup->finding->account;
+  co_return proof;
+}
+
+}  // namespace outgate

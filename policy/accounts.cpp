@@ -1,0 +1,29 @@
+#include "policy/accounts.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+
+namespace outgate {
+
+CredentialSpec CredentialSpec::of_provider(std::string name, std::string place, const Provider& provider) {
+  CredentialSpec spec{.name = std::move(name), .place = std::move(place), .provider = &provider};
+  for (const std::string_view host : split_words(provider.hosts, " "))
+    spec.hosts.push_back(HostPattern::parse(host, Ports::every));
+  for (const std::string_view variable : split_words(provider.variables, " "))
+    spec.from.words.emplace_back(variable);
+  spec.header = provider.header;
+  if (!provider.username.empty()) spec.username = provider.username;
+  return spec;
+}
+
+// A provider's own wildcards are known to be its own, whatever the public suffix list says of them.
+bool CredentialSpec::is_bound_to(const Destination& destination) const {
+  return std::ranges::any_of(hosts, [&](const HostPattern& host) {
+    return host.matches_port(Scheme::opaque, destination.port) && host.matches_host(destination.host) &&
+           ((provider != nullptr && provider->serves(destination.host)) ||
+            !host.spans_public_suffix_of(destination.host));
+  });
+}
+
+}  // namespace outgate

@@ -1,0 +1,63 @@
+// The parts of a policy that say whose a token is: the session's own credentials, and verifiers of other
+// tokens.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/clock.hpp"
+#include "policy/host_pattern.hpp"
+#include "policy/providers.hpp"
+
+namespace outgate {
+
+// Where a secret is read from. Loading a policy never reads it.
+struct SecretSource {
+  enum class Kind { env, file, command };
+  Kind kind = Kind::env;
+  std::vector<std::string> words;  // Variables, of which the first that is set counts; a path; or a command.
+  std::string pointer;             // If set, the source gives JSON, and this is where the secret is in it.
+};
+
+struct CredentialSpec {
+  std::string name;
+  std::string place;
+  const Provider* provider = nullptr;
+  std::vector<HostPattern> hosts;
+  SecretSource from;
+  std::optional<Duration> refresh;
+  std::string env;          // Where the sandbox finds the placeholder. If empty, where the secret was.
+  std::string placeholder;  // Empty: a random one.
+
+  // How Outgate adds it: in this header, which is also a slot on its hosts; or as this user's password; or
+  // else as a bearer token.
+  std::string header;
+  std::optional<std::string> username;
+
+  // With its provider's hosts and variables.
+  static CredentialSpec of_provider(std::string name, std::string place, const Provider& provider);
+
+  bool signs() const { return provider != nullptr && provider->signs; }
+  // Whether its hosts include this host and port, under either scheme.
+  bool is_bound_to(const Destination& destination) const;
+};
+
+struct VerifierSpec {
+  enum class Kind { jwt, introspection, whoami };
+  std::string name;
+  std::string place;
+  Kind kind = Kind::whoami;
+  const Provider* provider = nullptr;  // If it is that provider's own.
+  std::optional<Url> url;              // What is asked. For `jwt`, the key set, if it is not discovered.
+  std::string account;                 // A JSON Pointer.
+  std::vector<Cidr> addresses;
+
+  std::string issuer;
+  std::string audience;
+  std::string key_set;  // As JSON, if it is given in the policy.
+  std::string client_id;
+  std::optional<SecretSource> client_secret;
+};
+
+}  // namespace outgate

@@ -1,0 +1,39 @@
+// Who is behind a request, as far as is known.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "policy/accounts.hpp"
+
+namespace outgate {
+
+// What one verifier said of one token.
+struct Proof {
+  enum class State { proved, disproved, unavailable, over_limit };
+  std::string verifier;
+  State state = State::disproved;
+  std::string account;
+
+  bool operator==(const Proof&) const = default;
+};
+
+// One credential of a request.
+struct Actor {
+  const CredentialSpec* own = nullptr;  // Set if it is the session's, by placeholder or real value.
+  std::vector<Proof> proofs;
+  // It stands for the request that earned a cookie, a signed URL or a token. No secret travels for it, and
+  // nothing more can be proved of it.
+  bool inherited = false;
+
+  bool operator==(const Actor&) const = default;
+};
+
+struct Caller {
+  std::vector<Actor> actors;      // With none, it is anonymous.
+  bool in_doubtful_slot = false;  // One of the session's stands where a server may take it for data.
+  // If this very URL was handed out in a reply: the places of the rules that allowed that reply.
+  std::vector<std::string> sent_here_by;
+};
+
+}  // namespace outgate

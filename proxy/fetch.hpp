@@ -1,0 +1,14 @@
+#pragma once
+
+#include "identity/lookups.hpp"
+#include "net/task.hpp"
+
+namespace outgate {
+
+struct Context;
+
+// Asks a verifier's question. It passes the gate, the address guard and the company proxy like any other
+// crossing.
+Task<Answer> fetch(Context& context, Question question);
+
+}  // namespace outgate

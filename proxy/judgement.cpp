@@ -1,0 +1,106 @@
+#include "proxy/judgement.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "identity/sigv4.hpp"
+
+namespace outgate {
+namespace {
+
+bool has_two_types(const Request& request) {
+  return std::ranges::count_if(request.fields, [](const Field& field) {
+           return reads_as_field(field.name, "Content-Type");
+         }) > 1;
+}
+
+// What an allowed request passes on to whatever its reply issues.
+Issued::Earners earners_of(const Caller& caller, const Verdict& verdict) {
+  if (verdict.adds != nullptr) return {Actor{verdict.adds}};
+  Issued::Earners earners = caller.actors;
+  for (Actor& actor : earners) {
+    std::erase_if(actor.proofs, [](const Proof& proof) { return proof.state != Proof::State::proved; });
+  }
+  return earners;
+}
+
+}  // namespace
+
+Task<std::optional<Passage>> Judgement::reach(Crossing& crossing) {
+  Session& session = context_.session;
+  const Policy& policy = *session.policy();
+  const std::vector<const Provider*> providers = providers_at(policy, destination_);
+  const bool has_slots = body_has_slots(request_, providers);
+  const bool is_hashed = std::ranges::any_of(providers, &Provider::signs) && signature_needs_body(request_);
+
+  // A body is read only if the rest of the request could be allowed.
+  if (has_slots || is_hashed || (!providers.empty() && has_two_types(request_))) {
+    const Verdict so_far = judge_request(policy, destination_, request_, {});
+    if (so_far.allowed() || so_far.refusal.reason == Reason::credential_required) {
+      if (has_two_types(request_) ||
+          (!is_hashed && !field_value(request_.fields, "Content-Encoding").empty())) {
+        crossing.refusal = {Reason::encoding_not_supported,
+                            "its body can hold a credential, but is encoded or has two types"};
+      } else {
+        crossing.refusal = co_await held_.read(client_, request_);
+      }
+      if (crossing.refusal) co_return std::nullopt;
+    }
+  }
+
+  const std::string_view form = has_slots ? std::string_view(held_.bytes()) : "";
+  Presented presented(request_, find_slots(request_, form, destination_, policy, providers), destination_,
+                      session);
+  Verdict verdict;
+  for (;;) {
+    verdict = judge_request(policy, destination_, request_, presented.caller());
+    if (verdict.need) {
+      const size_t actor = verdict.need->actor;
+      Proof proof = co_await context_.verifiers.prove(*verdict.need->verifier, presented.token(actor),
+                                                      presented.caller().actors[actor].own, destination_);
+      presented.add_proof(actor, std::move(proof));
+    } else if (verdict.allowed() || !presented.drop_earned_cookies()) {
+      break;
+    }
+  }
+  // Such a request was refused as anonymous, and allowed only for what it carries; its body has not been
+  // seen.
+  if (verdict.allowed() && (has_slots || is_hashed) && !held_.is_held()) {
+    verdict.refusal = {Reason::request_not_allowed,
+                       "its body can hold a credential, and cannot be judged here"};
+  }
+  apply_verdict(verdict, crossing);
+  crossing.identity = presented.identity(verdict);
+  if (!verdict.allowed()) co_return std::nullopt;
+  co_return prepare(presented, std::move(verdict), crossing);
+}
+
+std::optional<Passage> Judgement::prepare(const Presented& presented, Verdict verdict, Crossing& crossing) {
+  Session& session = context_.session;
+  if (verdict.adds != nullptr && presented.has_slot_in_body()) {
+    crossing.refusal = {Reason::foreign_credential,
+                        "Outgate adds the credential here, and cannot drop one from a body"};
+    return std::nullopt;
+  }
+  Presented::Applied applied = presented.apply(request_, held_.bytes(), verdict);
+  Resigned resigned;
+  if (presented.signer() != nullptr && verdict.adds == nullptr) {
+    resigned = sign_again(request_, held_.bytes(), destination_, presented.signer()->value);
+    crossing.refusal = resigned.refusal;
+    if (crossing.refusal) return std::nullopt;
+  }
+  body_.emplace(client_, std::move(resigned.chunks),
+                held_.is_held() ? std::optional<std::string_view>(held_.bytes()) : std::nullopt);
+
+  // A host that has been sent a secret may repeat it in any later reply, so all its replies are scrubbed.
+  Issued::Earners earners = earners_of(presented.caller(), verdict);
+  watch_.emplace(session, destination_, request_, std::move(verdict.rules), std::move(earners));
+  if (session.policy()->binds_credential_to(destination_) ||
+      context_.dialer.shows_password_for(destination_)) {
+    watch_->scrub_with(std::move(applied.spellings));
+  }
+  watch_->narrow(request_);
+  return Passage{destination_, std::move(verdict.route), applied.head_bytes};
+}
+
+}  // namespace outgate

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "identity/presented.hpp"
+#include "proxy/filtered_peer.hpp"
+#include "proxy/held_body.hpp"
+#include "proxy/reply_watch.hpp"
+
+namespace outgate {
+
+// Judges one request, getting whatever the verdict still needs: its body, or a verifier's word. If it is
+// allowed, it is made ready to leave, and this object holds what relaying it takes.
+class Judgement : Pinned {
+ public:
+  Judgement(Context& context, Client& client, const Destination& destination, Request& request)
+      : context_(context), client_(client), destination_(destination), request_(request), held_(context) {}
+
+  // The crossing gets the verdict either way.
+  Task<std::optional<Passage>> reach(Crossing& crossing);
+
+  // Only after it has been allowed.
+  Peer& body() { return *body_; }
+  ReplyWatch& watch() { return *watch_; }
+
+ private:
+  std::optional<Passage> prepare(const Presented& presented, Verdict verdict, Crossing& crossing);
+
+  Context& context_;
+  Client& client_;
+  const Destination& destination_;
+  Request& request_;
+  HeldBody held_;
+  std::optional<FilteredPeer> body_;
+  std::optional<ReplyWatch> watch_;
+};
+
+}  // namespace outgate

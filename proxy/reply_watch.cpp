@@ -1,0 +1,149 @@
+#include "proxy/reply_watch.hpp"
+
+#include <fmt/core.h>
+
+#include "base/encoding.hpp"
+#include "base/json.hpp"
+#include "base/text.hpp"
+#include "policy/path_readings.hpp"
+#include "proxy/codings.hpp"
+
+namespace outgate {
+namespace {
+
+constexpr size_t kLargestIssuingReply = kMiB;
+
+// The value of every field of that name, as one list.
+std::string all_values(const Fields& fields, std::string_view name) {
+  std::string list;
+  for (const Field& field : fields) {
+    if (equals_ignoring_case(field.name, name)) list.append(list.empty() ? "" : ", ").append(field.value);
+  }
+  return list;
+}
+
+}  // namespace
+
+// Decodes, scrubs, and encodes again in the same coding.
+class ReplyWatch::Filter final : public BodyFilter {
+ public:
+  Filter(ReplyWatch& watch, Coding coding, bool keeps_copy) : watch_(watch), coding_(coding) {
+    if (coding != Coding::identity) inflater_.emplace();
+    if (keeps_copy) copy_.emplace();
+  }
+
+  bool has_more() const override { return inflater_ && inflater_->has_more(); }
+
+  std::optional<std::string_view> step(std::string_view& input, bool last) override {
+    const std::string_view given = input;
+    std::optional<std::string_view> text = inflater_ ? inflater_->step(input) : std::exchange(input, {});
+    last = last && input.empty() && !has_more();
+    if (!text || (last && inflater_ && !inflater_->is_at_end())) return std::nullopt;
+    if (watch_.scrubber_) text = watch_.scrubber_->feed(*text, last);
+
+    if (copy_ && copy_->append(*text).size() > kLargestIssuingReply) copy_.reset();
+    if (copy_ && last) watch_.note_tokens(*copy_);
+    if (!inflater_) return text;
+    // A small reply that needed no change keeps its very bytes.
+    if (last && !deflater_ && !(watch_.scrubber_ && watch_.scrubber_->has_replaced())) return given;
+    if (!deflater_) deflater_.emplace(coding_);
+    return deflater_->add(*text, last);
+  }
+
+ private:
+  ReplyWatch& watch_;
+  Coding coding_;
+  std::optional<Inflater> inflater_;
+  std::optional<Deflater> deflater_;
+  std::optional<std::string> copy_;
+};
+
+ReplyWatch::ReplyWatch(Session& session, const Destination& destination, const Request& request,
+                       std::vector<const Rule*> rules, Issued::Earners earners)
+    : session_(session), destination_(destination), rules_(std::move(rules)), earners_(std::move(earners)) {
+  for (const Rule* rule : rules_) {
+    for (const Issue& issue : rule->issues) {
+      const auto readings = path_readings(request.path(), rule->encoded_slash);
+      const auto matches = [&](const std::string& reading) { return issue.path.matches(reading); };
+      if (readings && std::ranges::all_of(*readings, matches)) issues_.push_back(&issue);
+    }
+  }
+}
+
+void ReplyWatch::scrub_with(Substitutions spellings) {
+  scrubber_.emplace(session_.vault().substitutions(), std::move(spellings));
+}
+
+void ReplyWatch::narrow(Request& request) const {
+  if (!reads_bodies()) return;
+  if (!request.upgrade.empty()) remove_field(request.fields, "Sec-WebSocket-Extensions");
+  for (Field& field : request.fields) {
+    if (reads_as_field(field.name, "Grpc-Accept-Encoding")) field.value = "identity";
+    if (!reads_as_field(field.name, "Accept-Encoding")) continue;
+    std::vector<std::string> kept;
+    for (const std::string_view offer : split_words(field.value, ",")) {
+      if (parse_coding(trim(cut(offer, ";").before))) kept.emplace_back(offer);
+    }
+    field.value = kept.empty() ? "identity" : join(kept, ", ");
+  }
+}
+
+void ReplyWatch::see_head(Response& response) {
+  if (scrubber_) {
+    scrubber_->scrub(response.phrase);
+    scrubber_->scrub(response.fields);
+  }
+  for (const Field& field : response.fields) {
+    if (equals_ignoring_case(field.name, "Set-Cookie"))
+      session_.issued().add_cookie(destination_.host, field.value, earners_);
+  }
+  const std::string_view location =
+      response.status / 100 == 3 ? field_value(response.fields, "Location") : "";
+  if (location.empty()) return;
+  std::vector<std::string> places;
+  places.reserve(rules_.size());
+  for (const Rule* rule : rules_) places.push_back(rule->place);
+  session_.issued().add_redirect(destination_, location, earners_, std::move(places));
+}
+
+void ReplyWatch::see_trailers(Fields& trailers) {
+  if (scrubber_) scrubber_->scrub(trailers);
+}
+
+ReplyWatch::Body ReplyWatch::watch_body(const Response& response) {
+  const bool is_switch = response.status == 101;
+  if (!reads_bodies() || !(response.framing.has_body || is_switch)) return {};
+  const std::string name = is_switch ? "" : all_values(response.fields, "Content-Encoding");
+  const std::string inner =
+      all_values(response.fields, is_switch ? "Sec-WebSocket-Extensions" : "Grpc-Encoding");
+  const std::optional<Coding> coding = parse_coding(name);
+  if (!coding || parse_coding(inner) != Coding::identity ||
+      (coding != Coding::identity && response.status == 206)) {
+    return {
+        .refusal = {Reason::encoding_not_supported,
+                    fmt::format("the reply is encoded with `{}`, in which it cannot be searched for secrets",
+                                printable(name + inner, 40))}};
+  }
+  // These have lengths inside them, or are part of something longer.
+  if (scrubber_ && (is_switch || response.status == 206 || is_grpc(response.fields)))
+    scrubber_->force_same_length();
+  // Without a length, the client cannot have the whole of a token before it has been noted.
+  const bool issues = !issues_.empty() && response.status / 100 == 2;
+  return {std::make_unique<Filter>(*this, *coding, issues),
+          coding == Coding::identity && !issues && (!scrubber_ || scrubber_->keeps_length())};
+}
+
+void ReplyWatch::note_tokens(std::string_view json) {
+  const Json document = Json::parse(json);
+  for (const Issue* issue : issues_) {
+    const std::string token = document.at(issue->pointer).text();
+    if (token.empty()) continue;
+    std::vector<HostPattern> hosts = issue->hosts;
+    if (hosts.empty())
+      hosts.push_back(HostPattern::parse(
+          fmt::format("{}:{}", destination_.host.url_text(), destination_.port), Ports::every));
+    session_.issued().add_token(token, std::move(hosts), earners_);
+  }
+}
+
+}  // namespace outgate

@@ -1,0 +1,88 @@
+#include "session/issued.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/crypto.hpp"
+#include "base/text.hpp"
+
+namespace outgate {
+namespace {
+
+constexpr Duration kRedirectLifetime = std::chrono::hours(1);
+
+// A scope is a host, or a dot and a domain.
+std::string cookie_key(std::string_view scope, std::string_view pair) {
+  const Halves halves = cut(pair, "=");
+  return sha256_hex(fmt::format("{} {}={}", scope, trim(halves.before), trim(halves.after)));
+}
+
+std::string redirect_key(const Destination& destination, std::string_view target) {
+  return sha256_hex(
+      fmt::format("{} {} {}", static_cast<int>(destination.scheme), destination.authority(), target));
+}
+
+// RFC 6265, 5.3. Empty if the host may not set a cookie for the domain that it names.
+std::string cookie_scope(const HostName& from, std::span<const std::string_view> attributes) {
+  std::string domain;
+  for (const std::string_view attribute : attributes) {
+    const Halves halves = cut(attribute, "=");
+    if (equals_ignoring_case(trim(halves.before), "Domain")) domain = lower(trim(halves.after, " ."));
+  }
+  if (domain.empty() || (domain == from.text() && (from.address() || is_public_suffix(domain))))
+    return from.text();
+  const bool is_its_own =
+      !from.address() && ('.' + from.text()).ends_with('.' + domain) && !is_public_suffix(domain);
+  return is_its_own ? '.' + domain : "";
+}
+
+}  // namespace
+
+void Issued::add_cookie(const HostName& from, std::string_view set_cookie, const Earners& earners) {
+  const std::vector<std::string_view> parts = split(set_cookie, ";");
+  const std::string scope = cookie_scope(from, std::span(parts).subspan(1));
+  if (!scope.empty()) cookies_.put(cookie_key(scope, parts.front()), earners);
+}
+
+const Issued::Earners* Issued::find_cookie(const HostName& host, std::string_view pair) {
+  if (cookies_.size() == 0) return nullptr;
+  const Earners* found = cookies_.find(cookie_key(host.text(), pair));
+  for (std::string_view domain = host.text(); found == nullptr && contains(domain, ".");
+       domain = cut(domain, ".").after) {
+    found = cookies_.find(cookie_key('.' + std::string(domain), pair));
+  }
+  return found;
+}
+
+void Issued::add_redirect(const Destination& from, std::string_view location, const Earners& earners,
+                          std::vector<std::string> rules) {
+  const std::string_view scheme = from.scheme == Scheme::https ? "https:" : "http:";
+  std::string text(cut(location, "#").before);
+  if (text.starts_with('/'))
+    text.insert(
+        0, text.starts_with("//") ? std::string(scheme) : fmt::format("{}//{}", scheme, from.authority()));
+  const std::optional<Url> url = Url::parse(text);
+  if (!url) return;
+  redirects_.put(redirect_key(url->destination, url->target),
+                 {earners, std::move(rules), steady_now() + kRedirectLifetime});
+  if (url->destination.host != from.host) referrers_.put(url->destination.host.text(), from.host.text());
+}
+
+const Issued::Redirect* Issued::find_redirect(const Destination& destination, std::string_view target) {
+  const Redirect* found =
+      redirects_.size() == 0 ? nullptr : redirects_.find(redirect_key(destination, target));
+  return found != nullptr && steady_now() < found->expires ? found : nullptr;
+}
+
+void Issued::add_token(std::string_view token, std::vector<HostPattern> hosts, const Earners& earners) {
+  tokens_.put(sha256_hex(token), {earners, std::move(hosts)});
+}
+
+const Issued::Earners* Issued::find_token(const Destination& destination, std::string_view token) {
+  const Token* found = tokens_.size() == 0 ? nullptr : tokens_.find(sha256_hex(token));
+  const auto matches = [&](const HostPattern& host) { return host.matches(destination); };
+  return found != nullptr && std::ranges::any_of(found->hosts, matches) ? &found->earners : nullptr;
+}
+
+}  // namespace outgate

@@ -1,0 +1,52 @@
+// What allowed replies have handed to a session: cookies, redirects and tokens. Each stands for the request
+// that earned it. The tables are bounded; what drops out of them is foreign again.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/clock.hpp"
+#include "base/lru_cache.hpp"
+#include "policy/caller.hpp"
+
+namespace outgate {
+
+class Issued {
+ public:
+  using Earners = std::vector<Actor>;  // None if it was earned anonymously.
+
+  struct Redirect {
+    Earners earners;
+    std::vector<std::string> rules;
+    Instant expires;
+  };
+
+  void add_cookie(const HostName& from, std::string_view set_cookie, const Earners& earners);
+  // `pair` is `NAME=VALUE`.
+  const Earners* find_cookie(const HostName& host, std::string_view pair);
+
+  void add_redirect(const Destination& from, std::string_view location, const Earners& earners,
+                    std::vector<std::string> rules);
+  const Redirect* find_redirect(const Destination& destination, std::string_view target);
+  // The host that last sent the client to this one, if any did.
+  const std::string* referrer_of(std::string_view host) { return referrers_.find(host); }
+
+  void add_token(std::string_view token, std::vector<HostPattern> hosts, const Earners& earners);
+  const Earners* find_token(const Destination& destination, std::string_view token);
+
+ private:
+  struct Token {
+    Earners earners;
+    std::vector<HostPattern> hosts;
+  };
+  static constexpr size_t kKept = 4096;
+
+  // Keys are hashes, so that a long value costs no more than a short one.
+  LruCache<Earners> cookies_{kKept};
+  LruCache<Redirect> redirects_{kKept};
+  LruCache<Token> tokens_{kKept};
+  LruCache<std::string> referrers_{256};
+};
+
+}  // namespace outgate
