@@ -53,9 +53,8 @@ std::string sha256_hex(std::string_view bytes) {
 
 std::string hmac_sha256(std::string_view key, std::string_view bytes) {
   Digest digest;
-  require(HMAC(sha256_algorithm(), key.data(), static_cast<int>(key.size()),
-               reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), digest.data(),
-               nullptr) != nullptr);
+  require(HMAC(sha256_algorithm(), key.data(), static_cast<int>(key.size()), data_of(bytes), bytes.size(),
+               digest.data(), nullptr) != nullptr);
   return std::string(as_text(digest));
 }
 

@@ -10,6 +10,11 @@
 
 namespace outgate {
 
+// OpenSSL takes bytes as unsigned.
+inline const unsigned char* data_of(std::string_view text) {
+  return reinterpret_cast<const unsigned char*>(text.data());
+}
+
 class Sha256 {
  public:
   Sha256();

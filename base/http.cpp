@@ -14,6 +14,14 @@ std::string_view field_value(const Fields& fields, std::string_view name) {
   return {};
 }
 
+std::string all_values(const Fields& fields, std::string_view name) {
+  std::string list;
+  for (const Field& field : fields) {
+    if (reads_as_field(field.name, name)) list.append(list.empty() ? "" : ", ").append(field.value);
+  }
+  return list;
+}
+
 void remove_field(Fields& fields, std::string_view name) {
   std::erase_if(fields, [&](const Field& field) { return equals_ignoring_case(field.name, name); });
 }

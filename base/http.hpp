@@ -20,6 +20,8 @@ using Fields = std::vector<Field>;
 
 // The value of the first field of that name; empty if there is none.
 std::string_view field_value(const Fields& fields, std::string_view name);
+// The values of every field of that name, as one list.
+std::string all_values(const Fields& fields, std::string_view name);
 void remove_field(Fields& fields, std::string_view name);
 
 // Whether some server would take `name` for `canonical`. CGI and its heirs read `_` as `-`.

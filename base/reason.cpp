@@ -25,6 +25,7 @@ ReasonInfo describe(Reason reason) {
     case Reason::protocol_not_allowed: return {"protocol_not_allowed", 403, denied};
     case Reason::certificate_rejected: return {"certificate_rejected", 403, denied};
     case Reason::limit_exceeded: return {"limit_exceeded", 403, denied};
+    case Reason::session_suspended: return {"session_suspended", 403, denied};
     case Reason::audit_unavailable: return {"audit_unavailable", 503, "proxy_internal_error"};
     case Reason::dns_failed: return {"dns_failed", 502, "dns_error"};
     case Reason::dns_timeout: return {"dns_timeout", 504, "dns_timeout"};

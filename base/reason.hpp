@@ -26,6 +26,7 @@ enum class Reason {
   protocol_not_allowed,
   certificate_rejected,
   limit_exceeded,
+  session_suspended,
   audit_unavailable,
   // Allowed, and then failed.
   dns_failed,

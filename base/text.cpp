@@ -92,6 +92,14 @@ std::string join(std::span<const std::string> parts, std::string_view separator)
   return result;
 }
 
+std::vector<char*> pointers_to(std::vector<std::string>& words) {
+  std::vector<char*> pointers;
+  pointers.reserve(words.size() + 1);
+  for (std::string& word : words) pointers.push_back(word.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
 std::optional<uint64_t> parse_unsigned(std::string_view text) {
   uint64_t value = 0;
   const char* end = text.data() + text.size();

@@ -52,6 +52,9 @@ Halves cut(std::string_view text, std::string_view separator);
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 std::string join(std::span<const std::string> parts, std::string_view separator);
 
+// The list that exec takes, which ends in a null pointer.
+std::vector<char*> pointers_to(std::vector<std::string>& words);
+
 // Decimal digits and nothing else.
 std::optional<uint64_t> parse_unsigned(std::string_view text);
 

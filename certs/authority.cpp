@@ -23,10 +23,6 @@ void require(bool succeeded) {
   if (!succeeded) fail("cannot make a certificate: {}", take_openssl_error());
 }
 
-const unsigned char* data_of(std::string_view text) {
-  return reinterpret_cast<const unsigned char*>(text.data());
-}
-
 Key generate_key() {
   Key key(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"));
   require(key != nullptr);

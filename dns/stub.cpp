@@ -86,6 +86,8 @@ Stub::Pending Stub::decide(std::string_view message) {
         query.form == DnsQuery::Form::malformed ? ResponseCode::format_error : ResponseCode::not_implemented;
   }
   pending.receipt = session_.record(crossing);
+  if (crossing.refusal && pending.code == ResponseCode::no_error)
+    return {query, ResponseCode::no_such_name, {}, pending.receipt};
   return pending;
 }
 

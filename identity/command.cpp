@@ -12,6 +12,7 @@
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "base/text.hpp"
 
 namespace outgate {
 namespace {
@@ -22,10 +23,7 @@ constexpr std::chrono::seconds kCommandTime(60);
 // The command keeps Outgate's stderr and terminal, so that it can ask for a passphrase. Stdin is the
 // sandbox's.
 pid_t spawn(std::vector<std::string> words, int output, Asking asking) {
-  std::vector<char*> arguments;
-  arguments.reserve(words.size() + 1);
-  for (std::string& word : words) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
+  const std::vector<char*> arguments = pointers_to(words);
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);

@@ -1,6 +1,7 @@
 #include "identity/forms.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/encoding.hpp"
 #include "base/text.hpp"
@@ -18,17 +19,43 @@ void add_names(std::string_view head, std::string_view value, std::vector<FormFi
     if (!equals_ignoring_case(trim(cut(halves.before, "*").before), "name")) continue;
     std::string_view name = trim(halves.after, " \t\"");
     name.remove_prefix(name.rfind('\'') + 1);
-    fields.push_back({lower(percent_decode(replace_all(name, "\\", ""))), value});
+    // A name in several parts (RFC 2231) could be any.
+    const bool is_continued = !trim(cut(halves.before, "*").after).empty();
+    fields.push_back(is_continued ? FormField{"", parameter}
+                                  : FormField{lower(percent_decode(replace_all(name, "\\", ""))), value});
   }
 }
 
 }  // namespace
 
 BodyKind body_kind(std::string_view content_type) {
-  if (contains_ignoring_case(content_type, "multipart/")) return BodyKind::multipart;
-  if (content_type.empty() || contains_ignoring_case(content_type, "x-www-form-urlencoded"))
-    return BodyKind::urlencoded;
-  return contains_ignoring_case(content_type, "json") ? BodyKind::json : BodyKind::other;
+  const std::string type = lower(trim(content_type.substr(0, content_type.find_first_of(";, \t"))));
+  if (type.starts_with("multipart/"))
+    return contains_ignoring_case(content_type, "boundary") ? BodyKind::multipart : BodyKind::urlencoded;
+  if (type.empty() || contains(type, "x-www-form-urlencoded")) return BodyKind::urlencoded;
+  return contains(type, "json") ? BodyKind::json : BodyKind::other;
+}
+
+std::vector<std::string_view> json_keys(std::string_view body) {
+  std::vector<std::string_view> keys;
+  std::string_view last_string;
+  ptrdiff_t depth = 0;
+  for (size_t at = 0; at < body.size(); ++at) {
+    const char c = body[at];
+    if (c == '/' || c == '\'' || c == '\0' || keys.size() == kMostFormFields) {
+      keys.push_back(body.substr(at, 1));
+      break;
+    }
+    if (c == '{' || c == '[') ++depth;
+    if (c == '}' || c == ']') --depth;
+    if (c == ':' && depth == 1)
+      keys.push_back(last_string.empty() ? body.substr(at, 1) : std::exchange(last_string, {}));
+    if (c != '"') continue;
+    const size_t start = at++;
+    while (at < body.size() && body[at] != '"') at += body[at] == '\\' ? 2 : 1;
+    last_string = body.substr(start, at + 1 - start);
+  }
+  return keys;
 }
 
 std::vector<FormField> multipart_fields(std::string_view body) {

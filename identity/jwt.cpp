@@ -8,6 +8,7 @@
 
 #include <algorithm>
 
+#include "base/crypto.hpp"
 #include "base/encoding.hpp"
 #include "base/text.hpp"
 
@@ -21,9 +22,6 @@ constexpr double kClockSkewSeconds = 60;
 using Number = Handle<BIGNUM, BN_free>;
 using Parameters = Handle<OSSL_PARAM_BLD, OSSL_PARAM_BLD_free>;
 
-const unsigned char* data_of(std::string_view text) {
-  return reinterpret_cast<const unsigned char*>(text.data());
-}
 Number number_of(std::string_view bytes) {
   return Number(BN_bin2bn(data_of(bytes), static_cast<int>(bytes.size()), nullptr));
 }

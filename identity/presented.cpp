@@ -11,8 +11,7 @@ namespace {
 
 using Kind = Slot::Kind;
 
-// With more credentials than this, a request is nobody's.
-constexpr size_t kMostActors = 8;
+constexpr ptrdiff_t kMostCredentials = 32;
 
 std::string_view cookie_value(std::string_view cookie) {
   const Halves halves = cut(cookie, "=");
@@ -27,6 +26,13 @@ Presented::Presented(const Request& request, std::vector<Slot> slots, const Dest
       session_(session),
       slots_(std::move(slots)),
       is_read_(request.method == "GET" || request.method == "HEAD") {
+  const auto is_credential = [](const Slot& slot) {
+    return slot.kind != Kind::cookie && slot.kind != Kind::scheme;
+  };
+  caller_.has_too_many =
+      slots_.size() > kMostSlots || std::ranges::count_if(slots_, is_credential) > kMostCredentials;
+  if (caller_.has_too_many) return;
+
   const Issued::Redirect* redirect = session.issued().find_redirect(destination, request.target);
   if (redirect != nullptr) caller_.sent_here_by = redirect->rules;
   for (const Slot& slot : slots_) {
@@ -65,9 +71,9 @@ void Presented::add_actor(const Vault::Entry* own, Token token) {
          (tokens_[i].text.equals(token.text.expose()) && tokens_[i].basic.equals(token.basic.expose()))))
       return;
   }
-  if (tokens_.size() > kMostActors && spec == nullptr) return;
+
   caller_.actors.push_back({spec});
-  tokens_.push_back(tokens_.size() == kMostActors && spec == nullptr ? Token() : std::move(token));
+  tokens_.push_back(std::move(token));
 }
 
 // What was earned anonymously is good only for reading.

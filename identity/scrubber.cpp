@@ -33,7 +33,7 @@ Scrubber::Scrubber(std::shared_ptr<const Substitutions> secrets, Substitutions m
 
 template <typename Visit>
 void Scrubber::for_each_secret(Visit visit) const {
-  for (const Substitutions* list : {secrets_.get(), &more_}) {
+  for (const Substitutions* list : {&more_, secrets_.get()}) {
     for (const Substitution& secret : *list) {
       if (secret.real.expose().size() >= Vault::kShortestRecognisable) visit(secret);
     }
@@ -60,8 +60,8 @@ std::string_view Scrubber::replace_into(std::string& out, std::string_view text)
       matches.push_back({at, &secret});
     }
   });
-  // Of two that start together, the longer is replaced.
-  std::ranges::sort(matches, {}, [](const Match& match) {
+  // Of two that start together, the longer is replaced; and of equals, this request's own spelling.
+  std::ranges::stable_sort(matches, {}, [](const Match& match) {
     return std::pair(match.at, ~match.secret->real.expose().size());
   });
 

@@ -15,6 +15,7 @@ namespace {
 
 constexpr std::string_view kAlgorithm = "AWS4-HMAC-SHA256";
 constexpr std::string_view kSignedChunks = "STREAMING-AWS4-HMAC-SHA256-PAYLOAD";
+constexpr std::string_view kSignedChunksWithTrailer = "STREAMING-AWS4-HMAC-SHA256-PAYLOAD-TRAILER";
 constexpr std::string_view kUnsigned = "UNSIGNED-PAYLOAD";
 
 // What the client said of its own signature, in the Authorization header or in the query.
@@ -116,7 +117,7 @@ Refusal check(const Claim& claim, std::string_view payload, const Request& reque
     return unsupported(claim.algorithm == "AWS" ? "with Signature Version 2"
                                                 : "with " + printable(claim.algorithm, 40));
   const bool known_stream = payload == "STREAMING-UNSIGNED-PAYLOAD-TRAILER" || payload == kSignedChunks ||
-                            payload == std::string(kSignedChunks) + "-TRAILER";
+                            payload == kSignedChunksWithTrailer;
   if (payload.starts_with("STREAMING-") && !known_stream) return unsupported(printable(payload, 60));
   if (!claim.in_query && contains_ignoring_case(request.query(), "X-Amz-Credential="))
     return unsupported("a request that is signed twice");
@@ -183,8 +184,13 @@ Resigned sign_again(Request& request, std::string_view body, const Destination& 
     request.fields.push_back({"Authorization", fmt::format("{} Credential={}, SignedHeaders={}, Signature={}",
                                                            kAlgorithm, credential, names, signature)});
   }
-  if (!payload.starts_with(kSignedChunks)) return {};
-  return {{}, make_chunk_signer(std::move(context), signature, payload != kSignedChunks)};
+  Resigned resigned;
+  for (const std::string& hidden : {signature, percent_encode(token)}) {
+    resigned.spellings.push_back({Secret(hidden), std::string(hidden.size(), '0')});
+  }
+  if (payload.starts_with(kSignedChunks))
+    resigned.chunks = make_chunk_signer(std::move(context), signature, payload != kSignedChunks);
+  return resigned;
 }
 
 }  // namespace outgate

@@ -26,6 +26,7 @@ struct SigningContext {
 struct Resigned {
   Refusal refusal;
   std::unique_ptr<BodyFilter> chunks;  // Set if each chunk of the body has a signature of its own.
+  Substitutions spellings;  // What a reply must not repeat: with these, the request would work from anywhere.
 };
 
 // Whether the signature covers a hash of the body that the head does not give.

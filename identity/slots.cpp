@@ -42,7 +42,7 @@ struct Collector {
   std::string_view whole;
 
   void add(Kind kind, std::string_view part, bool encoded = false) const {
-    if (part.empty()) return;
+    if (part.empty() || slots.size() > kMostSlots) return;
     slots.push_back({place, kind, field, static_cast<size_t>(part.data() - whole.data()), part.size(),
                      encoded ? percent_decode(part) : std::string(part), encoded});
   }
@@ -166,14 +166,10 @@ void add_body(const Collector& collector, BodyKind kind, Providers providers) {
     }
     return;
   }
-  const Json document = Json::parse(collector.whole);
-  // What cannot be read here might be read by the server.
-  if (!document) return collector.add(Kind::doubtful, trim(collector.whole));
-  for (const Provider* provider : providers) {
-    for (const std::string_view name : split_words(provider->json_fields, " ")) {
-      if (const Json value = document.at('/' + std::string(name)))
-        collector.slots.push_back({collector.place, Kind::doubtful, 0, 0, 0, value.text()});
-    }
+  for (const std::string_view key : json_keys(collector.whole)) {
+    // What cannot be read here might be read by the server.
+    const std::string name = Json::parse(key).text();
+    if (name.empty() || lists(providers, &Provider::json_fields, name)) collector.add(Kind::doubtful, key);
   }
 }
 

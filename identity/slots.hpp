@@ -34,6 +34,9 @@ struct Slot {
   bool encoded = false;  // With percent escapes.
 };
 
+// The search stops at one more than this.
+inline constexpr size_t kMostSlots = 512;
+
 // The providers whose own slots count at this destination.
 std::vector<const Provider*> providers_at(const Policy& policy, const Destination& destination);
 

@@ -30,6 +30,8 @@ class JobSet : Pinned {
 
   void spawn(Task<> task);
   size_t size() const { return running_.size(); }
+  // It must not be called by one of the jobs.
+  void cancel_all() { running_.clear(); }
   // Notified when a job ends.
   Event& shrunk() { return shrunk_; }
 

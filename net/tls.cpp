@@ -12,10 +12,6 @@ namespace {
 constexpr std::string_view kBothVersions = "\2h2\10http/1.1";
 constexpr std::string_view kHttp1Alone = kBothVersions.substr(3);
 
-const unsigned char* data_of(std::string_view text) {
-  return reinterpret_cast<const unsigned char*>(text.data());
-}
-
 int choose_version(SSL* /*tls*/, const unsigned char** chosen, unsigned char* size,
                    const unsigned char* offered, unsigned offered_size, void* /*data*/) {
   const int result = SSL_select_next_proto(const_cast<unsigned char**>(chosen), size, data_of(kBothVersions),

@@ -128,6 +128,11 @@ Refusal explain(const std::vector<const Rule*>& rules, const Caller& caller) {
 
 void keep_admitting(Verdict& verdict, const Policy& policy, const Destination& destination,
                     const Request& request, const Caller& caller) {
+  if (caller.has_too_many) {
+    verdict.refusal = {Reason::limit_exceeded,
+                       "it carries more than 32 credentials, or more than 512 with its cookies"};
+    return;
+  }
   // Rules that overlap agree on this. The client's own credentials will be dropped, so they are no matter.
   if (const std::string& added = verdict.rules.front()->credential; !added.empty()) {
     verdict.adds = policy.credential(added);

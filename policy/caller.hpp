@@ -32,6 +32,7 @@ struct Actor {
 struct Caller {
   std::vector<Actor> actors;      // With none, it is anonymous.
   bool in_doubtful_slot = false;  // One of the session's stands where a server may take it for data.
+  bool has_too_many = false;      // More than can be judged.
   // If this very URL was handed out in a reply: the places of the rules that allowed that reply.
   std::vector<std::string> sent_here_by;
 };

@@ -55,7 +55,7 @@ bool covers(const Rule& wide, const Rule& narrow) {
     return false;
   }
   if (wide.effect == Effect::deny) return true;
-  return !wide.query && narrow.redirects_to.empty() && narrow.issues.empty() &&
+  return !wide.query && !narrow.upload && narrow.redirects_to.empty() && narrow.issues.empty() &&
          (wide.websocket || !narrow.websocket) && narrow.addresses.empty() &&
          (wide.paths.empty() || !narrow.encoded_slash) && (wide.unsafe_wildcard || !narrow.unsafe_wildcard) &&
          (wide.as == narrow.as || (wide.as && wide.as->anyone));

@@ -4,10 +4,39 @@
 
 #include "base/encoding.hpp"
 #include "base/text.hpp"
+#include "policy/path_readings.hpp"
 
 namespace outgate {
 
+namespace {
+
+constexpr size_t kShortestDnsQuery = 23;  // 17 bytes, in Base64.
+
+// RFC 8484, and the JSON form that the public resolvers have.
+bool is_dns_over_https(const Request& request) {
+  for (const Field& field : request.fields) {
+    const bool names_type =
+        reads_as_field(field.name, "Content-Type") || reads_as_field(field.name, "Accept");
+    if (names_type && (contains_ignoring_case(field.value, "dns-message") ||
+                       contains_ignoring_case(field.value, "/dns-json") ||
+                       contains_ignoring_case(field.value, "/dns+json"))) {
+      return true;
+    }
+  }
+  const std::string path = lower(percent_decode(request.path()));
+  if (contains(path, "/dns-query")) return true;
+  return std::ranges::any_of(split_query(request.query(), "&;"), [&](const Parameter& parameter) {
+    const std::string name = lower(form_decode(parameter.name));
+    return (name == "dns" && parameter.value.size() >= kShortestDnsQuery) ||
+           (name == "name" && trim(tidy_path(path), "/") == "resolve");
+  });
+}
+
+}  // namespace
+
 Refusal find_disguise(const Request& request) {
+  if (is_dns_over_https(request))
+    return {Reason::request_not_allowed, "it is DNS over HTTPS, which would carry any name out"};
   if (request.framing.has_body && (request.method == "GET" || request.method == "HEAD")) {
     return {Reason::request_not_allowed, fmt::format("a {} request cannot have a body", request.method)};
   }

@@ -67,10 +67,13 @@ class NodeBuilder {
 
 namespace {
 
-std::string_view syntax_remedy(std::string_view message) {
+std::string_view syntax_remedy(std::string_view message, std::string_view text) {
+  if (text.starts_with("```")) return "; remove the Markdown fence";
+  if (contains(text, "\xc2\xa0"))
+    return "; the file has no-break spaces, which YAML does not take for spaces";
   if (contains(message, "anchor") || contains(message, "alias"))
     return "; put a value that starts with `*` in quotes";
-  if (contains(message, "tab")) return "; indent with spaces";
+  if (contains(message, "tab") || contains(text, "\n\t")) return "; indent with spaces";
   return "; check the indentation, brackets and quotes here";
 }
 
@@ -79,10 +82,11 @@ std::string_view syntax_remedy(std::string_view message) {
 Node Node::parse(const std::string& text, const std::string& file_name) {
   std::vector<YAML::Node> documents;
   try {
-    documents = YAML::LoadAll(text);
+    // yaml-cpp does not end a line at a lone CR, so a comment would swallow the whole of such a file.
+    documents = YAML::LoadAll(contains(text, "\n") ? text : replace_all(text, "\r", "\n"));
   } catch (const YAML::Exception& error) {
     fail("{}:{}: not valid YAML: {}{}", file_name, std::max(error.mark.line, 0) + 1, error.msg,
-         syntax_remedy(error.msg));
+         syntax_remedy(error.msg, text));
   }
   std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
   if (documents.size() > 1) {

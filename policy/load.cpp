@@ -1,5 +1,6 @@
 #include "policy/load.hpp"
 
+#include "base/text.hpp"
 #include "policy/load_parts.hpp"
 #include "policy/units.hpp"
 
@@ -9,11 +10,17 @@ namespace {
 constexpr size_t kMostNamed = 256;
 
 Limits read_limits(const Node& node) {
-  node.permit_keys({"connections", "idle", "token_lookups"}, "`limits`");
+  node.permit_keys(
+      {"connections", "idle", "token_lookups", "upload", "wildcard_names", "wildcard_bytes", "denials"},
+      "`limits`");
   Limits limits;
   if (const Node* connections = node.find("connections")) limits.connections = connections->read(parse_count);
   if (const Node* idle = node.find("idle")) limits.idle = idle->read(parse_duration);
   if (const Node* lookups = node.find("token_lookups")) limits.token_lookups = lookups->read(parse_count);
+  read_budget(node.find("upload"), parse_size, limits.upload);
+  read_budget(node.find("wildcard_names"), parse_count, limits.wildcard_names);
+  read_budget(node.find("wildcard_bytes"), parse_size, limits.wildcard_bytes);
+  read_budget(node.find("denials"), parse_count, limits.denials);
   return limits;
 }
 
@@ -35,6 +42,10 @@ std::vector<Rule> read_rules(const Node* list, Effect effect) {
 }
 
 }  // namespace
+
+void read_budget(const Node* node, uint64_t (*parse)(std::string_view), Budget& budget) {
+  if (node != nullptr) budget = equals_ignoring_case(node->text(), "none") ? Budget() : node->read(parse);
+}
 
 PolicyDraft read_policy(const std::string& text, const std::string& file_name) {
   PolicyDraft draft{.source = text};

@@ -12,6 +12,8 @@ VerifierSpec read_verifier(const Node& node);
 
 // What more than one of them reads.
 SecretSource read_secret_source(const Node& node);
+// `none` lifts the limit. A key that is missing leaves `budget` as it is.
+void read_budget(const Node* node, uint64_t (*parse)(std::string_view), Budget& budget);
 std::vector<Cidr> read_ranges(const Node& node);
 void check_account_name(const Node& node);
 HostPattern parse_bound_host(std::string_view text);

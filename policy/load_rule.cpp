@@ -3,6 +3,7 @@
 #include "base/address_class.hpp"
 #include "base/text.hpp"
 #include "policy/load_parts.hpp"
+#include "policy/units.hpp"
 
 namespace outgate {
 namespace {
@@ -155,9 +156,10 @@ Rule read_rule(const Node& node, Effect effect) {
   if (effect == Effect::deny) {
     node.permit_keys({"host", "methods", "paths"}, "a deny rule");
   } else {
-    node.permit_keys({"host", "methods", "paths", "query", "encoded_slash", "as", "unsafe_wildcard",
-                      "addresses", "to", "websocket", "tunnel", "credential", "redirects_to", "issues"},
-                     "an allow rule");
+    node.permit_keys(
+        {"host", "methods", "paths", "query", "encoded_slash", "as", "unsafe_wildcard", "addresses", "to",
+         "websocket", "tunnel", "credential", "redirects_to", "issues", "upload"},
+        "an allow rule");
   }
   const Node* host = node.find("host");
   if (host == nullptr) node.reject("this rule has no `host`; add one, such as `host: api.example.com`");
@@ -173,6 +175,7 @@ Rule read_rule(const Node& node, Effect effect) {
   }
   read_accounts(node, rule);
   read_route(node, rule);
+  read_budget(node.find("upload"), parse_size, rule.upload);
   read_switches(node, rule);
   if (const Node* tunnel = node.find("tunnel")) read_tunnel(node, *tunnel, rule);
   host->locate([&] { rule.check_hosts(); });

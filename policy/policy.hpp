@@ -17,6 +17,10 @@ namespace outgate {
 struct Limits {
   uint64_t connections = 4096;
   uint64_t token_lookups = 20;
+  Budget upload;
+  Budget wildcard_names = 64;
+  Budget wildcard_bytes = 2048;
+  Budget denials;
   Duration idle = std::chrono::minutes(15);
 };
 

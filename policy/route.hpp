@@ -14,6 +14,8 @@ struct Route {
   std::vector<Cidr> permitted;  // Non-public ranges that its rules permit.
   std::vector<Cidr> denied;     // Ranges that a deny rule closes to it.
 
+  size_t wildcard_bytes = 0;  // How much of the name a wildcard left to the sandbox.
+
   bool is_denied(const Address& address) const;
   // `also_permitted` holds the ranges of --allow-address.
   bool admits(const Address& address, std::span<const Cidr> also_permitted) const;

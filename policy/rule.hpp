@@ -14,6 +14,9 @@ namespace outgate {
 
 enum class Effect { allow, deny };
 
+// The most that may be used of something; nothing if there is no limit.
+using Budget = std::optional<uint64_t>;
+
 enum class Tunnel { none, tls, tcp };
 
 struct AccountPattern {
@@ -57,6 +60,7 @@ struct Rule {
   bool websocket = false;
   Tunnel tunnel = Tunnel::none;
 
+  Budget upload;
   std::vector<Cidr> addresses;
   std::optional<Endpoint> to;
 

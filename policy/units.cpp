@@ -2,6 +2,7 @@
 
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <optional>
 
 #include "base/error.hpp"
@@ -22,6 +23,16 @@ constexpr auto kSecondsIn = std::to_array<Unit>({{"ms millisecond milliseconds",
                                                  {"h hr hrs hour hours", 3600},
                                                  {"d day days", kDay},
                                                  {"w week weeks", 7 * kDay}});
+
+constexpr auto kBytesIn = std::to_array<Unit>({{"b byte bytes ", 1},
+                                               {"kb", 1e3},
+                                               {"mb", 1e6},
+                                               {"gb", 1e9},
+                                               {"tb", 1e12},
+                                               {"kib ki", 0x1p10},
+                                               {"mib mi", 0x1p20},
+                                               {"gib gi", 0x1p30},
+                                               {"tib ti", 0x1p40}});
 
 // Takes `NUMBER UNIT` from the front of `text`.
 std::optional<double> take_quantity(std::string_view& text, std::span<const Unit> units) {
@@ -49,6 +60,14 @@ Duration parse_duration(std::string_view text) {
   }
   if (seconds < 0.001 || seconds > 3650 * kDay) fail("the duration `{}` is not between 1ms and 3650d", text);
   return std::chrono::round<Duration>(std::chrono::duration<double>(seconds));
+}
+
+uint64_t parse_size(std::string_view text) {
+  std::string_view rest = trim(text);
+  const std::optional<double> bytes = take_quantity(rest, kBytesIn);
+  if (!bytes || !rest.empty() || *bytes > 0x1p60)
+    fail("`{}` is not a size; write one such as 500 B, 10MB or 1.5 GiB", text);
+  return static_cast<uint64_t>(std::llround(*bytes));
 }
 
 uint64_t parse_count(std::string_view text) {

@@ -173,6 +173,12 @@ void fill_route(Verdict& verdict, const Destination& destination) {
     verdict.route.permitted.insert(verdict.route.permitted.end(), rule->addresses.begin(),
                                    rule->addresses.end());
     for (const HostPattern& host : rule->hosts) {
+      if (!host.range() && !rule->to && host.matches(destination)) {
+        const size_t fixed =
+            host.fixed_part().size() + (host.is_exact() || host.fixed_part().empty() ? 0 : 1);
+        verdict.route.wildcard_bytes =
+            std::max(verdict.route.wildcard_bytes, destination.host.text().size() - fixed);
+      }
       // 10.0.0.0/8 asks for private addresses; 0.0.0.0/0 only happens to include them.
       if (host.range() && host.matches(destination) && is_non_public_range(*host.range())) {
         verdict.route.permitted.push_back(*host.range());
@@ -216,6 +222,7 @@ Verdict judge_lookup(const Policy& policy, const VerifierSpec& verifier, const D
   // Rules for the same host say how it is reached.
   fill_route(listed, destination);
   Verdict verdict{.route = std::move(listed.route)};
+  verdict.route.wildcard_bytes = 0;  // The policy chose this name.
   verdict.route.permitted.insert(verdict.route.permitted.end(), verifier.addresses.begin(),
                                  verifier.addresses.end());
   verdict.route.denied = denied_ranges(policy, destination, denies_request(request, path));

@@ -21,13 +21,16 @@ Refusal idle_refusal() {
 Task<Ending> relay_duplex(Permit& permit, Peer& inside, Peer& outside, Duration idle) {
   Event wake;
   Deadline quiet(wake, idle);
+  Refusal over_limit;
   const auto count_sent = [&](std::string_view bytes) {
-    permit.count_body(bytes);
+    over_limit = permit.count_body(bytes);
     quiet.set(idle);
+    return !over_limit;
   };
   const auto count_received = [&](std::string_view bytes) {
     permit.outcome().received += bytes.size();
     quiet.set(idle);
+    return true;
   };
   std::optional<PumpEnd> out;
   std::optional<PumpEnd> in;
@@ -37,7 +40,9 @@ Task<Ending> relay_duplex(Permit& permit, Peer& inside, Peer& outside, Duration 
   // When a side can no longer be written to, what it sent before that is still delivered.
   Ending ending;
   for (;;) {
-    if (out == PumpEnd::sender_lost || (out && in == PumpEnd::receiver_lost)) {
+    if (over_limit) {
+      ending = {Result::refused, over_limit};
+    } else if (out == PumpEnd::sender_lost || (out && in == PumpEnd::receiver_lost)) {
       ending.result = Result::cancelled;
     } else if (in == PumpEnd::sender_lost || (in && out == PumpEnd::receiver_lost)) {
       ending = {Result::failed, {Reason::upstream_reset, "the server broke the connection off"}};

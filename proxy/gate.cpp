@@ -12,25 +12,38 @@ Permit::Permit(Gate& gate, Passage passage, Crossing crossing)
 
 Permit::~Permit() {
   if (--gate_.permits_ == 0) gate_.idle_.notify();
+  if (!head_left_) gate_.session_.budgets().refund_upload(passage_.rules, passage_.head_bytes);
   if (!is_recorded_) return;
   outcome_.elapsed = age();
   if (body_hash_) outcome_.body_sha256 = body_hash_->finish();
   gate_.session_.record(outcome_);
 }
 
-void Permit::count_body(std::string_view bytes) {
-  if (bytes.empty()) return;
+Refusal Permit::count_head() {
+  head_left_ = !gate_.session_.suspension();
+  if (head_left_) outcome_.sent += passage_.head_bytes;
+  return gate_.session_.suspension();
+}
+
+Refusal Permit::count_body(std::string_view bytes) {
+  Session& session = gate_.session_;
+  if (session.suspension()) return session.suspension();
+  if (Refusal refusal =
+          session.budgets().check_upload(session.policy()->limits, passage_.rules, bytes.size()))
+    return refusal;
+  session.budgets().charge_upload(passage_.rules, bytes.size());
   if (!body_hash_) body_hash_.emplace();
   body_hash_->add(bytes);
   outcome_.sent += bytes.size();
   outcome_.body_sent += bytes.size();
+  return {};
 }
 
 void Permit::fail(const Refusal& refusal) {
   outcome_.result = is_failure(refusal.reason) ? Result::failed : Result::refused;
   outcome_.reason = refusal.reason;
   crossing_.refusal = refusal;
-  gate_.session_.denials().add(explain(crossing_), 1);
+  gate_.session_.note_denial(crossing_);
 }
 
 void Permit::end(Result result, const Refusal& refusal) {
@@ -51,12 +64,26 @@ Task<> Gate::flush_each_turn() {
   }
 }
 
-Task<std::unique_ptr<Permit>> Gate::admit(Crossing& crossing, Passage passage) {
+// Charges the name and the head, unless something is past its limit.
+Refusal Gate::charge(const Passage& passage) {
+  const Limits& limits = session_.policy()->limits;
+  Budgets& budgets = session_.budgets();
+  if (session_.suspension()) return session_.suspension();
   // One HTTP/2 connection carries many requests, and each may need a connection of its own upstream.
-  if (const uint64_t limit = session_.policy()->limits.connections; permits_ >= limit) {
-    crossing.refusal = {Reason::limit_exceeded,
-                        fmt::format("the session already has {} requests under way", limit),
-                        "raise `limits.connections` in the policy"};
+  if (permits_ >= limits.connections) {
+    return {Reason::limit_exceeded,
+            fmt::format("the session already has {} requests under way", limits.connections),
+            "raise `limits.connections` in the policy"};
+  }
+  Refusal refusal = budgets.check_upload(limits, passage.rules, passage.head_bytes + passage.declared_length);
+  if (!refusal) refusal = budgets.charge_name(limits, passage.destination.host, passage.route.wildcard_bytes);
+  if (!refusal) budgets.charge_upload(passage.rules, passage.head_bytes);
+  return refusal;
+}
+
+Task<std::unique_ptr<Permit>> Gate::admit(Crossing& crossing, Passage passage) {
+  crossing.refusal = charge(passage);
+  if (crossing.refusal) {
     co_await refuse(crossing);
     co_return nullptr;
   }

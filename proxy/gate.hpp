@@ -16,7 +16,9 @@ class Gate;
 struct Passage {
   Destination destination;
   Route route;
-  size_t head_bytes = 0;  // Those that the sandbox chose.
+  size_t head_bytes = 0;           // Those that the sandbox chose.
+  std::vector<const Rule*> rules;  // Whose budgets it is charged to.
+  uint64_t declared_length = 0;
 };
 
 // Proof that a crossing was allowed, and that the kernel has its record. Dialling takes nothing else, so no
@@ -31,9 +33,10 @@ class Permit : Pinned {
   Outcome& outcome() { return outcome_; }
   Duration age() const { return steady_now() - started_; }
 
-  // Called before the bytes are handed on, so the count is never less than what left.
-  void count_head() { outcome_.sent += passage_.head_bytes; }
-  void count_body(std::string_view bytes);
+  // Called before the bytes are handed on, so the count is never less than what left. With a refusal, they
+  // must not leave.
+  [[nodiscard]] Refusal count_head();
+  [[nodiscard]] Refusal count_body(std::string_view bytes);
   // Ends the crossing with a later refusal or a failure, and tells the user.
   void fail(const Refusal& refusal);
   // The same if there is a refusal; otherwise it ends with that result.
@@ -49,6 +52,7 @@ class Permit : Pinned {
   Outcome outcome_;
   Instant started_ = steady_now();
   std::optional<Sha256> body_hash_;
+  bool head_left_ = false;
   bool is_recorded_ = true;
 };
 
@@ -57,7 +61,7 @@ class Gate : Pinned {
   explicit Gate(Session& session);
   ~Gate() { session_.journal().on_batch = nullptr; }
 
-  // Records an allowed crossing, and gives its permit. If too many are under way, or the log cannot be
+  // Records an allowed crossing, and gives its permit. If it is past a limit, or the log cannot be
   // written, there is none,
   // and the crossing holds the refusal.
   Task<std::unique_ptr<Permit>> admit(Crossing& crossing, Passage passage);
@@ -69,6 +73,7 @@ class Gate : Pinned {
 
  private:
   friend class Permit;
+  Refusal charge(const Passage& passage);
   Task<> flush_each_turn();
 
   Session& session_;

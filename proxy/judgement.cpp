@@ -9,9 +9,10 @@ namespace outgate {
 namespace {
 
 bool has_two_types(const Request& request) {
-  return std::ranges::count_if(request.fields, [](const Field& field) {
-           return reads_as_field(field.name, "Content-Type");
-         }) > 1;
+  const auto is_type = [](const Field& field) { return reads_as_field(field.name, "Content-Type"); };
+  const std::string_view type = field_value(request.fields, "Content-Type");
+  return std::ranges::count_if(request.fields, is_type) > (type.empty() ? 0 : 1) ||
+         contains(cut(type, ";").before, ",");
 }
 
 // What an allowed request passes on to whatever its reply issues.
@@ -34,11 +35,12 @@ Task<std::optional<Passage>> Judgement::reach(Crossing& crossing) {
   const bool is_hashed = std::ranges::any_of(providers, &Provider::signs) && signature_needs_body(request_);
 
   // A body is read only if the rest of the request could be allowed.
-  if (has_slots || is_hashed || (!providers.empty() && has_two_types(request_))) {
+  if (has_slots || is_hashed ||
+      (!providers.empty() && request_.framing.has_body && has_two_types(request_))) {
     const Verdict so_far = judge_request(policy, destination_, request_, {});
     if (so_far.allowed() || so_far.refusal.reason == Reason::credential_required) {
       if (has_two_types(request_) ||
-          (!is_hashed && !field_value(request_.fields, "Content-Encoding").empty())) {
+          (!is_hashed && !all_values(request_.fields, "Content-Encoding").empty())) {
         crossing.refusal = {Reason::encoding_not_supported,
                             "its body can hold a credential, but is encoded or has two types"};
       } else {
@@ -83,24 +85,27 @@ std::optional<Passage> Judgement::prepare(const Presented& presented, Verdict ve
     return std::nullopt;
   }
   Presented::Applied applied = presented.apply(request_, held_.bytes(), verdict);
+  if (!applied.spellings.empty()) session.vault().expect_other_spellings();
   Resigned resigned;
   if (presented.signer() != nullptr && verdict.adds == nullptr) {
     resigned = sign_again(request_, held_.bytes(), destination_, presented.signer()->value);
     crossing.refusal = resigned.refusal;
     if (crossing.refusal) return std::nullopt;
+    std::ranges::copy(resigned.spellings, std::back_inserter(applied.spellings));
   }
   body_.emplace(client_, std::move(resigned.chunks),
                 held_.is_held() ? std::optional<std::string_view>(held_.bytes()) : std::nullopt);
 
   // A host that has been sent a secret may repeat it in any later reply, so all its replies are scrubbed.
   Issued::Earners earners = earners_of(presented.caller(), verdict);
-  watch_.emplace(session, destination_, request_, std::move(verdict.rules), std::move(earners));
+  watch_.emplace(session, destination_, request_, verdict.rules, std::move(earners));
   if (session.policy()->binds_credential_to(destination_) ||
       context_.dialer.shows_password_for(destination_)) {
     watch_->scrub_with(std::move(applied.spellings));
   }
   watch_->narrow(request_);
-  return Passage{destination_, std::move(verdict.route), applied.head_bytes};
+  return Passage{destination_, std::move(verdict.route), applied.head_bytes, std::move(verdict.rules),
+                 request_.framing.length.value_or(0)};
 }
 
 }  // namespace outgate

@@ -35,6 +35,13 @@ bool Proxy::has_room_for(const Destination* target) {
   return false;
 }
 
+// Permits already let nothing more out. The wait is for the refusal that caused this to reach its client.
+Task<> Proxy::close_on_suspension() {
+  co_await suspended_.wait();
+  for (int turn = 0; turn < 2; ++turn) co_await Loop::current().end_of_turn().wait();
+  connections_.cancel_all();
+}
+
 Task<> Proxy::accept_captured(Fd listening) {
   const int family = local_endpoint(listening.get()).family();
   Listener listener(std::move(listening));

@@ -9,7 +9,10 @@ namespace outgate {
 class Proxy : Pinned {
  public:
   Proxy(Session& session, Authority& authority, const NameTable& names, const UpstreamSettings& settings)
-      : context_(session, authority, names, settings) {}
+      : context_(session, authority, names, settings), closer_(close_on_suspension()) {
+    session.on_suspend = [this] { suspended_.notify(); };
+  }
+  ~Proxy() { context_.session.on_suspend = nullptr; }
 
   // Each accepts on a listening socket for as long as its task runs.
   Task<> accept_captured(Fd listening);
@@ -21,10 +24,13 @@ class Proxy : Pinned {
 
  private:
   bool has_room_for(const Destination* target);
+  Task<> close_on_suspension();
 
   Context context_;
 
   JobSet connections_;
+  Event suspended_;
+  Job closer_;
 };
 
 }  // namespace outgate

@@ -4,13 +4,13 @@
 
 namespace outgate {
 
-enum class PumpEnd { complete, sender_lost, sender_malformed, receiver_lost };
+enum class PumpEnd { complete, sender_lost, sender_malformed, receiver_lost, refused };
 
 inline Fields no_trailers() { return {}; }
 
 // Moves one body, behind any head that `to` has queued. It takes more only after flushing, so a slow receiver
-// slows the sender. `observe` sees each piece before it leaves. The receiver gets an end only if the sender
-// gave one.
+// slows the sender. `observe` sees each piece before it leaves, and can refuse it. The receiver gets an end
+// only if the sender gave one.
 template <typename Observe, typename Trailers>
 Task<PumpEnd> pump(Peer& from, Peer& to, const Observe& observe, const Trailers& trailers) {
   for (bool flushed = false;;) {
@@ -22,7 +22,7 @@ Task<PumpEnd> pump(Peer& from, Peer& to, const Observe& observe, const Trailers&
       continue;
     }
     if (!piece.bytes.empty()) {
-      observe(piece.bytes);
+      if (!observe(piece.bytes)) co_return PumpEnd::refused;
       to.put(piece.bytes);
     }
     if (piece.state == Piece::State::last) to.put_end(trailers());

@@ -115,15 +115,19 @@ Task<> Relay::carry() {
     }
     origin_ = std::move(opened.origin);
     permit_.outcome().address = origin_->address();
+    if (Refusal refusal = attempt == 1 ? permit_.count_head() : context_.session.suspension()) {
+      stop(Result::refused, std::move(refusal));
+      co_return;
+    }
     origin_->put_head(permit_.destination(), request_);
     if (attempt == 1) {
-      permit_.count_head();
       if (!origin_->may_need_retry(request_) || request_.framing.length > Replay::kLargest) replay_.give_up();
     } else {
       origin_->put(replay_.bytes());
     }
     upload_.emplace(upload(*origin_), &origin_->readable());
     head = co_await await_final_head(response);
+    if (result_) co_return;
   }
   replay_.give_up();
 
@@ -197,6 +201,7 @@ Task<> Relay::download(Origin& origin, Peer& body, const Response& response) {
   const auto count = [this](std::string_view bytes) {
     permit_.outcome().received += bytes.size();
     idle_.set(context_.idle());
+    return true;
   };
   const auto trailers = [&] {
     Fields fields = origin.trailers();
@@ -233,9 +238,13 @@ Task<> Relay::switch_protocols(Peer& origin, const Response& response) {
 // may still say why, so that alone ends nothing.
 Task<> Relay::upload(Origin& origin) {
   const auto count = [this](std::string_view bytes) {
-    permit_.count_body(bytes);
+    if (Refusal refusal = permit_.count_body(bytes)) {
+      stop(Result::refused, std::move(refusal));
+      return false;
+    }
     replay_.add(bytes);
     idle_.set(context_.idle());
+    return true;
   };
   const PumpEnd end = co_await pump(body_, origin, count, no_trailers);
   if (end == PumpEnd::sender_lost) stop(Result::cancelled);

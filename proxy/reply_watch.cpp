@@ -7,27 +7,20 @@
 #include "base/text.hpp"
 #include "policy/path_readings.hpp"
 #include "proxy/codings.hpp"
+#include "proxy/message_ends.hpp"
 
 namespace outgate {
 namespace {
 
 constexpr size_t kLargestIssuingReply = kMiB;
 
-// The value of every field of that name, as one list.
-std::string all_values(const Fields& fields, std::string_view name) {
-  std::string list;
-  for (const Field& field : fields) {
-    if (equals_ignoring_case(field.name, name)) list.append(list.empty() ? "" : ", ").append(field.value);
-  }
-  return list;
-}
-
 }  // namespace
 
 // Decodes, scrubs, and encodes again in the same coding.
 class ReplyWatch::Filter final : public BodyFilter {
  public:
-  Filter(ReplyWatch& watch, Coding coding, bool keeps_copy) : watch_(watch), coding_(coding) {
+  Filter(ReplyWatch& watch, Coding coding, bool keeps_copy, std::optional<MessageEnds> messages)
+      : watch_(watch), coding_(coding), messages_(std::move(messages)) {
     if (coding != Coding::identity) inflater_.emplace();
     if (keeps_copy) copy_.emplace();
   }
@@ -39,7 +32,8 @@ class ReplyWatch::Filter final : public BodyFilter {
     std::optional<std::string_view> text = inflater_ ? inflater_->step(input) : std::exchange(input, {});
     last = last && input.empty() && !has_more();
     if (!text || (last && inflater_ && !inflater_->is_at_end())) return std::nullopt;
-    if (watch_.scrubber_) text = watch_.scrubber_->feed(*text, last);
+    if (watch_.scrubber_)
+      text = watch_.scrubber_->feed(*text, last || (messages_ && messages_->advance(*text)));
 
     if (copy_ && copy_->append(*text).size() > kLargestIssuingReply) copy_.reset();
     if (copy_ && last) watch_.note_tokens(*copy_);
@@ -53,6 +47,7 @@ class ReplyWatch::Filter final : public BodyFilter {
  private:
   ReplyWatch& watch_;
   Coding coding_;
+  std::optional<MessageEnds> messages_;
   std::optional<Inflater> inflater_;
   std::optional<Deflater> deflater_;
   std::optional<std::string> copy_;
@@ -124,12 +119,14 @@ ReplyWatch::Body ReplyWatch::watch_body(const Response& response) {
                     fmt::format("the reply is encoded with `{}`, in which it cannot be searched for secrets",
                                 printable(name + inner, 40))}};
   }
+  std::optional<MessageEnds> messages;
+  if (is_switch || is_grpc(response.fields))
+    messages.emplace(is_switch ? MessageEnds::Format::websocket : MessageEnds::Format::grpc);
   // These have lengths inside them, or are part of something longer.
-  if (scrubber_ && (is_switch || response.status == 206 || is_grpc(response.fields)))
-    scrubber_->force_same_length();
+  if (scrubber_ && (messages || response.status == 206)) scrubber_->force_same_length();
   // Without a length, the client cannot have the whole of a token before it has been noted.
   const bool issues = !issues_.empty() && response.status / 100 == 2;
-  return {std::make_unique<Filter>(*this, *coding, issues),
+  return {std::make_unique<Filter>(*this, *coding, issues, std::move(messages)),
           coding == Coding::identity && !issues && (!scrubber_ || scrubber_->keeps_length())};
 }
 

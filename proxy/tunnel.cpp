@@ -51,7 +51,7 @@ Task<> serve_tunnel(Context& context, Stream& stream, Destination target, Verdic
   }
 
   RawPeer inside(stream);
-  Passage passage{std::move(target), std::move(verdict.route)};
+  Passage passage{std::move(target), std::move(verdict.route), 0, std::move(verdict.rules)};
   const std::unique_ptr<Permit> permit = co_await context.gate.admit(crossing, std::move(passage));
   if (!permit) co_return;
   const Dialled dialled = co_await context.dialer.dial(*permit, Dialer::Use::raw);

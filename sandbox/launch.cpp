@@ -9,6 +9,7 @@
 
 #include "base/encoding.hpp"
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "net/socket.hpp"
 #include "sandbox/helper.hpp"
 #include "sandbox/lockdown.hpp"
@@ -33,14 +34,6 @@ InheritedSignals take_over_signals() {
   sigprocmask(SIG_BLOCK, &all, &inherited.mask);
   inherited.on_child = signal(SIGCHLD, SIG_DFL);
   return inherited;
-}
-
-std::vector<char*> pointers_to(std::vector<std::string>& words) {
-  std::vector<char*> pointers;
-  pointers.reserve(words.size() + 1);
-  for (std::string& word : words) pointers.push_back(word.data());
-  pointers.push_back(nullptr);
-  return pointers;
 }
 
 FenceSockets set_up(const MountPlan& mounts) {

@@ -25,8 +25,24 @@ void Session::start() {
 
 void Session::end() { journal_.commit(journal_.add(SessionEvent{"end"})); }
 
+void Session::note_denial(const Crossing& crossing) {
+  denials_.add(explain(crossing), crossing.count);
+  const Budget& limit = policy_->limits.denials;
+  if (suspension_ || !limit || denials_.count() <= *limit) return;
+  suspension_ = {Reason::session_suspended,
+                 fmt::format("the session is suspended, after more than {}", count_of(*limit, "refusal")),
+                 "that is `limits.denials` in the policy"};
+  denials_.add({crossing.id, "all further traffic", suspension_}, 0);
+  journal_.add(SessionEvent{"suspend"});
+  if (on_suspend) on_suspend();
+}
+
 Journal::Receipt Session::record(Crossing& crossing) {
   crossing.id = ++last_id_;
+  if (suspension_) {
+    crossing.refusal = suspension_;
+    crossing.unlisted = false;
+  }
   crossing.host = vault_.mask(crossing.host);
   crossing.path = vault_.mask(crossing.path);
   if (crossing.identity && !crossing.identity->account.empty())
@@ -40,11 +56,13 @@ Journal::Receipt Session::record(Crossing& crossing) {
     }
     crossing.method = vault_.mask(crossing.method.substr(0, 64));
     crossing.refusal.detail = vault_.mask(crossing.refusal.detail);
-    if (!crossing.routine) denials_.add(explain(crossing), crossing.count);
+
   } else if (crossing.kind != CrossingKind::dns) {
     ++totals_.allowed;
   }
-  return journal_.add(crossing);
+  Journal::Receipt receipt = journal_.add(crossing);
+  if (crossing.refusal && !crossing.routine) note_denial(crossing);
+  return receipt;
 }
 
 void Session::record(const Outcome& outcome) {

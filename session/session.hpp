@@ -5,6 +5,7 @@
 #include <string>
 
 #include "policy/verdict.hpp"
+#include "session/budgets.hpp"
 #include "session/denials.hpp"
 #include "session/issued.hpp"
 #include "session/journal.hpp"
@@ -28,6 +29,7 @@ class Session : Pinned {
   const PolicyPtr& policy() const { return policy_; }
   const Vault& vault() const { return vault_; }
   Vault& vault() { return vault_; }
+  Budgets& budgets() { return budgets_; }
   Issued& issued() { return issued_; }
   Journal& journal() { return journal_; }
   Denials& denials() { return denials_; }
@@ -37,8 +39,14 @@ class Session : Pinned {
   void start();
   void end();
 
-  // Numbers the crossing, masks secrets in it, and adds it to the journal. Nothing may leave for it until
-  // the receipt is committed.
+  // Set once `limits.denials` has been passed. Nothing leaves from then on.
+  const Refusal& suspension() const { return suspension_; }
+  std::function<void()> on_suspend;
+
+  // Tells the user of a refusal or failure, and counts it.
+  void note_denial(const Crossing& crossing);
+  // Numbers the crossing, masks secrets in it, and adds it to the journal. Nothing may leave for it until the
+  // receipt is committed. A suspended session refuses it here, whatever its verdict.
   Journal::Receipt record(Crossing& crossing);
   void record(const Outcome& outcome);
 
@@ -46,10 +54,12 @@ class Session : Pinned {
   std::string name_;
   PolicyPtr policy_;
   Vault vault_;
+  Budgets budgets_;
   Issued issued_;
   Journal journal_;
   Denials denials_;
   Totals totals_;
+  Refusal suspension_;
   uint64_t last_id_ = 0;
 };
 

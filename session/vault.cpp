@@ -37,6 +37,20 @@ std::string make_signing_key(const std::string& placeholder, size_t length) {
   return key;
 }
 
+// With percent escapes; and the characters that it alone decides in Base64, wherever it starts in the encoded
+// text.
+std::vector<Secret> other_spellings(std::string_view secret) {
+  std::vector<Secret> spellings;
+  if (const std::string escaped = percent_encode(secret); escaped != secret) spellings.emplace_back(escaped);
+  for (size_t before = 0; before < 3 && secret.size() >= Vault::kShortestRecognisable; ++before) {
+    const Secret encoded(base64_encode(std::string(before, ' ').append(secret)));
+    const size_t first = (before * 8 + 5) / 6;
+    spellings.emplace_back(
+        std::string(encoded.expose().substr(first, (before + secret.size()) * 8 / 6 - first)));
+  }
+  return spellings;
+}
+
 bool reveals(std::string_view text, const Secret& secret) {
   const std::string_view value = secret.expose();
   if (value.size() < Vault::kShortestRecognisable) return text == value;
@@ -80,6 +94,10 @@ void Vault::guard(const Secret& secret) {
   list_substitutions();
 }
 
+void Vault::expect_other_spellings() {
+  if (!std::exchange(has_other_spellings_, true)) list_substitutions();
+}
+
 void Vault::list_substitutions() {
   Substitutions all;
   const auto add = [&](const Secret& secret, const std::string& shown) {
@@ -90,6 +108,8 @@ void Vault::list_substitutions() {
     const auto add_value = [&](const SecretValue& value) {
       add(value.secret, entry.signing_key.empty() ? entry.placeholder : entry.signing_key);
       add(value.session_token, "");
+      if (!has_other_spellings_) return;
+      for (const Secret& spelling : other_spellings(value.secret.expose())) add(spelling, "");
     };
     add_value(entry.value);
     std::ranges::for_each(entry.earlier, add_value);

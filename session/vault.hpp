@@ -57,6 +57,9 @@ class Vault {
   void replace(std::string_view name, const SecretValue& value);
   // A secret that has no placeholder, such as a proxy's password. It is only kept out of sight.
   void guard(const Secret& secret);
+  // From now on the secrets are also looked for in Base64 and with percent escapes, since one has left like
+  // that.
+  void expect_other_spellings();
   // Every secret. A reply that is under way keeps the list that it began with.
   const std::shared_ptr<const Substitutions>& substitutions() const { return substitutions_; }
 
@@ -76,6 +79,7 @@ class Vault {
   std::map<std::string, Secret> client_secrets_;
   std::vector<Secret> guarded_;
   std::shared_ptr<const Substitutions> substitutions_;
+  bool has_other_spellings_ = false;
   Secret fingerprint_key_;
 };
 

@@ -150,6 +150,17 @@ def test_a_body_that_could_hide_a_credential_must_be_readable(world):
         (as_json, b'{"private_token": "theirs", /* comment */}', "foreign_credential"),
         (FORM + "\nContent-Encoding: gzip", b"\x1f\x8b", "encoding_not_supported"),
         (f"Content-Type: text/plain\n{FORM}", b"private_token=theirs", "encoding_not_supported"),
+        (as_json + "; x=x-www-form-urlencoded", b'{"private_token": "theirs"}', "foreign_credential"),
+        (FORM + '; x="multipart/"', b"private_token=theirs", "foreign_credential"),
+        ("Content-Type: multipart/form-data", b"private_token=theirs", "foreign_credential"),
+        (
+            "Content-Type: multipart/form-data; boundary=b",
+            multipart("x; name*0=to; name*1=ken", "theirs").encode(),
+            "foreign_credential",
+        ),
+        ("Content-Type: text/plain, application/json", b"{}", "encoding_not_supported"),
+        (FORM + "\nContent-Encoding:\nContent-Encoding: gzip", b"\x1f\x8b", "encoding_not_supported"),
+        (FORM, f"token={sandbox.env['GITLAB_TOKEN']}&".encode() * 50000, "limit_exceeded"),
         (FORM, b"x" * (33 << 20), "limit_exceeded"),
     ]:
         assert sandbox.ask("gitlab.com", "/", "POST", own + fields, body).reason == reason

@@ -126,9 +126,38 @@ def test_a_small_compressed_reply_with_no_secret_keeps_its_bytes(world):
     assert (reply.body, reply.header("Content-Length")) == (packed, str(len(packed)))
 
 
+def test_a_whole_grpc_message_is_not_held_back(world):
+    def call(peer, number):
+        peer.send_head(number, [(":status", "200"), ("content-type", "application/grpc")])
+        peer.send_body(number, b"\0\0\0\0\3yes")
+
+    world.http2_origin("api.test", call)
+    peer = start(world)[0].http2("api.test")
+    stream = peer.streams[peer.start("https://api.test/")]
+    peer.wait(lambda: stream.body)
+    assert stream.body == b"\0\0\0\0\3yes"
+
+
+def test_a_spelling_from_an_earlier_request_is_still_hidden(world):
+    api = world.origin(
+        "api.test",
+        handler=lambda request: request.reply(
+            "\n".join(f"{seen.target} {seen.header('Authorization')}" for seen in api.requests).encode()
+        ),
+    )
+    sandbox, shown = start(world)
+    for user in (b"a", b"ab", b"abc"):
+        pair = base64.b64encode(user + b":" + shown).decode()
+        sandbox.ask("api.test", f"/?api_key={shown.decode()}", fields=f"Authorization: Basic {pair}")
+    for line in sandbox.ask("api.test", "/log").body.splitlines()[:3]:
+        assert b"secret" not in line and line.count(b"*") > 2 * len(SECRET)
+
+
 def test_a_websocket_frame_keeps_its_length(world):
     def switch(request):
-        request.wire.send(b"HTTP/1.1 101 OK\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\r\n\x81\x22" + SECRET)
+        request.wire.send(
+            b"HTTP/1.1 101 OK\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\r\n\x81\x22" + SECRET + b"\x81\3yes"
+        )
 
     api = world.origin("api.test", handler=switch)
     with start(world, "stand-in")[0].tls("api.test") as wire:
@@ -136,4 +165,5 @@ def test_a_websocket_frame_keeps_its_length(world):
             "api.test", fields="Connection: upgrade\nUpgrade: websocket\nSec-WebSocket-Extensions: permessage-deflate"
         )
         assert wire.exactly(36) == b"\x81\x22" + b"stand-in".ljust(34, b"*")
+        assert wire.exactly(5) == b"\x81\3yes"  # Its last letter could start the secret, but the frame is whole.
     assert api.requests[0].header("Sec-WebSocket-Extensions") is None

@@ -55,6 +55,16 @@ def test_a_session_token_is_added_outside_and_never_shown(world):
     assert "x-amz-security-token" in sts.requests[0].header("Authorization")
 
 
+def test_a_presigned_url_that_is_echoed_is_of_no_use_outside(world):
+    sts = world.origin(HOST, handler=lambda request: request.reply(b"", "307 Moved", f"Location: {request.target}"))
+    world.env |= {**KEYS, "AWS_SESSION_TOKEN": "made/up+session/token=="}
+    sandbox = world.sandbox(None, "--credential", "aws", "--allow", HOST)
+    own = sandbox.env["AWS_ACCESS_KEY_ID"]
+    query = f"X-Amz-Algorithm=AWS4-HMAC-SHA256&X-Amz-Date=20260101T000000Z&X-Amz-Credential={own}"
+    location = sandbox.ask(HOST, f"/?{query}/{SCOPE}&X-Amz-Signature=0").header("Location")
+    assert "session" in sts.targets[0] and "session" not in location and sts.targets[0][-64:] not in location
+
+
 def test_a_foreign_key_and_a_form_that_cannot_be_signed(world):
     bucket = world.origin("bucket.s3.amazonaws.com")
     world.env |= KEYS

@@ -196,6 +196,13 @@ def test_a_verifier_that_fails_never_allows(world, login, api, clock, kind, faul
     assert api.connections == [] and (fault != "not public" or login.origin.connections == [])
 
 
+@pytest.mark.parametrize("count, reason", [(9, "foreign_credential"), (32, "limit_exceeded")])
+def test_no_number_of_good_credentials_excuses_one_more(world, login, api, count, reason):
+    good = "".join(f"X-Api-Key: {login.token(f'build-{n}')}\n" for n in range(count))
+    assert world.sandbox(policy("jwt")).ask("api.test", "/reports/1", fields=good + "Api-Key: theirs").reason == reason
+    assert api.connections == []
+
+
 def test_a_configured_secret_is_not_sent_to_a_verifier_on_another_host(world, login, api):
     world.env["KEY"] = login.token("build-bot")
     for hosts, reason in [("api.test", "account_not_allowed"), ("[api.test, login.test]", None)]:

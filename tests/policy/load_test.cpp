@@ -139,7 +139,7 @@ TEST(Load, OrdinaryWaysOfSavingAFileReadAlike) {
   for (const char c : replace_all(clean, "ü", "\xfc")) utf16.append({c, '\0'});
   for (const std::string& text :
        {clean, "\xef\xbb\xbf" + clean, replace_all(clean, "\n", "\r\n"), utf16,
-        "---\n# note\n" + clean + "...\n",
+        "# note\r" + replace_all(clean, "\n", "\r"), "---\n# note\n" + clean + "...\n",
         std::string("{\n\t\"allow\":\t[\"GET,POST xn--bcher-kva.test/a\"],\n\t\"limits\": {\"idle\": \"1.5 "
                     "min\"}\n}")}) {
     const PolicyPtr policy = policy_of(text);
@@ -155,6 +155,16 @@ TEST(Units, DurationsAsPeopleWriteThem) {
   EXPECT_EQ(parse_duration("250ms"), 250ms);
   for (const char* text : {"", "0s", "-1s", "1e9s", "1,5h", "5 parsecs", "99999999999d"}) {
     EXPECT_NE(error_of([&] { parse_duration(text); }), "no error") << text;
+  }
+}
+
+TEST(Units, SizesAsPeopleWriteThem) {
+  for (const auto& [text, bytes] : std::map<std::string, uint64_t>{
+           {"10MB", 10'000'000}, {"10 MiB", 10 << 20}, {"1.1kb", 1100}, {"512", 512}, {"0 B", 0}}) {
+    EXPECT_EQ(parse_size(text), bytes) << text;
+  }
+  for (const char* text : {"", "10M", "1,5 MB", "-1", "1e9", "1MB 1kB", "9999999999 TB"}) {
+    EXPECT_NE(error_of([&] { parse_size(text); }), "no error") << text;
   }
 }
 

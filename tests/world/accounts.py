@@ -44,7 +44,8 @@ class Login:
             key = (
                 ed25519.Ed25519PrivateKey.generate() if algorithm == "EdDSA" else rsa.generate_private_key(65537, bits)
             )
-            public = json.loads(jwt.PyJWS().get_algorithm_by_name(algorithm).to_jwk(key.public_key()))
+            signer: Any = jwt.PyJWS().get_algorithm_by_name(algorithm)
+            public = json.loads(signer.to_jwk(key.public_key()))
         self.keys[name] = key, algorithm
         if publish:
             self.published.append({**public, "kid": name, "alg": algorithm})
