@@ -41,21 +41,21 @@ void read_scheme(const Node& node, CredentialSpec& spec) {
   const Node* scheme = node.find("scheme");
   const Node* header = node.find("header");
   const Node* username = node.find("username");
-  const std::string kind = scheme != nullptr ? lower(scheme->text()) : username != nullptr ? "basic" : "";
-  if (!kind.empty() || header != nullptr) {
-    spec.header = header != nullptr ? header->read(parse_header) : "";
-    spec.username.reset();
-  }
-  if (kind.empty()) return;
-  const Node& cause = scheme != nullptr ? *scheme : *username;
+  const Node* cause = scheme != nullptr ? scheme : username;
+  if (cause == nullptr && header == nullptr) return;
+  spec.header = header != nullptr ? header->read(parse_header) : "";
+  spec.username.reset();
+  if (cause == nullptr) return;
+
+  const std::string kind = scheme != nullptr ? lower(scheme->text()) : "basic";
   if (kind != "bearer" && kind != "basic") {
-    cause.reject(fmt::format(
+    cause->reject(fmt::format(
         "the scheme `{}` is not supported; write bearer or basic, or name a `header`. Of the schemes "
         "that sign a request, only AWS's is supported, by `provider: aws`",
         kind));
   }
   if (header != nullptr) header->reject("`header` has no effect beside `scheme` or `username`; keep one");
-  if ((kind == "basic") != (username != nullptr)) cause.reject("`scheme: basic` and `username` go together");
+  if ((kind == "basic") != (username != nullptr)) cause->reject("`scheme: basic` and `username` go together");
   if (username != nullptr && contains(username->text(), ":"))
     username->reject("a `username` cannot have a colon");
   if (username != nullptr) spec.username = username->text();

@@ -281,6 +281,9 @@ Task<> Http2Connection::write(Duration stall) {
     Io state = stream_.flush_now();
     for (; state == Io::later && !stalled.expired(); state = stream_.flush_now())
       co_await stream_.socket().writable().wait();
+    // What a peer sent before it closed is still to be read, so then the reader is left to end the
+    // connection.
+    if (state == Io::broken) co_await sleep_for(kGoodbyeTime);
     if (state != Io::done) co_return;
   }
 }

@@ -88,7 +88,8 @@ def test_the_limit_holds_under_every_kind_of_traffic_at_once(world):
             step(thread)
     outcomes = sandbox.log.outcomes(4)
     assert [outcome["reason"] for outcome in outcomes] == ["limit_exceeded"] * 4 and sink.whole == 0
-    assert sum(sink.sizes) <= sum(outcome["sent"] for outcome in outcomes) <= 3_000_000 < sum(sink.sizes) + MIB
+    sent = sum(outcome["sent"] for outcome in outcomes)
+    assert sum(sink.sizes) <= sent and 3_000_000 - 65536 < sent <= 3_000_000
 
 
 def test_targets_and_headers_count_to_the_byte_against_every_matching_rule(world):
