@@ -62,7 +62,10 @@ Task<> serve_tunnel(Context& context, Stream& stream, Destination target, Verdic
   permit->outcome().address = dialled.link->address;
   RawPeer outside(dialled.link->stream);
   const Ending ending = co_await relay_duplex(*permit, inside, outside, context.idle());
-  permit->end(ending.result, ending.refusal);
+  // Many servers end an ordinary session with a reset. The client sees it and the record has it; a notice
+  // would be noise.
+  permit->outcome().reason = ending.refusal.reason;
+  permit->end(ending.result, ending.refusal.reason == Reason::upstream_reset ? Refusal() : ending.refusal);
 }
 
 }  // namespace outgate

@@ -22,6 +22,7 @@ def run(world, *command):
 
 def add_tester(world):
     isolation.cover("/etc/passwd", f"root:x:0:0::{world.home}:/bin/sh\ntester:x:1000:1000::{world.home}:/bin/sh\n")
+    isolation.cover("/etc/shadow", "")
     isolation.system("mount", "-n", "-t", "tmpfs", "world", "/dev/shm")
 
 

@@ -84,7 +84,8 @@ def test_one_allowed_and_one_refused(world, name):
     allowed = world.run(POLICY, f"WHICH=ok; {client.command}")
     assert allowed.status == 0 and client.shows in allowed.stdout, allowed.stdout + allowed.stderr
     assert "/ok/" in arrived() and "/no/" not in arrived()
-    assert name == "Chromium" or allowed.log.reasons == [], allowed.stderr
+    # Chromium also calls home.
+    assert name == "Chromium" or (" 0 refused" in allowed.stderr and "could not" not in allowed.stderr), allowed.stderr
 
 
 FETCH_BOTH = {
