@@ -58,12 +58,15 @@ def test_every_mix_of_versions_carries_bodies_and_the_secret(world, client, url)
 
 def test_a_client_with_prior_knowledge_reaches_an_origin_without_http2(world):
     def handler(request):
-        request.reply(status="505 No" if request.method == "PRI" else "200 OK")
+        if request.method != "PRI":
+            return request.reply()
+        request.reply(status="505 No")
+        request.wire.rest()  # The rest of the preface is no request.
 
     h1 = world.origin("h1.test", handler=handler)
     peer = world.sandbox(ALLOW).http2("h1.test", tls=False)
     assert [peer.ask(f"http://h1.test/{n}").body for n in range(2)] == [b"ok"] * 2
-    assert h1.targets[-2:] == ["/0", "/1"] and len(h1.connections) == 2
+    assert h1.targets == ["*", "/0", "/1"] and len(h1.connections) == 2
 
 
 def test_one_denied_request_by_every_way_in(world):
