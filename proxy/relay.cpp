@@ -133,7 +133,7 @@ Task<> Relay::carry() {
 
   if (head == Origin::Head::ready) {
     permit_.outcome().status = response.status;
-    if (!result_) co_await pass_reply(*origin_, response);
+    co_await pass_reply(*origin_, response);
   } else if (head == Origin::Head::proxy_failed) {
     stop(Result::failed, proxy_refusal(response.status));
   } else if (head == Origin::Head::malformed) {
