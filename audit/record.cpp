@@ -94,6 +94,14 @@ void append_record(std::string& out, const RecordContext& context, const Crossin
     members.text("fingerprint", crossing.identity->fingerprint);
     out += '}';
   }
+  if (crossing.package) {
+    append_json_string(members.key("package") += R"({"ecosystem":)", crossing.package->ecosystem);
+    members.text("name", crossing.package->name);
+    members.text("version", crossing.package->version);
+    if (crossing.package->is_file) members.key("file") += "true";
+    members.text("registry", crossing.package->registry);
+    out += '}';
+  }
   if (crossing.count != 1) members.number("count", crossing.count);
   if (crossing.routine) members.key("routine") += "true";
   out += '\n';

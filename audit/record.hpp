@@ -23,6 +23,15 @@ struct Identity {
   std::string account;
 };
 
+// What a request to a package registry was for.
+struct PackageNote {
+  std::string_view ecosystem;
+  std::string name;
+  std::string version;
+  bool is_file = false;
+  std::string registry;
+};
+
 // One attempt. Fields that are empty or zero are not written.
 struct Crossing {
   CrossingKind kind = CrossingKind::http;
@@ -37,6 +46,7 @@ struct Crossing {
   std::string qtype;
   std::string protocol;
   std::optional<Identity> identity;
+  std::optional<PackageNote> package;
   uint64_t count = 1;
   bool routine = false;
   bool unlisted = false;  // Not written. It was refused only for want of a rule, so one can be suggested.

@@ -75,4 +75,23 @@ std::optional<Url> Url::parse(std::string_view text) {
   return Url{std::move(*destination), std::move(target)};
 }
 
+std::optional<Url> Url::resolve(std::string_view link) const {
+  link = cut(link, "#").before;
+  if (link.empty() || !std::ranges::all_of(link, is_visible)) return std::nullopt;
+  if (link.starts_with("//")) return parse(std::string(cut(text(), "//").before).append(link));
+  if (contains(link.substr(0, link.find_first_of("/?")), ":")) return parse(link);
+  if (link.starts_with('/')) return Url{destination, std::string(link)};
+  std::string path(cut(target, "?").before);
+  if (!link.starts_with('?')) path.resize(path.rfind('/') + 1);
+  while (link.starts_with("./") || link.starts_with("../")) {
+    if (link.starts_with("..") && path.size() > 1) path.resize(path.rfind('/', path.size() - 2) + 1);
+    link = cut(link, "/").after;
+  }
+  return Url{destination, path.append(link)};
+}
+
+std::string Url::text() const {
+  return (destination.scheme == Scheme::http ? "http://" : "https://") + destination.authority() + target;
+}
+
 }  // namespace outgate

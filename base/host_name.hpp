@@ -60,6 +60,9 @@ struct Url {
 
   // An http or https URL without user information.
   static std::optional<Url> parse(std::string_view text);
+  // Where a link on this page leads (RFC 3986, 5.2), without its fragment.
+  std::optional<Url> resolve(std::string_view link) const;
+  std::string text() const;
 };
 
 }  // namespace outgate

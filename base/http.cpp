@@ -40,10 +40,7 @@ bool lists_token(std::string_view value, std::string_view token) {
   return false;
 }
 
-bool is_token(std::string_view text) {
-  const auto permitted = [](char c) { return is_alphanumeric(c) || contains("!#$%&'*+-.^_`|~", {&c, 1}); };
-  return !text.empty() && std::ranges::all_of(text, permitted);
-}
+bool is_token(std::string_view text) { return is_made_of(text, "!#$%&'*+-.^_`|~"); }
 
 std::string_view Request::path() const { return cut(target, "?").before; }
 
@@ -107,6 +104,14 @@ std::span<const std::string_view> known_methods() {
 
 bool is_idempotent(std::string_view method) {
   return method == "GET" || method == "HEAD" || method == "OPTIONS" || method == "PUT" || method == "DELETE";
+}
+
+std::optional<Url> redirect_of(const Url& from, const Response& response) {
+  return from.resolve(response.status / 100 == 3 ? field_value(response.fields, "Location") : "");
+}
+
+bool is_identity_coding(std::string_view name) {
+  return name.empty() || equals_ignoring_case(name, "identity");
 }
 
 }  // namespace outgate

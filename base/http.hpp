@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+#include "base/host_name.hpp"
 
 namespace outgate {
 
@@ -72,6 +73,12 @@ struct Parameter {
 std::vector<Parameter> split_query(std::string_view query, std::string_view separators);
 
 constexpr bool status_has_body(int status) { return status >= 200 && status != 204 && status != 304; }
+
+// Where the reply to a request for `from` sends its client, if it is a redirect.
+std::optional<Url> redirect_of(const Url& from, const Response& response);
+
+// Whether a Content-Encoding leaves the bytes as they are.
+bool is_identity_coding(std::string_view name);
 
 bool is_grpc(const Fields& fields);
 

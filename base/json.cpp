@@ -1,6 +1,10 @@
 #include "base/json.hpp"
+#include "base/text.hpp"
 
+#include <boost/json/monotonic_resource.hpp>
 #include <boost/json/parse.hpp>
+#include <boost/json/serialize.hpp>
+#include <boost/json/stream_parser.hpp>
 #include <boost/json/value.hpp>
 
 namespace outgate {
@@ -13,16 +17,54 @@ const json::value& value_of(const std::shared_ptr<const void>& pointer) {
   return pointer ? *static_cast<const json::value*>(pointer.get()) : none;
 }
 
-}  // namespace
-
-Json Json::parse(std::string_view text) {
-  json::parse_options options;
-  options.max_depth = 128;
-  json::error_code error;
-  json::value value = json::parse(text, error, {}, options);
-  return error ? Json() : Json(std::make_shared<const json::value>(std::move(value)));
+json::value& changing(const std::shared_ptr<const void>& pointer) {
+  return const_cast<json::value&>(value_of(pointer));
 }
 
+std::shared_ptr<const void> read(std::string_view text, bool any_bytes) {
+  json::parse_options options;
+  options.max_depth = 128;
+  options.allow_invalid_utf8 = any_bytes;
+  json::error_code error;
+  json::value value =
+      json::parse(text, error, json::make_shared_resource<json::monotonic_resource>(), options);
+  return error ? nullptr : std::make_shared<json::value>(std::move(value));
+}
+
+std::string without_half_surrogates(std::string_view text) {
+  const auto is_half = [&](size_t at, std::string_view second_digits) {
+    return at + 6 <= text.size() && equals_ignoring_case(text.substr(at, 3), "\\ud") &&
+           contains(second_digits, text.substr(at + 3, 1));
+  };
+  std::string mended(text);
+  for (size_t at = text.find('\\'); at != std::string_view::npos; at = text.find('\\', at + 2)) {
+    if (is_half(at, "89abAB") && is_half(at + 6, "cdefCDEF")) {
+      at += 6;
+    } else if (is_half(at, "89abcdefABCDEF")) {
+      mended.replace(at + 2, 2, "ff");
+    }
+  }
+  return mended;
+}
+
+}  // namespace
+
+Json Json::parse(std::string_view text) { return Json(read(text, false)); }
+
+Json Json::parse_leniently(std::string_view text) {
+  std::shared_ptr<const void> value = read(text, true);
+  return Json(value ? std::move(value) : read(without_half_surrogates(text), true));
+}
+
+size_t Json::line_of_fault(std::string_view text) {
+  json::stream_parser parser;
+  json::error_code error;
+  return static_cast<size_t>(std::ranges::count(text.substr(0, parser.write(text, error)), '\n')) + 1;
+}
+
+bool Json::is_array() const { return value_of(value_).is_array(); }
+bool Json::is_string() const { return value_of(value_).is_string(); }
+bool Json::is_null() const { return value_of(value_).is_null(); }
 bool Json::is_object() const { return value_of(value_).is_object(); }
 
 Json Json::at(std::string_view pointer) const {
@@ -54,5 +96,45 @@ std::vector<Json> Json::items() const {
   for (const json::value& item : value_of(value_).get_array()) items.push_back(Json({value_, &item}));
   return items;
 }
+
+Json Json::operator[](std::string_view key) const {
+  const json::value* found = is_object() ? value_of(value_).get_object().if_contains(key) : nullptr;
+  return found != nullptr ? Json({value_, found}) : Json();
+}
+
+std::vector<std::pair<std::string_view, Json>> Json::members() const {
+  std::vector<std::pair<std::string_view, Json>> members;
+  if (!is_object()) return members;
+  for (const json::key_value_pair& member : value_of(value_).get_object())
+    members.emplace_back(member.key(), Json({value_, &member.value()}));
+  return members;
+}
+
+void Json::keep_members(const std::function<bool(std::string_view key, const Json& value)>& keep) {
+  if (!is_object()) return;
+  json::object& object = changing(value_).get_object();
+  json::object kept(object.storage());
+  for (json::key_value_pair& member : object) {
+    if (keep(member.key(), Json({value_, &member.value()})))
+      kept.emplace(member.key(), std::move(member.value()));
+  }
+  object = std::move(kept);
+}
+
+void Json::keep_items(const std::function<bool(const Json& item)>& keep) {
+  if (!is_array()) return;
+  json::array& array = changing(value_).get_array();
+  json::array kept(array.storage());
+  for (json::value& item : array) {
+    if (keep(Json({value_, &item}))) kept.push_back(std::move(item));
+  }
+  array = std::move(kept);
+}
+
+void Json::set(std::string_view key, std::string_view text) {
+  if (is_object()) changing(value_).get_object()[key] = text;
+}
+
+std::string Json::dump() const { return json::serialize(value_of(value_)); }
 
 }  // namespace outgate

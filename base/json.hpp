@@ -1,9 +1,11 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace outgate {
@@ -15,8 +17,20 @@ class Json {
   // Missing if the text is not JSON, or is nested too deeply.
   static Json parse(std::string_view text);
 
+  // The same, but it also takes half a surrogate pair and bytes that are not UTF-8, as JavaScript does.
+  static Json parse_leniently(std::string_view text);
+  // The line at which a text stops being JSON.
+  static size_t line_of_fault(std::string_view text);
+
   explicit operator bool() const { return value_ != nullptr; }
   bool is_object() const;
+  bool is_array() const;
+  bool is_string() const;
+  bool is_null() const;  // Or missing.
+
+  Json operator[](std::string_view key) const;
+  // An object's. Each key lasts as long as its value.
+  std::vector<std::pair<std::string_view, Json>> members() const;
 
   // By JSON Pointer (RFC 6901), such as `/user/login`.
   Json at(std::string_view pointer) const;
@@ -26,6 +40,14 @@ class Json {
   std::optional<bool> boolean() const;
   // An array's values. Any other value stands for a list of one.
   std::vector<Json> items() const;
+
+  // These change the document, so what was taken from under this value before is no longer valid. Each does
+  // nothing to a value of another kind.
+  void keep_members(const std::function<bool(std::string_view key, const Json& value)>& keep);
+  void keep_items(const std::function<bool(const Json& item)>& keep);
+  void set(std::string_view key, std::string_view text);
+
+  std::string dump() const;
 
  private:
   explicit Json(std::shared_ptr<const void> value) : value_(std::move(value)) {}

@@ -26,13 +26,17 @@ class LruCache {
 
   Value& put(std::string_view key, Value value) {
     if (Value* existing = find(key)) return *existing = std::move(value);
-    if (entries_.size() == capacity_) {
-      index_.erase(entries_.back().first);
-      entries_.pop_back();
-    }
+    if (entries_.size() == capacity_) take_oldest();
     entries_.emplace_front(key, std::move(value));
     index_.emplace(entries_.front().first, entries_.begin());
     return entries_.front().second;
+  }
+
+  Value take_oldest() {
+    Value value = std::move(entries_.back().second);
+    index_.erase(entries_.back().first);
+    entries_.pop_back();
+    return value;
   }
 
  private:

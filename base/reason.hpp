@@ -25,7 +25,10 @@ enum class Reason {
   address_not_allowed,
   protocol_not_allowed,
   certificate_rejected,
+  package_not_allowed,
+  package_too_new,
   limit_exceeded,
+  not_judged,
   session_suspended,
   audit_unavailable,
   // Allowed, and then failed.
@@ -54,6 +57,9 @@ struct Refusal {
   Reason reason = Reason::none;
   std::string detail;  // A clause that names the cause. The sandbox reads it.
   std::string remedy;  // For the person outside. It may hold what the sandbox must not learn.
+
+  bool is_routine = false;    // Clients cause it by themselves, so it is neither printed nor counted.
+  bool looks_absent = false;  // The client gets a 404, since it would stop at anything else.
 
   explicit operator bool() const { return reason != Reason::none; }
 };

@@ -34,6 +34,9 @@ bool is_one_of(const Value& value, const Range& range) {
   return std::ranges::find(range, value) != std::ranges::end(range);
 }
 
+// Whether it is not empty, and has only letters, digits and that punctuation.
+bool is_made_of(std::string_view text, std::string_view punctuation);
+
 std::string_view trim(std::string_view text, std::string_view characters = " \t\r\n");
 
 // Splits at any of `separators`, and keeps empty parts.

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Callable
 
+import install
 from world import World, isolate
 from world.accounts import VERIFIERS, Login
 from world.nginx import certificate_lines, start_nginx
@@ -157,6 +158,8 @@ def main() -> None:
     nginx, outgate, own, verified = (statistics.median(contestant.rates) for contestant in contestants)
     print(f"  Outgate / nginx: {outgate / nginx:.2f}")
     print(f"  With a cached identity / without: {verified / own:.2f}")
+    with World() as world:
+        install.measure(world, options.rounds)
 
 
 if __name__ == "__main__":

@@ -68,6 +68,12 @@ int check_request(const Policy& policy, const CheckOptions& options) {
     fmt::print("depends on whose token the verifier `{}` says it is\n", verdict.need->verifier->name);
     return 3;
   }
+  const std::vector<Download>& downloads = verdict.downloads.allowed;
+  if (!downloads.empty() && downloads.front().must_be_listed()) {
+    fmt::print("depends on the registry's metadata for {}\n  rule: {}\n", downloads.front().package.name,
+               downloads.front().rule->place);
+    return 3;
+  }
   if (verdict.allowed()) {
     fmt::print("allow\n");
   } else {

@@ -31,7 +31,7 @@ void add_list(CLI::App& app, const char* flag, const char* kind, std::vector<std
 
 void add_rule_flags(CLI::App& app, PolicyOptions& options) {
   add_list(app, "--allow", "RULE", options.allow,
-           "Allow '[METHODS ][SCHEME://]HOST[:PORT][/PATH]'; may be repeated");
+           "Allow '[METHODS ][SCHEME://]HOST[:PORT][/PATH]' or packages:NAME; may be repeated");
   add_list(app, "--credential", "PROVIDER", options.providers,
            "A credential for that provider, from its usual variable");
   add_list(app, "--deny", "RULE", options.deny, "Deny it, whatever is allowed; may be repeated");

@@ -28,7 +28,7 @@ void hide_secrets(const RunOptions& options, const Policy& policy, MountPlan& pl
   std::vector<fs::path> files;
   for (const SecretSource* source : secret_sources(policy)) {
     if (source->kind == SecretSource::Kind::file)
-      files.push_back(source_file(*source, policy_folder(options)));
+      files.push_back(source_file(*source, policy_folder(options.policy)));
     // It runs outside, so the sandbox must not get to rewrite it.
     if (source->kind == SecretSource::Kind::command && contains(source->words.front(), "/"))
       plan.read_only.emplace_back(source->words.front());
@@ -36,7 +36,7 @@ void hide_secrets(const RunOptions& options, const Policy& policy, MountPlan& pl
   plan.pinned.insert(plan.pinned.end(), files.begin(), files.end());
   for (const CredentialSpec& spec : policy.credentials) {
     if (!spec.refresh || spec.from.kind != SecretSource::Kind::file) continue;
-    const fs::path folder = fs::absolute(source_file(spec.from, policy_folder(options))).parent_path();
+    const fs::path folder = fs::absolute(source_file(spec.from, policy_folder(options.policy))).parent_path();
     if (holds_only(folder, files)) {
       plan.hidden.push_back(folder);
     } else {
@@ -55,12 +55,6 @@ fs::path state_folder() {
   if (const fs::path home = environment_value("HOME"); home.is_absolute())
     return home / ".local/state/outgate";
   return {};
-}
-
-fs::path policy_folder(const RunOptions& options) {
-  std::error_code error;
-  if (!options.policy.file || !fs::is_regular_file(*options.policy.file, error)) return {};
-  return fs::path(*options.policy.file).parent_path();
 }
 
 MountPlan plan_mounts(const RunOptions& options, const Policy& policy, const std::string& log_path,

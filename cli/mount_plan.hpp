@@ -12,9 +12,6 @@ namespace outgate {
 // Where logs go by default. Empty if the environment gives no place.
 std::filesystem::path state_folder();
 
-// What a relative path in the policy is relative to. A policy that came down a pipe has no folder.
-std::filesystem::path policy_folder(const RunOptions& options);
-
 // What `run` hides from its sandbox, and keeps it from changing. It adds a line to `notes` for what it
 // cannot.
 MountPlan plan_mounts(const RunOptions& options, const Policy& policy, const std::string& log_path,

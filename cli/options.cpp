@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "certs/roots.hpp"
+#include "cli/host_registries.hpp"
 #include "identity/command.hpp"
 #include "policy/conflicts.hpp"
 #include "policy/load.hpp"
@@ -14,13 +15,28 @@ constexpr size_t kLargestPolicy = 4 * kMiB;
 constexpr size_t kLargestHostsFile = 64 * kMiB;
 constexpr uint16_t kDnsPort = 53;
 
-// With --global, npm leaves out the workspace's configuration, which a sandbox may have written.
+constexpr size_t kLargestLockfile = 64 * kMiB;
+
 HostPattern npm_registry() {
-  const std::string text = run_command(
-      {"npm", "config", "get", "registry", "--global", "--no-update-notifier"}, Asking::unattended);
-  const std::optional<Url> url = Url::parse(trim(text));
-  if (!url || url->destination.scheme != Scheme::https) fail("it is not an https:// URL");
-  return HostPattern::parse(url->destination.authority(), Ports::every);
+  const Destination registry = Registry::parse(kNpm, host_registries(kNpm).front()).base.destination;
+  if (registry.scheme != Scheme::https) fail("it is not an https:// URL");
+  return HostPattern::parse(registry.authority(), Ports::every);
+}
+
+void complete_packages(Rule& rule, const std::filesystem::path& folder) {
+  PackageRule& packages = *rule.packages;
+  packages.is_hosts_own = packages.registries.empty();
+  if (packages.is_hosts_own) {
+    for_flag(fmt::format("{}: it has no `registry`, and this host's {} cannot name one", rule.place,
+                         packages.ecosystem->name),
+             [&] {
+               for (const std::string& url : host_registries(*packages.ecosystem)) rule.add_registry(url);
+             });
+  }
+  if (packages.lockfile.empty()) return;
+  const std::string path = folder / packages.lockfile;
+  packages.pins = for_flag(
+      rule.place, [&] { return Pins::parse(*packages.ecosystem, read_file(path, kLargestLockfile), path); });
 }
 
 // As in curl, the lower-case variable comes first.
@@ -48,6 +64,12 @@ CompanyProxies load_company_proxies(const std::optional<std::string>& flag) {
 
 std::vector<std::string> describe_what_is_given_up(const Policy& policy, const CompanyProxies& proxies) {
   std::vector<std::string> lines = find_weakened_rules(policy);
+  for (const Rule& rule : policy.allow.rules()) {
+    if (!rule.packages || !rule.packages->is_hosts_own) continue;
+    for (const Registry& registry : rule.packages->registries)
+      lines.push_back(fmt::format("{}: this host's {} uses {}", rule.place, rule.packages->ecosystem->name,
+                                  registry.base.text()));
+  }
   if (const std::optional<CompanyProxy>& proxy = proxies.for_others ? proxies.for_others : proxies.for_http) {
     lines.push_back(fmt::format(
         "the company proxy {} resolves names itself, so the addresses behind them are not checked",
@@ -63,6 +85,9 @@ PolicyPtr load_policy(const PolicyOptions& options) {
   for (const std::string& rule : options.deny) draft.add_flag(Effect::deny, rule);
   for (const std::string& name : options.providers)
     for_flag("--credential", [&] { draft.add_provider(name); });
+  for (Rule& rule : draft.allow) {
+    if (rule.packages) complete_packages(rule, policy_folder(options));
+  }
   for (CredentialSpec& spec : draft.credentials) {
     if (spec.hosts.empty())
       spec.hosts.push_back(
@@ -92,6 +117,12 @@ UpstreamSettings load_upstream_settings(const UpstreamOptions& options, const st
     roots += for_flag("--upstream-ca", [&] { return read_extra_roots(path); });
   settings.roots = std::make_shared<TrustStore>(std::move(roots));
   return settings;
+}
+
+std::filesystem::path policy_folder(const PolicyOptions& options) {
+  std::error_code error;
+  if (!options.file || !std::filesystem::is_regular_file(*options.file, error)) return {};
+  return std::filesystem::path(*options.file).parent_path();
 }
 
 }  // namespace outgate

@@ -1,6 +1,7 @@
 // The command line's options as they were typed, and how they become checked values.
 #pragma once
 
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
@@ -24,13 +25,16 @@ struct UpstreamOptions {
   std::vector<std::string> permitted;
 };
 
+// What a relative path in the policy is relative to. A policy that came down a pipe has no folder.
+std::filesystem::path policy_folder(const PolicyOptions& options);
+
 // These throw an Error that names the file and line, or the flag.
 PolicyPtr load_policy(const PolicyOptions& options);
 
 class CompanyProxies;
 // From the flag, or else from Outgate's own variables.
 CompanyProxies load_company_proxies(const std::optional<std::string>& flag);
-// One line for each part of Outgate's protection that these give up.
+// One line for each part of Outgate's protection that these give up, and each registry that the host chose.
 std::vector<std::string> describe_what_is_given_up(const Policy& policy, const CompanyProxies& proxies);
 
 struct UpstreamSettings;

@@ -14,6 +14,7 @@
 #include "sandbox/lockdown.hpp"
 #include "sandbox/socket_maker.hpp"
 #include "sandbox/supervisor.hpp"
+#include "service/client_setup.hpp"
 #include "service/environment.hpp"
 #include "service/live_session.hpp"
 #include "service/trust_setup.hpp"
@@ -49,6 +50,7 @@ void furnish(LaunchPlan& plan, const Session& session, const UpstreamSettings& u
       {"hosts", sandbox_hosts_file(upstream.resolver.hosts, *session.policy()), {"/etc/hosts"}});
   std::vector<std::string> added = session_variables(session);
   added.insert(added.end(), trust.variables().begin(), trust.variables().end());
+  std::ranges::move(add_registry_files(*session.policy(), plan.mounts), std::back_inserter(added));
   plan.environment = sandbox_environment(own_environment(), std::move(added), session);
 }
 
@@ -101,7 +103,7 @@ int run_to_status(const RunOptions& options) {
   std::vector<std::string> notes = describe_what_is_given_up(*policy, upstream.proxies);
   LaunchPlan plan{.command = options.command, .mounts = plan_mounts(options, *policy, log_path, notes)};
 
-  const Secrets secrets = read_secrets(*policy, policy_folder(options));
+  const Secrets secrets = read_secrets(*policy, policy_folder(options.policy));
   Session session(name, policy, secrets, std::make_shared<Log>(log_path));
   for (const auto& proxy : {upstream.proxies.for_http, upstream.proxies.for_others}) {
     if (!proxy) continue;
@@ -135,7 +137,8 @@ int run_to_status(const RunOptions& options) {
       if (notices) notices->add_line(line);
     };
     for (const CredentialSpec& spec : policy->credentials) {
-      if (spec.refresh) refreshers.spawn(keep_fresh(spec, policy_folder(options), session.vault(), report));
+      if (spec.refresh)
+        refreshers.spawn(keep_fresh(spec, policy_folder(options.policy), session.vault(), report));
     }
     loop.run(serve_until_exit(live, launch, witness, status));
   }

@@ -15,6 +15,7 @@ pkg_check_modules(nghttp2 REQUIRED IMPORTED_TARGET libnghttp2)
 pkg_check_modules(nss REQUIRED nss)  # Only its headers: the library is loaded at run time, if it is there.
 pkg_check_modules(psl REQUIRED IMPORTED_TARGET libpsl)
 pkg_check_modules(seccomp REQUIRED IMPORTED_TARGET libseccomp)
+pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 
 # Debian 12 has llhttp only as the C sources of version 8.1, whose strict mode is off by default.
 pkg_check_modules(llhttp QUIET IMPORTED_TARGET libllhttp>=9)

@@ -31,10 +31,15 @@ bool is_reverse_name(std::string_view name) {
 
 }  // namespace
 
-// Clients make these on their own: reverse lookups, and a denied name again with one of the host's search
-// suffixes. Nothing else may count as routine, or a tunnel could keep itself out of the notices.
+// Clients make these on their own: reverse lookups, apt's search for the service records of a host that a
+// rule names, and a denied name again with one of the host's search suffixes. Nothing else may count as
+// routine, or a tunnel could keep itself out of the notices.
 bool Stub::is_routine(const std::string& name) {
   if (is_reverse_name(name)) return true;
+  if (const Halves halves = cut(name, "._tcp."); halves.before == "_http" || halves.before == "_https") {
+    const std::optional<HostName> host = HostName::parse(halves.after);
+    if (host && judge_name(*session_.policy(), *host).allowed()) return true;
+  }
   for (const std::string& suffix : search_suffixes_) {
     if (!name.ends_with('.' + suffix)) continue;
     if (is_one_of(name.substr(0, name.size() - suffix.size() - 1), lately_denied_)) return true;

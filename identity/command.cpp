@@ -75,4 +75,11 @@ std::string run_command(const std::vector<std::string>& words, Asking asking) {
   return output;
 }
 
+bool is_on_path(std::string_view program) {
+  const std::string path = environment_value("PATH");
+  return std::ranges::any_of(split_words(path, ":"), [&](std::string_view folder) {
+    return access(fmt::format("{}/{}", folder, program).c_str(), X_OK) == 0;
+  });
+}
+
 }  // namespace outgate

@@ -17,4 +17,6 @@ enum class Asking {
 // What a command outside the sandbox prints. It blocks. Throws an Error, which never holds the output.
 std::string run_command(const std::vector<std::string>& words, Asking asking);
 
+bool is_on_path(std::string_view program);
+
 }  // namespace outgate

@@ -18,6 +18,7 @@ class Presented {
 
   // A cookie that is neither the session's nor issued to it does not count here: it is dropped, not refused.
   const Caller& caller() const { return caller_; }
+  void note_redirect(const PackageRedirect* redirect) { caller_.redirected = redirect; }
   // What a verifier is shown for one of the caller's actors.
   const Token& token(size_t actor) const { return tokens_[actor]; }
   void add_proof(size_t actor, Proof proof) { caller_.actors[actor].proofs.push_back(std::move(proof)); }
@@ -75,5 +76,9 @@ class Presented {
   Issued::Earners cookie_earners_;
   const Vault::Entry* signer_ = nullptr;
 };
+
+// Adds a credential in its own scheme. `prefers_basic` is for servers that take a token only as a password.
+void add_credential(Request& request, const CredentialSpec& spec, const Vault& vault, bool prefers_basic,
+                    Substitutions& spellings);
 
 }  // namespace outgate

@@ -14,12 +14,16 @@ size_t size_of_head(const Request& request) {
   return bytes;
 }
 
-void add_credential(Request& request, const CredentialSpec& spec, const Vault::Entry& entry,
+}  // namespace
+
+void add_credential(Request& request, const CredentialSpec& spec, const Vault& vault, bool prefers_basic,
                     Substitutions& spellings) {
+  const Vault::Entry& entry = vault.entry(spec.name);
   const std::string secret(entry.value.secret.expose());
-  if (spec.username) {
-    spellings.push_back({Secret(base64_encode(*spec.username + ':' + secret)),
-                         base64_encode(*spec.username + ':' + entry.placeholder)});
+  if (spec.username || (prefers_basic && !spec.scheme_is_given)) {
+    const std::string user = spec.username.value_or("x-access-token");
+    spellings.push_back(
+        {Secret(base64_encode(user + ':' + secret)), base64_encode(user + ':' + entry.placeholder)});
     request.fields.push_back({"Authorization", "Basic " + std::string(spellings.back().real.expose())});
   } else if (spec.header.empty()) {
     request.fields.push_back({"Authorization", "Bearer " + secret});
@@ -27,8 +31,6 @@ void add_credential(Request& request, const CredentialSpec& spec, const Vault::E
     request.fields.push_back({spec.header, secret});
   }
 }
-
-}  // namespace
 
 void Presented::rewrite_cookies(Request& request, bool keep_unknown) const {
   std::erase_if(request.fields, [](const Field& field) { return reads_as_field(field.name, "Cookie"); });
@@ -67,7 +69,8 @@ Presented::Applied Presented::apply(Request& request, std::string& body, const V
   if (verdict.adds != nullptr) {
     drop_slots(request);
     applied.head_bytes = size_of_head(request);
-    add_credential(request, *verdict.adds, session_.vault().entry(verdict.adds->name), applied.spellings);
+    add_credential(request, *verdict.adds, session_.vault(), verdict.rules.front()->implies_credential(),
+                   applied.spellings);
     return applied;
   }
 

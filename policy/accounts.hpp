@@ -34,6 +34,7 @@ struct CredentialSpec {
   // else as a bearer token.
   std::string header;
   std::optional<std::string> username;
+  bool scheme_is_given = false;
 
   // With its provider's hosts and variables.
   static CredentialSpec of_provider(std::string name, std::string place, const Provider& provider);

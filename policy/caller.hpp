@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "policy/accounts.hpp"
+#include "policy/packages/ecosystem.hpp"
 
 namespace outgate {
 
@@ -29,12 +30,19 @@ struct Actor {
   bool operator==(const Actor&) const = default;
 };
 
+// What a registry's redirect was for.
+struct PackageRedirect {
+  std::string registry;
+  Package package;
+};
+
 struct Caller {
   std::vector<Actor> actors;      // With none, it is anonymous.
   bool in_doubtful_slot = false;  // One of the session's stands where a server may take it for data.
   bool has_too_many = false;      // More than can be judged.
   // If this very URL was handed out in a reply: the places of the rules that allowed that reply.
   std::vector<std::string> sent_here_by;
+  const PackageRedirect* redirected = nullptr;  // The same, for a download.
 };
 
 }  // namespace outgate

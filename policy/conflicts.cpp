@@ -55,6 +55,7 @@ bool covers(const Rule& wide, const Rule& narrow) {
     return false;
   }
   if (wide.effect == Effect::deny) return true;
+  if (wide.governs()) return false;
   return !wide.query && !narrow.upload && narrow.redirects_to.empty() && narrow.issues.empty() &&
          (wide.websocket || !narrow.websocket) && narrow.addresses.empty() &&
          (wide.paths.empty() || !narrow.encoded_slash) && (wide.unsafe_wildcard || !narrow.unsafe_wildcard) &&
@@ -118,8 +119,13 @@ void check_actors(const Policy& policy, const Rule& rule) {
 
 void check_usable(const Policy& policy, const CredentialSpec& spec) {
   if (spec.hosts.empty()) fail("{}: `{}` has no `hosts`; name its registry", spec.place, spec.name);
+  const auto adds_it = [&](const Rule& rule) {
+    return rule.credential == spec.name ||
+           (rule.implies_credential() &&
+            (hosts_overlap(spec.hosts, rule.hosts) || hosts_overlap(spec.hosts, rule.redirects_to)));
+  };
   if (spec.env.empty() && spec.placeholder.empty() && spec.provider == nullptr &&
-      std::ranges::count(policy.allow.rules(), spec.name, &Rule::credential) == 0) {
+      std::ranges::none_of(policy.allow.rules(), adds_it)) {
     fail("{}: the sandbox cannot learn the placeholder of `{}`; add `env: NAME`", spec.place, spec.name);
   }
 }
@@ -159,6 +165,21 @@ void check_tunnel(const Policy& policy, const Rule& rule) {
   }
 }
 
+void check_governed(const Policy& policy, const Rule& rule) {
+  if (rule.hosts.empty()) fail("{}: name this rule's `registry`; none is built in", rule.place);
+  if (rule.packages && !rule.packages->lockfile.empty() && !rule.packages->pins)
+    fail("{}: its `lockfile` was not read", rule.place);
+  for (const Rule& other : policy.allow.rules()) {
+    if (other.governs() || !other.paths.empty() || other.tunnel != Tunnel::none ||
+        !any_pair(rule.hosts, other.hosts, see_same_hosts))
+      continue;
+    fail(
+        "{}: this rule allows every path of a host that {} governs, and would void it; give it `paths`, or "
+        "remove one of them",
+        other.place, rule.place);
+  }
+}
+
 void check_credentials_differ(const CredentialSpec& a, const CredentialSpec& b) {
   if (!a.env.empty() && a.env == b.env) {
     fail("{}: `{}` and `{}` both use the variable {}; give each its own `env`", b.place, a.name, b.name,
@@ -181,6 +202,7 @@ void reject_conflicts(const Policy& policy) {
     for (size_t j = 0; j < i; ++j) check_credentials_differ(policy.credentials[j], policy.credentials[i]);
   }
   for (const Rule& rule : policy.allow.rules()) {
+    if (rule.governs()) check_governed(policy, rule);
     check_actors(policy, rule);
     if (rule.tunnel != Tunnel::none) check_tunnel(policy, rule);
     if (!rule.to && rule.credential.empty()) continue;
@@ -212,8 +234,10 @@ std::vector<std::string> find_pointless_parts(const Policy& policy) {
     }
   }
   for (const CredentialSpec& credential : policy.credentials) {
-    if (std::ranges::none_of(allow,
-                             [&](const Rule& rule) { return hosts_overlap(credential.hosts, rule.hosts); })) {
+    if (std::ranges::none_of(allow, [&](const Rule& rule) {
+          return hosts_overlap(credential.hosts, rule.hosts) ||
+                 hosts_overlap(credential.hosts, rule.redirects_to);
+        })) {
       lines.push_back(fmt::format("{}: no rule allows a host of `{}`; a credential allows nothing by itself",
                                   credential.place, credential.name));
     }

@@ -10,9 +10,9 @@ namespace {
 constexpr size_t kMostNamed = 256;
 
 Limits read_limits(const Node& node) {
-  node.permit_keys(
-      {"connections", "idle", "token_lookups", "upload", "wildcard_names", "wildcard_bytes", "denials"},
-      "`limits`");
+  node.permit_keys({"connections", "idle", "token_lookups", "upload", "wildcard_names", "wildcard_bytes",
+                    "package_misses", "denials"},
+                   "`limits`");
   Limits limits;
   if (const Node* connections = node.find("connections")) limits.connections = connections->read(parse_count);
   if (const Node* idle = node.find("idle")) limits.idle = idle->read(parse_duration);
@@ -20,6 +20,7 @@ Limits read_limits(const Node& node) {
   read_budget(node.find("upload"), parse_size, limits.upload);
   read_budget(node.find("wildcard_names"), parse_count, limits.wildcard_names);
   read_budget(node.find("wildcard_bytes"), parse_size, limits.wildcard_bytes);
+  read_budget(node.find("package_misses"), parse_count, limits.package_misses);
   read_budget(node.find("denials"), parse_count, limits.denials);
   return limits;
 }

@@ -9,12 +9,6 @@
 namespace outgate {
 namespace {
 
-bool is_made_of(std::string_view text, std::string_view punctuation) {
-  return !text.empty() && std::ranges::all_of(text, [&](char c) {
-    return is_alphanumeric(c) || contains(punctuation, {&c, 1});
-  });
-}
-
 // The text is not repeated in the message: people paste the secret itself here by mistake.
 std::string parse_variable(std::string_view text) {
   if (!is_made_of(text, "_") || is_digit(text.front())) {
@@ -45,6 +39,7 @@ void read_scheme(const Node& node, CredentialSpec& spec) {
   if (cause == nullptr && header == nullptr) return;
   spec.header = header != nullptr ? header->read(parse_header) : "";
   spec.username.reset();
+  spec.scheme_is_given = true;
   if (cause == nullptr) return;
 
   const std::string kind = scheme != nullptr ? lower(scheme->text()) : "basic";

@@ -7,6 +7,7 @@
 namespace outgate {
 
 Rule read_rule(const Node& node, Effect effect);
+void read_packages(const Node& node, Rule& rule);
 CredentialSpec read_credential(const Node& node);
 VerifierSpec read_verifier(const Node& node);
 

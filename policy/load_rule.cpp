@@ -141,6 +141,27 @@ void read_each(const Node* list, Rule& rule, Add add) {
   for (const Node& item : list->items()) item.read(std::bind_front(add, &rule));
 }
 
+void read_requests(const Node& node, Rule& rule) {
+  if (rule.effect == Effect::deny) {
+    node.permit_keys({"host", "methods", "paths"}, "a deny rule");
+  } else {
+    node.permit_keys(
+        {"host", "methods", "paths", "query", "encoded_slash", "as", "unsafe_wildcard", "addresses", "to",
+         "websocket", "tunnel", "credential", "redirects_to", "issues", "upload", "packages"},
+        "an allow rule");
+  }
+  const Node* host = node.find("host");
+  if (host == nullptr) node.reject("this rule has no `host`; add one, such as `host: api.example.com`");
+  read_each(host, rule, &Rule::add_host);
+  read_each(node.find("methods"), rule, &Rule::add_method);
+  read_each(node.find("paths"), rule, &Rule::add_path);
+  if (const Node* query = node.find("query")) {
+    rule.query.emplace();
+    for (const Node& entry : query->entries())
+      rule.query->emplace(entry.key(), Glob(entry.text(), Glob::kNoSeparator));
+  }
+}
+
 }  // namespace
 
 std::vector<Cidr> read_ranges(const Node& node) {
@@ -153,32 +174,19 @@ Rule read_rule(const Node& node, Effect effect) {
   if (!node.is_map()) {
     return node.read([&](std::string_view text) { return parse_short_rule(text, effect, node.place()); });
   }
-  if (effect == Effect::deny) {
-    node.permit_keys({"host", "methods", "paths"}, "a deny rule");
-  } else {
-    node.permit_keys(
-        {"host", "methods", "paths", "query", "encoded_slash", "as", "unsafe_wildcard", "addresses", "to",
-         "websocket", "tunnel", "credential", "redirects_to", "issues", "upload"},
-        "an allow rule");
-  }
-  const Node* host = node.find("host");
-  if (host == nullptr) node.reject("this rule has no `host`; add one, such as `host: api.example.com`");
-
   Rule rule{.effect = effect, .place = node.place()};
-  read_each(host, rule, &Rule::add_host);
-  read_each(node.find("methods"), rule, &Rule::add_method);
-  read_each(node.find("paths"), rule, &Rule::add_path);
-  if (const Node* query = node.find("query")) {
-    rule.query.emplace();
-    for (const Node& entry : query->entries())
-      rule.query->emplace(entry.key(), Glob(entry.text(), Glob::kNoSeparator));
+  if (effect == Effect::allow && node.find("packages") != nullptr) {
+    read_packages(node, rule);
+  } else {
+    read_requests(node, rule);
   }
   read_accounts(node, rule);
   read_route(node, rule);
   read_budget(node.find("upload"), parse_size, rule.upload);
   read_switches(node, rule);
   if (const Node* tunnel = node.find("tunnel")) read_tunnel(node, *tunnel, rule);
-  host->locate([&] { rule.check_hosts(); });
+  const Node* host = node.find("host");
+  (host != nullptr ? *host : node).locate([&] { rule.check_hosts(); });
   if (const Node* hosts = node.find("redirects_to"))
     hosts->locate([&] { rule.for_redirects().check_hosts(); });
   return rule;

@@ -61,8 +61,8 @@ void PolicyDraft::add_flag(Effect effect, std::string_view text) {
 Policy::Policy(PolicyDraft draft)
     : credentials(std::move(draft.credentials)),
       verifiers(with_those_of_providers(std::move(draft.verifiers), draft.allow)),
-      redirects(rules_for_redirects(draft.allow)),
       allow(std::move(draft.allow)),
+      redirects(rules_for_redirects(allow.rules())),
       deny(std::move(draft.deny)),
       limits(draft.limits),
       sha256(sha256_hex(draft.source)) {
@@ -82,6 +82,14 @@ bool Policy::binds_credential_to(const Destination& destination) const {
 const CredentialSpec* Policy::credential(std::string_view name) const {
   const auto found = std::ranges::find(credentials, name, &CredentialSpec::name);
   return found == credentials.end() ? nullptr : &*found;
+}
+
+const CredentialSpec* Policy::only_credential_of(const Destination& destination) const {
+  const auto fits = [&](const CredentialSpec& spec) {
+    return !spec.signs() && spec.is_bound_to(destination);
+  };
+  if (destination.scheme != Scheme::https || std::ranges::count_if(credentials, fits) != 1) return nullptr;
+  return &*std::ranges::find_if(credentials, fits);
 }
 
 }  // namespace outgate

@@ -20,6 +20,7 @@ struct Limits {
   Budget upload;
   Budget wildcard_names = 64;
   Budget wildcard_bytes = 2048;
+  Budget package_misses = 100;
   Budget denials;
   Duration idle = std::chrono::minutes(15);
 };
@@ -47,11 +48,13 @@ class Policy {
   const CredentialSpec* credential(std::string_view name) const;
   const VerifierSpec* verifier(std::string_view name) const;
   bool binds_credential_to(const Destination& destination) const;
+  // Null unless exactly one that Outgate can add is bound to it.
+  const CredentialSpec* only_credential_of(const Destination& destination) const;
 
   const std::vector<CredentialSpec> credentials;
   const std::vector<VerifierSpec> verifiers;  // With the providers' own, where a rule names one.
-  const RuleSet redirects;                    // From the `redirects_to` of allow rules.
   const RuleSet allow;
+  const RuleSet redirects;  // From the `redirects_to` of allow rules.
   const RuleSet deny;
   const Limits limits;
   const std::string sha256;

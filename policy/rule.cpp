@@ -1,6 +1,7 @@
 #include "policy/rule.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "base/address_class.hpp"
 #include "base/encoding.hpp"
@@ -11,6 +12,8 @@
 
 namespace outgate {
 namespace {
+
+constexpr auto kNamedKinds = std::to_array<std::string_view>({"packages", "service", "git"});
 
 std::string_view without_trailing_slashes(std::string_view path) {
   return path.substr(0, path.find_last_not_of('/') + 1);
@@ -68,6 +71,26 @@ void Rule::add_path(std::string_view text) {
   paths.emplace_back(effect == Effect::deny ? lower(without_trailing_slashes(pattern)) : pattern, '/');
 }
 
+void Rule::set_packages(const Ecosystem& ecosystem) {
+  packages = std::make_shared<PackageRule>(PackageRule{&ecosystem});
+  methods = {"GET"};
+}
+
+void Rule::add_public_registries() {
+  for (const std::string_view url : split_words(packages->ecosystem->registries, " ")) add_registry(url);
+}
+
+void Rule::add_registry(std::string_view text) {
+  const Ecosystem& ecosystem = *packages->ecosystem;
+  const Url& base = packages->registries.emplace_back(Registry::parse(ecosystem, text)).base;
+  add_host(Url{base.destination, ""}.text());
+  add_path(base.target + "**");
+  check_hosts();
+  if (base.text() != cut(ecosystem.registries, " ").before) return;
+  for (const std::string_view host : split_words(ecosystem.file_hosts, " "))
+    redirects_to.push_back(HostPattern::parse(fmt::format("https://{}", host), Ports::standard));
+}
+
 void Rule::check_hosts() const {
   for (const HostPattern& host : hosts) {
     if (host.fixed_part() == kInternalHost) fail("`{}` is Outgate's own name; remove the rule", host.text());
@@ -95,7 +118,9 @@ Rule Rule::for_redirects() const {
           .unsafe_wildcard = unsafe_wildcard,
           .as = as && as->anyone ? as : std::nullopt,
           .redirects_to = redirects_to,
-          .addresses = addresses};
+          .addresses = addresses,
+          .packages = packages,
+          .parent = this};
 }
 
 bool Rule::matches_method(std::string_view method) const {
@@ -134,9 +159,16 @@ Rule parse_short_rule(std::string_view text, Effect effect, std::string place) {
   } else if (is_one_of(text, known_methods())) {
     fail("`{0}` is a method with no host; quote the whole rule: '{0} docs.example.com'", text);
   }
-  for (const std::string_view kind : {"packages:", "service:", "git:"}) {
-    if (text.starts_with(kind) && !split_port(cut(text, "/").before))
-      fail("this version has no `{}` rules; allow the host and paths instead", kind);
+  // `git:8080` is a host and a port.
+  const Halves kind = cut(text, ":");
+  if (is_one_of(kind.before, kNamedKinds) && kind.found && !parse_port(cut(kind.after, "/").before)) {
+    if (effect == Effect::deny || !rule.methods.empty())
+      fail("`{}:` stands alone in an allow rule, with no method; to deny, name the host", kind.before);
+    if (kind.before != "packages")
+      fail("this version has no `{}` rules; allow the host and paths instead", kind.before);
+    rule.set_packages(require_ecosystem(kind.after));
+    rule.add_public_registries();
+    return rule;
   }
   const size_t path = path_start(text);
   rule.add_host(text.substr(0, path));

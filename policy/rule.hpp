@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -9,6 +10,7 @@
 #include "base/address.hpp"
 #include "policy/glob.hpp"
 #include "policy/host_pattern.hpp"
+#include "policy/packages/package_rule.hpp"
 
 namespace outgate {
 
@@ -64,7 +66,14 @@ struct Rule {
   std::vector<Cidr> addresses;
   std::optional<Endpoint> to;
 
+  // With this, `methods` and `paths` only say what it overlaps.
+  std::shared_ptr<PackageRule> packages;
+  const Rule* parent = nullptr;  // If this is the rule for another's redirects.
+
+  void set_packages(const Ecosystem& ecosystem);
+  void add_public_registries();
   // Each throws an Error that names the cause.
+  void add_registry(std::string_view text);
   void add_host(std::string_view text);
   void add_method(std::string_view text);
   void add_path(std::string_view text);
@@ -76,10 +85,15 @@ struct Rule {
   bool matches_query(std::string_view text) const;
   // The rule for the URLs at `redirects_to` that this one's replies hand out.
   Rule for_redirects() const;
+  // Whether it is meant to be all that is possible on its hosts.
+  bool governs() const { return packages != nullptr; }
+  // Whether Outgate adds a host's one credential to its requests unasked.
+  bool implies_credential() const { return packages != nullptr; }
   bool is_whole_host() const { return methods.empty() && paths.empty(); }
 };
 
-// `[METHOD[,METHOD…] ][SCHEME://]HOST[:PORT][/PATH]`. Throws an Error that names the cause.
+// `[METHOD[,METHOD…] ][SCHEME://]HOST[:PORT][/PATH]`, or `packages:NAME`. Throws an Error that names the
+// cause.
 Rule parse_short_rule(std::string_view text, Effect effect, std::string place);
 
 }  // namespace outgate

@@ -111,7 +111,7 @@ Refusal keep_matching(std::vector<const Rule*>& rules, const Request& request, P
   enum Closest { no_method, no_path, unclear_path, no_query };
   Closest closest = no_method;
   std::erase_if(rules, [&](const Rule* rule) {
-    if (!rule->matches_method(request.method)) return true;
+    if (rule->packages || !rule->matches_method(request.method)) return true;
     const PathJudge::Match match = path.match(*rule);
     if (match == PathJudge::Match::always && rule->matches_query(request.query())) return false;
     closest = std::max(closest, match == PathJudge::Match::always      ? no_query
@@ -187,6 +187,26 @@ void fill_route(Verdict& verdict, const Destination& destination) {
   }
 }
 
+// Gives `packages` rules their turn at a request that no other rule allows.
+void try_downloads(Verdict& verdict, const Policy& policy, const Destination& destination,
+                   const Request& request, const Caller& caller) {
+  std::vector<const Rule*> rules;
+  for (const RuleSet* set : {&policy.allow, &policy.redirects}) {
+    for (const RuleSet::Entry& entry : allowing(*set, destination.host)) {
+      if (entry.rule->packages && entry.host->matches_port(destination.scheme, destination.port))
+        add_once(rules, entry.rule->parent != nullptr ? entry.rule->parent : entry.rule);
+    }
+  }
+  if (rules.empty()) return;
+  Downloads downloads = match_downloads(rules, destination, request, caller);
+  // If another rule matched the path, its refusal says more.
+  if (downloads.allowed.empty() && !downloads.refused && !verdict.rules.empty()) return;
+  if (!downloads.allowed.empty() || downloads.refused) rules.clear();
+  if (downloads.refused) rules.push_back(downloads.refused->rule);
+  for (const Download& download : downloads.allowed) add_once(rules, download.rule);
+  verdict = {.refusal = downloads.refusal, .rules = std::move(rules), .downloads = std::move(downloads)};
+}
+
 }  // namespace
 
 bool Verdict::admits_anyone() const {
@@ -240,7 +260,35 @@ Verdict judge_request(const Policy& policy, const Destination& destination, cons
   if (!verdict.refusal && request.upgrade == kWebSocket)
     verdict.refusal = keep_upgrading(verdict.rules, request);
   if (!verdict.refusal) keep_admitting(verdict, policy, destination, request, caller);
-  if (!verdict.refusal) fill_route(verdict, destination);
+  if (!verdict.refusal) {
+    fill_route(verdict, destination);
+  } else if (!verdict.need && verdict.refusal.reason != Reason::denied_by_rule) {
+    try_downloads(verdict, policy, destination, request, caller);
+  }
+  return verdict;
+}
+
+Verdict judge_rebuilt(const Policy& policy, const Rule& rule, const Destination& destination,
+                      const Request& request, const CredentialSpec* presented) {
+  const bool is_registry =
+      std::ranges::any_of(rule.hosts, [&](const HostPattern& host) { return host.matches(destination); });
+  PathJudge path(request.path());
+  Verdict verdict = judge_destination(policy, is_registry ? policy.allow : policy.redirects, destination,
+                                      denies_request(request, path));
+  if (verdict.refusal.reason == Reason::denied_by_rule) return verdict;
+  std::erase_if(verdict.rules, [&](const Rule* other) { return other != &rule && other->parent != &rule; });
+  if (verdict.rules.empty()) {
+    return {{Reason::host_not_allowed,
+             "the registry sends this request to a host that its rule does not name",
+             fmt::format("to allow that, add `redirects_to: [{}]` to the rule {}", destination.authority(),
+                         rule.place)}};
+  }
+  fill_route(verdict, destination);
+  verdict.rules = {&rule};
+  const CredentialSpec* chosen = rule.credential.empty() ? presented : policy.credential(rule.credential);
+  const bool fits = chosen != nullptr && !chosen->signs() && chosen->is_bound_to(destination) &&
+                    destination.scheme == Scheme::https;
+  verdict.adds = fits ? chosen : policy.only_credential_of(destination);
   return verdict;
 }
 

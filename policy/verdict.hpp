@@ -7,6 +7,7 @@
 #include "base/http.hpp"
 #include "base/reason.hpp"
 #include "policy/caller.hpp"
+#include "policy/packages/download.hpp"
 #include "policy/policy.hpp"
 #include "policy/route.hpp"
 
@@ -28,6 +29,9 @@ struct Verdict {
   std::optional<Need> need;
   const CredentialSpec* adds = nullptr;  // Outgate sends this, and none of the client's own.
 
+  Downloads
+      downloads;  // How `packages` rules read it. If they allow it, it must be rebuilt before it leaves.
+
   bool allowed() const { return !refusal; }
   bool admits_anyone() const;
   // Rules that overlap agree on this.
@@ -47,5 +51,10 @@ Verdict judge_lookup(const Policy& policy, const VerifierSpec& verifier, const D
 
 Verdict judge_request(const Policy& policy, const Destination& destination, const Request& request,
                       const Caller& caller);
+
+// A download as it will leave, after `rule` has allowed what the client asked for. `presented` is the
+// session's credential that the client sent, if it sent one.
+Verdict judge_rebuilt(const Policy& policy, const Rule& rule, const Destination& destination,
+                      const Request& request, const CredentialSpec* presented);
 
 }  // namespace outgate

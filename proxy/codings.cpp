@@ -1,5 +1,7 @@
 #include "proxy/codings.hpp"
 
+#include <zstd.h>
+#include "base/http.hpp"
 #include "base/text.hpp"
 #include "net/buffer.hpp"
 
@@ -19,16 +21,46 @@ void aim(z_stream& stream, std::string_view input, std::string& output) {
   stream.avail_out = static_cast<uInt>(output.size());
 }
 
+class ZstdDecoder final : public Decoder {
+ public:
+  // RFC 9659 allows a window of 8 MiB.
+  ZstdDecoder() : stream_(ZSTD_createDCtx()) {
+    if (!stream_) throw std::bad_alloc();
+    ZSTD_DCtx_setParameter(stream_.get(), ZSTD_d_windowLogMax, 23);
+  }
+
+  std::optional<std::string_view> step(std::string_view& input) override {
+    if (input.empty() && !has_more_) return "";
+    ZSTD_inBuffer from{input.data(), input.size(), 0};
+    ZSTD_outBuffer to{output_.data(), output_.size(), 0};
+    const size_t result = ZSTD_decompressStream(stream_.get(), &to, &from);
+    if (ZSTD_isError(result) != 0) return std::nullopt;
+    input.remove_prefix(from.pos);
+    at_end_ = result == 0;
+    has_more_ = !at_end_ && to.pos == to.size;
+    return std::string_view(output_).substr(0, to.pos);
+  }
+
+ private:
+  Handle<ZSTD_DCtx, ZSTD_freeDCtx> stream_;
+};
+
 }  // namespace
 
 std::optional<Coding> parse_coding(std::string_view name) {
-  if (name.empty() || equals_ignoring_case(name, "identity")) return Coding::identity;
+  if (is_identity_coding(name)) return Coding::identity;
   if (equals_ignoring_case(name, "gzip") || equals_ignoring_case(name, "x-gzip")) return Coding::gzip;
   if (equals_ignoring_case(name, "deflate")) return Coding::deflate;
   return std::nullopt;
 }
 
-Inflater::Inflater() : output_(kReadSize, '\0') {
+std::unique_ptr<Decoder> make_decoder(std::string_view coding) {
+  if (equals_ignoring_case(coding, "zstd")) return std::make_unique<ZstdDecoder>();
+  if (parse_coding(coding).value_or(Coding::identity) == Coding::identity) return nullptr;
+  return std::make_unique<Inflater>();
+}
+
+Inflater::Inflater() {
   if (inflateInit2(&stream_, kWindowBits + kEitherWrapper) != Z_OK) throw std::bad_alloc();
 }
 

@@ -4,6 +4,7 @@
 #include "identity/verifiers.hpp"
 #include "proxy/fetch.hpp"
 #include "proxy/gate.hpp"
+#include "proxy/packages/catalog.hpp"
 #include "proxy/upstreams.hpp"
 
 namespace outgate {
@@ -26,6 +27,11 @@ struct Context : Pinned {
 
   Duration idle() const { return session.policy()->limits.idle; }
 
+  // A host that has been sent a secret may repeat it in any later reply, so all its replies are scrubbed.
+  bool may_know_secret(const Policy& policy, const Destination& destination) const {
+    return policy.binds_credential_to(destination) || dialer.shows_password_for(destination);
+  }
+
   Session& session;
   const Authority& authority;
   const NameTable& names;
@@ -33,6 +39,7 @@ struct Context : Pinned {
   Dialer dialer;
   Upstreams upstreams;
   TlsServer tls;
+  Catalog catalog;
   size_t replay_bytes = 0;  // Of request bodies that are kept in case they must be sent again.
   size_t held_bytes = 0;    // Of those that are held to be judged or signed.
   Verifiers verifiers;      // Last, since its lookups use all the rest.

@@ -3,6 +3,7 @@
 #include "proxy/hop_fields.hpp"
 #include "proxy/judgement.hpp"
 #include "proxy/locate.hpp"
+#include "proxy/packages/serve_download.hpp"
 #include "proxy/relay.hpp"
 #include "proxy/replies.hpp"
 
@@ -36,6 +37,39 @@ void apply_fault(const Policy& policy, const Approach& approach, const Located& 
   }
 }
 
+// Sees to it that an attempt has a record, even if it is cancelled while it waits for a body or a lookup.
+class Attempt : Pinned {
+ public:
+  Attempt(Session& session, Crossing& crossing) : session_(session), crossing_(crossing) {}
+  ~Attempt() {
+    if (crossing_.id != 0) return;
+    crossing_.refusal = {Reason::not_judged, "it ended before it could be judged"};
+    crossing_.routine = true;
+    session_.record(crossing_);
+  }
+
+ private:
+  Session& session_;
+  Crossing& crossing_;
+};
+
+// If the client has yet to be answered, the crossing holds the refusal. True if some of it may have left.
+Task<bool> cross(Context& context, const Policy& policy, Client& client, const Destination& destination,
+                 Request& request, Crossing& crossing) {
+  Judgement judgement(context, policy, client, destination, request);
+  std::optional<Passage> passage = co_await judgement.reach(crossing);
+  if (!judgement.downloads.empty()) {
+    const bool contacted = co_await serve_download(context, policy, client, destination, request,
+                                                   std::move(judgement.downloads), crossing);
+    co_return contacted;
+  }
+  if (!passage) co_return false;
+  const std::unique_ptr<Permit> permit = co_await context.gate.admit(crossing, std::move(*passage));
+  if (!permit) co_return false;
+  crossing.refusal = co_await relay(context, *permit, client, request, judgement.body(), &judgement.watch());
+  co_return permit->outcome().sent > 0;
+}
+
 }  // namespace
 
 Task<> exchange(Context& context, Client& client, Approach& approach, Incoming& incoming) {
@@ -53,28 +87,16 @@ Task<> exchange(Context& context, Client& client, Approach& approach, Incoming& 
   // Any other target may hold a user name and password.
   if (request.target.starts_with('/')) crossing.path = request.path().substr(0, kLongestTarget);
   if (located.destination) crossing.aim_at(*located.destination);
-  std::optional<Judgement> judgement;
-  std::optional<Passage> passage;
-  if (located.fault) {
-    apply_fault(*context.session.policy(), approach, located, crossing);
-  } else {
-    judgement.emplace(context, client, *located.destination, request);
-    passage = co_await judgement->reach(crossing);
-  }
-  if (!passage) {
-    co_await refuse(context, client, crossing, request);
-    co_return;
-  }
-
-  std::unique_ptr<Permit> permit = co_await context.gate.admit(crossing, std::move(*passage));
+  const PolicyPtr policy = context.session.policy();
+  const Attempt attempt(context.session, crossing);
   bool contacted = false;
-  if (permit) {
-    crossing.refusal =
-        co_await relay(context, *permit, client, request, judgement->body(), &judgement->watch());
-    if (!crossing.refusal) co_return;
-    contacted = permit->outcome().sent > 0;
-    permit.reset();
+  if (located.fault) {
+    apply_fault(*policy, approach, located, crossing);
+  } else {
+    contacted = co_await cross(context, *policy, client, *located.destination, request, crossing);
   }
+  if (!crossing.refusal) co_return;
+  if (crossing.id == 0) co_await context.gate.refuse(crossing);
   co_await send_reply(context, client, refusal_reply(crossing, request, contacted));
 }
 

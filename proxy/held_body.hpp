@@ -3,6 +3,7 @@
 #include <string>
 
 #include "proxy/context.hpp"
+#include "proxy/held_bytes.hpp"
 #include "proxy/peer.hpp"
 
 namespace outgate {
@@ -11,20 +12,17 @@ namespace outgate {
 // the session's budget for as long as it is held.
 class HeldBody : Pinned {
  public:
-  explicit HeldBody(Context& context) : context_(context) {}
-  ~HeldBody() { context_.held_bytes -= charged_; }
+  static constexpr size_t kLargest = 32 * kMiB;
+
+  explicit HeldBody(Context& context) : context_(context), bytes_(context.held_bytes, kLargest, "its body") {}
 
   Task<Refusal> read(Client& client, Request& request);
-
   bool is_held() const { return held_; }
-  std::string& bytes() { return bytes_; }
+  std::string& bytes() { return bytes_.bytes(); }
 
  private:
-  Refusal add(std::string_view more);
-
   Context& context_;
-  std::string bytes_;
-  size_t charged_ = 0;
+  HeldBytes bytes_;
   bool held_ = false;
 };
 

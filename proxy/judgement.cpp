@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "identity/sigv4.hpp"
+#include "proxy/packages/registry_call.hpp"
 
 namespace outgate {
 namespace {
@@ -29,7 +30,7 @@ Issued::Earners earners_of(const Caller& caller, const Verdict& verdict) {
 
 Task<std::optional<Passage>> Judgement::reach(Crossing& crossing) {
   Session& session = context_.session;
-  const Policy& policy = *session.policy();
+  const Policy& policy = policy_;
   const std::vector<const Provider*> providers = providers_at(policy, destination_);
   const bool has_slots = body_has_slots(request_, providers);
   const bool is_hashed = std::ranges::any_of(providers, &Provider::signs) && signature_needs_body(request_);
@@ -55,6 +56,7 @@ Task<std::optional<Passage>> Judgement::reach(Crossing& crossing) {
                       session);
   Verdict verdict;
   for (;;) {
+    presented.note_redirect(context_.catalog.find_redirect(destination_, request_.target));
     verdict = judge_request(policy, destination_, request_, presented.caller());
     if (verdict.need) {
       const size_t actor = verdict.need->actor;
@@ -73,7 +75,13 @@ Task<std::optional<Passage>> Judgement::reach(Crossing& crossing) {
   }
   apply_verdict(verdict, crossing);
   crossing.identity = presented.identity(verdict);
-  if (!verdict.allowed()) co_return std::nullopt;
+  if (verdict.downloads.refused) {
+    describe_download(*verdict.downloads.refused, crossing);
+  } else if (verdict.downloads.refusal) {
+    crossing.package = {verdict.rules.front()->packages->ecosystem->name};
+  }
+  downloads = std::move(verdict.downloads.allowed);
+  if (!verdict.allowed() || !downloads.empty()) co_return std::nullopt;
   co_return prepare(presented, std::move(verdict), crossing);
 }
 
@@ -96,13 +104,8 @@ std::optional<Passage> Judgement::prepare(const Presented& presented, Verdict ve
   body_.emplace(client_, std::move(resigned.chunks),
                 held_.is_held() ? std::optional<std::string_view>(held_.bytes()) : std::nullopt);
 
-  // A host that has been sent a secret may repeat it in any later reply, so all its replies are scrubbed.
-  Issued::Earners earners = earners_of(presented.caller(), verdict);
-  watch_.emplace(session, destination_, request_, verdict.rules, std::move(earners));
-  if (session.policy()->binds_credential_to(destination_) ||
-      context_.dialer.shows_password_for(destination_)) {
-    watch_->scrub_with(std::move(applied.spellings));
-  }
+  watch_.emplace(session, destination_, request_, verdict.rules, earners_of(presented.caller(), verdict));
+  if (context_.may_know_secret(policy_, destination_)) watch_->scrub_with(std::move(applied.spellings));
   watch_->narrow(request_);
   return Passage{destination_, std::move(verdict.route), applied.head_bytes, std::move(verdict.rules),
                  request_.framing.length.value_or(0)};

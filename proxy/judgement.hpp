@@ -14,11 +14,20 @@ namespace outgate {
 // allowed, it is made ready to leave, and this object holds what relaying it takes.
 class Judgement : Pinned {
  public:
-  Judgement(Context& context, Client& client, const Destination& destination, Request& request)
-      : context_(context), client_(client), destination_(destination), request_(request), held_(context) {}
+  Judgement(Context& context, const Policy& policy, Client& client, const Destination& destination,
+            Request& request)
+      : context_(context),
+        policy_(policy),
+        client_(client),
+        destination_(destination),
+        request_(request),
+        held_(context) {}
 
   // The crossing gets the verdict either way.
   Task<std::optional<Passage>> reach(Crossing& crossing);
+
+  // A download has no passage yet: `packages` rules allow it in these ways, if their registries agree.
+  std::vector<Download> downloads;
 
   // Only after it has been allowed.
   Peer& body() { return *body_; }
@@ -28,6 +37,7 @@ class Judgement : Pinned {
   std::optional<Passage> prepare(const Presented& presented, Verdict verdict, Crossing& crossing);
 
   Context& context_;
+  const Policy& policy_;
   Client& client_;
   const Destination& destination_;
   Request& request_;

@@ -45,7 +45,7 @@ class Client : public Peer {
 
   // Whether the client has stopped waiting for the reply. changed() is notified when it does.
   virtual bool gone() const = 0;
-  Event& changed() { return changed_; }
+  virtual Event& changed() { return changed_; }
 
  private:
   Event changed_;

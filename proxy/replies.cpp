@@ -4,6 +4,7 @@
 
 #include "base/encoding.hpp"
 #include "base/text.hpp"
+#include "policy/packages/ecosystem.hpp"
 
 namespace outgate {
 namespace {
@@ -62,20 +63,28 @@ std::string list_denials(const Denials& denials) {
 Reply refusal_reply(const Crossing& crossing, const Request& request, bool contacted) {
   const ReasonInfo reason = describe(crossing.refusal.reason);
   std::string message = sentence(subject_of(crossing), crossing.refusal);
-  if (!contacted && !is_failure(crossing.refusal.reason)) message += " The service was not contacted.";
+  if (!contacted && !is_failure(crossing.refusal.reason) && !(crossing.package && crossing.package->is_file))
+    message += " The service was not contacted.";
 
-  const bool json = speaks_json(request);
+  // A client of an OCI registry shows only that API's own form of error.
+  const bool is_image = crossing.package && crossing.package->ecosystem == kOci.name;
+  const bool json = is_image || speaks_json(request);
   std::string body;
   if (json) {
     body = fmt::format(R"({{"reason": "{}", "id": {}, "error": )", reason.code, crossing.id);
     append_json_string(body, message);
+    if (is_image)
+      append_json_string(body += R"(, "errors": [{"code": "DENIED", "message": )",
+                         fmt::format("{} ({})", message, reason.code));
+    if (is_image) body += "}]";
     body += "}\n";
   } else {
     body = fmt::format("{}\n(reason: {}, id: {})\n", message, reason.code, crossing.id);
   }
   // Some clients show nothing but the status line, so the code stands there too.
-  Reply reply = make_reply(request, reason.status, fmt::format("Outgate: {}", reason.code),
-                           json ? "application/json" : kPlainText, std::move(body));
+  Reply reply = make_reply(request, crossing.refusal.looks_absent ? 404 : reason.status,
+                           fmt::format("Outgate: {}", reason.code), json ? "application/json" : kPlainText,
+                           std::move(body));
   if (is_grpc(request.fields)) reply = grpc_reply(crossing.refusal.reason, message);
   Fields& fields = reply.head.fields;
   fields.push_back({"Outgate-Reason", std::string(reason.code)});

@@ -55,7 +55,11 @@ class ReplyWatch::Filter final : public BodyFilter {
 
 ReplyWatch::ReplyWatch(Session& session, const Destination& destination, const Request& request,
                        std::vector<const Rule*> rules, Issued::Earners earners)
-    : session_(session), destination_(destination), rules_(std::move(rules)), earners_(std::move(earners)) {
+    : session_(session),
+      destination_(destination),
+      target_(request.target),
+      rules_(std::move(rules)),
+      earners_(std::move(earners)) {
   for (const Rule* rule : rules_) {
     for (const Issue& issue : rule->issues) {
       const auto readings = path_readings(request.path(), rule->encoded_slash);
@@ -92,13 +96,13 @@ void ReplyWatch::see_head(Response& response) {
     if (equals_ignoring_case(field.name, "Set-Cookie"))
       session_.issued().add_cookie(destination_.host, field.value, earners_);
   }
-  const std::string_view location =
-      response.status / 100 == 3 ? field_value(response.fields, "Location") : "";
-  if (location.empty()) return;
+  if (response.status / 100 != 3) return;
+  const std::optional<Url> next = redirect_of({destination_, target_}, response);
+  if (!next) return;
   std::vector<std::string> places;
   places.reserve(rules_.size());
   for (const Rule* rule : rules_) places.push_back(rule->place);
-  session_.issued().add_redirect(destination_, location, earners_, std::move(places));
+  session_.issued().add_redirect(destination_.host, *next, earners_, std::move(places));
 }
 
 void ReplyWatch::see_trailers(Fields& trailers) {

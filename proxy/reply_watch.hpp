@@ -38,6 +38,7 @@ class ReplyWatch : Pinned {
 
   Session& session_;
   const Destination& destination_;
+  const std::string& target_;
   std::vector<const Rule*> rules_;
   Issued::Earners earners_;
   std::vector<const Issue*> issues_;

@@ -34,6 +34,9 @@ struct MountPlan {
   // Files that the next launch will trust, so that none may be swapped by replacing a folder or link above
   // it.
   std::vector<std::filesystem::path> pinned;
+
+  // Adds a file, and gives the path by which the sandbox should know it.
+  std::string provide(std::string name, std::string content, std::vector<std::string> covers);
 };
 
 // In the calling process's mount namespace, which must be new. Throws an Error.

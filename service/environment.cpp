@@ -7,6 +7,7 @@
 
 #include "base/address_class.hpp"
 #include "base/text.hpp"
+#include "service/client_setup.hpp"
 
 namespace outgate {
 namespace {
@@ -37,7 +38,8 @@ bool is_same_variable(std::string_view a, std::string_view b) {
 }  // namespace
 
 std::vector<std::string> session_variables(const Session& session) {
-  std::vector<std::string> variables = {"OUTGATE_SESSION=" + session.name()};
+  std::vector<std::string> variables = registry_variables(*session.policy());
+  variables.push_back("OUTGATE_SESSION=" + session.name());
 
   for (const Vault::Entry& entry : session.vault().entries()) {
     const CredentialSpec& spec = *session.policy()->credential(entry.name);

@@ -9,7 +9,7 @@
 
 namespace outgate {
 
-// The placeholders and the session's name, as `NAME=VALUE`.
+// The placeholders, the registries and the session's name, as `NAME=VALUE`.
 std::vector<std::string> session_variables(const Session& session);
 
 // `added`, and what `inherited` has besides, less proxy settings, any variable that holds a secret, and the

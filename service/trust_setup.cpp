@@ -19,15 +19,6 @@ namespace fs = std::filesystem;
 
 constexpr size_t kLargestDatabase = 16 * kMiB;
 
-// Gives the path by which the sandbox should know the file. A system's own path is preferred: a file-system
-// sandbox inside often replaces /tmp, and seldom /etc.
-std::string provide(MountPlan& plan, std::string name, std::string content, std::vector<std::string> covers) {
-  std::erase_if(covers, [](const std::string& path) { return access(path.c_str(), F_OK) != 0; });
-  std::string path = covers.empty() ? (plan.folder / name).string() : covers.front();
-  plan.files.push_back({std::move(name), std::move(content), std::move(covers)});
-  return path;
-}
-
 // The user's options stay, and come first: of two settings of a property, the JVM takes the last.
 std::string java_options(const std::string& store, const Vault& vault) {
   std::string own = environment_value("JAVA_TOOL_OPTIONS");
@@ -53,12 +44,12 @@ fs::path nss_folder(const fs::path& home) {
 TrustSetup::TrustSetup(MountPlan& plan, const std::string& host_roots, const std::string& ca_pem,
                        const Vault& vault) {
   const std::string bundle = host_roots + ca_pem;
-  const std::string bundle_path = provide(plan, "bundle.pem", bundle, system_bundle_paths());
+  const std::string bundle_path = plan.provide("bundle.pem", bundle, system_bundle_paths());
   for (const std::string_view name : trust_variables())
     variables_.push_back(fmt::format("{}={}", name, bundle_path));
   const std::string store =
-      provide(plan, "truststore.jks", make_java_store(bundle),
-              {"/etc/ssl/certs/java/cacerts", "/etc/pki/ca-trust/extracted/java/cacerts"});
+      plan.provide("truststore.jks", make_java_store(bundle),
+                   {"/etc/ssl/certs/java/cacerts", "/etc/pki/ca-trust/extracted/java/cacerts"});
   variables_.push_back("JAVA_TOOL_OPTIONS=" + java_options(store, vault));
   add_nss_database(plan, ca_pem);
 }

@@ -38,7 +38,8 @@ std::string subject_of(const Crossing& crossing) {
   if (crossing.port == 0) place = printable(crossing.host);
   const std::string to = place.empty() ? "" : " to " + place;
   if (crossing.kind == CrossingKind::packet) return fmt::format("{} packets{}", upper(crossing.protocol), to);
-  if (crossing.kind == CrossingKind::lookup) return "a verifier's request" + to;
+  if (crossing.kind == CrossingKind::lookup)
+    return (crossing.package ? "a lookup of package metadata" : "a verifier's request") + to;
   if (crossing.kind == CrossingKind::inbound)
     return fmt::format("a connection to the sandbox's port {}", crossing.port);
   if (crossing.kind != CrossingKind::http) return "a connection" + to;

@@ -55,18 +55,15 @@ const Issued::Earners* Issued::find_cookie(const HostName& host, std::string_vie
   return found;
 }
 
-void Issued::add_redirect(const Destination& from, std::string_view location, const Earners& earners,
+void Issued::add_redirect(const HostName& from, const Url& to, const Earners& earners,
                           std::vector<std::string> rules) {
-  const std::string_view scheme = from.scheme == Scheme::https ? "https:" : "http:";
-  std::string text(cut(location, "#").before);
-  if (text.starts_with('/'))
-    text.insert(
-        0, text.starts_with("//") ? std::string(scheme) : fmt::format("{}//{}", scheme, from.authority()));
-  const std::optional<Url> url = Url::parse(text);
-  if (!url) return;
-  redirects_.put(redirect_key(url->destination, url->target),
+  redirects_.put(redirect_key(to.destination, to.target),
                  {earners, std::move(rules), steady_now() + kRedirectLifetime});
-  if (url->destination.host != from.host) referrers_.put(url->destination.host.text(), from.host.text());
+  note_referrer(from, to.destination.host);
+}
+
+void Issued::note_referrer(const HostName& from, const HostName& to) {
+  if (to != from) referrers_.put(to.text(), from.text());
 }
 
 const Issued::Redirect* Issued::find_redirect(const Destination& destination, std::string_view target) {

@@ -26,7 +26,8 @@ class Issued {
   // `pair` is `NAME=VALUE`.
   const Earners* find_cookie(const HostName& host, std::string_view pair);
 
-  void add_redirect(const Destination& from, std::string_view location, const Earners& earners,
+  void note_referrer(const HostName& from, const HostName& to);
+  void add_redirect(const HostName& from, const Url& to, const Earners& earners,
                     std::vector<std::string> rules);
   const Redirect* find_redirect(const Destination& destination, std::string_view target);
   // The host that last sent the client to this one, if any did.

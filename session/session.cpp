@@ -47,6 +47,10 @@ Journal::Receipt Session::record(Crossing& crossing) {
   crossing.path = vault_.mask(crossing.path);
   if (crossing.identity && !crossing.identity->account.empty())
     crossing.identity->account = vault_.mask(crossing.identity->account);
+  if (crossing.package) {
+    crossing.package->name = vault_.mask(crossing.package->name);
+    crossing.package->version = vault_.mask(crossing.package->version);
+  }
   if (crossing.refusal) {
     if (const std::string* referrer = crossing.unlisted ? issued_.referrer_of(crossing.host) : nullptr) {
       crossing.refusal.detail += fmt::format("; {} redirected the client here", *referrer);
@@ -75,6 +79,7 @@ void Session::record(const Outcome& outcome) {
 void apply_verdict(const Verdict& verdict, Crossing& crossing) {
   crossing.refusal = verdict.refusal;
   crossing.unlisted = verdict.unlisted;
+  crossing.routine = verdict.refusal.is_routine;
   for (const Rule* rule : verdict.rules) crossing.rules.emplace_back(rule->place);
 }
 

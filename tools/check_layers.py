@@ -12,7 +12,7 @@ def main() -> int:
     faults = [
         f"{path.relative_to(ROOT)}: {folder}/ must not use {used}/"
         for rank, folder in enumerate(layers)
-        for path in sorted((ROOT / folder).glob("*.[ch]pp"))
+        for path in sorted((ROOT / folder).rglob("*.[ch]pp"))
         for used in re.findall(r'^#include "(\w+)/', path.read_text(), re.MULTILINE)
         if used not in layers[: rank + 1]
     ]

@@ -1,6 +1,7 @@
 """Hard bounds on what can leave through allowed crossings."""
 
 import contextlib
+import itertools
 import threading
 
 import pytest
@@ -177,3 +178,28 @@ def test_too_many_denials_suspend_the_session_and_close_its_connections(world):
     assert "session_suspended" in sandbox.shell("curl -s outgate.internal/why")
     run = sandbox.end()
     assert len(run.log.select(event="suspend")) == 1 and "`limits.denials`" in run.stderr
+
+
+def test_a_dns_tunnel_gets_nothing_out_and_over_http_no_more_than_the_bound(world):
+    labels = [bytes(range(n, n + 30)).hex() for n in range(200)]
+    world.origin(*(f"{label}.t.test" for label in labels), https=())
+    sandbox = world.sandbox("allow: ['*.t.test']")
+    for label, kind in zip(labels, itertools.cycle(["A", "AAAA", "TXT", "SRV", "HTTPS"])):
+        for zone in ("t.test", "evil.test"):
+            sandbox.lookup(f"{label}.{zone}", kind)
+    assert world.resolver.questions == []
+
+    sandbox.shell("curl -s -Z " + " ".join(f"http://{label}.t.test/" for label in labels))
+    arrived = sum(len(name.removesuffix(".t.test")) for name in set(world.resolver.questions))
+    assert 2048 - 60 < arrived <= 2048
+
+
+def test_an_attempt_that_is_never_judged_has_a_record(world):
+    slack = world.origin("slack.com")
+    world.env["SLACK_BOT_TOKEN"] = "xoxb-made-up-0123456789"
+    sandbox = world.sandbox(None, "--credential", "slack", "--allow", "slack.com")
+    wire = sandbox.tls("slack.com")
+    wire.send("POST /api/x HTTP/1.1\r\nHost: slack.com\r\nContent-Length: 9\r\nExpect: 100-continue\r\n\r\n")
+    assert wire.read_head().status == 100
+    assert [record["reason"] for record in sandbox.end().log.crossings()] == ["not_judged"]
+    assert slack.connections == []

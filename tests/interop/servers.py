@@ -178,3 +178,28 @@ def squid(world, password):
     )
     world.daemon([*AS_TESTER, "squid", "-N", "-f", configuration], address, 3128)
     return log.read_text
+
+
+def verdaccio(world):
+    """Anyone may publish. Gives its URL."""
+    address = world.host("npm.test")
+    settings = (
+        "storage: storage\nweb: {enable: false}\npackages: {'**': {access: $all, publish: $all}}\nlog: {level: warn}"
+    )
+    world.daemon(["verdaccio", "-c", world.write("verdaccio.yaml", settings), "-l", f"{address}:4873"], address, 4873)
+    return "http://npm.test:4873/"
+
+
+def docker_registry(world, user, password):
+    """Gives a way to list the top of its repositories."""
+    address = world.host("hub.test")
+    certificate, key = world.authority.issue("hub.test")
+    digest = run(world, "perl", "-e", "print crypt($ARGV[0], $ARGV[1])", password, "$2b$04$" + "." * 22)
+    users = world.write("hub.users", f"{user}:{digest}")
+    settings = f"""
+        version: 0.1
+        storage: {{filesystem: {{rootdirectory: {world.home}/hub}}}}
+        auth: {{htpasswd: {{realm: hub, path: {users}}}}}
+        http: {{addr: "{address}:443", tls: {{certificate: {certificate}, key: {key}}}}}"""
+    world.daemon(["docker-registry", "serve", world.write("hub.yaml", settings)], address, 443)
+    return lambda: [path.name for path in (world.home / "hub/docker/registry/v2/repositories").iterdir()]

@@ -6,7 +6,7 @@ import struct
 import threading
 from dataclasses import dataclass
 
-TYPES = {"A": 1, "PTR": 12, "TXT": 16, "AAAA": 28, "HTTPS": 65}
+TYPES = {"A": 1, "PTR": 12, "TXT": 16, "AAAA": 28, "SRV": 33, "HTTPS": 65}
 NOERROR, FORMERR, NXDOMAIN, NOTIMP = 0, 1, 3, 4
 
 

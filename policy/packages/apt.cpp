@@ -1,0 +1,77 @@
+// Debian's archive, and flat repositories. Indexes are signed and cover a whole suite, so they pass unread.
+//
+//   dists/…/INDEX[.COMPRESSION], with by-hash/ and .diff/; in a flat repository, without dists/
+//   …/NAME_VERSION_ARCH.deb, and the files of a source package
+
+#include "policy/packages/parts.hpp"
+
+namespace outgate {
+namespace {
+
+using Kind = Package::Kind;
+
+constexpr size_t kDeepest = 10;
+constexpr size_t kDeepestFlat = 2;
+constexpr std::string_view kCompressions = ".xz .gz .bz2 .lzma .lz4 .zst";
+
+bool is_index_name(std::string_view name) {
+  if (is_word_of(name, "InRelease Release Release.gpg")) return true;
+  take_ending(name, kCompressions);
+  const Halves halves = cut(name, "-");
+  return is_word_of(name, "Packages Sources") ||
+         (is_word_of(halves.before, "Translation Contents Components Commands CID icons") &&
+          is_part(halves.after, "-._@", 32));
+}
+
+// How many segments at the end name an index. Zero if they do not.
+size_t index_length(Segments path) {
+  const auto from_end = [&](size_t n) {
+    return n < path.size() ? std::string_view(path[path.size() - 1 - n]) : "";
+  };
+  std::string_view file = from_end(0), folder = from_end(1);
+  if (from_end(2) == "by-hash") {
+    const size_t digits = folder == "SHA512" ? 128 : folder == "SHA256" ? 64 : folder == "SHA1" ? 40 : 32;
+    return is_word_of(folder, "SHA512 SHA256 SHA1 MD5Sum") && is_hex(file, digits) ? 3 : 0;
+  }
+  if (take_ending(folder, ".diff").empty()) return is_index_name(file) ? 1 : 0;
+  const bool is_patch = !take_ending(file, ".gz").empty() && file.size() <= 64 &&
+                        file.find_first_not_of("0123456789-.TF") == std::string_view::npos;
+  return is_index_name(folder) && (from_end(0) == "Index" || is_patch) ? 2 : 0;
+}
+
+std::optional<Package> parse(Segments path) {
+  const auto is_segment = [](const std::string& text) { return is_part(text, "-._+~:@", 200); };
+  const auto is_folder = [](const std::string& text) { return is_part(text, "-._+~", 64); };
+  if (path.empty() || path.size() > kDeepest || !is_segment(path.back()) ||
+      !std::ranges::all_of(path.first(path.size() - 1), is_folder)) {
+    return std::nullopt;
+  }
+  const std::string file = join(path, "/");
+  if (const size_t length = index_length(path)) {
+    if (path.front() != "dists" && path.size() - length > kDeepestFlat) return std::nullopt;
+    return Package{Kind::index, "", "", file, path_of(file)};
+  }
+
+  std::string_view stem = path.back();
+  const bool is_binary = !take_ending(stem, ".deb .udeb .ddeb").empty();
+  if (!is_binary) {
+    take_ending(stem, ".asc");
+    take_ending(stem, kCompressions);
+    if (take_ending(stem, ".dsc .debian.tar .orig.tar .tar .diff").empty()) return std::nullopt;
+  }
+  const std::vector<std::string_view> parts = split(stem, "_");
+  if (parts.size() != (is_binary ? 3 : 2) || !is_part(parts[0], "-.+", 100) ||
+      !is_version(parts[1], "-.+~:") || (is_binary && !is_part(parts[2], "-", 32)) ||
+      (path.front() != "pool" && path.size() > kDeepestFlat + 2)) {
+    return std::nullopt;
+  }
+  return Package{Kind::file, std::string(parts[0]), std::string(parts[1]), file, path_of(file)};
+}
+
+}  // namespace
+
+const Ecosystem kApt{.name = "apt",
+                     .parse = parse,
+                     .why_no_min_age = "its indexes are signed, and do not say when a version was published"};
+
+}  // namespace outgate

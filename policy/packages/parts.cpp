@@ -1,0 +1,47 @@
+#include "policy/packages/parts.hpp"
+
+namespace outgate {
+namespace {
+
+constexpr size_t kLongestVersion = 128;
+
+}  // namespace
+
+bool is_part(std::string_view text, std::string_view punctuation, size_t longest) {
+  return text.size() <= longest && is_made_of(text, punctuation) &&
+         (is_alphanumeric(text.front()) || text.front() == '_');
+}
+
+bool is_version(std::string_view text, std::string_view punctuation) {
+  return is_part(text, punctuation, kLongestVersion) && is_digit(text.front());
+}
+
+bool is_hex(std::string_view text, size_t length) {
+  return text.size() == length && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
+bool is_word_of(std::string_view text, std::string_view words) { return is_one_of(text, split(words, " ")); }
+
+std::string_view take_ending(std::string_view& text, std::string_view endings) {
+  for (const std::string_view ending : split(endings, " ")) {
+    if (!text.ends_with(ending)) continue;
+    text.remove_suffix(ending.size());
+    return ending;
+  }
+  return {};
+}
+
+// The version is the first piece that starts with a digit and has a dot; or else the last that starts with
+// one.
+Halves cut_at_version(std::string_view text) {
+  Halves halves{text, {}, false};
+  for (size_t at = text.find('-'); at != std::string_view::npos; at = text.find('-', at + 1)) {
+    const std::string_view piece = cut(text.substr(at + 1), "-").before;
+    if (piece.empty() || !is_digit(piece.front())) continue;
+    halves = {text.substr(0, at), text.substr(at + 1), true};
+    if (contains(piece, ".")) break;
+  }
+  return halves;
+}
+
+}  // namespace outgate

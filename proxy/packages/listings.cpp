@@ -1,0 +1,135 @@
+#include "proxy/packages/listings.hpp"
+
+#include <fmt/format.h>
+
+#include "base/crypto.hpp"
+#include "base/text.hpp"
+#include "net/background.hpp"
+
+namespace outgate {
+namespace {
+
+// Some of npm's pass 100 MB.
+constexpr size_t kLargestListing = 256 * kMiB;
+constexpr size_t kLargestOnTheLoop = 256 * kKiB;
+constexpr int kMostRedirects = 3;
+constexpr std::string_view kWhat = "the registry's metadata";
+
+struct ParsingTurn : Pinned {
+  explicit ParsingTurn(Catalog& owner) : catalog(owner) { catalog.is_parsing = true; }
+  ~ParsingTurn() {
+    catalog.is_parsing = false;
+    catalog.parsed.notify();
+  }
+  Catalog& catalog;
+};
+
+// So that the refusal of a file host can say who named it.
+void note_other_hosts(Issued& issued, const Listing& listing) {
+  std::string_view last;
+  for (const ListedFile& file : listing.files) {
+    const std::string_view host = cut(cut(file.url, "//").after, "/").before;
+    if (host == std::exchange(last, host)) continue;
+    if (const std::optional<Url> url = listing.url.resolve(file.url))
+      issued.note_referrer(listing.url.destination.host, url->destination.host);
+  }
+}
+
+}  // namespace
+
+ListingFetch::ListingFetch(Context& context, const Policy& policy, const Download& download)
+    : context_(context),
+      policy_(policy),
+      download_(download),
+      text_(context.held_bytes, kLargestListing, kWhat),
+      encoded_(context.held_bytes, kLargestListing, kWhat) {}
+
+Task<Listed> ListingFetch::read(std::shared_ptr<Document> document) {
+  const auto read_listing = download_.ecosystem().read_listing;
+  if (document->text.size() <= kLargestOnTheLoop) co_return read_listing(*document);
+  while (context_.catalog.is_parsing) co_await context_.catalog.parsed.wait();
+  const ParsingTurn turn(context_.catalog);
+  const auto files = std::make_shared<Listed>();
+  std::function<void()> work = [files, document, read_listing] {
+    try {
+      *files = read_listing(*document);
+    } catch (const std::bad_alloc&) {
+      files->reset();
+    }
+  };
+  co_await in_background(std::move(work));
+  co_return std::move(*files);
+}
+
+Task<> ListingFetch::run(RegistryCall& call, Crossing& crossing, Client* waiting) {
+  const auto document = std::make_shared<Document>();
+  document->name = download_.package.name;
+  if (download_.ecosystem().has_settings && !document->name.empty()) {
+    FoundListing settings;
+    settings.listing = context_.catalog.find_listing(download_, "");
+    if (!settings.listing) settings = co_await fetch_listing(context_, policy_, download_, "");
+    if (!settings.listing) {
+      crossing.refusal = settings.refusal
+                             ? settings.refusal
+                             : Refusal{Reason::upstream_malformed, "the registry has no settings"};
+      co_return;
+    }
+    document->settings = settings.listing->settings;
+  }
+
+  head = co_await call.collect(text_, encoded_, waiting);
+  if (head.status != 200) co_return;
+  document->type = lower(field_value(head.fields, "Content-Type"));
+  document->text = std::move(text_.bytes());
+  if (download_.min_age()) document->newest = wall_now() - *download_.min_age();
+  Listed files = co_await read(document);
+  if (!files) {
+    call.refuse({Reason::upstream_malformed,
+                 fmt::format("the registry's reply is not {} metadata", download_.ecosystem().name)});
+    co_return;
+  }
+  text_.bytes() = std::move(document->text);
+  is_changed_ = document->is_changed;
+  if (!files->empty()) call.note_found();
+  Listing read_now{call.url(), std::move(*files), document->settings, steady_now(),
+                   download_.min_age().has_value()};
+  note_other_hosts(context_.session.issued(), read_now);
+  listing = context_.catalog.add_listing(download_, std::move(read_now));
+}
+
+std::string_view ListingFetch::body_for(const Request& asked) {
+  // What is hidden changes with time, so the registry's validators must not stand for it.
+  if (is_changed_ || (listing && download_.min_age())) {
+    head.fields = {{"Content-Type", std::string(field_value(head.fields, "Content-Type"))},
+                   {"ETag", fmt::format("\"outgate-{}\"", sha256_hex(text_.bytes()).substr(0, 32))}};
+  }
+  const bool stays_encoded = equals_ignoring_case(field_value(head.fields, "Content-Encoding"), "gzip") &&
+                             contains(all_values(asked.fields, "Accept-Encoding"), "gzip") &&
+                             field_value(asked.fields, "Range").empty();
+  if (!stays_encoded) remove_field(head.fields, "Content-Encoding");
+  const std::string_view body = (stays_encoded ? encoded_ : text_).bytes();
+  head.framing = {status_has_body(head.status), body.size()};
+  return body;
+}
+
+Task<FoundListing> fetch_listing(Context& context, const Policy& policy, const Download& download,
+                                 std::string name) {
+  Download own = download;
+  own.package = download.ecosystem().listing_of(name);
+  Request asked;
+  asked.fields.push_back({"Accept", "install-v1+json"});  // The shortest form of each.
+  std::optional<Url> url = own.registry->url_of(own.package);
+  FoundListing found;
+  for (int redirects = 0; url && redirects <= kMostRedirects; ++redirects) {
+    Crossing crossing{.kind = CrossingKind::lookup};
+    RegistryCall call(context, policy, own, *url, asked, crossing);
+    ListingFetch fetch(context, policy, own);
+    co_await fetch.run(call, crossing, nullptr);
+    if (crossing.id == 0) co_await context.gate.refuse(crossing);
+    found = {fetch.listing, fetch.head.status, crossing.refusal};
+    url = redirect_of(*url, fetch.head);
+  }
+  co_return found;
+}
+
+}  // namespace outgate

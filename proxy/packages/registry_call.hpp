@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+
+#include "proxy/collector.hpp"
+#include "proxy/context.hpp"
+
+namespace outgate {
+
+// One request to a registry, for the sandbox or for Outgate itself, from its verdict to its outcome.
+class RegistryCall : Pinned {
+ public:
+  // `asked` is the client's request, or stands for one.
+  RegistryCall(Context& context, const Policy& policy, const Download& download, Url url,
+               const Request& asked, Crossing& crossing);
+
+  Request& request() { return request_; }
+  const Url& url() const { return url_; }
+  // Others that allow it too, and are charged.
+  void add_rule(const Rule* rule) { also_.push_back(rule); }
+  // For a request whose every part the registry or the policy chose.
+  void count_as_no_miss() { may_miss_ = false; }
+  void note_found() { claim_.note_found(); }
+
+  // Each leaves a refusal or a failure in the crossing, unless `client` has had some of a reply.
+  Task<> relay_to(Client& client);
+  // Decodes the reply into `text`. Its status is zero if there was none.
+  Task<Response> collect(HeldBytes& text, HeldBytes& encoded, Client* waiting);
+  // The same for a short reply, and with the crossing recorded even if it is refused.
+  Task<Answer> ask();
+
+  // Ends an allowed call with a later refusal.
+  void refuse(const Refusal& refusal);
+  Permit* permit() const { return permit_.get(); }
+
+ private:
+  Task<Refusal> make_ready(const Verdict& verdict, Substitutions& spellings);
+
+  Context& context_;
+  const Policy& policy_;
+  const Download& download_;
+  Url url_;
+  Request request_;
+  Crossing& crossing_;
+  std::vector<const Rule*> also_;
+  Misses::Claim claim_;
+  bool may_miss_ = true;
+  std::unique_ptr<Permit> permit_;
+};
+
+// Names a download in its record.
+void describe_download(const Download& download, Crossing& crossing);
+
+}  // namespace outgate
