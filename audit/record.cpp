@@ -94,6 +94,7 @@ void append_record(std::string& out, const RecordContext& context, const Crossin
     members.text("fingerprint", crossing.identity->fingerprint);
     out += '}';
   }
+  members.text("operation", crossing.operation);
   if (crossing.package) {
     append_json_string(members.key("package") += R"({"ecosystem":)", crossing.package->ecosystem);
     members.text("name", crossing.package->name);

@@ -46,6 +46,7 @@ struct Crossing {
   std::string qtype;
   std::string protocol;
   std::optional<Identity> identity;
+  std::string operation;
   std::optional<PackageNote> package;
   uint64_t count = 1;
   bool routine = false;

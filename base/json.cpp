@@ -23,7 +23,7 @@ json::value& changing(const std::shared_ptr<const void>& pointer) {
 
 std::shared_ptr<const void> read(std::string_view text, bool any_bytes) {
   json::parse_options options;
-  options.max_depth = 128;
+  options.max_depth = Json::kDeepest;
   options.allow_invalid_utf8 = any_bytes;
   json::error_code error;
   json::value value =
@@ -136,5 +136,9 @@ void Json::set(std::string_view key, std::string_view text) {
 }
 
 std::string Json::dump() const { return json::serialize(value_of(value_)); }
+
+std::string_view Json::view() const {
+  return is_string() ? std::string_view(value_of(value_).get_string()) : "";
+}
 
 }  // namespace outgate

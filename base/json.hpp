@@ -13,12 +13,18 @@ namespace outgate {
 // A value in a JSON document, or the lack of one. It keeps Boost.JSON out of other files.
 class Json {
  public:
+  enum class Fault { malformed, too_deep, too_many_values, repeated_key };
+  static constexpr size_t kDeepest = 128;
+  static constexpr size_t kMostValues = 2'000'000;
+
   Json() = default;
   // Missing if the text is not JSON, or is nested too deeply.
   static Json parse(std::string_view text);
 
   // The same, but it also takes half a surrogate pair and bytes that are not UTF-8, as JavaScript does.
   static Json parse_leniently(std::string_view text);
+  // For a text that another program will read too. If the result is missing, `fault` says why.
+  static Json parse_strictly(std::string_view text, Fault& fault);
   // The line at which a text stops being JSON.
   static size_t line_of_fault(std::string_view text);
 
@@ -36,6 +42,8 @@ class Json {
   Json at(std::string_view pointer) const;
   // A string; or a whole number in digits, since ids come as either. Otherwise empty.
   std::string text() const;
+  // A string, for as long as the document lasts. Otherwise empty.
+  std::string_view view() const;
   std::optional<double> number() const;
   std::optional<bool> boolean() const;
   // An array's values. Any other value stands for a list of one.

@@ -24,6 +24,8 @@ ReasonInfo describe(Reason reason) {
     case Reason::address_not_allowed: return {"address_not_allowed", 403, "destination_ip_prohibited"};
     case Reason::protocol_not_allowed: return {"protocol_not_allowed", 403, denied};
     case Reason::certificate_rejected: return {"certificate_rejected", 403, denied};
+    case Reason::operation_not_allowed: return {"operation_not_allowed", 403, denied};
+    case Reason::body_not_judgeable: return {"body_not_judgeable", 403, denied};
     case Reason::package_not_allowed: return {"package_not_allowed", 403, denied};
     case Reason::package_too_new: return {"package_too_new", 403, denied};
     case Reason::not_judged: return {"not_judged", 403, denied};

@@ -25,6 +25,8 @@ enum class Reason {
   address_not_allowed,
   protocol_not_allowed,
   certificate_rejected,
+  operation_not_allowed,
+  body_not_judgeable,
   package_not_allowed,
   package_too_new,
   limit_exceeded,

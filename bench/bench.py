@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Callable
 
 import install
+import judging
 from world import World, isolate
 from world.accounts import VERIFIERS, Login
 from world.nginx import certificate_lines, start_nginx
@@ -160,6 +161,8 @@ def main() -> None:
     print(f"  With a cached identity / without: {verified / own:.2f}")
     with World() as world:
         install.measure(world, options.rounds)
+    with World() as world:
+        judging.measure(world, options.rounds)
 
 
 if __name__ == "__main__":

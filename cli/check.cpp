@@ -68,6 +68,10 @@ int check_request(const Policy& policy, const CheckOptions& options) {
     fmt::print("depends on whose token the verifier `{}` says it is\n", verdict.need->verifier->name);
     return 3;
   }
+  if (verdict.wants != Wants::nothing) {
+    fmt::print("depends on the request's body\n  rule: {}\n", verdict.rules.front()->place);
+    return 3;
+  }
   const std::vector<Download>& downloads = verdict.downloads.allowed;
   if (!downloads.empty() && downloads.front().must_be_listed()) {
     fmt::print("depends on the registry's metadata for {}\n  rule: {}\n", downloads.front().package.name,

@@ -31,7 +31,7 @@ void add_list(CLI::App& app, const char* flag, const char* kind, std::vector<std
 
 void add_rule_flags(CLI::App& app, PolicyOptions& options) {
   add_list(app, "--allow", "RULE", options.allow,
-           "Allow '[METHODS ][SCHEME://]HOST[:PORT][/PATH]' or packages:NAME; may be repeated");
+           "Allow '[METHODS ][SCHEME://]HOST[:PORT][/PATH]', packages:NAME, service:NAME or git:HOST/REPO");
   add_list(app, "--credential", "PROVIDER", options.providers,
            "A credential for that provider, from its usual variable");
   add_list(app, "--deny", "RULE", options.deny, "Deny it, whatever is allowed; may be repeated");
@@ -84,7 +84,8 @@ CLI::App& add_check(CLI::App& app, CheckOptions& options) {
             "anonymous (the default), a credential's name, VERIFIER:ACCOUNT, or anyone: a stranger")
       ->needs(request);
   add_proxy_flag(check, options.proxy);
-  check.footer("Exits 0 if valid or allowed, 1 if denied, 2 if invalid, 3 if that depends on a lookup.");
+  check.footer(
+      "Exits 0 if valid or allowed, 1 if denied, 2 if invalid, 3 if that depends on the body or a lookup.");
   return check;
 }
 

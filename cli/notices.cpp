@@ -40,6 +40,7 @@ std::string size_text(uint64_t bytes) {
 
 Notices::Notices(Session& session) : session_(session), printer_(print_when_possible()) {
   session_.denials().on_denial = [this](const Denial& denial) { add(denial); };
+  session_.on_note = [this](const std::string& line) { hold("outgate: " + line + '\n', ""); };
 }
 
 void Notices::add(const Denial& denial) {

@@ -13,10 +13,11 @@ namespace outgate {
 class Notices : Pinned {
  public:
   explicit Notices(Session& session);
-  ~Notices() { session_.denials().on_denial = nullptr; }
+  ~Notices() {
+    session_.denials().on_denial = nullptr;
+    session_.on_note = nullptr;
+  }
 
-  // Something other than a denial. It too is printed once.
-  void add_line(const std::string& text) { hold("outgate: " + text + '\n', ""); }
   // After the session has ended.
   void print_summary();
 

@@ -133,9 +133,7 @@ int run_to_status(const RunOptions& options) {
     for (PublishedPort& port : published)
       live.publish(std::move(port.listening), port.publication, open_inside);
     JobSet refreshers;
-    const auto report = [&notices](const std::string& line) {
-      if (notices) notices->add_line(line);
-    };
+    const auto report = [&session](const std::string& line) { session.note(line); };
     for (const CredentialSpec& spec : policy->credentials) {
       if (spec.refresh)
         refreshers.spawn(keep_fresh(spec, policy_folder(options.policy), session.vault(), report));

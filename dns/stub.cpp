@@ -59,7 +59,7 @@ void Stub::judge(Pending& pending, const std::optional<HostName>& host, Crossing
     apply_verdict(judge_name(*session_.policy(), *host), crossing);
   }
   if (crossing.refusal) {
-    crossing.routine = is_routine(query.name);
+    crossing.routine = is_routine(query.name) || crossing.routine;
     return;
   }
   if (query.type == kTypeA && query.klass == kClassInternet) {

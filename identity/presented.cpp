@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/crypto.hpp"
 #include "base/encoding.hpp"
 #include "base/text.hpp"
 #include "base/token_shape.hpp"
@@ -33,15 +34,17 @@ Presented::Presented(const Request& request, std::vector<Slot> slots, const Dest
       slots_.size() > kMostSlots || std::ranges::count_if(slots_, is_credential) > kMostCredentials;
   if (caller_.has_too_many) return;
 
-  const Issued::Redirect* redirect = session.issued().find_redirect(destination, request.target);
+  const Issued::Redirect* redirect = session.issued().find_redirect(destination, request);
   if (redirect != nullptr) caller_.sent_here_by = redirect->rules;
   for (const Slot& slot : slots_) {
     if (signer_ == nullptr && slot.kind == Kind::key_id) signer_ = recognise_key_id(slot.token);
   }
   for (const Slot& slot : slots_) {
     // A signature in a URL that a reply handed out stands for whoever got that reply.
-    const bool was_handed_out =
-        redirect != nullptr && slot.place == Slot::Place::query && recognise(slot.token) == nullptr;
+    const bool was_handed_out = redirect != nullptr && recognise(slot.token) == nullptr &&
+                                (slot.place == Slot::Place::query ||
+                                 (slot.place == Slot::Place::field &&
+                                  is_one_of(sha256_hex(request.fields[slot.field].value), redirect->fields)));
     if (!was_handed_out || !inherit(&redirect->earners)) classify(slot, request);
   }
   actors_before_cookies_ = caller_.actors.size();

@@ -69,8 +69,8 @@ Presented::Applied Presented::apply(Request& request, std::string& body, const V
   if (verdict.adds != nullptr) {
     drop_slots(request);
     applied.head_bytes = size_of_head(request);
-    add_credential(request, *verdict.adds, session_.vault(), verdict.rules.front()->implies_credential(),
-                   applied.spellings);
+    add_credential(request, *verdict.adds, session_.vault(),
+                   std::ranges::any_of(verdict.rules, &Rule::implies_credential), applied.spellings);
     return applied;
   }
 

@@ -12,12 +12,7 @@ namespace {
 constexpr std::string_view kBothVersions = "\2h2\10http/1.1";
 constexpr std::string_view kHttp1Alone = kBothVersions.substr(3);
 
-int choose_version(SSL* /*tls*/, const unsigned char** chosen, unsigned char* size,
-                   const unsigned char* offered, unsigned offered_size, void* /*data*/) {
-  const int result = SSL_select_next_proto(const_cast<unsigned char**>(chosen), size, data_of(kBothVersions),
-                                           kBothVersions.size(), offered, offered_size);
-  return result == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
-}
+constexpr std::string_view kHttp1First = "\10http/1.1\2h2";
 
 TlsContext make_context(const SSL_METHOD* method) {
   TlsContext context(SSL_CTX_new(method));
@@ -68,8 +63,18 @@ bool agreed_on_http2(const Stream& stream) {
 
 struct TlsServer::Handshake {
   const HostName& expected;
+  bool prefers_http1;
   bool certificate_sent = false;
 };
+
+int TlsServer::choose_version(SSL* tls, const unsigned char** chosen, unsigned char* size,
+                              const unsigned char* offered, unsigned offered_size, void* /*data*/) {
+  const std::string_view ours =
+      static_cast<Handshake*>(SSL_get_app_data(tls))->prefers_http1 ? kHttp1First : kBothVersions;
+  const int result = SSL_select_next_proto(const_cast<unsigned char**>(chosen), size, data_of(ours),
+                                           static_cast<unsigned>(ours.size()), offered, offered_size);
+  return result == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
+}
 
 int TlsServer::choose_certificate(SSL* tls, void* server) {
   Authority& authority = static_cast<TlsServer*>(server)->authority_;
@@ -96,8 +101,8 @@ SSL_CTX* TlsServer::context() {
   return context_.get();
 }
 
-Task<TlsServer::Accepted> TlsServer::accept(Stream& stream, const HostName& expected) {
-  Handshake handshake{expected};
+Task<TlsServer::Accepted> TlsServer::accept(Stream& stream, const HostName& expected, bool prefers_http1) {
+  Handshake handshake{expected, prefers_http1};
   SSL* tls = make_connection(context());
   SSL_set_accept_state(tls);
   SSL_set_app_data(tls, &handshake);

@@ -32,11 +32,13 @@ class TlsServer : Pinned {
   explicit TlsServer(Authority& authority) : authority_(authority) {}
 
   // A client that sends no name is shown a certificate for `expected`.
-  Task<Accepted> accept(Stream& stream, const HostName& expected);
+  Task<Accepted> accept(Stream& stream, const HostName& expected, bool prefers_http1);
 
  private:
   struct Handshake;
   static int choose_certificate(SSL* tls, void* server);
+  static int choose_version(SSL* tls, const unsigned char** chosen, unsigned char* size,
+                            const unsigned char* offered, unsigned offered_size, void* data);
   SSL_CTX* context();
 
   Authority& authority_;

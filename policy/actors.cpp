@@ -7,6 +7,7 @@
 
 #include "base/encoding.hpp"
 #include "base/text.hpp"
+#include "policy/services.hpp"
 
 namespace outgate {
 namespace {
@@ -139,6 +140,9 @@ void keep_admitting(Verdict& verdict, const Policy& policy, const Destination& d
     verdict.refusal = check_place(*verdict.adds, destination);
     return;
   }
+  if (std::ranges::any_of(verdict.rules, &Rule::implies_credential))
+    verdict.adds = policy.only_credential_of(destination);
+  if (verdict.adds != nullptr) return;
   verdict.refusal = find_misplaced(destination, caller);
   if (verdict.refusal) return;
 
@@ -146,7 +150,8 @@ void keep_admitting(Verdict& verdict, const Policy& policy, const Destination& d
     if (!caller.actors.empty())
       return std::ranges::all_of(caller.actors, [&](const Actor& actor) { return admits(*rule, actor); });
     return rule->as ? rule->as->anonymous || rule->as->anyone
-                    : anonymous_by_default(policy, destination, request);
+                    : rule->service() == nullptr &&
+                          (verdict.is_read || anonymous_by_default(policy, destination, request));
   };
   if (std::ranges::any_of(verdict.rules, admits_all)) {
     std::erase_if(verdict.rules, std::not_fn(admits_all));
@@ -156,6 +161,12 @@ void keep_admitting(Verdict& verdict, const Policy& policy, const Destination& d
     if (!verdict.need) verdict.need = find_need(policy, *rule, caller);
   }
   verdict.refusal = verdict.need ? Refusal{Reason::identity_unavailable} : explain(verdict.rules, caller);
+  const Reason reason = verdict.refusal.reason;
+  const Service* service = verdict.rules.front()->as ? nullptr : verdict.rules.front()->service();
+  if (service != nullptr && (reason == Reason::foreign_credential || reason == Reason::credential_required)) {
+    verdict.refusal.detail += fmt::format(". A login from a file does not count: {}", service->how_to_log_in);
+    verdict.refusal.remedy.clear();
+  }
 }
 
 }  // namespace outgate

@@ -34,6 +34,7 @@ struct Actor {
 struct PackageRedirect {
   std::string registry;
   Package package;
+  bool was_listed = false;
 };
 
 struct Caller {

@@ -55,7 +55,7 @@ bool covers(const Rule& wide, const Rule& narrow) {
     return false;
   }
   if (wide.effect == Effect::deny) return true;
-  if (wide.governs()) return false;
+  if (wide.packages || wide.operation) return false;
   return !wide.query && !narrow.upload && narrow.redirects_to.empty() && narrow.issues.empty() &&
          (wide.websocket || !narrow.websocket) && narrow.addresses.empty() &&
          (wide.paths.empty() || !narrow.encoded_slash) && (wide.unsafe_wildcard || !narrow.unsafe_wildcard) &&
@@ -228,6 +228,12 @@ std::vector<std::string> find_pointless_parts(const Policy& policy) {
     if (denies != policy.deny.rules().end()) {
       lines.push_back(
           fmt::format("{}: this rule allows nothing, since {} denies all of it", rule.place, denies->place));
+    } else if (rule.service() != nullptr && !rule.as &&
+               std::ranges::none_of(policy.credentials, [&](const CredentialSpec& spec) {
+                 return hosts_overlap(spec.hosts, rule.hosts);
+               })) {
+      lines.push_back(
+          fmt::format("{}: this rule allows nothing, since no credential is bound to its hosts", rule.place));
     } else if (wider != allow.end()) {
       lines.push_back(
           fmt::format("{}: this rule narrows nothing, since {} allows all of it", rule.place, wider->place));

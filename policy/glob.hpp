@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace outgate {
 
@@ -32,5 +34,9 @@ class Glob {
   size_t literal_;  // Length of the part before the first star.
   char separator_;
 };
+
+inline bool any_matches(const std::vector<Glob>& patterns, std::string_view text) {
+  return std::ranges::any_of(patterns, [&](const Glob& pattern) { return pattern.matches(text); });
+}
 
 }  // namespace outgate

@@ -8,6 +8,10 @@ namespace outgate {
 
 Rule read_rule(const Node& node, Effect effect);
 void read_packages(const Node& node, Rule& rule);
+void read_service(const Node& node, Rule& rule);
+void read_git(const Node& node, Rule& rule);
+// `graphql` and `mcp_tools`.
+void read_protocol(const Node& node, Rule& rule);
 CredentialSpec read_credential(const Node& node);
 VerifierSpec read_verifier(const Node& node);
 

@@ -120,8 +120,8 @@ void read_tunnel(const Node& node, const Node& tunnel, Rule& rule) {
   if (kind != "tls" && kind != "tcp")
     tunnel.reject(fmt::format("`tunnel` is `{}`; write tls or tcp", tunnel.text()));
   rule.tunnel = kind == "tls" ? Tunnel::tls : Tunnel::tcp;
-  for (const char* key :
-       {"methods", "paths", "query", "as", "credential", "redirects_to", "issues", "websocket"}) {
+  for (const char* key : {"methods", "paths", "query", "as", "credential", "redirects_to", "issues",
+                          "websocket", "graphql", "mcp_tools"}) {
     if (const Node* other = node.find(key)) {
       other->reject(fmt::format(
           "`{}` cannot be enforced in a tunnel, which is not inspected; remove it, or `tunnel`", key));
@@ -141,13 +141,27 @@ void read_each(const Node* list, Rule& rule, Add add) {
   for (const Node& item : list->items()) item.read(std::bind_front(add, &rule));
 }
 
+std::string budget_key(const Node& node) {
+  std::string key;
+  for (const char* name : {"host", "methods", "paths", "query", "packages", "registry", "service", "git"}) {
+    if (const Node* value = node.find(name)) {
+      std::vector<std::string> items;
+      for (const Node& item : value->items()) items.push_back(lower(item.to_json()));
+      std::ranges::sort(items);
+      key += name + join(items, "");
+    }
+  }
+  return key;
+}
+
 void read_requests(const Node& node, Rule& rule) {
   if (rule.effect == Effect::deny) {
     node.permit_keys({"host", "methods", "paths"}, "a deny rule");
   } else {
     node.permit_keys(
-        {"host", "methods", "paths", "query", "encoded_slash", "as", "unsafe_wildcard", "addresses", "to",
-         "websocket", "tunnel", "credential", "redirects_to", "issues", "upload", "packages"},
+        {"host",      "methods", "paths",     "query",    "encoded_slash", "as",           "unsafe_wildcard",
+         "addresses", "to",      "websocket", "tunnel",   "credential",    "redirects_to", "issues",
+         "upload",    "graphql", "mcp_tools", "packages", "service",       "git"},
         "an allow rule");
   }
   const Node* host = node.find("host");
@@ -155,6 +169,7 @@ void read_requests(const Node& node, Rule& rule) {
   read_each(host, rule, &Rule::add_host);
   read_each(node.find("methods"), rule, &Rule::add_method);
   read_each(node.find("paths"), rule, &Rule::add_path);
+  read_protocol(node, rule);
   if (const Node* query = node.find("query")) {
     rule.query.emplace();
     for (const Node& entry : query->entries())
@@ -177,6 +192,10 @@ Rule read_rule(const Node& node, Effect effect) {
   Rule rule{.effect = effect, .place = node.place()};
   if (effect == Effect::allow && node.find("packages") != nullptr) {
     read_packages(node, rule);
+  } else if (effect == Effect::allow && node.find("service") != nullptr) {
+    read_service(node, rule);
+  } else if (effect == Effect::allow && node.find("git") != nullptr) {
+    read_git(node, rule);
   } else {
     read_requests(node, rule);
   }
@@ -184,6 +203,7 @@ Rule read_rule(const Node& node, Effect effect) {
   read_route(node, rule);
   read_budget(node.find("upload"), parse_size, rule.upload);
   read_switches(node, rule);
+  if (rule.upload) rule.budget_key = budget_key(node);
   if (const Node* tunnel = node.find("tunnel")) read_tunnel(node, *tunnel, rule);
   const Node* host = node.find("host");
   (host != nullptr ? *host : node).locate([&] { rule.check_hosts(); });

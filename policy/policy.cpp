@@ -4,7 +4,9 @@
 
 #include "base/crypto.hpp"
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "policy/conflicts.hpp"
+#include "policy/services.hpp"
 
 namespace outgate {
 
@@ -27,6 +29,24 @@ std::vector<VerifierSpec> with_those_of_providers(std::vector<VerifierSpec> veri
     }
   }
   return verifiers;
+}
+
+// Two rules for the same requests, as for two accounts, have a budget each.
+std::vector<Rule> with_own_budgets(std::vector<Rule> rules) {
+  std::map<std::string, int> seen;
+  for (Rule& rule : rules) {
+    if (rule.upload) rule.budget_key += std::to_string(seen[rule.budget_key]++);
+  }
+  return rules;
+}
+
+std::vector<std::string_view> routine_hosts_of(const std::vector<Rule>& allow) {
+  std::vector<std::string_view> hosts;
+  for (const Rule& rule : allow) {
+    if (rule.service() != nullptr)
+      std::ranges::copy(split_words(rule.service()->routine_hosts, " "), std::back_inserter(hosts));
+  }
+  return hosts;
 }
 
 std::vector<Rule> rules_for_redirects(const std::vector<Rule>& allow) {
@@ -61,9 +81,10 @@ void PolicyDraft::add_flag(Effect effect, std::string_view text) {
 Policy::Policy(PolicyDraft draft)
     : credentials(std::move(draft.credentials)),
       verifiers(with_those_of_providers(std::move(draft.verifiers), draft.allow)),
-      allow(std::move(draft.allow)),
+      allow(with_own_budgets(std::move(draft.allow))),
       redirects(rules_for_redirects(allow.rules())),
       deny(std::move(draft.deny)),
+      routine_hosts(routine_hosts_of(allow.rules())),
       limits(draft.limits),
       sha256(sha256_hex(draft.source)) {
   reject_conflicts(*this);

@@ -56,6 +56,7 @@ class Policy {
   const RuleSet allow;
   const RuleSet redirects;  // From the `redirects_to` of allow rules.
   const RuleSet deny;
+  const std::vector<std::string_view> routine_hosts;  // That the clients of its services try, and do without.
   const Limits limits;
   const std::string sha256;
 };

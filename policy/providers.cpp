@@ -22,10 +22,15 @@ constexpr auto kProviders = std::to_array<Provider>({
 
     {.name = "openai",
      .hosts = "api.openai.com us.api.openai.com eu.api.openai.com ae.api.openai.com",
-     .variables = "OPENAI_API_KEY",
+     .variables = "OPENAI_API_KEY CODEX_API_KEY", .also_sets = "OPENAI_API_KEY CODEX_API_KEY",
      .prefixes = "sk-proj- sk-svcacct- sk-admin- sk-", .random_length = 48,
      .subprotocol = "openai-insecure-api-key.",
      .whoami = {.url = "https://api.openai.com/v1/me", .own_host_path = "/v1/me", .account = "/id"}},
+
+    {.name = "chatgpt",
+     .hosts = "chatgpt.com auth.openai.com",
+     .variables = "CODEX_ACCESS_TOKEN",
+     .prefixes = "at-"},
 
     {.name = "github",
      .hosts = "api.github.com github.com uploads.github.com codeload.github.com raw.githubusercontent.com",

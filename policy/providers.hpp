@@ -26,6 +26,7 @@ struct Provider {
   std::string_view hosts;
   std::string_view variables;  // The first of these that is set holds the secret.
 
+  std::string_view also_sets;  // For clients that read different ones.
   // A placeholder takes the first prefix that the real token has, or else the first of all.
   std::string_view prefixes;
   size_t random_length = 40;

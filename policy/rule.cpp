@@ -71,26 +71,6 @@ void Rule::add_path(std::string_view text) {
   paths.emplace_back(effect == Effect::deny ? lower(without_trailing_slashes(pattern)) : pattern, '/');
 }
 
-void Rule::set_packages(const Ecosystem& ecosystem) {
-  packages = std::make_shared<PackageRule>(PackageRule{&ecosystem});
-  methods = {"GET"};
-}
-
-void Rule::add_public_registries() {
-  for (const std::string_view url : split_words(packages->ecosystem->registries, " ")) add_registry(url);
-}
-
-void Rule::add_registry(std::string_view text) {
-  const Ecosystem& ecosystem = *packages->ecosystem;
-  const Url& base = packages->registries.emplace_back(Registry::parse(ecosystem, text)).base;
-  add_host(Url{base.destination, ""}.text());
-  add_path(base.target + "**");
-  check_hosts();
-  if (base.text() != cut(ecosystem.registries, " ").before) return;
-  for (const std::string_view host : split_words(ecosystem.file_hosts, " "))
-    redirects_to.push_back(HostPattern::parse(fmt::format("https://{}", host), Ports::standard));
-}
-
 void Rule::check_hosts() const {
   for (const HostPattern& host : hosts) {
     if (host.fixed_part() == kInternalHost) fail("`{}` is Outgate's own name; remove the rule", host.text());
@@ -114,10 +94,13 @@ void Rule::check_hosts() const {
 Rule Rule::for_redirects() const {
   return {.place = place,
           .hosts = redirects_to,
-          .methods = {"GET"},
+          .methods = is(Operation::Kind::git) ? std::vector<std::string>{"GET", "PUT", "POST"}
+                                              : std::vector<std::string>{"GET"},
           .unsafe_wildcard = unsafe_wildcard,
           .as = as && as->anyone ? as : std::nullopt,
           .redirects_to = redirects_to,
+          .upload = upload,
+          .budget_key = budget_key,
           .addresses = addresses,
           .packages = packages,
           .parent = this};
@@ -129,12 +112,9 @@ bool Rule::matches_method(std::string_view method) const {
 }
 
 bool Rule::matches_path(std::string_view reading) const {
-  const auto matches = [this](std::string_view path) {
-    return std::ranges::any_of(paths, [&](const Glob& glob) { return glob.matches(path); });
-  };
-  if (effect == Effect::allow) return matches(reading);
+  if (effect == Effect::allow) return any_matches(paths, reading);
   const std::string bare = lower(without_trailing_slashes(reading));
-  return matches(bare) || matches(bare + '/');
+  return any_matches(paths, bare) || any_matches(paths, bare + '/');
 }
 
 bool Rule::matches_query(std::string_view text) const {
@@ -152,6 +132,8 @@ Rule parse_short_rule(std::string_view text, Effect effect, std::string place) {
   text = trim(text);
   if (text.empty()) fail("the rule is empty; write one such as `GET docs.example.com/guide/**`");
   if (const size_t space = text.find_last_of(" \t"); space != std::string_view::npos) {
+    if (is_one_of(cut(text, ":").before, kNamedKinds))
+      fail("`{}` has a space; write `{}`", text, replace_all(text, " ", ""));
     if (text.find_first_of("./:") < space)
       fail("`{}` is not `[METHODS ]HOST[/PATH]`; give one host in a rule", text);
     for (const std::string_view method : split_words(text.substr(0, space), ", \t")) rule.add_method(method);
@@ -164,10 +146,13 @@ Rule parse_short_rule(std::string_view text, Effect effect, std::string place) {
   if (is_one_of(kind.before, kNamedKinds) && kind.found && !parse_port(cut(kind.after, "/").before)) {
     if (effect == Effect::deny || !rule.methods.empty())
       fail("`{}:` stands alone in an allow rule, with no method; to deny, name the host", kind.before);
-    if (kind.before != "packages")
-      fail("this version has no `{}` rules; allow the host and paths instead", kind.before);
-    rule.set_packages(require_ecosystem(kind.after));
-    rule.add_public_registries();
+    if (kind.before == "service") rule.set_service(kind.after, false);
+    if (kind.before == "git") rule.set_git(kind.after);
+    if (kind.before == "packages") {
+      rule.set_packages(require_ecosystem(kind.after));
+      rule.add_public_registries();
+    }
+    rule.check_hosts();
     return rule;
   }
   const size_t path = path_start(text);

@@ -10,9 +10,13 @@
 #include "base/address.hpp"
 #include "policy/glob.hpp"
 #include "policy/host_pattern.hpp"
+#include "policy/operations/operation.hpp"
 #include "policy/packages/package_rule.hpp"
 
 namespace outgate {
+
+class GitAccess;
+struct Service;
 
 enum class Effect { allow, deny };
 
@@ -63,16 +67,19 @@ struct Rule {
   Tunnel tunnel = Tunnel::none;
 
   Budget upload;
+  std::string budget_key;  // The same in a later policy, if the rule is for the same requests.
   std::vector<Cidr> addresses;
   std::optional<Endpoint> to;
 
-  // With this, `methods` and `paths` only say what it overlaps.
   std::shared_ptr<PackageRule> packages;
+  std::shared_ptr<const Operation> operation;
   const Rule* parent = nullptr;  // If this is the rule for another's redirects.
 
   void set_packages(const Ecosystem& ecosystem);
   void add_public_registries();
   // Each throws an Error that names the cause.
+  void set_service(std::string_view name, bool server_fetch);
+  std::shared_ptr<GitAccess> set_git(std::string_view text);
   void add_registry(std::string_view text);
   void add_host(std::string_view text);
   void add_method(std::string_view text);
@@ -85,15 +92,18 @@ struct Rule {
   bool matches_query(std::string_view text) const;
   // The rule for the URLs at `redirects_to` that this one's replies hand out.
   Rule for_redirects() const;
-  // Whether it is meant to be all that is possible on its hosts.
-  bool governs() const { return packages != nullptr; }
+  bool is(Operation::Kind kind) const { return operation && operation->kind == kind; }
+  const Service* service() const;
+  // Whether it is meant to be all that is possible on its hosts. Its `methods` and `paths` only say what it
+  // overlaps.
+  bool governs() const { return packages || is(Operation::Kind::git) || is(Operation::Kind::service); }
   // Whether Outgate adds a host's one credential to its requests unasked.
-  bool implies_credential() const { return packages != nullptr; }
+  bool implies_credential() const { return !as && (packages || is(Operation::Kind::git)); }
   bool is_whole_host() const { return methods.empty() && paths.empty(); }
 };
 
-// `[METHOD[,METHOD…] ][SCHEME://]HOST[:PORT][/PATH]`, or `packages:NAME`. Throws an Error that names the
-// cause.
+// `[METHOD[,METHOD…] ][SCHEME://]HOST[:PORT][/PATH]`, `packages:NAME`, `service:NAME` or `git:HOST/REPO`.
+// Throws an Error that names the cause.
 Rule parse_short_rule(std::string_view text, Effect effect, std::string place);
 
 }  // namespace outgate

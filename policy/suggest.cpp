@@ -1,8 +1,10 @@
 #include "policy/suggest.hpp"
 
+#include <fmt/format.h>
 #include <algorithm>
 
 #include "base/encoding.hpp"
+#include "policy/operations/git.hpp"
 #include "policy/path_readings.hpp"
 
 namespace outgate {
@@ -26,6 +28,8 @@ std::string narrowest_pattern(std::string_view path) {
 }  // namespace
 
 std::string narrowest_rule(const Destination& destination, std::string_view method, std::string_view path) {
+  if (const std::optional<GitPath> git = GitPath::parse(path); git && git->rest == "info/refs")
+    return fmt::format("git:{}/{}", destination.authority(), git->repository);
   std::string rule(method);
   if (!rule.empty()) rule += ' ';
   if (destination.scheme == Scheme::http) rule += "http://";

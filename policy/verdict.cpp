@@ -111,7 +111,8 @@ Refusal keep_matching(std::vector<const Rule*>& rules, const Request& request, P
   enum Closest { no_method, no_path, unclear_path, no_query };
   Closest closest = no_method;
   std::erase_if(rules, [&](const Rule* rule) {
-    if (rule->packages || !rule->matches_method(request.method)) return true;
+    if (rule->governs()) return rule->packages != nullptr;
+    if (!rule->matches_method(request.method)) return true;
     const PathJudge::Match match = path.match(*rule);
     if (match == PathJudge::Match::always && rule->matches_query(request.query())) return false;
     closest = std::max(closest, match == PathJudge::Match::always      ? no_query
@@ -147,6 +148,49 @@ Verdict match_request(const Policy& policy, const RuleSet& allow, const Destinat
   verdict.refusal = keep_matching(verdict.rules, request, path);
   verdict.unlisted = verdict.refusal.reason == Reason::request_not_allowed && verdict.refusal.remedy.empty();
   return verdict;
+}
+
+// Keeps the rules that have no objection to what the request does, and gives those that must see its body
+// first.
+std::vector<const Rule*> keep_operations(Verdict& verdict, const Request& request, const Body* body) {
+  std::vector<const Rule*> undecided, objecting;
+  std::optional<Ruling> objection;
+  std::erase_if(verdict.rules, [&](const Rule* rule) {
+    if (!rule->operation) return false;
+    Ruling ruling = rule->operation->judge(request, body);
+    if (!ruling.name.empty()) verdict.operation = ruling.name.substr(0, kLongestOperationName);
+    if (ruling.refusal) {
+      if (!ruling.is_unknown) objecting.push_back(rule);
+      if (!objection || objection->is_unknown) objection = std::move(ruling);
+      return true;
+    }
+    if (ruling.wants != Wants::nothing) undecided.push_back(rule);
+    verdict.wants = std::max(verdict.wants, ruling.wants);
+    verdict.is_read = verdict.is_read || ruling.is_read;
+    return false;
+  });
+  if (verdict.rules.empty()) {
+    verdict.refusal = std::move(objection->refusal);
+    verdict.unlisted = objection->is_unknown;
+    verdict.rules = std::move(objecting);
+  }
+  return undecided;
+}
+
+// A body is read before a verifier is asked, but only if the request could be allowed, and some rule needs
+// it.
+void settle_wants(Verdict& verdict, const std::vector<const Rule*>& undecided) {
+  const auto is_undecided = [&](const Rule* rule) { return is_one_of(rule, undecided); };
+  const auto has_budget = [&](const Rule* rule) { return is_undecided(rule) && rule->upload; };
+  const bool can_do_without = verdict.allowed() && !std::ranges::all_of(verdict.rules, is_undecided) &&
+                              std::ranges::none_of(verdict.rules, has_budget);
+  if (can_do_without) std::erase_if(verdict.rules, is_undecided);
+  if (can_do_without || (verdict.refusal && !verdict.need)) {
+    verdict.wants = Wants::nothing;
+  } else {
+    verdict.refusal = {Reason::not_judged, "its body has not been read"};
+    verdict.need.reset();
+  }
 }
 
 Verdict keep_handed_out(Verdict verdict, const Caller& caller) {
@@ -222,7 +266,10 @@ Verdict judge_name(const Policy& policy, const HostName& host) {
   for (const RuleSet* rules : {&policy.allow, &policy.redirects}) {
     for (const RuleSet::Entry& entry : allowing(*rules, host)) add_once(verdict.rules, entry.rule);
   }
-  return verdict.rules.empty() ? unknown_host(host) : verdict;
+  if (!verdict.rules.empty()) return verdict;
+  verdict = unknown_host(host);
+  verdict.refusal.is_routine = is_one_of(host.text(), policy.routine_hosts);
+  return verdict;
 }
 
 Verdict judge_connection(const Policy& policy, const Destination& destination) {
@@ -250,9 +297,11 @@ Verdict judge_lookup(const Policy& policy, const VerifierSpec& verifier, const D
 }
 
 Verdict judge_request(const Policy& policy, const Destination& destination, const Request& request,
-                      const Caller& caller) {
+                      const Caller& caller, const Body* body) {
   PathJudge path(request.path());
   Verdict verdict = match_request(policy, policy.allow, destination, request, path);
+  const std::vector<const Rule*> undecided =
+      verdict.refusal ? std::vector<const Rule*>() : keep_operations(verdict, request, body);
   if (verdict.unlisted && !policy.redirects.rules().empty()) {
     Verdict redirected = match_request(policy, policy.redirects, destination, request, path);
     if (redirected.allowed()) verdict = keep_handed_out(std::move(redirected), caller);
@@ -260,9 +309,11 @@ Verdict judge_request(const Policy& policy, const Destination& destination, cons
   if (!verdict.refusal && request.upgrade == kWebSocket)
     verdict.refusal = keep_upgrading(verdict.rules, request);
   if (!verdict.refusal) keep_admitting(verdict, policy, destination, request, caller);
+  if (verdict.wants != Wants::nothing) settle_wants(verdict, undecided);
   if (!verdict.refusal) {
     fill_route(verdict, destination);
-  } else if (!verdict.need && verdict.refusal.reason != Reason::denied_by_rule) {
+  } else if (!verdict.need && verdict.wants == Wants::nothing &&
+             verdict.refusal.reason != Reason::denied_by_rule) {
     try_downloads(verdict, policy, destination, request, caller);
   }
   return verdict;

@@ -29,6 +29,9 @@ struct Verdict {
   std::optional<Need> need;
   const CredentialSpec* adds = nullptr;  // Outgate sends this, and none of the client's own.
 
+  Wants wants = Wants::nothing;  // Of the body. Until it has that, the request is refused.
+  std::string operation;         // What a rule that reads operations took it for.
+  bool is_read = false;          // By such a rule, whatever its method.
   Downloads
       downloads;  // How `packages` rules read it. If they allow it, it must be rebuilt before it leaves.
 
@@ -50,7 +53,7 @@ Verdict judge_lookup(const Policy& policy, const VerifierSpec& verifier, const D
                      const Request& request);
 
 Verdict judge_request(const Policy& policy, const Destination& destination, const Request& request,
-                      const Caller& caller);
+                      const Caller& caller, const Body* body = nullptr);
 
 // A download as it will leave, after `rule` has allowed what the client asked for. `presented` is the
 // session's credential that the client sent, if it sent one.

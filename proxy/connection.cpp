@@ -106,10 +106,14 @@ Task<bool> await_first_bytes(Context& context, Stream& stream, const Destination
   co_return false;
 }
 
-Task<bool> intercept_tls(Context& context, Stream& stream, Approach& approach, Attempt& attempt) {
+Task<bool> intercept_tls(Context& context, Stream& stream, Approach& approach, Attempt& attempt,
+                         const Verdict& verdict) {
   const Destination& target = *approach.destination;
-  const std::optional<TlsServer::Accepted> tls =
-      co_await within(std::min(kHandshakeTime, context.idle()), context.tls.accept(stream, target.host));
+  // Over HTTP/2, git with libcurl 7.88 hangs in about one large push of ten: it reads on past the pack's end.
+  const bool is_git =
+      std::ranges::any_of(verdict.rules, [](const Rule* rule) { return rule->is(Operation::Kind::git); });
+  const std::optional<TlsServer::Accepted> tls = co_await within(
+      std::min(kHandshakeTime, context.idle()), context.tls.accept(stream, target.host, is_git));
   if (!tls || !tls->ok) {
     attempt.deny(handshake_refusal(stream, target, tls && tls->certificate_sent));
     co_return false;
@@ -132,7 +136,7 @@ Task<> inspect(Context& context, Stream& stream, Destination target, const Verdi
   const bool is_tls = stream.input().view().front() == kTlsHandshakeRecord;
   approach.destination->scheme = is_tls ? Scheme::https : Scheme::http;
   if (is_tls) {
-    ready = co_await intercept_tls(context, stream, approach, attempt);
+    ready = co_await intercept_tls(context, stream, approach, attempt, verdict);
   } else if (attempt.is_denied() && !may_start_request(stream.input().view())) {
     attempt.suggest_tunnel();
     ready = false;

@@ -41,7 +41,6 @@ struct Context : Pinned {
   TlsServer tls;
   Catalog catalog;
   size_t replay_bytes = 0;  // Of request bodies that are kept in case they must be sent again.
-  size_t held_bytes = 0;    // Of those that are held to be judged or signed.
   Verifiers verifiers;      // Last, since its lookups use all the rest.
 };
 

@@ -53,21 +53,40 @@ class Attempt : Pinned {
   Crossing& crossing_;
 };
 
-// If the client has yet to be answered, the crossing holds the refusal. True if some of it may have left.
-Task<bool> cross(Context& context, const Policy& policy, Client& client, const Destination& destination,
-                 Request& request, Crossing& crossing) {
+// True if some of the request may have left.
+Task<bool> carry(Context& context, Judgement& judgement, Passage passage, Client& client,
+                 const Request& request, Crossing& crossing) {
+  const std::unique_ptr<Permit> permit = co_await context.gate.admit(crossing, std::move(passage));
+  if (!permit) co_return false;
+  JudgedSocket* socket = judgement.socket();
+  Client& receiver = socket != nullptr ? *socket : client;
+  crossing.refusal =
+      co_await relay(context, *permit, receiver, request, judgement.body(), &judgement.watch());
+  if (socket != nullptr && socket->refusal()) {
+    permit->fail(socket->refusal());
+    co_await socket->say_why();
+  }
+  co_return permit->outcome().sent > 0;
+}
+
+Task<> cross(Context& context, const Policy& policy, Client& client, const Destination& destination,
+             Request& request, Crossing& crossing) {
   Judgement judgement(context, policy, client, destination, request);
   std::optional<Passage> passage = co_await judgement.reach(crossing);
-  if (!judgement.downloads.empty()) {
-    const bool contacted = co_await serve_download(context, policy, client, destination, request,
-                                                   std::move(judgement.downloads), crossing);
-    co_return contacted;
+  bool contacted = false;
+  if (passage) {
+    contacted = co_await carry(context, judgement, std::move(*passage), client, request, crossing);
+  } else if (!judgement.downloads.empty()) {
+    contacted = co_await serve_download(context, policy, client, destination, request,
+                                        std::move(judgement.downloads), crossing);
   }
-  if (!passage) co_return false;
-  const std::unique_ptr<Permit> permit = co_await context.gate.admit(crossing, std::move(*passage));
-  if (!permit) co_return false;
-  crossing.refusal = co_await relay(context, *permit, client, request, judgement.body(), &judgement.watch());
-  co_return permit->outcome().sent > 0;
+  if (!crossing.refusal) co_return;
+  if (crossing.id == 0) co_await context.gate.refuse(crossing);
+  // git reads no reply before it has sent its pack.
+  if (judgement.push) co_await discard_body(context, client);
+  co_await send_reply(
+      context, client,
+      refusal_reply(crossing, request, contacted, judgement.push ? &*judgement.push : nullptr));
 }
 
 }  // namespace
@@ -89,15 +108,12 @@ Task<> exchange(Context& context, Client& client, Approach& approach, Incoming& 
   if (located.destination) crossing.aim_at(*located.destination);
   const PolicyPtr policy = context.session.policy();
   const Attempt attempt(context.session, crossing);
-  bool contacted = false;
   if (located.fault) {
     apply_fault(*policy, approach, located, crossing);
+    co_await refuse(context, client, crossing, request);
   } else {
-    contacted = co_await cross(context, *policy, client, *located.destination, request, crossing);
+    co_await cross(context, *policy, client, *located.destination, request, crossing);
   }
-  if (!crossing.refusal) co_return;
-  if (crossing.id == 0) co_await context.gate.refuse(crossing);
-  co_await send_reply(context, client, refusal_reply(crossing, request, contacted));
 }
 
 void judge_target(const Context& context, Destination& target, Crossing& crossing) {

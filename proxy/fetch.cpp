@@ -31,7 +31,7 @@ Task<Answer> fetch(Context& context, Question question) {
   Passage passage{question.destination, std::move(verdict.route),
                   question.body.empty() ? question.token.expose().size() : 0};
   const std::unique_ptr<Permit> permit = co_await context.gate.admit(crossing, std::move(passage));
-  HeldBytes body(context.held_bytes, kLargestAnswer, "the answer");
+  HeldBytes body(context.session, kLargestAnswer, "the answer");
   Collector asker(body, question.body);
   if (permit) {
     const std::optional<Refusal> ended =

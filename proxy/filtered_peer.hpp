@@ -11,12 +11,9 @@ namespace outgate {
 // A peer whose body is read through a filter. What is sent to it passes unchanged.
 class FilteredPeer final : public Peer {
  public:
-  // `filter` may be null. `whole_body`, if given, is the body, which has been read from `inner` already.
-  FilteredPeer(Peer& inner, std::unique_ptr<BodyFilter> filter,
-               std::optional<std::string_view> whole_body = {})
-      : inner_(inner), filter_(std::move(filter)) {
-    if (whole_body) input_ = {*whole_body, Piece::State::last};
-  }
+  // `filter` may be null. `start` is what has been read from `inner` already.
+  FilteredPeer(Peer& inner, std::unique_ptr<BodyFilter> filter, Piece start = {})
+      : inner_(inner), filter_(std::move(filter)), input_(start) {}
 
   // What take() will give next.
   const Piece& peek() { return ahead_ ? *ahead_ : ahead_.emplace(next()); }

@@ -1,29 +1,47 @@
 #pragma once
 
-#include <string>
+#include <optional>
 
+#include "policy/operations/operation.hpp"
 #include "proxy/context.hpp"
 #include "proxy/held_bytes.hpp"
 #include "proxy/peer.hpp"
 
 namespace outgate {
 
-// A request's whole body, for the few requests that cannot be judged or signed without it. It counts against
-// the session's budget for as long as it is held.
+// A request's body, for the few requests that cannot be judged or signed without it.
 class HeldBody : Pinned {
  public:
-  static constexpr size_t kLargest = 32 * kMiB;
+  static constexpr size_t kLargest = 64 * kMiB;
 
-  explicit HeldBody(Context& context) : context_(context), bytes_(context.held_bytes, kLargest, "its body") {}
+  explicit HeldBody(Context& context)
+      : context_(context),
+        bytes_(context.session, kLargest, "its body"),
+        decoded_(context.session, kLargest, "its body") {}
 
-  Task<Refusal> read(Client& client, Request& request);
-  bool is_held() const { return held_; }
+  // Reads as much as is wanted, if it has not been read already.
+  Task<Refusal> read(Client& client, Request& request, Wants wants);
+  bool is_whole() const { return whole_; }
+  // As it came, and as it will leave.
   std::string& bytes() { return bytes_.bytes(); }
+  Piece piece() { return {bytes(), whole_ ? Piece::State::last : Piece::State::more}; }
+
+  // Reads it for a verdict. After that, body() is not null.
+  Task<Refusal> decode(Client& client, Request& request, Wants wants);
+  const Body* body() const { return body_ ? &*body_ : nullptr; }
+  // Once it has been judged, only the bytes that leave are needed.
+  void forget_decoded();
 
  private:
   Context& context_;
   HeldBytes bytes_;
-  bool held_ = false;
+  HeldBytes decoded_;
+  std::optional<Body> body_;
+  bool whole_ = false;
 };
+
+// Reads the rest of a request's body and drops it, for a client that would not hear a reply before it has
+// sent all.
+Task<> discard_body(Context& context, Client& client);
 
 }  // namespace outgate

@@ -45,4 +45,15 @@ Task<Refusal> HeldBytes::add_decoded(std::string coding, std::string_view encode
   co_return refusal;
 }
 
+// A length that is only declared gets little: the rest is found as the bytes come.
+Refusal HeldBytes::expect(uint64_t size) {
+  bytes_.reserve(std::min<uint64_t>(size, 2 * kMiB));
+  return check_size(size);
+}
+
+void HeldBytes::clear() {
+  in_session_ -= std::exchange(charged_, 0);
+  std::string().swap(bytes_);
+}
+
 }  // namespace outgate

@@ -6,6 +6,7 @@
 #include "base/handle.hpp"
 #include "base/reason.hpp"
 #include "net/task.hpp"
+#include "session/session.hpp"
 
 namespace outgate {
 
@@ -16,12 +17,15 @@ class HeldBytes : Pinned {
   static constexpr size_t kMostInSession = 512 * kMiB;
 
   // `what` starts the refusal, as in "its body".
-  HeldBytes(size_t& in_session, size_t largest, std::string_view what)
-      : in_session_(in_session), largest_(largest), what_(what) {}
+  HeldBytes(Session& session, size_t largest, std::string_view what)
+      : in_session_(session.budgets().held), largest_(largest), what_(what) {}
   ~HeldBytes() { in_session_ -= charged_; }
 
   Refusal check_size(uint64_t size) const;
+  // The same, and it makes room for that many.
+  Refusal expect(uint64_t size);
   Refusal add(std::string_view more);
+  void clear();
   // Adds what `encoded` holds in that content coding: gzip, deflate or zstd.
   Task<Refusal> add_decoded(std::string coding, std::string_view encoded);
 

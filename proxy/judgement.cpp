@@ -28,51 +28,58 @@ Issued::Earners earners_of(const Caller& caller, const Verdict& verdict) {
 
 }  // namespace
 
-Task<std::optional<Passage>> Judgement::reach(Crossing& crossing) {
-  Session& session = context_.session;
-  const Policy& policy = policy_;
-  const std::vector<const Provider*> providers = providers_at(policy, destination_);
-  const bool has_slots = body_has_slots(request_, providers);
-  const bool is_hashed = std::ranges::any_of(providers, &Provider::signs) && signature_needs_body(request_);
+// A body is read only if the rest of the request could be allowed.
+Task<Refusal> Judgement::read_for_credentials(bool is_hashed) {
+  const Verdict so_far = judge_request(policy_, destination_, request_, {});
+  if (so_far.refusal && so_far.refusal.reason != Reason::credential_required &&
+      so_far.wants == Wants::nothing)
+    co_return Refusal();
+  if (has_two_types(request_) || (!is_hashed && !all_values(request_.fields, "Content-Encoding").empty()))
+    co_return Refusal{Reason::encoding_not_supported,
+                      "its body can hold a credential, but is encoded or has two types"};
+  Refusal refusal = co_await held_.read(client_, request_, Wants::body);
+  co_return refusal;
+}
 
-  // A body is read only if the rest of the request could be allowed.
-  if (has_slots || is_hashed ||
-      (!providers.empty() && request_.framing.has_body && has_two_types(request_))) {
-    const Verdict so_far = judge_request(policy, destination_, request_, {});
-    if (so_far.allowed() || so_far.refusal.reason == Reason::credential_required) {
-      if (has_two_types(request_) ||
-          (!is_hashed && !all_values(request_.fields, "Content-Encoding").empty())) {
-        crossing.refusal = {Reason::encoding_not_supported,
-                            "its body can hold a credential, but is encoded or has two types"};
-      } else {
-        crossing.refusal = co_await held_.read(client_, request_);
-      }
-      if (crossing.refusal) co_return std::nullopt;
-    }
-  }
-
-  const std::string_view form = has_slots ? std::string_view(held_.bytes()) : "";
-  Presented presented(request_, find_slots(request_, form, destination_, policy, providers), destination_,
-                      session);
-  Verdict verdict;
+Task<Verdict> Judgement::settle(Presented& presented) {
   for (;;) {
     presented.note_redirect(context_.catalog.find_redirect(destination_, request_.target));
-    verdict = judge_request(policy, destination_, request_, presented.caller());
-    if (verdict.need) {
+    Verdict verdict = judge_request(policy_, destination_, request_, presented.caller(), held_.body());
+    if (verdict.wants != Wants::nothing) {
+      verdict.refusal = co_await held_.decode(client_, request_, verdict.wants);
+      if (verdict.refusal) co_return verdict;
+      if (verdict.wants == Wants::ref_updates) push = Push::parse(held_.body()->bytes());
+    } else if (verdict.need) {
       const size_t actor = verdict.need->actor;
       Proof proof = co_await context_.verifiers.prove(*verdict.need->verifier, presented.token(actor),
                                                       presented.caller().actors[actor].own, destination_);
       presented.add_proof(actor, std::move(proof));
     } else if (verdict.allowed() || !presented.drop_earned_cookies()) {
-      break;
+      held_.forget_decoded();
+      co_return verdict;
     }
   }
-  // Such a request was refused as anonymous, and allowed only for what it carries; its body has not been
-  // seen.
-  if (verdict.allowed() && (has_slots || is_hashed) && !held_.is_held()) {
+}
+
+Task<std::optional<Passage>> Judgement::reach(Crossing& crossing) {
+  const std::vector<const Provider*> providers = providers_at(policy_, destination_);
+  const bool has_slots = body_has_slots(request_, providers);
+  const bool is_hashed = std::ranges::any_of(providers, &Provider::signs) && signature_needs_body(request_);
+  if (has_slots || is_hashed ||
+      (!providers.empty() && request_.framing.has_body && has_two_types(request_))) {
+    crossing.refusal = co_await read_for_credentials(is_hashed);
+    if (crossing.refusal) co_return std::nullopt;
+  }
+  const bool was_searched = held_.is_whole();
+  const std::string_view form = has_slots ? std::string_view(held_.bytes()) : "";
+  Presented presented(request_, find_slots(request_, form, destination_, policy_, providers), destination_,
+                      context_.session);
+  Verdict verdict = co_await settle(presented);
+  // Such a request was refused as anonymous, and allowed only for what it carries.
+  if (verdict.allowed() && (has_slots || is_hashed) && !was_searched && verdict.downloads.allowed.empty())
     verdict.refusal = {Reason::request_not_allowed,
                        "its body can hold a credential, and cannot be judged here"};
-  }
+
   apply_verdict(verdict, crossing);
   crossing.identity = presented.identity(verdict);
   if (verdict.downloads.refused) {
@@ -101,11 +108,14 @@ std::optional<Passage> Judgement::prepare(const Presented& presented, Verdict ve
     if (crossing.refusal) return std::nullopt;
     std::ranges::copy(resigned.spellings, std::back_inserter(applied.spellings));
   }
-  body_.emplace(client_, std::move(resigned.chunks),
-                held_.is_held() ? std::optional<std::string_view>(held_.bytes()) : std::nullopt);
+  body_.emplace(client_, std::move(resigned.chunks), held_.piece());
+  if (request_.upgrade == kWebSocket &&
+      std::ranges::all_of(verdict.rules, [](const Rule* rule) { return rule->operation != nullptr; }))
+    socket_ = std::make_unique<JudgedSocket>(context_, client_, request_, verdict.rules);
 
   watch_.emplace(session, destination_, request_, verdict.rules, earners_of(presented.caller(), verdict));
   if (context_.may_know_secret(policy_, destination_)) watch_->scrub_with(std::move(applied.spellings));
+  if (verdict.operation == "git lfs upload") watch_->expect_uploads();
   watch_->narrow(request_);
   return Passage{destination_, std::move(verdict.route), applied.head_bytes, std::move(verdict.rules),
                  request_.framing.length.value_or(0)};

@@ -1,11 +1,12 @@
 #pragma once
 
-#include <memory>
 #include <optional>
 
 #include "identity/presented.hpp"
+#include "policy/operations/git_push.hpp"
 #include "proxy/filtered_peer.hpp"
 #include "proxy/held_body.hpp"
+#include "proxy/judged_socket.hpp"
 #include "proxy/reply_watch.hpp"
 
 namespace outgate {
@@ -28,12 +29,18 @@ class Judgement : Pinned {
 
   // A download has no passage yet: `packages` rules allow it in these ways, if their registries agree.
   std::vector<Download> downloads;
+  // Set if it is a git push whose ref updates have been read.
+  std::optional<Push> push;
 
   // Only after it has been allowed.
   Peer& body() { return *body_; }
   ReplyWatch& watch() { return *watch_; }
+  // Null unless it opens a WebSocket whose messages are judged.
+  JudgedSocket* socket() { return socket_.get(); }
 
  private:
+  Task<Refusal> read_for_credentials(bool is_hashed);
+  Task<Verdict> settle(Presented& presented);
   std::optional<Passage> prepare(const Presented& presented, Verdict verdict, Crossing& crossing);
 
   Context& context_;
@@ -44,6 +51,7 @@ class Judgement : Pinned {
   HeldBody held_;
   std::optional<FilteredPeer> body_;
   std::optional<ReplyWatch> watch_;
+  std::unique_ptr<JudgedSocket> socket_;
 };
 
 }  // namespace outgate

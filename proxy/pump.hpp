@@ -1,5 +1,6 @@
 #pragma once
 
+#include "net/buffer.hpp"
 #include "proxy/peer.hpp"
 
 namespace outgate {
@@ -13,8 +14,13 @@ inline Fields no_trailers() { return {}; }
 // only if the sender gave one.
 template <typename Observe, typename Trailers>
 Task<PumpEnd> pump(Peer& from, Peer& to, const Observe& observe, const Trailers& trailers) {
+  Piece rest;
   for (bool flushed = false;;) {
-    const Piece piece = from.take();
+    // A body that was held comes in one piece, and must not be queued in one.
+    if (rest.bytes.empty()) rest = from.take();
+    const bool is_cut = rest.bytes.size() > 2 * kReadSize;
+    const Piece piece = is_cut ? Piece{rest.bytes.substr(0, 2 * kReadSize)} : rest;
+    rest.bytes.remove_prefix(piece.bytes.size());
     if (piece.failed())
       co_return piece.state == Piece::State::broken ? PumpEnd::sender_lost : PumpEnd::sender_malformed;
     if (piece.is_nothing_yet() && flushed) {

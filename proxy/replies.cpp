@@ -60,7 +60,7 @@ std::string list_denials(const Denials& denials) {
 
 }  // namespace
 
-Reply refusal_reply(const Crossing& crossing, const Request& request, bool contacted) {
+Reply refusal_reply(const Crossing& crossing, const Request& request, bool contacted, const Push* push) {
   const ReasonInfo reason = describe(crossing.refusal.reason);
   std::string message = sentence(subject_of(crossing), crossing.refusal);
   if (!contacted && !is_failure(crossing.refusal.reason) && !(crossing.package && crossing.package->is_file))
@@ -77,6 +77,9 @@ Reply refusal_reply(const Crossing& crossing, const Request& request, bool conta
       append_json_string(body += R"(, "errors": [{"code": "DENIED", "message": )",
                          fmt::format("{} ({})", message, reason.code));
     if (is_image) body += "}]";
+    // git-lfs and Anthropic's SDK show this key.
+    if (!crossing.operation.empty() || contains(request.target, "/info/lfs/"))
+      append_json_string(body += R"(, "message": )", fmt::format("{} ({})", message, reason.code));
     body += "}\n";
   } else {
     body = fmt::format("{}\n(reason: {}, id: {})\n", message, reason.code, crossing.id);
@@ -86,6 +89,13 @@ Reply refusal_reply(const Crossing& crossing, const Request& request, bool conta
                            fmt::format("Outgate: {}", reason.code), json ? "application/json" : kPlainText,
                            std::move(body));
   if (is_grpc(request.fields)) reply = grpc_reply(crossing.refusal.reason, message);
+  // After any other reply to a push, git says that everything is up to date.
+  if (push != nullptr && reason.status != 401) {
+    std::string report =
+        push->report(fmt::format("Outgate: {}: {}", reason.code, printable(crossing.refusal.detail, 400)));
+    if (!report.empty())
+      reply = make_reply(request, 200, "OK", "application/x-git-receive-pack-result", std::move(report));
+  }
   Fields& fields = reply.head.fields;
   fields.push_back({"Outgate-Reason", std::string(reason.code)});
   fields.push_back({"Outgate-Id", std::to_string(crossing.id)});

@@ -2,12 +2,16 @@
 
 #include <fmt/core.h>
 
+#include "base/crypto.hpp"
 #include "base/encoding.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
+#include "policy/operations/git.hpp"
+#include "policy/operations/mcp.hpp"
 #include "policy/path_readings.hpp"
 #include "proxy/codings.hpp"
 #include "proxy/message_ends.hpp"
+#include "proxy/tool_list_filter.hpp"
 
 namespace outgate {
 namespace {
@@ -19,8 +23,9 @@ constexpr size_t kLargestIssuingReply = kMiB;
 // Decodes, scrubs, and encodes again in the same coding.
 class ReplyWatch::Filter final : public BodyFilter {
  public:
-  Filter(ReplyWatch& watch, Coding coding, bool keeps_copy, std::optional<MessageEnds> messages)
-      : watch_(watch), coding_(coding), messages_(std::move(messages)) {
+  Filter(ReplyWatch& watch, Coding coding, bool keeps_copy, std::optional<MessageEnds> messages,
+         std::unique_ptr<ToolListFilter> tools)
+      : watch_(watch), coding_(coding), messages_(std::move(messages)), tools_(std::move(tools)) {
     if (coding != Coding::identity) inflater_.emplace();
     if (keeps_copy) copy_.emplace();
   }
@@ -32,6 +37,7 @@ class ReplyWatch::Filter final : public BodyFilter {
     std::optional<std::string_view> text = inflater_ ? inflater_->step(input) : std::exchange(input, {});
     last = last && input.empty() && !has_more();
     if (!text || (last && inflater_ && !inflater_->is_at_end())) return std::nullopt;
+    if (tools_ && !(text = tools_->feed(*text, last))) return std::nullopt;
     if (watch_.scrubber_)
       text = watch_.scrubber_->feed(*text, last || (messages_ && messages_->advance(*text)));
 
@@ -39,7 +45,8 @@ class ReplyWatch::Filter final : public BodyFilter {
     if (copy_ && last) watch_.note_tokens(*copy_);
     if (!inflater_) return text;
     // A small reply that needed no change keeps its very bytes.
-    if (last && !deflater_ && !(watch_.scrubber_ && watch_.scrubber_->has_replaced())) return given;
+    if (last && !deflater_ && !tools_ && !(watch_.scrubber_ && watch_.scrubber_->has_replaced()))
+      return given;
     if (!deflater_) deflater_.emplace(coding_);
     return deflater_->add(*text, last);
   }
@@ -48,6 +55,7 @@ class ReplyWatch::Filter final : public BodyFilter {
   ReplyWatch& watch_;
   Coding coding_;
   std::optional<MessageEnds> messages_;
+  std::unique_ptr<ToolListFilter> tools_;
   std::optional<Inflater> inflater_;
   std::optional<Deflater> deflater_;
   std::optional<std::string> copy_;
@@ -60,6 +68,14 @@ ReplyWatch::ReplyWatch(Session& session, const Destination& destination, const R
       target_(request.target),
       rules_(std::move(rules)),
       earners_(std::move(earners)) {
+  if (std::ranges::any_of(rules_, [](const Rule* rule) { return rule->is(Operation::Kind::git); })) {
+    const std::optional<GitPath> path = GitPath::parse(request.path());
+    is_lfs_batch_ = path && path->is_lfs_batch();
+  }
+  if (std::ranges::all_of(rules_, [](const Rule* rule) { return rule->is(Operation::Kind::mcp); })) {
+    for (const Rule* rule : rules_)
+      std::ranges::copy(static_cast<const McpAccess&>(*rule->operation).tools, std::back_inserter(tools_));
+  }
   for (const Rule* rule : rules_) {
     for (const Issue& issue : rule->issues) {
       const auto readings = path_readings(request.path(), rule->encoded_slash);
@@ -98,11 +114,13 @@ void ReplyWatch::see_head(Response& response) {
   }
   if (response.status / 100 != 3) return;
   const std::optional<Url> next = redirect_of({destination_, target_}, response);
-  if (!next) return;
-  std::vector<std::string> places;
-  places.reserve(rules_.size());
-  for (const Rule* rule : rules_) places.push_back(rule->place);
-  session_.issued().add_redirect(destination_.host, *next, earners_, std::move(places));
+  if (next) hand_out(*next, {});
+}
+
+void ReplyWatch::hand_out(const Url& url, Issued::Redirect redirect) {
+  redirect.earners = earners_;
+  for (const Rule* rule : rules_) redirect.rules.push_back(rule->place);
+  session_.issued().add_redirect(destination_.host, url, std::move(redirect));
 }
 
 void ReplyWatch::see_trailers(Fields& trailers) {
@@ -129,13 +147,21 @@ ReplyWatch::Body ReplyWatch::watch_body(const Response& response) {
   // These have lengths inside them, or are part of something longer.
   if (scrubber_ && (messages || response.status == 206)) scrubber_->force_same_length();
   // Without a length, the client cannot have the whole of a token before it has been noted.
-  const bool issues = !issues_.empty() && response.status / 100 == 2;
-  return {std::make_unique<Filter>(*this, *coding, issues, std::move(messages)),
-          coding == Coding::identity && !issues && (!scrubber_ || scrubber_->keeps_length())};
+  const bool issues = (!issues_.empty() || is_lfs_batch_) && response.status / 100 == 2;
+  std::unique_ptr<ToolListFilter> tools;
+  if (!tools_.empty()) {
+    const bool is_stream =
+        contains_ignoring_case(field_value(response.fields, "Content-Type"), "event-stream");
+    tools = std::make_unique<ToolListFilter>(session_, tools_, is_stream);
+  }
+  return {
+      std::make_unique<Filter>(*this, *coding, issues, std::move(messages), std::move(tools)),
+      coding == Coding::identity && !issues && tools_.empty() && (!scrubber_ || scrubber_->keeps_length())};
 }
 
 void ReplyWatch::note_tokens(std::string_view json) {
   const Json document = Json::parse(json);
+  if (is_lfs_batch_) note_lfs_actions(document);
   for (const Issue* issue : issues_) {
     const std::string token = document.at(issue->pointer).text();
     if (token.empty()) continue;
@@ -144,6 +170,20 @@ void ReplyWatch::note_tokens(std::string_view json) {
       hosts.push_back(HostPattern::parse(
           fmt::format("{}:{}", destination_.host.url_text(), destination_.port), Ports::every));
     session_.issued().add_token(token, std::move(hosts), earners_);
+  }
+}
+
+// An upload is handed out only in answer to a batch that asked for one, which its rule has allowed.
+void ReplyWatch::note_lfs_actions(const Json& batch) {
+  for (const Json& object : batch["objects"].items()) {
+    for (const auto& [name, action] : object["actions"].members()) {
+      const std::optional<Url> url = Url::parse(action["href"].view());
+      if (!url || (name != "download" && !is_upload_)) continue;
+      Issued::Redirect redirect{.method = name == "download" ? "GET" : name == "upload" ? "PUT" : "POST"};
+      for (const auto& [field, value] : action["header"].members())
+        redirect.fields.push_back(sha256_hex(value.view()));
+      hand_out(*url, std::move(redirect));
+    }
   }
 }
 

@@ -18,6 +18,8 @@ class ReplyWatch : Pinned {
 
   // For a reply from somewhere that may know a secret.
   void scrub_with(Substitutions spellings);
+  // For an LFS batch that was allowed to upload.
+  void expect_uploads() { is_upload_ = true; }
   // Lets the request accept only what can be read here.
   void narrow(Request& request) const;
 
@@ -33,7 +35,9 @@ class ReplyWatch : Pinned {
 
  private:
   class Filter;
-  bool reads_bodies() const { return scrubber_ || !issues_.empty(); }
+  bool reads_bodies() const { return scrubber_ || !issues_.empty() || is_lfs_batch_ || !tools_.empty(); }
+  void hand_out(const Url& url, Issued::Redirect redirect);
+  void note_lfs_actions(const Json& batch);
   void note_tokens(std::string_view json);
 
   Session& session_;
@@ -43,6 +47,9 @@ class ReplyWatch : Pinned {
   Issued::Earners earners_;
   std::vector<const Issue*> issues_;
   std::optional<Scrubber> scrubber_;
+  std::vector<Glob> tools_;  // If there are any, MCP's lists show only these.
+  bool is_lfs_batch_ = false;
+  bool is_upload_ = false;
 };
 
 }  // namespace outgate

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/stat.h>
 
 #include "base/file.hpp"
 #include "base/text.hpp"
@@ -45,11 +46,15 @@ void add_cargo_file(const Registry& mirror, MountPlan& plan) {
   const fs::path home =
       own_home.empty() ? fs::path(environment_value("HOME")) / ".cargo" : fs::path(own_home);
   const fs::path path = home / "config.toml";
-  const std::string own = read_file_if_present(path, kMiB).value_or("");
-  if (!home.is_absolute() || contains(own, "source.crates-io")) return;
+  if (!home.is_absolute()) return;
   std::error_code error;
   fs::create_directories(home, error);
-  if (!Fd(open(path.c_str(), O_RDONLY | O_CREAT | O_CLOEXEC, 0644))) return;
+  // An earlier sandbox may have left a link here, to a file that this one must not read.
+  const Fd file(open(path.c_str(), O_RDONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0644));
+  struct stat status {};
+  if (!file || fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_nlink != 1) return;
+  const std::string own = read_all(file.get(), kMiB, path.string());
+  if (contains(own, "source.crates-io")) return;
   plan.provide(
       "cargo.toml",
       fmt::format(

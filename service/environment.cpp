@@ -47,6 +47,9 @@ std::vector<std::string> session_variables(const Session& session) {
     if (name.empty() && spec.provider != nullptr) {
       const std::vector<std::string_view> usual = split(spec.provider->variables, " ");
       name = !spec.signs() && is_one_of(entry.value.variable, usual) ? entry.value.variable : usual.front();
+      for (const std::string_view other : split_words(spec.provider->also_sets, " ")) {
+        if (other != name) variables.push_back(fmt::format("{}={}", other, entry.placeholder));
+      }
       if (spec.signs()) variables.push_back(fmt::format("{}={}", usual.at(1), entry.signing_key));
     }
     if (!name.empty()) variables.push_back(fmt::format("{}={}", name, entry.placeholder));

@@ -18,7 +18,7 @@ Refusal Budgets::check_upload(const Limits& limits, Rules rules, uint64_t bytes)
             "raise `limits.upload` in the policy"};
   }
   for (const Rule* rule : rules) {
-    const auto used = rule->upload ? uploaded_by_rule_.find(rule) : uploaded_by_rule_.end();
+    const auto used = rule->upload ? uploaded_by_rule_.find(rule->budget_key) : uploaded_by_rule_.end();
     if (fits(rule->upload, used == uploaded_by_rule_.end() ? 0 : used->second, bytes)) continue;
     return {Reason::limit_exceeded,
             fmt::format("it would pass its rule's upload limit of {} bytes", *rule->upload),
@@ -30,7 +30,7 @@ Refusal Budgets::check_upload(const Limits& limits, Rules rules, uint64_t bytes)
 void Budgets::charge_upload(Rules rules, uint64_t bytes) {
   uploaded_ += bytes;
   for (const Rule* rule : rules) {
-    if (rule->upload) uploaded_by_rule_[rule] += bytes;
+    if (rule->upload) uploaded_by_rule_[rule->budget_key] += bytes;
   }
 }
 

@@ -27,9 +27,11 @@ class Budgets {
   // name is charged once.
   Refusal charge_name(const Limits& limits, const HostName& name, size_t chosen);
 
+  size_t held = 0;  // Bytes that are kept whole to be judged.
+
  private:
   uint64_t uploaded_ = 0;
-  std::unordered_map<const Rule*, uint64_t> uploaded_by_rule_;
+  std::unordered_map<std::string, uint64_t> uploaded_by_rule_;
   std::unordered_set<std::string> names_;
   uint64_t name_bytes_ = 0;
 };

@@ -18,9 +18,8 @@ std::string cookie_key(std::string_view scope, std::string_view pair) {
   return sha256_hex(fmt::format("{} {}={}", scope, trim(halves.before), trim(halves.after)));
 }
 
-std::string redirect_key(const Destination& destination, std::string_view target) {
-  return sha256_hex(
-      fmt::format("{} {} {}", static_cast<int>(destination.scheme), destination.authority(), target));
+std::string redirect_key(const Destination& destination, std::string_view method, const std::string& target) {
+  return sha256_hex(fmt::format("{} {}", method, Url{destination, target}.text()));
 }
 
 // RFC 6265, 5.3. Empty if the host may not set a cookie for the domain that it names.
@@ -55,10 +54,10 @@ const Issued::Earners* Issued::find_cookie(const HostName& host, std::string_vie
   return found;
 }
 
-void Issued::add_redirect(const HostName& from, const Url& to, const Earners& earners,
-                          std::vector<std::string> rules) {
-  redirects_.put(redirect_key(to.destination, to.target),
-                 {earners, std::move(rules), steady_now() + kRedirectLifetime});
+void Issued::add_redirect(const HostName& from, const Url& to, Redirect redirect) {
+  redirect.expires = steady_now() + kRedirectLifetime;
+  const std::string key = redirect_key(to.destination, redirect.method, to.target);
+  redirects_.put(key, std::move(redirect));
   note_referrer(from, to.destination.host);
 }
 
@@ -66,9 +65,12 @@ void Issued::note_referrer(const HostName& from, const HostName& to) {
   if (to != from) referrers_.put(to.text(), from.text());
 }
 
-const Issued::Redirect* Issued::find_redirect(const Destination& destination, std::string_view target) {
+const Issued::Redirect* Issued::find_redirect(const Destination& destination, const Request& request) {
   const Redirect* found =
-      redirects_.size() == 0 ? nullptr : redirects_.find(redirect_key(destination, target));
+      redirects_.size() == 0
+          ? nullptr
+          : redirects_.find(
+                redirect_key(destination, request.method == "HEAD" ? "GET" : request.method, request.target));
   return found != nullptr && steady_now() < found->expires ? found : nullptr;
 }
 

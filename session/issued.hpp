@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/clock.hpp"
+#include "base/http.hpp"
 #include "base/lru_cache.hpp"
 #include "policy/caller.hpp"
 
@@ -19,6 +20,8 @@ class Issued {
   struct Redirect {
     Earners earners;
     std::vector<std::string> rules;
+    std::string method = "GET";
+    std::vector<std::string> fields;  // Hashes of the header values that were handed out with it.
     Instant expires;
   };
 
@@ -27,9 +30,8 @@ class Issued {
   const Earners* find_cookie(const HostName& host, std::string_view pair);
 
   void note_referrer(const HostName& from, const HostName& to);
-  void add_redirect(const HostName& from, const Url& to, const Earners& earners,
-                    std::vector<std::string> rules);
-  const Redirect* find_redirect(const Destination& destination, std::string_view target);
+  void add_redirect(const HostName& from, const Url& to, Redirect redirect);
+  const Redirect* find_redirect(const Destination& destination, const Request& request);
   // The host that last sent the client to this one, if any did.
   const std::string* referrer_of(std::string_view host) { return referrers_.find(host); }
 

@@ -47,6 +47,7 @@ Journal::Receipt Session::record(Crossing& crossing) {
   crossing.path = vault_.mask(crossing.path);
   if (crossing.identity && !crossing.identity->account.empty())
     crossing.identity->account = vault_.mask(crossing.identity->account);
+  if (!crossing.operation.empty()) crossing.operation = vault_.mask(crossing.operation);
   if (crossing.package) {
     crossing.package->name = vault_.mask(crossing.package->name);
     crossing.package->version = vault_.mask(crossing.package->version);
@@ -80,6 +81,7 @@ void apply_verdict(const Verdict& verdict, Crossing& crossing) {
   crossing.refusal = verdict.refusal;
   crossing.unlisted = verdict.unlisted;
   crossing.routine = verdict.refusal.is_routine;
+  crossing.operation = verdict.operation;
   for (const Rule* rule : verdict.rules) crossing.rules.emplace_back(rule->place);
 }
 

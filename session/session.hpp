@@ -43,6 +43,12 @@ class Session : Pinned {
   const Refusal& suspension() const { return suspension_; }
   std::function<void()> on_suspend;
 
+  // Tells the user of something else. It must hold no text of the sandbox's.
+  void note(const std::string& line) const {
+    if (on_note) on_note(line);
+  }
+  std::function<void(const std::string&)> on_note;
+
   // Tells the user of a refusal or failure, and counts it.
   void note_denial(const Crossing& crossing);
   // Numbers the crossing, masks secrets in it, and adds it to the journal. Nothing may leave for it until the

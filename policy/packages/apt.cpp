@@ -59,10 +59,12 @@ std::optional<Package> parse(Segments path) {
     take_ending(stem, kCompressions);
     if (take_ending(stem, ".dsc .debian.tar .orig.tar .tar .diff").empty()) return std::nullopt;
   }
-  const std::vector<std::string_view> parts = split(stem, "_");
+  std::vector<std::string_view> parts = split(stem, "_");
+  if (is_binary && parts.size() == 4 && is_hex(parts.back(), std::min<size_t>(parts.back().size(), 64)))
+    parts.pop_back();
   if (parts.size() != (is_binary ? 3 : 2) || !is_part(parts[0], "-.+", 100) ||
       !is_version(parts[1], "-.+~:") || (is_binary && !is_part(parts[2], "-", 32)) ||
-      (path.front() != "pool" && path.size() > kDeepestFlat + 2)) {
+      (!is_word_of(path.front(), "pool dists") && path.size() > kDeepestFlat + 2)) {
     return std::nullopt;
   }
   return Package{Kind::file, std::string(parts[0]), std::string(parts[1]), file, path_of(file)};

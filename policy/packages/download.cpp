@@ -64,7 +64,7 @@ Downloads match_downloads(std::span<const Rule* const> rules, const Destination&
     for (const Registry& registry : rule->packages->registries) {
       std::optional<Download> download;
       if (is_read && caller.redirected != nullptr && caller.redirected->registry == registry.key) {
-        download = {rule, &registry, caller.redirected->package, true};
+        download = {rule, &registry, caller.redirected->package, true, caller.redirected->was_listed};
       } else if (is_read && path) {
         download = read_as(*rule, registry, destination, request, *path);
       }

@@ -15,6 +15,7 @@ struct Download {
   const Registry* registry;
   Package package;
   bool was_handed_out = false;  // By a redirect. Its URL is then the registry's choice, and stays.
+  bool was_listed = false;      // The file that it redirects from.
 
   const CredentialSpec* credential = nullptr;  // The session's own that the client sent, if any.
 

@@ -57,6 +57,16 @@ std::optional<Package> parse_file(Words words, bool whole) {
                  whole ? path_of(name, "-", fmt::format("{}{}.tgz", stem, version)) : ""};
 }
 
+std::optional<Package> parse_elsewhere(Segments path) {
+  const std::vector<std::string_view> words = words_of(path);
+  // GitHub Packages: download/@SCOPE/NAME/VERSION/HASH.
+  if (words.size() != 5 || words[0] != "download" || !is_hex(words[4], 40)) return parse_file(words, false);
+  const std::string name = name_of(Words(words).subspan(1, 2)), version(words[3]);
+  return name.empty() || !is_version(version, "-.+")
+             ? std::nullopt
+             : std::optional(Package{Kind::file, name, version, version});
+}
+
 std::optional<Package> parse(Segments path) {
   const std::vector<std::string_view> words = words_of(path);
   if (const std::string name = name_of(words); !name.empty()) return listing_of(name);
@@ -126,14 +136,13 @@ Listed read_listing(Document& document) {
 
 const Ecosystem kNpm{.name = "npm",
                      .parse = parse,
-                     .parse_elsewhere = [](Segments path) { return parse_file(words_of(path), false); },
+                     .parse_elsewhere = parse_elsewhere,
                      .is_routine = is_routine,
                      .read_listing = read_listing,
                      .listing_of = listing_of,
                      // Only the full document has dates.
-                     .accept =
-                         [](std::string_view offered, bool with_dates) {
-                           return !with_dates && contains(offered, "install-v1") ? kShort : kFull;
-                         }};
+                     .accept = [](std::string_view offered, bool with_dates) {
+                       return !with_dates && contains(offered, "install-v1") ? kShort : kFull;
+                     }};
 
 }  // namespace outgate

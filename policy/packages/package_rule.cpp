@@ -23,8 +23,7 @@ Registry Registry::parse(const Ecosystem& ecosystem, std::string_view text) {
 
 Refusal PackageRule::check(const Package& package) const {
   if (package.name.empty()) return {};
-  const auto matches = [&](const Glob& pattern) { return pattern.matches(package.name); };
-  if (!only.empty() && std::ranges::none_of(only, matches)) {
+  if (!only.empty() && !any_matches(only, package.name)) {
     const auto is_kin = [&](const Glob& pattern) {
       return pattern.text().starts_with(package.name + '/') || package.name.starts_with(pattern.text() + '/');
     };
@@ -54,6 +53,11 @@ std::optional<std::vector<std::string>> package_segments(std::string_view path) 
     segments.push_back(std::move(segment));
   }
   return segments;
+}
+
+bool PackageRule::spells_out(const Package& package) const {
+  return package.kind == Package::Kind::listing && package.version.empty() &&
+         (pins || std::ranges::count(only, package.name, &Glob::text) > 0);
 }
 
 }  // namespace outgate

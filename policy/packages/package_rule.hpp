@@ -34,6 +34,8 @@ struct PackageRule {
 
   // What `only` and `lockfile` have against a package.
   Refusal check(const Package& package) const;
+  // Whether the request holds nothing but a name that `only` or the lockfile has in full.
+  bool spells_out(const Package& package) const;
   // Whether `only` fixes the host that this package's name starts with.
   bool names_host_of(const Package& package) const;
 };

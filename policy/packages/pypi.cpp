@@ -111,7 +111,16 @@ Listed read_html(Document& document) {
 
 Listed read_listing(Document& document) {
   if (contains(document.type, "json")) return read_json(document);
-  return document.text.size() < 4 ? std::vector<ListedFile>() : read_html(document);
+  Listed files = document.text.size() < 4 ? std::vector<ListedFile>() : read_html(document);
+  const auto is_its_own = [&](const ListedFile& file) {
+    const std::optional<Package> package = parse_file({&file.file, 1});
+    return package && package->name == document.name;
+  };
+  if (std::ranges::any_of(*files, is_its_own)) return files;
+  // It may be a web server's list of a folder.
+  document.text = "<!DOCTYPE html>\n";
+  document.is_changed = true;
+  return std::vector<ListedFile>();
 }
 
 }  // namespace

@@ -43,8 +43,8 @@ const PackageRedirect* Catalog::find_redirect(const Destination& destination, st
   return redirects_.find(sha256_hex(Url{destination, std::string(target)}.text()));
 }
 
-void Catalog::add_redirect(const Url& url, const Download& download) {
-  redirects_.put(sha256_hex(url.text()), {download.registry->key, download.package});
+void Catalog::add_redirect(const Url& url, const Download& download, bool may_miss) {
+  redirects_.put(sha256_hex(url.text()), {download.registry->key, download.package, !may_miss});
 }
 
 }  // namespace outgate

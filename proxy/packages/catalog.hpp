@@ -42,7 +42,7 @@ class Catalog : Pinned {
   ListingPtr add_listing(const Download& download, Listing listing);
 
   const PackageRedirect* find_redirect(const Destination& destination, std::string_view target);
-  void add_redirect(const Url& url, const Download& download);
+  void add_redirect(const Url& url, const Download& download, bool may_miss);
 
   Misses misses;
   LruCache<uint64_t> sizes{kKept};  // Of large files, by URL.

@@ -41,8 +41,8 @@ ListingFetch::ListingFetch(Context& context, const Policy& policy, const Downloa
     : context_(context),
       policy_(policy),
       download_(download),
-      text_(context.held_bytes, kLargestListing, kWhat),
-      encoded_(context.held_bytes, kLargestListing, kWhat) {}
+      text_(context.session, kLargestListing, kWhat),
+      encoded_(context.session, kLargestListing, kWhat) {}
 
 Task<Listed> ListingFetch::read(std::shared_ptr<Document> document) {
   const auto read_listing = download_.ecosystem().read_listing;
@@ -91,8 +91,13 @@ Task<> ListingFetch::run(RegistryCall& call, Crossing& crossing, Client* waiting
   text_.bytes() = std::move(document->text);
   is_changed_ = document->is_changed;
   if (!files->empty()) call.note_found();
-  Listing read_now{call.url(), std::move(*files), document->settings, steady_now(),
-                   download_.min_age().has_value()};
+  const bool has_dates = download_.min_age() && field_value(call.request().fields, "Accept") != "text/html";
+  if (std::ranges::any_of(*files, [&](const ListedFile& file) {
+        return !document->name.empty() && document->hides(file.published);
+      }))
+    context_.session.note(
+        fmt::format("{}: `min_age` hides versions that are too new or have no date", download_.rule->place));
+  Listing read_now{call.url(), std::move(*files), document->settings, steady_now(), has_dates};
   note_other_hosts(context_.session.issued(), read_now);
   listing = context_.catalog.add_listing(download_, std::move(read_now));
 }

@@ -33,6 +33,11 @@ RegistryCall::RegistryCall(Context& context, const Policy& policy, const Downloa
   crossing.method = request_.method;
   crossing.path = request_.path();
   describe_download(download, crossing);
+  may_miss_ = !download.rule->packages->spells_out(download.package);
+}
+
+RegistryCall::~RegistryCall() {
+  if (permit_ && permit_->outcome().sent > 0) claim_.note_sent();
 }
 
 // Takes its place among the misses, and then gets its credential or token: asking for that shows the name
@@ -86,7 +91,6 @@ Task<> RegistryCall::relay_to(Client& client) {
                   download_.was_handed_out ? 0 : request_.path().size(), std::move(verdict.rules)};
   permit_ = co_await context_.gate.admit(crossing_, std::move(passage));
   if (!permit_) co_return;
-  claim_.note_sent();
   crossing_.refusal = co_await relay(context_, *permit_, client, request_, client, &watch);
 }
 
@@ -115,8 +119,8 @@ Task<Response> RegistryCall::collect(HeldBytes& text, HeldBytes& encoded, Client
 }
 
 Task<Answer> RegistryCall::ask() {
-  HeldBytes text(context_.held_bytes, kLargestAnswer, "the registry's answer");
-  HeldBytes encoded(context_.held_bytes, kLargestAnswer, "the registry's answer");
+  HeldBytes text(context_.session, kLargestAnswer, "the registry's answer");
+  HeldBytes encoded(context_.session, kLargestAnswer, "the registry's answer");
   Response head = co_await collect(text, encoded, nullptr);
   if (crossing_.id == 0) co_await context_.gate.refuse(crossing_);
   co_return Answer{head.status, std::move(head.fields), std::move(text.bytes())};

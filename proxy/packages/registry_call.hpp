@@ -14,12 +14,15 @@ class RegistryCall : Pinned {
   RegistryCall(Context& context, const Policy& policy, const Download& download, Url url,
                const Request& asked, Crossing& crossing);
 
+  ~RegistryCall();
+
   Request& request() { return request_; }
   const Url& url() const { return url_; }
   // Others that allow it too, and are charged.
   void add_rule(const Rule* rule) { also_.push_back(rule); }
   // For a request whose every part the registry or the policy chose.
   void count_as_no_miss() { may_miss_ = false; }
+  bool may_miss() const { return may_miss_; }
   void note_found() { claim_.note_found(); }
 
   // Each leaves a refusal or a failure in the crossing, unless `client` has had some of a reply.

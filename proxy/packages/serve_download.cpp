@@ -66,7 +66,8 @@ Placed place_in(const Listing& listing, const Download& download, const Destinat
 
 Task<Placed> place(Context& context, const Policy& policy, const Download& download,
                    const Destination& destination, const Request& asked) {
-  if (download.was_handed_out) co_return Placed{Url{destination, asked.target}};
+  if (download.was_handed_out)
+    co_return Placed{Url{destination, asked.target}, Refusal(), download.was_listed};
   if (!download.must_be_listed()) co_return Placed{download.registry->url_of(download.package)};
 
   FoundListing found;
@@ -89,14 +90,19 @@ Task<Placed> place(Context& context, const Policy& policy, const Download& downl
 }
 
 void note_head(Catalog& catalog, RegistryCall& call, const Download& download, const Response& head) {
-  const bool is_read = download.package.kind == Kind::listing && call.request().method == "GET";
-  if (head.status / 100 == 2 && !is_read) call.note_found();
+  // Some registries answer any name with an empty list or a login page. A listing counts once it has been
+  // read.
+  const bool is_real = head.status / 100 == 2 && head.framing.length != 0 &&
+                       !contains(field_value(head.fields, "Content-Type"), "text/html");
+  if (is_real &&
+      (download.package.kind != Kind::listing || !field_value(head.fields, "Docker-Content-Digest").empty()))
+    call.note_found();
   if (head.status == 200 && head.framing.length > kBlock)
     catalog.sizes.put(call.url().text(), *head.framing.length);
   // A web server sends a folder's name on to its list of files.
   const std::optional<Url> next = redirect_of(call.url(), head);
   if (next && (download.package.kind == Kind::listing || !cut(next->target, "?").before.ends_with('/')))
-    catalog.add_redirect(*next, download);
+    catalog.add_redirect(*next, download, call.may_miss());
 }
 
 void ask_for_blocks(Catalog& catalog, RegistryCall& call, const Request& asked) {

@@ -127,6 +127,8 @@ def test_a_shared_mirror_carries_no_message_between_sessions(world, mirror, kind
         ("apt", "/dists/stable/main/binary-all/by-hash/SHA256/" + "0" * 64, None),
         ("apt", "/dists/stable/main/binary-all/Packages.diff/T-2026-01-01-0000.00-F-2025-12-31-0000.00.gz", None),
         ("apt", "/pool/main/a/a/a_1%2bb1%7erc_all.deb", "/pool/main/a/a/a_1%2Bb1~rc_all.deb"),
+        ("apt", "/dists/stable/pool/main/amd64/a.io_1.6-1_amd64.deb", None),
+        ("apt", "/pool/sdk/cli_467.0-0_all_0123abcd.deb", None),
         ("apt", "/flat/./InRelease", "/flat/InRelease"),
         ("go", "/github.com/%21acme/left/@v/list", "/github.com/!acme/left/@v/list"),
         ("go", "/sumdb/sum.golang.org/tile/8/0/x001/234.p/5", None),
@@ -289,7 +291,7 @@ def test_versions_that_are_too_new_vanish_and_their_files_are_refused(world, mir
     reply = sandbox.ask(HOST, f"/repo/{listing}", fields=warm)
     assert reply.status == 200 and b"1.0.0" in reply.body and b"1.1.0" not in reply.body
     assert kind != "npm" or json.loads(reply.body)["dist-tags"] == {"latest": "1.0.0"}
-    assert reply.header("Last-Modified") is None
+    assert reply.header("Last-Modified") is None and eventually(lambda: "`min_age` hides" in sandbox.stderr)
     assert (
         sandbox.ask(HOST, f"/repo/{listing}", fields=f"Accept: json\nIf-None-Match: {reply.header('ETag')}").status
         == 304
@@ -414,3 +416,48 @@ def test_check_says_what_depends_on_the_registry(world):
     requests = [f"{HOST}/repo/left", f"PUT {HOST}/repo/left", f"{HOST}/repo/left/-/left-1.0.0.tgz"]
     assert [world.outgate("check", "p.yaml", "--request", request).status for request in requests] == [0, 1, 3]
     assert world.resolver.questions == []
+
+
+@pytest.mark.parametrize(
+    "kind, method, path, body",
+    [
+        ("pypi", "HEAD", "simple/made{}/", b"<html></html>"),
+        ("pypi", "GET", "simple/made{}/", b"<a href=note.txt>note.txt</a>"),
+        ("go", "GET", "github.com/made{}/@v/list", b""),
+        ("maven", "GET", "made{}/a/1/a-1.pom", b"Log in"),
+    ],
+)
+def test_a_registry_that_answers_every_name_lifts_no_bound(world, kind, method, path, body):
+    origin = world.origin(
+        HOST, handler=lambda request: request.reply(body, fields=body and "Content-Type: text/html" or "")
+    )
+    sandbox = world.sandbox(policy(kind, limits="package_misses: 2"))
+    replies = [sandbox.ask(HOST, "/repo/" + path.format(number), method) for number in range(5)]
+    assert len(origin.requests) == 2 and b"note.txt" not in replies[0].body
+
+
+def test_what_the_sandbox_did_not_choose_or_never_sent_is_no_miss(world, mirror):
+    file = stock(mirror)["npm"]
+    mirror.redirects[file] = "/blob"
+    mirror.put("/blob", b"content")
+    mirror.npm("named", "1.0.0")
+    registries = f"['{mirror.url}', 'https://down.test/']"
+    sandbox = world.sandbox(
+        f"allow: [{{packages: npm, registry: {registries}, only: [named, 'l*']}}]\nlimits: {{package_misses: 1}}"
+    )
+    assert [sandbox.ask("down.test", f"/lost{number}").reason for number in range(3)] == ["dns_failed"] * 3
+    assert [sandbox.ask(HOST, f"/repo/{name}").status for name in ("left", "lost", "lost2", "named")] == [
+        200,
+        404,
+        403,
+        200,
+    ]
+    assert sandbox.ask(HOST, sandbox.ask(HOST, file).header("Location")).body == b"content"
+
+
+def test_a_link_in_place_of_cargos_settings_shows_no_secret(world):
+    (world.home / ".cargo").mkdir()
+    (world.home / ".cargo/config.toml").symlink_to(world.write("secret/token", "made-up-token"))
+    credentials = f"\ncredentials: {{m: {{hosts: {HOST}, from: {{file: secret/token}}}}}}"
+    run = world.run(policy("cargo") + credentials, "cat .cargo/config.toml; cat $TMPDIR/*/*; echo ran")
+    assert run.stdout.endswith("ran\n") and "made-up" not in run.stdout

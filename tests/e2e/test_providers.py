@@ -161,7 +161,7 @@ def test_a_body_that_could_hide_a_credential_must_be_readable(world):
         ("Content-Type: text/plain, application/json", b"{}", "encoding_not_supported"),
         (FORM + "\nContent-Encoding:\nContent-Encoding: gzip", b"\x1f\x8b", "encoding_not_supported"),
         (FORM, f"token={sandbox.env['GITLAB_TOKEN']}&".encode() * 50000, "limit_exceeded"),
-        (FORM, b"x" * (33 << 20), "limit_exceeded"),
+        (FORM, b"x" * (65 << 20), "limit_exceeded"),
     ]:
         assert sandbox.ask("gitlab.com", "/", "POST", own + fields, body).reason == reason
     assert origin.connections == []

@@ -1,10 +1,11 @@
 """Real servers in the world. Each function starts one, and gives a way to read what reached it."""
 
 import glob
-import subprocess
+import shutil
 from pathlib import Path
 
 from world import isolation
+from world.git import GitServer
 from world.nginx import certificate_lines, start_nginx
 from world.run import eventually
 
@@ -54,41 +55,8 @@ def nghttpd(world, name):
 
 
 def git(world):
-    """git's own backend, behind the world's origin, since Debian's web servers need a further gateway for it."""
-    run(
-        world,
-        "sh",
-        "-ec",
-        """
-        git init -q -b main source; echo the content > source/file; git -C source add file
-        git -C source -c user.name=Tester -c user.email=tester@example.test commit -qm First
-        for name in ok no; do git clone -q --bare source repositories/$name/app.git; done""",
-    )
-
-    def backend(request):
-        path, _, query = request.target.partition("?")
-        variables = {
-            "GIT_PROJECT_ROOT": world.home / "repositories",
-            "GIT_HTTP_EXPORT_ALL": 1,
-            "PATH_INFO": path,
-            "QUERY_STRING": query,
-            "REQUEST_METHOD": request.method,
-            "CONTENT_TYPE": request.header("Content-Type"),
-            "GIT_PROTOCOL": request.header("Git-Protocol"),
-        }
-        words = [f"{name}={value}" for name, value in variables.items()]
-        output = subprocess.run(
-            ["env", *words, "git", "http-backend"],
-            input=request.read_body(),
-            env=world.env,
-            capture_output=True,
-            check=True,
-        ).stdout
-        head, _, body = output.partition(b"\r\n\r\n")
-        request.reply(body, fields=head.decode())
-
-    origin = world.origin("web.test", handler=backend)
-    return lambda: " ".join(origin.targets)
+    server = GitServer(world, "web.test", "ok/app", "no/app")
+    return lambda: " ".join(server.origin.targets)
 
 
 def websocket(world, name="web.test"):
@@ -203,3 +171,60 @@ def docker_registry(world, user, password):
         http: {{addr: "{address}:443", tls: {{certificate: {certificate}, key: {key}}}}}"""
     world.daemon(["docker-registry", "serve", world.write("hub.yaml", settings)], address, 443)
     return lambda: [path.name for path in (world.home / "hub/docker/registry/v2/repositories").iterdir()]
+
+
+def node_program(world, name):
+    """Node looks for packages beside the program."""
+    if not (world.home / "node_modules").exists():
+        (world.home / "node_modules").symlink_to(INSTALLED / "npm/node_modules")
+    return [INSTALLED / "bin/node", shutil.copy(PROGRAMS / name, world.home)]
+
+
+def gitea(world):
+    """Its users are build-bot and stranger. Each has a token in a file of that name."""
+    add_tester(world)
+    address = world.host("git.test")
+    certificate, key = world.authority.issue("git.test")
+    settings = world.write(
+        "gitea/app.ini",
+        f"""
+        RUN_USER = tester
+        [server]
+        PROTOCOL = https
+        HTTP_ADDR = {address}
+        HTTP_PORT = 443
+        DOMAIN = git.test
+        CERT_FILE = {certificate}
+        KEY_FILE = {key}
+        DISABLE_SSH = true
+        LFS_START_SERVER = true
+        [repository]
+        ENABLE_PUSH_CREATE_USER = true
+        [database]
+        DB_TYPE = sqlite3
+        SQLITE_JOURNAL_MODE = MEMORY
+        [security]
+        INSTALL_LOCK = true
+        [cron.update_checker]
+        ENABLED = false""",
+    )
+    program = [*AS_TESTER, INSTALLED / "bin/gitea", "--work-path", settings.parent, "--config", settings]
+    run(world, *program, "migrate")
+    for user in ("build-bot", "stranger"):
+        run(
+            world,
+            *program,
+            "admin",
+            "user",
+            "create",
+            "--username",
+            user,
+            "--password",
+            "made-up-password",
+            "--email",
+            f"{user}@example.test",
+            "--must-change-password=false",
+        )
+        token = run(world, *program, "admin", "user", "generate-access-token", "-u", user, "--scopes", "all", "--raw")
+        world.write(user, token.split()[-1])
+    world.daemon([*program, "web"], address, 443)

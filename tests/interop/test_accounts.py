@@ -6,14 +6,8 @@ import shutil
 import pytest
 
 import servers
-from servers import AS_TESTER, INSTALLED, PROGRAMS
+from servers import INSTALLED, PROGRAMS, node_program
 from world.run import eventually
-
-
-def node_program(world, name):
-    """Node looks for packages beside the program."""
-    (world.home / "node_modules").symlink_to(INSTALLED / "npm/node_modules")
-    return [INSTALLED / "bin/node", shutil.copy(PROGRAMS / name, world.home)]
 
 
 @pytest.mark.parametrize(
@@ -109,51 +103,7 @@ def test_gh_works_with_a_placeholder(world):
 
 
 def test_whoami_tells_two_users_of_a_real_gitea_apart(world):
-    servers.add_tester(world)
-    address = world.host("git.test")
-    certificate, key = world.authority.issue("git.test")
-    settings = world.write(
-        "gitea/app.ini",
-        f"""
-        RUN_USER = tester
-        [server]
-        PROTOCOL = https
-        HTTP_ADDR = {address}
-        HTTP_PORT = 443
-        DOMAIN = git.test
-        CERT_FILE = {certificate}
-        KEY_FILE = {key}
-        DISABLE_SSH = true
-        [database]
-        DB_TYPE = sqlite3
-        SQLITE_JOURNAL_MODE = MEMORY
-        [security]
-        INSTALL_LOCK = true
-        [cron.update_checker]
-        ENABLED = false""",
-    )
-    gitea = [*AS_TESTER, INSTALLED / "bin/gitea", "--work-path", settings.parent, "--config", settings]
-    servers.run(world, *gitea, "migrate")
-    for user in ("build-bot", "stranger"):
-        servers.run(
-            world,
-            *gitea,
-            "admin",
-            "user",
-            "create",
-            "--username",
-            user,
-            "--password",
-            "made-up-password",
-            "--email",
-            f"{user}@example.test",
-            "--must-change-password=false",
-        )
-        token = servers.run(
-            world, *gitea, "admin", "user", "generate-access-token", "-u", user, "--scopes", "all", "--raw"
-        )
-        world.write(user, token.split()[-1])
-    world.daemon([*gitea, "web"], address, 443)
+    servers.gitea(world)
 
     run = world.run(
         """

@@ -1,6 +1,8 @@
 """Servers that keep everything that reaches them."""
 
+import base64
 import contextlib
+import hashlib
 import socket
 import ssl
 import threading
@@ -22,13 +24,23 @@ class Request(Message):
         return self.wire.body_parts(self)
 
     def read_body(self) -> bytes:
-        for part in self.parts():
-            self.body += part
+        parts: list[bytes] = []
+        try:
+            parts.extend(self.parts())
+        finally:
+            self.body += b"".join(parts)
         return self.body
 
     def reply(self, body: bytes = b"ok", status: str = "200 OK", fields: str = "") -> None:
         head = "\r\n".join([f"HTTP/1.1 {status}", *fields.splitlines(), f"Content-Length: {len(body)}", "", ""])
         self.wire.send(head.encode() + (b"" if self.method == "HEAD" else body))
+
+    def accept_websocket(self) -> None:
+        key = f"{self.header('Sec-WebSocket-Key')}258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
+        proof = base64.b64encode(hashlib.sha1(key.encode()).digest()).decode()
+        self.wire.send(
+            f"HTTP/1.1 101 OK\r\nConnection: upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Accept: {proof}\r\n\r\n"
+        )
 
     def start_stream(self, content_type: str = "text/event-stream") -> None:
         self.wire.send(f"HTTP/1.1 200 OK\r\nContent-Type: {content_type}\r\nTransfer-Encoding: chunked\r\n\r\n")

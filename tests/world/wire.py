@@ -30,6 +30,11 @@ class Message:
         return self.header("Outgate-Reason")
 
 
+def masked(data: bytes, mask: bytes) -> bytes:
+    key = (mask * (len(data) // 4 + 1))[: len(data)]
+    return (int.from_bytes(data, "big") ^ int.from_bytes(key, "big")).to_bytes(len(data), "big")
+
+
 class Wire:
     def __init__(self, connection: socket.socket) -> None:
         self.socket = connection
@@ -46,6 +51,18 @@ class Wire:
 
     def send_chunk(self, data: bytes) -> None:
         self.send(b"%x\r\n%s\r\n" % (len(data), data))
+
+    def send_frame(self, data: bytes, first: int = 0x81, mask: bytes = b"") -> None:
+        """Of a WebSocket. A client's has a mask."""
+        size = bytes([len(data)]) if len(data) < 126 else b"\x7f" + len(data).to_bytes(8, "big")
+        self.send(bytes([first, size[0] | (0x80 if mask else 0)]) + size[1:] + mask + masked(data, mask))
+
+    def read_frame(self) -> tuple[int, bytes]:
+        first, second = self.exactly(2)
+        size = second & 127
+        size = size if size < 126 else int.from_bytes(self.exactly(2 if size == 126 else 8), "big")
+        mask = self.exactly(4 if second & 0x80 else 0)
+        return first, masked(self.exactly(size), mask)
 
     def start_tls(self, context: ssl.SSLContext, name: Optional[str]) -> "Wire":
         self.socket = context.wrap_socket(self.socket, server_hostname=name)

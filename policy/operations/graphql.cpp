@@ -1,0 +1,130 @@
+#include "policy/operations/graphql.hpp"
+
+#include "base/crypto.hpp"
+#include "base/encoding.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "policy/operations/graphql_document.hpp"
+#include "policy/packages/parts.hpp"
+
+namespace outgate {
+namespace {
+
+// Servers also look for a call's parts in the URL, and some let those win.
+bool names_part_of_call(std::string_view parameter) {
+  std::string folded;
+  fold_key(trim(cut(form_decode(parameter), "[").before), folded);
+  return is_word_of(folded,
+                    "query operationname extensions id docid documentid queryid hash json operations");
+}
+
+Ruling persisted() {
+  return {unreadable("it names a persisted query, which cannot be read; send the query's text")};
+}
+
+}  // namespace
+
+void GraphqlAccess::permit(std::string_view entry) {
+  const Halves halves = cut(entry, ":");
+  const std::string type = lower(halves.before);
+  if (!is_word_of(type, "query mutation subscription") ||
+      (halves.found && (type != "mutation" || !is_made_of(halves.after, "_*"))))
+    fail("`{}` is none of query, mutation, subscription and mutation:FIELD", entry);
+  if (halves.found) mutations_.emplace_back(std::string(halves.after), Glob::kNoSeparator);
+  if (!halves.found) types_.push_back(type);
+}
+
+Ruling GraphqlAccess::judge(const Request& request, const Body* body) const {
+  if (request.method == "GET" || request.method == "HEAD") return judge_url(request);
+  if (request.method != "POST") return Ruling::unknown("GraphQL is sent by GET or POST");
+  Ruling ruling;
+  const std::string type = media_type(request, ruling.refusal);
+  if (std::ranges::any_of(split_query(request.query(), "&;"), names_part_of_call, &Parameter::name))
+    ruling.refusal = unreadable("it has part of its GraphQL call in the URL, and part in the body");
+  if (body == nullptr) ruling.wants = Wants::body;
+  if (ruling.refusal || body == nullptr) return ruling;
+  if (type == "application/graphql") return judge_document(body->bytes(), "", {});
+  if (type != "application/json" && type != "application/graphql+json")
+    return {unreadable("its Content-Type is neither application/json nor application/graphql")};
+
+  for (const Json& call : body->json(ruling.refusal).items()) {
+    const Ruling one = judge_object(call);
+    if (one.refusal) return one;
+    if (ruling.name.size() < kLongestOperationName)
+      ruling.name.append(ruling.name.empty() ? "" : ", ").append(one.name);
+  }
+  if (!ruling.refusal && ruling.name.empty()) ruling.refusal = unreadable("its batch is empty");
+  return ruling;
+}
+
+Ruling GraphqlAccess::judge_url(const Request& request) const {
+  std::map<std::string_view, std::string> parts;
+  for (const Parameter& parameter : split_query(request.query(), "&")) {
+    if (!names_part_of_call(parameter.name)) continue;
+    if (!is_word_of(parameter.name, "query operationName extensions")) return persisted();
+    if (!parts.emplace(parameter.name, form_decode(parameter.value)).second)
+      return {unreadable("its URL repeats a parameter")};
+  }
+  if (contains(request.query(), ";"))
+    return {unreadable("its URL has a `;`, at which some servers split it")};
+  Ruling ruling;
+  const Json extensions =
+      parts["extensions"].empty() ? Json() : Body(parts["extensions"]).json(ruling.refusal);
+  return ruling.refusal ? ruling : judge_document(parts["query"], parts["operationName"], extensions);
+}
+
+Ruling GraphqlAccess::judge_object(const Json& call) const {
+  for (const auto& [key, value] : call.members()) {
+    if (names_part_of_call(key) && !is_word_of(key, "query operationName extensions")) return persisted();
+    if (!is_word_of(key, "query operationName variables extensions"))
+      return {unreadable(
+          fmt::format("its body has the key `{}`, which is no part of a GraphQL call", printable(key, 40)))};
+  }
+  const Json chosen = call["operationName"];
+  if (!chosen.is_null() && !chosen.is_string()) return {unreadable("its `operationName` is not a string")};
+  return judge_document(call["query"].view(), chosen.view(), call["extensions"]);
+}
+
+Ruling GraphqlAccess::judge_document(std::string_view text, std::string_view chosen,
+                                     const Json& extensions) const {
+  Ruling ruling;
+  // A hash may stand beside the text that it is the hash of.
+  const Json stored = sole_member(extensions, "persistedQuery", ruling.refusal);
+  if (text.empty() || extensions.is_string() ||
+      (stored && sole_member(stored, "sha256Hash", ruling.refusal).view() != sha256_hex(text)))
+    return persisted();
+  const GraphqlDocument document = GraphqlDocument::parse(text);
+  if (!document.fault.empty()) ruling.refusal = unreadable(fmt::format("its query {}", document.fault));
+  if (ruling.refusal) return ruling;
+  if (chosen.empty() && document.operations.size() > 1)
+    return {unreadable("it has several operations, and no `operationName`")};
+  const auto operation =
+      chosen.empty() ? document.operations.begin()
+                     : std::ranges::find(document.operations, chosen, &GraphqlDocument::Definition::name);
+  if (operation == document.operations.end())
+    return {unreadable("its `operationName` names none of its operations")};
+
+  ruling.name = operation->type;
+  const bool is_permitted = is_one_of(operation->type, types_);
+  if (operation->type != "mutation") {
+    return is_permitted ? ruling
+                        : Ruling::refused(
+                              fmt::format("no rule allows a GraphQL {}", operation->type),
+                              fmt::format("to allow it, add `{}` to the rule's `graphql`", operation->type));
+  }
+  if (!is_permitted && mutations_.empty() &&
+      document.root_fields(*operation) == std::vector<std::string_view>{"__typename"})
+    return Ruling::refused("no rule allows a GraphQL mutation");
+  for (const std::string_view field : document.root_fields(*operation)) {
+    if (ruling.name.size() < kLongestOperationName) ruling.name.append(" ").append(field);
+    if (is_permitted || (field == "__typename" && !mutations_.empty()) ||
+        (field != "..." && any_matches(mutations_, field)))
+      continue;
+    return Ruling::refused(
+        fmt::format("no rule allows the GraphQL mutation `{}`", printable(field, 60)),
+        fmt::format("to allow it, add `mutation:{}` to the rule's `graphql`", printable(field, 60)));
+  }
+  return ruling;
+}
+
+}  // namespace outgate

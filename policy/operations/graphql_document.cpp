@@ -1,0 +1,247 @@
+#include "policy/operations/graphql_document.hpp"
+
+#include <set>
+#include <utility>
+
+#include "base/text.hpp"
+
+namespace outgate {
+namespace {
+
+using Selections = GraphqlDocument::Selections;
+
+constexpr std::string_view kNotValid = "is not valid GraphQL";
+
+bool is_name_part(char c) { return is_alphanumeric(c) || c == '_'; }
+
+// Whatever lexers disagree about is a fault: control characters, and line ends other than CR and LF.
+class Lexer {
+ public:
+  explicit Lexer(std::string_view text) : rest_(text) {}
+
+  // Empty at the end, and after a fault.
+  std::string_view next() {
+    skip_ignored();
+    if (rest_.empty() || !ok_) return {};
+    const char c = rest_.front();
+    const size_t size = rest_.starts_with("...")             ? 3
+                        : c == '"'                           ? string_size()
+                        : c == '-' || is_digit(c)            ? number_size()
+                        : is_name_part(c)                    ? run_of(0, is_name_part)
+                        : contains("!$&():=@[]{}|", {&c, 1}) ? 1
+                                                             : 0;
+    ok_ = size > 0;
+    const std::string_view token = rest_.substr(0, size);
+    rest_.remove_prefix(size);
+    return token;
+  }
+  bool ok() const { return ok_; }
+
+ private:
+  template <typename Test>
+  size_t run_of(size_t from, Test test) const {
+    return static_cast<size_t>(std::find_if_not(rest_.begin() + from, rest_.end(), test) - rest_.begin());
+  }
+
+  void skip_ignored() {
+    for (size_t size = 1; size > 0 && ok_; rest_.remove_prefix(size)) {
+      size =
+          rest_.starts_with("\xef\xbb\xbf") ? 3 : std::min(rest_.find_first_not_of(" \t\r\n,"), rest_.size());
+      if (!rest_.starts_with('#')) continue;
+      size = run_of(0, [](char c) { return !is_control(c) || c == '\t'; });
+      const std::string_view comment = rest_.substr(0, size);
+      // Some lexers end a comment at a lone CR, and some do not.
+      const std::string_view end = rest_.substr(size);
+      ok_ = (end.empty() || end.starts_with('\n') || end.starts_with("\r\n")) &&
+            !contains(comment, "\xe2\x80\xa8") && !contains(comment, "\xe2\x80\xa9") &&
+            !contains(comment, "\xc2\x85");
+    }
+  }
+
+  size_t number_size() const {
+    size_t at = rest_.starts_with('-') ? 1 : 0;
+    const auto digits = [&] { return std::exchange(at, run_of(at, is_digit)) < at; };
+    const auto take = [&](std::string_view any) {
+      return at < rest_.size() && contains(any, rest_.substr(at, 1)) && ++at > 0;
+    };
+    if (!digits() || (take(".") && !digits())) return 0;
+    if (take("eE")) {
+      take("+-");
+      if (!digits()) return 0;
+    }
+    return at < rest_.size() && (is_name_part(rest_[at]) || rest_[at] == '.') ? 0 : at;
+  }
+
+  size_t string_size() const {
+    const bool is_block = rest_.starts_with(R"(""")");
+    for (size_t at = is_block ? 3 : 1; at < rest_.size(); ++at) {
+      const std::string_view here = rest_.substr(at);
+      if (is_control(here.front()) && !contains(is_block ? "\t\r\n" : "\t", here.substr(0, 1))) return 0;
+      if (is_block && here.starts_with(R"(\\""")")) return 0;
+      if (here.starts_with(is_block ? R"(""")" : R"(")"))
+        return is_block && here.starts_with(R"("""")") ? 0 : at + (is_block ? 3 : 1);
+      if (is_block && here.starts_with(R"(\""")")) at += 3;
+      if (is_block || !here.starts_with('\\')) continue;
+      if (here.size() < 2 || !contains(R"("\/bfnrtu)", here.substr(1, 1))) return 0;
+      ++at;
+    }
+    return 0;
+  }
+
+  std::string_view rest_;
+  bool ok_ = true;
+};
+
+// After a fault there are no more tokens, so every loop ends.
+class Parser {
+ public:
+  explicit Parser(std::string_view text) : lexer_(text) { advance(); }
+
+  GraphqlDocument read() && {
+    std::set<std::string_view> names;
+    while (!token_.empty()) {
+      GraphqlDocument::Definition definition{token_ == "{" ? "query" : name()};
+      if (is_name()) definition.name = name();
+      if (definition.type == "fragment") {
+        expect("on");
+        name();
+      } else if (definition.type != "query" && definition.type != "mutation" &&
+                 definition.type != "subscription") {
+        fail(kNotValid);
+      } else if (take("(")) {
+        while (!token_.empty() && !take(")")) variable();
+      }
+      directives(0);
+      selections(&definition.top, 0);
+      const bool is_new = definition.type == "fragment"
+                              ? document_.fragments.emplace(definition.name, definition.top).second
+                              : names.insert(definition.name).second;
+      if (!is_new) fail("defines a name twice");
+      if (definition.type != "fragment") document_.operations.push_back(std::move(definition));
+    }
+    if (document_.operations.empty()) fail("has no operation");
+    return std::move(document_);
+  }
+
+ private:
+  void fail(std::string_view why) {
+    if (document_.fault.empty()) document_.fault = why;
+    token_ = {};
+  }
+  void advance() {
+    token_ = document_.fault.empty() ? lexer_.next() : "";
+    if (!lexer_.ok()) fail(kNotValid);
+    if (++tokens_ > GraphqlDocument::kMostTokens) fail("is too long");
+  }
+  bool take(std::string_view token) {
+    const bool is_next = token_ == token;
+    if (is_next) advance();
+    return is_next;
+  }
+  void expect(std::string_view token) {
+    if (!take(token)) fail(kNotValid);
+  }
+  bool is_name() const {
+    return !token_.empty() && is_name_part(token_.front()) && !is_digit(token_.front());
+  }
+  std::string_view name() {
+    const std::string_view found = token_;
+    is_name() ? advance() : fail(kNotValid);
+    return found;
+  }
+  // Whether a list goes on.
+  bool before(std::string_view end, int depth) {
+    if (depth > GraphqlDocument::kDeepest) fail("is nested too deeply");
+    if (token_.empty()) fail(kNotValid);
+    return !token_.empty() && !take(end);
+  }
+
+  void variable() {
+    expect("$");
+    name();
+    expect(":");
+    int lists = 0;
+    while (take("[")) ++lists;
+    name();
+    for (take("!"); lists > 0; --lists, take("!")) expect("]");
+    if (take("=")) value(0);
+    directives(0);
+  }
+  void pairs(std::string_view end, int depth) {
+    while (before(end, depth)) {
+      name();
+      expect(":");
+      value(depth + 1);
+    }
+  }
+  void value(int depth) {
+    if (take("[")) {
+      while (before("]", depth)) value(depth + 1);
+    } else if (take("{")) {
+      pairs("}", depth);
+    } else if (take("$") || is_name()) {
+      name();
+    } else {
+      token_.starts_with('"') || token_.starts_with('-') || (!token_.empty() && is_digit(token_.front()))
+          ? advance()
+          : fail(kNotValid);
+    }
+  }
+  void directives(int depth) {
+    while (take("@")) {
+      name();
+      if (take("(")) pairs(")", depth);
+    }
+  }
+  // `top` is null below an operation's or a fragment's own level.
+  void selections(Selections* top, int depth) {
+    expect("{");
+    while (before("}", depth)) {
+      if (!take("...")) {
+        std::string_view field = name();
+        if (take(":")) field = name();
+        if (top != nullptr) top->fields.push_back(field);
+        if (take("(")) pairs(")", depth);
+        directives(depth);
+        if (token_ == "{") selections(nullptr, depth + 1);
+      } else if (is_name() && token_ != "on") {
+        const std::string_view spread = name();
+        if (top != nullptr) top->spreads.push_back(spread);
+        directives(depth);
+      } else {
+        if (take("on")) name();
+        directives(depth);
+        selections(top, depth + 1);
+      }
+    }
+  }
+
+  Lexer lexer_;
+  std::string_view token_;
+  size_t tokens_ = 0;
+  GraphqlDocument document_;
+};
+
+}  // namespace
+
+GraphqlDocument GraphqlDocument::parse(std::string_view text) { return Parser(text).read(); }
+
+// A fragment that the document lacks might be one that the server knows, so it stands as a field that none
+// has.
+std::vector<std::string_view> GraphqlDocument::root_fields(const Definition& operation) const {
+  std::vector<std::string_view> fields;
+  std::set<std::string_view> seen;
+  for (std::vector<const Selections*> open = {&operation.top}; !open.empty();) {
+    const Selections& selections = *open.back();
+    open.pop_back();
+    fields.insert(fields.end(), selections.fields.begin(), selections.fields.end());
+    for (const std::string_view spread : selections.spreads) {
+      const auto fragment = fragments.find(spread);
+      if (fragment == fragments.end()) fields.emplace_back("...");
+      if (fragment != fragments.end() && seen.insert(spread).second) open.push_back(&fragment->second);
+    }
+  }
+  return fields;
+}
+
+}  // namespace outgate

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <vector>
+
+#include "policy/glob.hpp"
+#include "policy/operations/operation.hpp"
+#include "policy/services.hpp"
+
+namespace outgate {
+
+// A `service` rule: a model API's inference calls.
+class Inference final : public Operation {
+ public:
+  Inference(const Service& which, bool server_fetch);
+
+  Ruling judge(const Request& request, const Body* body) const override;
+
+  const Service& service;
+
+ private:
+  enum class Role { tools, fetching, storing, inert };
+  struct Place {
+    Role role;
+    std::string_view parent;
+    std::string_view key;
+    std::optional<Glob> value;
+  };
+
+  Ruling walk(const Json& value, std::string_view key) const;
+  Ruling judge_member(std::string_view parent, std::string_view folded, std::string_view key,
+                      const Json& value) const;
+  Ruling judge_tool(const Json& tool) const;
+  Ruling fetch(std::string_view what) const;
+
+  bool server_fetch_;
+  std::vector<Glob> reads_, calls_, sockets_, routine_, own_tools_;
+  std::vector<Place> places_;
+};
+
+}  // namespace outgate

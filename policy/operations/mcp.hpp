@@ -1,0 +1,27 @@
+#pragma once
+
+#include <vector>
+
+#include "policy/glob.hpp"
+#include "policy/operations/operation.hpp"
+
+namespace outgate {
+
+// A rule's `mcp_tools`, on the Model Context Protocol's HTTP transport.
+class McpAccess final : public Operation {
+ public:
+  McpAccess() : Operation(Kind::mcp) {}
+
+  Ruling judge(const Request& request, const Body* body) const override;
+
+  std::vector<Glob> tools;
+
+ private:
+  Ruling judge_message(const Json& message) const;
+  Ruling judge_tool(std::string_view name) const;
+};
+
+// Takes other tools out of each list in a server's message or batch. Nothing if that changes nothing.
+std::optional<std::string> hide_tools(std::string_view message, const std::vector<Glob>& permitted);
+
+}  // namespace outgate

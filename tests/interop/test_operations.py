@@ -1,0 +1,160 @@
+"""Rules on operations, with official clients and real servers."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import servers
+from servers import INSTALLED, node_program
+
+EXAMPLE = (Path(__file__).parents[2] / "examples/coding-agent.yaml").read_text()
+MODULES = INSTALLED / "npm/node_modules"
+REAL, ANSWER = "made-up-0123456789-0123456789-0123456789", "Hello from the stand-in"
+
+
+def anthropic_events():
+    usage = {"input_tokens": 1, "output_tokens": 1}
+    message = {"id": "msg_1", "type": "message", "role": "assistant", "model": "m", "content": [], "usage": usage}
+    yield {"type": "message_start", "message": message}
+    yield {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}}
+    yield {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": ANSWER}}
+    yield {"type": "content_block_stop", "index": 0}
+    yield {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": usage}
+    yield {"type": "message_stop"}
+
+
+def openai_events():
+    item = {"id": "m", "type": "message", "role": "assistant", "content": [{"type": "output_text", "text": ANSWER}]}
+    yield {"type": "response.created", "response": {"id": "r", "output": []}}
+    yield {"type": "response.output_item.added", "output_index": 0, "item": item}
+    yield {"type": "response.output_item.done", "output_index": 0, "item": item}
+    yield {"type": "response.completed", "response": {"id": "r", "output": [item]}}
+
+
+def model(request):
+    if request.header("Upgrade"):
+        request.accept_websocket()
+        while request.wire.read_frame()[0] != 0x88:
+            for event in openai_events():
+                request.wire.send_frame(json.dumps(event).encode())
+        raise EOFError
+    if request.method != "POST":
+        space = {
+            "id": "a",
+            "plan_type": "plus",
+            "workspace_backend_origin": "https://chatgpt.com",
+            "account_routing_override": "NO_CONSTRAINT",
+        }
+        account = {
+            "chatgpt_account_id": "a",
+            "chatgpt_user_id": "u",
+            "chatgpt_plan_type": "plus",
+            "email": "a@example.test",
+        }
+        return request.reply(
+            json.dumps({**account, "chatgpt_account_is_fedramp": False, "models": [], "accounts": [space]}).encode()
+        )
+    request.read_body()
+    request.start_stream()
+    for event in anthropic_events() if "messages" in request.target else openai_events():
+        request.wire.send_chunk(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())
+    request.wire.send_chunk(b"")
+
+
+def program(world, *words):
+    return " ".join(map(str, [*node_program(world, "operations.mjs"), *words]))
+
+
+@pytest.mark.parametrize("name", ["anthropic", "openai"])
+def test_an_official_sdk_streams_and_shows_why_it_may_not_store_or_fetch(world, name):
+    api = world.origin(f"api.{name}.com", handler=model)
+    world.env[f"{name.upper()}_API_KEY"] = REAL
+    run = world.run(None, program(world, name), "--credential", name, "--allow", f"service:{name}")
+    answer, upload, fetch = run.stdout.splitlines()
+    assert ANSWER in answer and "only inference is allowed" in upload and "would make the provider fetch" in fetch
+    assert len(api.requests) == 1
+
+
+def agent(world, name, variable, provider=None):
+    api = world.origin("api.anthropic.com", "api.openai.com", "chatgpt.com", "auth.openai.com", handler=model)
+    prefix = {"CLAUDE_CODE_OAUTH_TOKEN": "sk-ant-oat01-", "CODEX_ACCESS_TOKEN": "at-"}.get(variable, "sk-")
+    world.env |= {variable: prefix + REAL, "GH_TOKEN": "ghp_made-up", "PATH": f"{INSTALLED}/bin:{world.env['PATH']}"}
+    claude = f"{next(MODULES.glob('@anthropic-ai/claude-code-linux-*/claude'))} -p Hello"
+    command = claude if name == "anthropic" else f"{MODULES}/.bin/codex exec --skip-git-repo-check Hello"
+    policy = EXAMPLE.replace("provider: anthropic", f"provider: {provider or name}").replace("anthropic", name)
+    return api, policy, f"timeout 100 {command} </dev/null"
+
+
+@pytest.mark.parametrize(
+    "name, variable, provider",
+    [
+        ("anthropic", "ANTHROPIC_API_KEY", None),
+        ("anthropic", "CLAUDE_CODE_OAUTH_TOKEN", None),
+        ("openai", "OPENAI_API_KEY", None),
+        ("openai", "CODEX_ACCESS_TOKEN", "chatgpt"),
+    ],
+)
+def test_a_coding_agent_finishes_a_prompt_under_the_example_policy(world, name, variable, provider):
+    api, policy, command = agent(world, name, variable, provider)
+    run = world.run(policy, command)
+    assert run.status == 0 and ANSWER in run.stdout, run.stdout + run.stderr
+    assert all(REAL in str(request.fields) for request in api.requests)
+    assert name != "anthropic" or run.log.reasons == [], run.stderr
+
+
+def test_a_login_from_a_file_is_refused_with_what_to_do(world):
+    api, policy, command = agent(world, "anthropic", "ANTHROPIC_API_KEY")
+    login = {"accessToken": "sk-ant-oat01-from-a-file", "expiresAt": 4e12, "scopes": ["user:inference"]}
+    world.write(".claude/.credentials.json", json.dumps({"claudeAiOauth": login}))
+    run = world.run(policy, f"unset ANTHROPIC_API_KEY; {command}", "--quiet")
+    assert run.status != 0 and "claude setup-token" in run.stdout + run.stderr and api.connections == []
+
+
+def serve(world, role):
+    address, log = world.host("api.test"), world.write("ran.log", "")
+    world.daemon(
+        [*node_program(world, "operations.mjs"), role, address, *world.authority.issue("api.test"), log], address, 443
+    )
+    return log
+
+
+def test_a_real_graphql_server(world):
+    log = serve(world, "graphql-server")
+    run = world.run(
+        "allow: [{host: api.test, graphql: [query, 'mutation:createIssue']}]", program(world, "graphql-client")
+    )
+    schema, read, created, deleted = run.stdout.splitlines()
+    assert (schema, read, created) == ('"Query"', '{"data":{"me":"me"}}', '{"data":{"x":"createIssue"}}')
+    assert "operation_not_allowed" in deleted and log.read_text() == "me\ncreateIssue\n"
+
+
+@pytest.mark.parametrize("path", ["events", "json"])
+def test_the_official_mcp_client_and_server(world, path):
+    log = serve(world, "mcp-server")
+    run = world.run(
+        "allow: [{host: api.test, mcp_tools: search}]", program(world, "mcp-client", f"https://api.test/{path}")
+    )
+    listed, searched, erased = run.stdout.splitlines()
+    assert (listed, searched) == ('["search"]', '"search"') and "no rule allows the tool `erase`" in erased
+    assert log.read_text() == "search\n"
+
+
+def test_git_and_lfs_against_a_real_gitea(world):
+    servers.gitea(world)
+    world.write(".gitconfig", "[user]\nname = Tester\nemail = tester@example.test\n[lfs]\nlocksverify = true")
+    url = "https://git.test/Build-Bot/app"
+    run = world.run(
+        """
+        credentials: {forge: {hosts: git.test, from: {file: build-bot}}}
+        allow: [{git: git.test/build-bot/*, push: refs/heads/agent/*}]""",
+        f"""set -e
+        git lfs install --skip-repo; git init -q -b agent/x a; cd a; git commit -qm First --allow-empty
+        git remote add origin {url.lower()}; git push -q origin agent/x
+        git lfs track '*.bin'; echo large > a.bin; git add .; git commit -qm Large; git push -q origin agent/x
+        git clone -q --depth 1 -b agent/x {url} ../b; grep -r '' ../b/a.bin ../b/.git/lfs/logs || true
+        ! git push origin HEAD:main && ! git push origin :agent/x && ! git push https://git.test/stranger/app
+        git ls-remote --heads origin""",
+    )
+    assert run.status == 0 and "a.bin:large" in run.stdout, run.stderr
+    assert run.stdout.count("refs/heads/") == 1 and run.stderr.count("remote rejected") == 2
