@@ -31,7 +31,9 @@ std::shared_ptr<const void> read(std::string_view text, bool any_bytes) {
   return error ? nullptr : std::make_shared<json::value>(std::move(value));
 }
 
-std::string without_half_surrogates(std::string_view text) {
+}  // namespace
+
+std::string Json::without_half_surrogates(std::string_view text) {
   const auto is_half = [&](size_t at, std::string_view second_digits) {
     return at + 6 <= text.size() && equals_ignoring_case(text.substr(at, 3), "\\ud") &&
            contains(second_digits, text.substr(at + 3, 1));
@@ -46,8 +48,6 @@ std::string without_half_surrogates(std::string_view text) {
   }
   return mended;
 }
-
-}  // namespace
 
 Json Json::parse(std::string_view text) { return Json(read(text, false)); }
 
@@ -139,6 +139,19 @@ std::string Json::dump() const { return json::serialize(value_of(value_)); }
 
 std::string_view Json::view() const {
   return is_string() ? std::string_view(value_of(value_).get_string()) : "";
+}
+
+bool Json::all_of(const std::function<bool(std::string_view key, const Json& value)>& visit) const {
+  const auto show = [&](std::string_view key, const json::value& value) {
+    return visit(key, Json({std::shared_ptr<const void>(), &value}));
+  };
+  const json::value& value = value_of(value_);
+  if (value.is_array())
+    return std::ranges::all_of(value.get_array(), [&](const json::value& item) { return show("", item); });
+  return !value.is_object() ||
+         std::ranges::all_of(value.get_object(), [&](const json::key_value_pair& member) {
+           return show(member.key(), member.value());
+         });
 }
 
 }  // namespace outgate

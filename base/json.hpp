@@ -35,6 +35,9 @@ class Json {
   bool is_null() const;  // Or missing.
 
   Json operator[](std::string_view key) const;
+  // Visits an object's members, or an array's values with empty keys, until `visit` is false. Each value that
+  // it is shown lasts only as long as this one does.
+  bool all_of(const std::function<bool(std::string_view key, const Json& value)>& visit) const;
   // An object's. Each key lasts as long as its value.
   std::vector<std::pair<std::string_view, Json>> members() const;
 
@@ -58,6 +61,8 @@ class Json {
   std::string dump() const;
 
  private:
+  // Each becomes some other character that is not ASCII.
+  static std::string without_half_surrogates(std::string_view text);
   explicit Json(std::shared_ptr<const void> value) : value_(std::move(value)) {}
   std::shared_ptr<const void> value_;
 };

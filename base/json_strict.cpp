@@ -108,6 +108,11 @@ Json Json::parse_strictly(std::string_view text, Fault& fault) {
   json::error_code error;
   const size_t read = parser.write_some(false, text.data(), text.size(), error);
   fault = error == json::error::too_deep ? Fault::too_deep : parser.handler().fault;
+  // JavaScript leaves these where it cuts a string in the middle of an emoji.
+  if (error && fault == Fault::malformed && text.find("\\ud") != std::string_view::npos) {
+    if (const std::string mended = without_half_surrogates(text); mended != text)
+      return parse_strictly(mended, fault);
+  }
   if (error || read != text.size()) return {};
   return Json(std::make_shared<json::value>(parser.handler().stack.release()));
 }

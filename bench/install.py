@@ -41,13 +41,15 @@ def measure(world: World, rounds: int) -> None:
     registry = serve(world)
     policy = f"allow: [{{packages: npm, registry: '{registry}'}}]"
     script = f"cd app && npm install --no-audit --no-fund --no-update-notifier --cache cache --registry {registry}"
+    roots = Path("/etc/ssl/certs/ca-certificates.crt").read_text()  # As many as the sandbox has to read.
+    bundle = world.write("bundle.pem", roots + world.authority.certificate.read_text())
     seconds: dict[bool, list[float]] = {False: [], True: []}
     for turn in range(2 * rounds + 2):
         fenced = turn % 2 == 1
         shutil.rmtree(world.home / "app", ignore_errors=True)
         world.write("app/package.json", json.dumps({"dependencies": {"p0": "^1"}}))
         start = time.monotonic()
-        direct = ["env", f"NODE_EXTRA_CA_CERTS={world.authority.certificate}", "bash", "-c", script]
+        direct = ["env", f"npm_config_cafile={bundle}", "bash", "-c", script]
         run = world.run(policy, script) if fenced else world.execute(direct)
         seconds[fenced] += [time.monotonic() - start] if turn >= 2 else []
         if f"added {PACKAGES} packages" not in run.stdout:

@@ -180,6 +180,18 @@ void check_governed(const Policy& policy, const Rule& rule) {
   }
 }
 
+void check_not_voided(const Policy& policy, const Rule& rule) {
+  for (const Rule& other : policy.allow.rules()) {
+    if (other.operation || other.packages || !other.matches_method("POST") || other.as != rule.as ||
+        !allow_rules_overlap(rule, other))
+      continue;
+    fail(
+        "{}: this rule allows any POST where {} judges the operation, and would void it; keep their `paths` "
+        "apart",
+        other.place, rule.place);
+  }
+}
+
 void check_credentials_differ(const CredentialSpec& a, const CredentialSpec& b) {
   if (!a.env.empty() && a.env == b.env) {
     fail("{}: `{}` and `{}` both use the variable {}; give each its own `env`", b.place, a.name, b.name,
@@ -203,6 +215,7 @@ void reject_conflicts(const Policy& policy) {
   }
   for (const Rule& rule : policy.allow.rules()) {
     if (rule.governs()) check_governed(policy, rule);
+    if (rule.operation && !rule.governs()) check_not_voided(policy, rule);
     check_actors(policy, rule);
     if (rule.tunnel != Tunnel::none) check_tunnel(policy, rule);
     if (!rule.to && rule.credential.empty()) continue;
@@ -261,6 +274,10 @@ std::vector<std::string> find_weakened_rules(const Policy& policy) {
           rule.tunnel == Tunnel::tls ? "the host and TLS server name are checked"
                                      : "the host and port are checked"));
     }
+    if (rule.operation && rule.paths.empty())
+      lines.push_back(
+          rule.place +
+          ": without `paths`, a request that looks like the protocol may go to any path of the host");
     if (std::ranges::any_of(rule.hosts, [](const HostPattern& host) { return host.range().has_value(); })) {
       lines.push_back(rule.place +
                       ": a rule by address checks no name: whatever answers at that address is allowed");

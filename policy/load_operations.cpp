@@ -37,8 +37,9 @@ void read_git(const Node& node, Rule& rule) {
       node.require("git").read([&](std::string_view text) { return rule.set_git(text); });
   if (const Node* refs = node.find("push")) {
     for (const Node& ref : refs->items()) git->push.push_back(ref.read(parse_ref_pattern));
-    if (contains(cut(rule.paths.front().text().substr(1), "/").before, "*") &&
-        std::ranges::count(rule.paths.front().text(), '/') > 2)
+    const std::string_view path = rule.paths.front().text();
+    const std::string_view owner = cut(path.substr(1), "/").before;
+    if (contains(owner, "**") || (contains(owner, "*") && std::ranges::count(path, '/') > 2))
       refs->reject("anyone can own a repository that this matches; name the owner, as in HOST/OWNER/*");
   }
   if (const Node* may_delete = node.find("delete")) {

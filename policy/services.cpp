@@ -38,10 +38,12 @@ constexpr auto kServices = std::to_array<Service>({
      .own_tools = "function custom namespace local_shell apply_patch computer computer_use_preview tool_search "
                   "image_generation clock",
      .tools = "*/tools",
-     .fetching = "/websearchoptions */prompt=object /model=*search* toolchoice/type=web_search* toolchoice/type=mcp",
+     .fetching = "/websearchoptions */prompt=object /model=*-search-* /model=*-deep-research* "
+                 "toolchoice/type=web_search* toolchoice/type=mcp",
      .storing = "/store /conversation",
      .inert = "tools/parameters function/parameters tools/outputschema format/schema jsonschema/schema /metadata "
-              "/clientmetadata input/arguments annotations/url urlcitation/url action/url sources/url",
+              "/clientmetadata input/arguments annotations/url urlcitation/url action/url sources/url "
+              "functions/parameters input/currenturl action/env",
      .routine_hosts = "ab.chatgpt.com",
      .how_to_log_in = "start Outgate with `--credential openai` and a key in OPENAI_API_KEY, or with `--credential "
                       "chatgpt` and an access token in CODEX_ACCESS_TOKEN"},

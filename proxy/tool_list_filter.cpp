@@ -10,6 +10,7 @@ constexpr size_t kLargestMessage = 64 * kMiB;
 
 // Server-sent events (HTML, 9.2.6): the message is an event's `data` lines, joined.
 std::optional<std::string> hide_in_event(std::string_view event, const std::vector<Glob>& permitted) {
+  if (event.starts_with("\xef\xbb\xbf")) event.remove_prefix(3);
   std::string others, data;
   for (const std::string_view line : split_words(event, "\r\n")) {
     (line.starts_with("data:") ? data.append(line.substr(5)) : others.append(line)) += '\n';
@@ -38,7 +39,7 @@ std::optional<std::string_view> ToolListFilter::feed(std::string_view text, bool
     text.remove_prefix(size);
     const std::string& held = held_.bytes();
     if (is_stream_ &&
-        (held == "\n" || held.ends_with("\n\n") || held.ends_with("\r\n\r\n") || held.ends_with("\r\r")))
+        (held == "\n" || held.ends_with("\n\n") || held.ends_with("\n\r\n") || held.ends_with("\r\r")))
       pass_held();
   }
   if (last) pass_held();

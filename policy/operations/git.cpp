@@ -68,8 +68,7 @@ Ruling GitAccess::judge_push(const Body& body) const {
   const Push parsed = Push::parse(body.bytes());
   Ruling ruling{.refusal = parsed.fault, .name = "git push"};
   // With one, a push to a branch can have the server merge it into another.
-  if (is_one_of("push-options", parsed.capabilities))
-    ruling.refusal = Ruling::refused("push options are not allowed").refusal;
+  if (parsed.has_options) ruling.refusal = Ruling::refused("push options are not allowed").refusal;
   for (const Push::Update& update : parsed.updates) {
     if (ruling.name.size() < kLongestOperationName) ruling.name += (update.deletes ? " :" : " ") + update.ref;
     if (!ruling.refusal) ruling.refusal = check_ref(update.ref).refusal;
@@ -100,9 +99,10 @@ Ruling GitAccess::judge_batch(const Request& request, const Body& body) const {
 
 Ruling GitAccess::judge_lfs(const Request& request, std::string_view rest, const Body* body) const {
   const Halves halves = cut(rest, "lfs/");
+  if (halves.before != "info/" && halves.before != "gitlab-") return not_git();
   const bool is_get = request.method == "GET" || request.method == "HEAD";
   if (halves.after == "locks" && is_get) return reading("git lfs locks");
-  if (!halves.found || contains(request.target, "?")) return not_git();
+  if (contains(request.target, "?")) return not_git();
   if (request.method == "POST") {
     if (halves.after == "objects/batch")
       return body != nullptr ? judge_batch(request, *body) : Ruling{.wants = Wants::body, .is_read = true};

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <charconv>
 
+#include "base/file.hpp"
 #include "base/text.hpp"
 #include "policy/operations/operation.hpp"
 
@@ -10,6 +11,7 @@ namespace outgate {
 namespace {
 
 constexpr size_t kLengthDigits = 4;
+constexpr size_t kMostUpdates = 20000;
 constexpr size_t kLongestBand = 995;  // Fits either side band.
 
 // Of the whole line. Nothing if it is not four hex digits.
@@ -33,8 +35,13 @@ bool is_object_id(std::string_view text) {
 Refusal read_line(std::string_view line, Push& push) {
   if (line.ends_with('\n')) line.remove_suffix(1);
   const Halves halves = cut(line, {"\0", 1});
-  for (const std::string_view word : split_words(halves.after, {" \0", 2}))
-    push.capabilities.emplace_back(word);
+  // Servers differ on what separates these, so any mention counts.
+  push.wants_report = push.wants_report || contains(halves.after, "report-status");
+  push.has_side_band = push.has_side_band || contains(halves.after, "side-band");
+  push.has_options = push.has_options || contains_ignoring_case(halves.after, "push-options");
+  if (halves.before.size() > 2 * kKiB) return unreadable("its ref updates are not well formed");
+  if (push.updates.size() == kMostUpdates)
+    return {Reason::limit_exceeded, fmt::format("it updates more than {} refs", kMostUpdates)};
   const std::vector<std::string_view> words = split(halves.before, " ");
   if (words.size() == 2 && words[0] == "shallow" && is_object_id(words[1])) return {};
   if (words.front() == "push-cert")
@@ -79,13 +86,11 @@ Push Push::parse(std::string_view body) {
 }
 
 std::string Push::report(std::string_view why) const {
-  if (updates.empty() ||
-      (!is_one_of("report-status", capabilities) && !is_one_of("report-status-v2", capabilities)))
-    return {};
+  if (updates.empty() || !wants_report) return {};
   std::string lines = packet("unpack ok\n");
   for (const Update& update : updates) lines += packet(fmt::format("ng {} {}\n", update.ref, why));
   lines += "0000";
-  if (!is_one_of("side-band-64k", capabilities) && !is_one_of("side-band", capabilities)) return lines;
+  if (!has_side_band) return lines;
   std::string banded;
   for (size_t at = 0; at < lines.size(); at += kLongestBand)
     banded += packet('\1' + lines.substr(at, kLongestBand));

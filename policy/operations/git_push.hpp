@@ -15,7 +15,9 @@ struct Push {
   };
 
   std::vector<Update> updates;
-  std::vector<std::string> capabilities;
+  bool wants_report = false;
+  bool has_side_band = false;
+  bool has_options = false;
   Refusal fault;
 
   static Push parse(std::string_view body);

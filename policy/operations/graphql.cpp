@@ -43,12 +43,13 @@ Ruling GraphqlAccess::judge(const Request& request, const Body* body) const {
     ruling.refusal = unreadable("it has part of its GraphQL call in the URL, and part in the body");
   if (body == nullptr) ruling.wants = Wants::body;
   if (ruling.refusal || body == nullptr) return ruling;
-  if (type == "application/graphql") return judge_document(body->bytes(), "", {});
+  size_t tokens = 0;
+  if (type == "application/graphql") return judge_document(body->bytes(), "", {}, tokens);
   if (type != "application/json" && type != "application/graphql+json")
     return {unreadable("its Content-Type is neither application/json nor application/graphql")};
 
   for (const Json& call : body->json(ruling.refusal).items()) {
-    const Ruling one = judge_object(call);
+    const Ruling one = judge_object(call, tokens);
     if (one.refusal) return one;
     if (ruling.name.size() < kLongestOperationName)
       ruling.name.append(ruling.name.empty() ? "" : ", ").append(one.name);
@@ -70,10 +71,11 @@ Ruling GraphqlAccess::judge_url(const Request& request) const {
   Ruling ruling;
   const Json extensions =
       parts["extensions"].empty() ? Json() : Body(parts["extensions"]).json(ruling.refusal);
-  return ruling.refusal ? ruling : judge_document(parts["query"], parts["operationName"], extensions);
+  size_t tokens = 0;
+  return ruling.refusal ? ruling : judge_document(parts["query"], parts["operationName"], extensions, tokens);
 }
 
-Ruling GraphqlAccess::judge_object(const Json& call) const {
+Ruling GraphqlAccess::judge_object(const Json& call, size_t& tokens) const {
   for (const auto& [key, value] : call.members()) {
     if (names_part_of_call(key) && !is_word_of(key, "query operationName extensions")) return persisted();
     if (!is_word_of(key, "query operationName variables extensions"))
@@ -82,18 +84,18 @@ Ruling GraphqlAccess::judge_object(const Json& call) const {
   }
   const Json chosen = call["operationName"];
   if (!chosen.is_null() && !chosen.is_string()) return {unreadable("its `operationName` is not a string")};
-  return judge_document(call["query"].view(), chosen.view(), call["extensions"]);
+  return judge_document(call["query"].view(), chosen.view(), call["extensions"], tokens);
 }
 
-Ruling GraphqlAccess::judge_document(std::string_view text, std::string_view chosen,
-                                     const Json& extensions) const {
+Ruling GraphqlAccess::judge_document(std::string_view text, std::string_view chosen, const Json& extensions,
+                                     size_t& tokens) const {
   Ruling ruling;
   // A hash may stand beside the text that it is the hash of.
   const Json stored = sole_member(extensions, "persistedQuery", ruling.refusal);
   if (text.empty() || extensions.is_string() ||
       (stored && sole_member(stored, "sha256Hash", ruling.refusal).view() != sha256_hex(text)))
     return persisted();
-  const GraphqlDocument document = GraphqlDocument::parse(text);
+  const GraphqlDocument document = GraphqlDocument::parse(text, tokens);
   if (!document.fault.empty()) ruling.refusal = unreadable(fmt::format("its query {}", document.fault));
   if (ruling.refusal) return ruling;
   if (chosen.empty() && document.operations.size() > 1)
@@ -112,9 +114,6 @@ Ruling GraphqlAccess::judge_document(std::string_view text, std::string_view cho
                               fmt::format("no rule allows a GraphQL {}", operation->type),
                               fmt::format("to allow it, add `{}` to the rule's `graphql`", operation->type));
   }
-  if (!is_permitted && mutations_.empty() &&
-      document.root_fields(*operation) == std::vector<std::string_view>{"__typename"})
-    return Ruling::refused("no rule allows a GraphQL mutation");
   for (const std::string_view field : document.root_fields(*operation)) {
     if (ruling.name.size() < kLongestOperationName) ruling.name.append(" ").append(field);
     if (is_permitted || (field == "__typename" && !mutations_.empty()) ||

@@ -19,8 +19,9 @@ class GraphqlAccess final : public Operation {
 
  private:
   Ruling judge_url(const Request& request) const;
-  Ruling judge_object(const Json& call) const;
-  Ruling judge_document(std::string_view text, std::string_view chosen, const Json& extensions) const;
+  Ruling judge_object(const Json& call, size_t& tokens) const;
+  Ruling judge_document(std::string_view text, std::string_view chosen, const Json& extensions,
+                        size_t& tokens) const;
 
   std::vector<std::string> types_;
   std::vector<Glob> mutations_;

@@ -95,7 +95,7 @@ class Lexer {
 // After a fault there are no more tokens, so every loop ends.
 class Parser {
  public:
-  explicit Parser(std::string_view text) : lexer_(text) { advance(); }
+  Parser(std::string_view text, size_t& tokens) : lexer_(text), tokens_(tokens) { advance(); }
 
   GraphqlDocument read() && {
     std::set<std::string_view> names;
@@ -218,13 +218,15 @@ class Parser {
 
   Lexer lexer_;
   std::string_view token_;
-  size_t tokens_ = 0;
+  size_t& tokens_;
   GraphqlDocument document_;
 };
 
 }  // namespace
 
-GraphqlDocument GraphqlDocument::parse(std::string_view text) { return Parser(text).read(); }
+GraphqlDocument GraphqlDocument::parse(std::string_view text, size_t& tokens) {
+  return Parser(text, tokens).read();
+}
 
 // A fragment that the document lacks might be one that the server knows, so it stands as a field that none
 // has.

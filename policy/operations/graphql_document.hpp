@@ -20,14 +20,14 @@ struct GraphqlDocument {
   };
 
   static constexpr int kDeepest = 128;
-  static constexpr size_t kMostTokens = 1'000'000;
+  static constexpr size_t kMostTokens = 200'000;
 
   std::vector<Definition> operations;
   std::map<std::string_view, Selections> fragments;
   std::string_view fault;  // Why it cannot be read, if it cannot.
 
-  // The result points into the text.
-  static GraphqlDocument parse(std::string_view text);
+  // The result points into the text. `tokens` counts those of a request's documents together.
+  static GraphqlDocument parse(std::string_view text, size_t& tokens);
 
   // The fields that an operation starts with, through any fragments.
   std::vector<std::string_view> root_fields(const Definition& operation) const;

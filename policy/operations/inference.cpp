@@ -84,73 +84,68 @@ Ruling Inference::judge(const Request& request, const Body* body) const {
   if (body == nullptr || is_read || ruling.refusal) return ruling;
   const Json root = body->json(ruling.refusal);
   if (root && !root.is_object()) ruling.refusal = unreadable("its body is not a JSON object");
-  if (!ruling.refusal) ruling.refusal = walk(root, "").refusal;
+  if (!ruling.refusal) walk(root, "", ruling.refusal);
   return ruling;
 }
 
-Ruling Inference::fetch(std::string_view what) const {
-  if (server_fetch_) return {};
-  return Ruling::refused(
-      fmt::format("{} would make the provider fetch or run something on the sandbox's behalf", what),
-      "to allow that, give the rule `server_fetch: true` in a policy file");
+bool Inference::may_fetch(std::string_view what, Refusal& refusal) const {
+  if (server_fetch_) return true;
+  refusal = {Reason::operation_not_allowed,
+             fmt::format("{} would make the provider fetch or run something on the sandbox's behalf", what),
+             "to allow that, give the rule `server_fetch: true` in a policy file"};
+  return false;
 }
 
-Ruling Inference::walk(const Json& value, std::string_view key) const {
-  Ruling ruling;
-  if (value.is_array()) {
-    for (const Json& item : value.items()) {
-      if (ruling = walk(item, key); ruling.refusal) break;
-    }
-  } else if (value.is_string() && names_a_url(key) && !value.view().starts_with("data:")) {
-    ruling = fetch("a URL in its body");
-  }
+bool Inference::walk(const Json& value, std::string_view key, Refusal& refusal) const {
+  if (value.is_string())
+    return !names_a_url(key) || value.view().starts_with("data:") || may_fetch("a URL in its body", refusal);
+  const auto visit = [&, is_list = value.is_array()](std::string_view name, const Json& inner) {
+    return is_list ? walk(inner, key, refusal) : judge_member(key, name, inner, refusal);
+  };
+  return value.all_of(std::cref(visit));
+}
+
+bool Inference::judge_member(std::string_view parent, std::string_view key, const Json& value,
+                             Refusal& refusal) const {
   std::string folded;
-  for (const auto& [name, member] : value.members()) {
-    fold_key(name, folded);
-    if (ruling = judge_member(key, folded, name, member); ruling.refusal) break;
-  }
-  return ruling;
-}
-
-Ruling Inference::judge_member(std::string_view parent, std::string_view folded, std::string_view key,
-                               const Json& value) const {
+  fold_key(key, folded);
   for (const Place& place : places_) {
     if (place.key != folded || (place.parent != "*" && place.parent != parent) || !is_set(value)) continue;
-    if (place.value && !place.value->matches(value.is_object() ? "object" : lower(value.view()))) continue;
-    if (place.value && place.value->text() == "object" && !value.is_object()) continue;
-    if (place.role == Role::inert) return {};
+    // A tuned model's name goes on with words of its owner's.
+    const std::string_view text =
+        value.view().starts_with("ft:") ? cut(value.view().substr(3), ":").before : value.view();
+    if (place.value && !(place.value->text() == "object" ? value.is_object()
+                                                         : place.value->matches(lower(text.substr(0, 256)))))
+      continue;
+    if (place.role == Role::inert) return true;
     if (place.role == Role::storing)
-      return Ruling::refused(fmt::format("`{}` asks the provider to store it", printable(key, 40)));
-    Ruling ruling = place.role == Role::fetching ? fetch(fmt::format("`{}`", printable(key, 40))) : Ruling();
-    if (place.role == Role::tools) {
-      for (const Json& tool : value.items()) {
-        if (!ruling.refusal) ruling = judge_tool(tool);
-      }
-    }
-    if (ruling.refusal) return ruling;
+      refusal = {Reason::operation_not_allowed,
+                 fmt::format("`{}` asks the provider to store it", printable(key, 40))};
+    if (place.role == Role::fetching) may_fetch(fmt::format("`{}`", printable(key, 40)), refusal);
+    if (place.role == Role::tools &&
+        !std::ranges::all_of(value.items(), [&](const Json& tool) { return judge_tool(tool, refusal); }))
+      return false;
+    if (refusal) return false;
   }
   // No key folds to this, so nothing below can pass for the top.
-  return walk(value, folded.empty() ? "_" : folded);
+  return walk(value, folded.empty() ? "_" : std::string_view(folded), refusal);
 }
 
-Ruling Inference::judge_tool(const Json& tool) const {
-  Ruling ruling;
-  const auto check = [&](std::string_view kind) {
-    if (any_matches(own_tools_, kind) || is_confined(tool, kind, ruling.refusal) || ruling.refusal) return;
-    ruling = fetch(fmt::format("the tool `{}`", printable(kind, 60)));
+bool Inference::judge_tool(const Json& tool, Refusal& refusal) const {
+  const auto permits = [&](std::string_view kind) {
+    return any_matches(own_tools_, kind.substr(0, 256)) || is_confined(tool, kind, refusal) ||
+           may_fetch(fmt::format("the tool `{}`", printable(kind, 60)), refusal);
   };
-  if (!tool.is_object()) {
-    check(tool.view());
-  } else if (!service.names_tools_by_key) {
-    if (const Json type = sole_member(tool, "type", ruling.refusal); !type.is_null()) check(type.view());
-  } else {
-    std::string folded;
-    for (const auto& [key, settings] : tool.members()) {
-      fold_key(key, folded);
-      if (!settings.is_null()) check(folded);
-    }
+  if (!tool.is_object()) return permits(tool.view());
+  if (!service.names_tools_by_key) {
+    const Json type = sole_member(tool, "type", refusal);
+    return (type.is_null() || permits(type.view())) && !refusal;
   }
-  return ruling;
+  std::string folded;
+  return tool.all_of([&](std::string_view key, const Json& settings) {
+    fold_key(key, folded);
+    return settings.is_null() || permits(folded);
+  });
 }
 
 }  // namespace outgate

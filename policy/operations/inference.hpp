@@ -26,11 +26,11 @@ class Inference final : public Operation {
     std::optional<Glob> value;
   };
 
-  Ruling walk(const Json& value, std::string_view key) const;
-  Ruling judge_member(std::string_view parent, std::string_view folded, std::string_view key,
-                      const Json& value) const;
-  Ruling judge_tool(const Json& tool) const;
-  Ruling fetch(std::string_view what) const;
+  // Each is false once it has set the refusal.
+  bool walk(const Json& value, std::string_view key, Refusal& refusal) const;
+  bool judge_member(std::string_view parent, std::string_view key, const Json& value, Refusal& refusal) const;
+  bool judge_tool(const Json& tool, Refusal& refusal) const;
+  bool may_fetch(std::string_view what, Refusal& refusal) const;
 
   bool server_fetch_;
   std::vector<Glob> reads_, calls_, sockets_, routine_, own_tools_;

@@ -38,7 +38,7 @@ Ruling McpAccess::judge(const Request& request, const Body* body) const {
 Ruling McpAccess::judge_message(const Json& message) const {
   Ruling ruling;
   const Json method = sole_member(message, "method", ruling.refusal);
-  if (!message.is_object() || (method && !is_made_of(method.view(), "/-_.$")))
+  if (method ? !is_made_of(method.view(), "/-_.$") : !message["result"] && !message["error"])
     return {unreadable("its body is not a JSON-RPC message")};
   ruling.name = method ? method.view().substr(0, kLongestOperationName) : "reply";
   if (!is_call(method.view())) return ruling;
@@ -54,6 +54,7 @@ Ruling McpAccess::judge_tool(std::string_view name) const {
 }
 
 std::optional<std::string> hide_tools(std::string_view message, const std::vector<Glob>& permitted) {
+  if (message.starts_with("\xef\xbb\xbf")) message.remove_prefix(3);
   const Json root = contains(message, "tools") ? Json::parse_leniently(message) : Json();
   bool changed = false;
   for (const Json& one : root.items()) {

@@ -111,6 +111,8 @@ def lines(*texts):
     "body, fields, reason",
     [
         (b"0000", "", None),
+        (lines(f"{OLD} {NEW} refs/heads/agent/x\0a\tpush-options=1"), "", "operation_not_allowed"),
+        (lines(*[f"{OLD} {NEW} refs/heads/agent/x"] * 20001), "", "limit_exceeded"),
         (gzip.compress(lines(f"shallow {OLD}", f"{OLD} {NEW} refs/heads/agent/x\n")), "Content-Encoding: gzip", None),
         (gzip.compress(lines(f"{OLD} {NEW} refs/heads/main")), "Content-Encoding: gzip", "operation_not_allowed"),
         (lines(f"{OLD} {NONE} refs/heads/agent/x\0report-status"), "", "operation_not_allowed"),
@@ -142,6 +144,7 @@ def test_nothing_else_on_the_host_is_open(world):
         ("GET", f"/acme/app.wiki.git/{fetch}"),
         ("GET", f"/acme/app/{fetch}&service=git-receive-pack"),
         ("GET", "/acme/app/issues/new"),
+        ("GET", "/acme/app/info/refs-other/more.git/info/lfs/locks"),
         ("POST", "/acme/app/git-upload-pack?x"),
         ("POST", "/acme/app.git/info/lfs/locks"),
         ("PUT", "/acme/app.git/info/lfs/objects/" + "0" * 64),

@@ -46,6 +46,7 @@ def test_tools_are_judged_in_batches_too(world):
     assert (
         reason({**call("search"), "param\u017f": {"name": "delete"}})
         == reason([[call("delete")]])
+        == reason({"a": 1})
         == "body_not_judgeable"
     )
     assert server.connections == []
@@ -62,7 +63,7 @@ def test_a_list_shows_only_the_permitted_tools(world, form):
 
     def serve(request):
         request.read_body()
-        text = json.dumps([answer] if form == "batch" else answer).encode()
+        text = ("\ufeff" + json.dumps([answer]) if form == "batch" else json.dumps(answer)).encode()
         if form != "events":
             return request.reply(
                 *((gzip.compress(text), "200 OK", "Content-Encoding: gzip") if form == "gzip" else (text,))

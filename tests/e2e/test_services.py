@@ -47,6 +47,10 @@ HARMLESS = {
         {"tools": [{"type": "bash_20250124", "name": "bash"}]},
     ],
     "openai": [
+        {
+            "model": "ft:gpt-4o:a-search-b::1",
+            "input": [{"current_url": URL}, {"action": {"env": {"DATABASE_URL": URL}}}, "\ud83d"],
+        },
         {"input": URL, "store": False, "tools": [{"type": "function", "parameters": {"server_url": URL}}]},
         {"input": [{"content": [{"type": "input_image", "image_url": "data:image/png;base64,AA=="}]}]},
         {

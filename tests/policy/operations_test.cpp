@@ -1,5 +1,6 @@
 #include "base/crypto.hpp"
 #include "base/encoding.hpp"
+#include "base/text.hpp"
 #include "policy/operations/git_push.hpp"
 #include "policy/operations/graphql.hpp"
 #include "tests/support.hpp"
@@ -53,6 +54,10 @@ TEST(Graphql, ACallHasOneReading) {
     return R"({"query": "{a}", "extensions": {"persistedQuery": {"sha256Hash": ")" + sha256_hex(text) +
            "\"}}}";
   };
+  const std::string large = R"({"query": "{a(b: [)" + std::string(60000, '$') + R"(])}"})";
+  const std::string call = replace_all(large, "$", "$v");
+  EXPECT_EQ(code_for("/", "application/json", '[' + call + ']'), "");
+  EXPECT_EQ(code_for("/", "application/json", '[' + call + ',' + call + ']'), kUnread);
   EXPECT_EQ(code_for("/?op=A", "application/json", hashed("{a}")), "");
   for (const std::string& body :
        {hashed("mutation{drop}"), std::string(R"({"extensions": {"persistedQuery": {}}})"),
@@ -92,6 +97,8 @@ TEST(Operations, MistakesAreLoadErrors) {
       {"{git: g.test/a/b, delete: true}", "no effect without `push`"},
       {"{git: 'g.test/*/*', push: '*'}", "anyone can own"},
       {"{git: 'git@g.test:a/b'}", "ssh needs a `tunnel`"},
+      {"{git: 'g.test/**', push: '*'}", "anyone can own"},
+      {"a.test, {host: a.test, paths: /g, graphql: query}", "would void it"},
       {"{git: g.test}", "is not a repository"},
       {"{host: a.test, graphql: 'query:me'}", "mutation:FIELD"},
       {"{host: a.test, graphql: query, websocket: true}", "not judged over a WebSocket"},
