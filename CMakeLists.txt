@@ -53,7 +53,7 @@ outgate_library(dns outgate_session outgate_net PkgConfig::cares)
 outgate_library(identity outgate_session outgate_net)
 outgate_library(proxy outgate_dns outgate_identity outgate_llhttp PkgConfig::nghttp2 PkgConfig::zstd ZLIB::ZLIB)
 outgate_library(sandbox outgate_net PkgConfig::nftables PkgConfig::mnl PkgConfig::seccomp)
-outgate_library(service outgate_proxy outgate_sandbox)
+outgate_library(service outgate_proxy outgate_sandbox PkgConfig::prometheus)
 outgate_library(cli outgate_service)
 
 add_executable(outgate cli/main.cpp)

@@ -28,6 +28,12 @@ std::optional<uint64_t> seq_of(std::string_view line) {
 }  // namespace
 
 Log::Log(std::string path) : path_(std::move(path)) {
+  if (path_ == "-") {
+    is_stream_ = true;
+    file_ = duplicate(STDOUT_FILENO);
+    if (isatty(file_.get()) == 0) fcntl(file_.get(), F_SETFL, fcntl(file_.get(), F_GETFL) | O_NONBLOCK);
+    return;
+  }
   file_ = Fd(::open(path_.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY, 0600));
   struct stat status {};
   if (!file_ || ::fstat(file_.get(), &status) != 0) fail_errno("cannot open the audit log {}", path_);
@@ -38,11 +44,7 @@ Log::Log(std::string path) : path_(std::move(path)) {
     if (!file_) fail_errno("cannot open the audit log {}", path_);
     return;
   }
-  if (::flock(file_.get(), LOCK_EX | LOCK_NB) != 0) {
-    if (errno != EWOULDBLOCK) fail_errno("cannot lock the audit log {}", path_);
-    fail("the audit log {} is in use by another process; give each running session its own --audit file",
-         path_);
-  }
+  lock(file_);
   size_ = ::lseek(file_.get(), 0, SEEK_END);
   if (size_ > 0) continue_chain();
   if ((status.st_mode & 077) != 0 && ::fchmod(file_.get(), 0600) != 0) {
@@ -88,8 +90,8 @@ int Log::write_unsent(int patience_ms) {
   return 0;
 }
 
-int Log::append(std::string_view batch) {
-  const std::lock_guard lock(mutex_);
+int Log::append(std::string_view batch, std::string* written) {
+  const std::lock_guard guard(mutex_);
   // While a reader is stalled, every batch fails at once.
   if (const int error = unsent_.empty() ? 0 : write_unsent(0); error != 0) return error;
   Chain chain = chain_;
@@ -97,6 +99,7 @@ int Log::append(std::string_view batch) {
   for (Halves halves = cut(batch, "\n"); halves.found; halves = cut(halves.after, "\n")) {
     add_line(halves.before, chain);
   }
+  if (written != nullptr) *written = lines_.substr(torn_ ? 1 : 0);
   if (is_stream_) {
     // What a pipe has taken cannot be taken back, so the rest of this batch goes first when there is room.
     chain_ = std::move(chain);
@@ -117,8 +120,33 @@ int Log::append(std::string_view batch) {
 }
 
 std::string Log::head() const {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard guard(mutex_);
   return chain_.head;
+}
+
+void Log::lock(const Fd& file) const {
+  if (::flock(file.get(), LOCK_EX | LOCK_NB) != 0) {
+    if (errno != EWOULDBLOCK) fail_errno("cannot lock the audit log {}", path_);
+    fail("the audit log {} is in use by another process; give each running session its own --audit file",
+         path_);
+  }
+}
+
+void Log::reopen() {
+  if (is_stream_) return;
+  Fd file(::open(path_.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY, 0600));
+  struct stat next {
+  }, current{};
+  const std::lock_guard guard(mutex_);
+  if (!file || ::fstat(file.get(), &next) != 0 || ::fstat(file_.get(), &current) != 0)
+    fail_errno("cannot open the audit log {} again", path_);
+  if (next.st_dev == current.st_dev && next.st_ino == current.st_ino) return;
+  if (next.st_size != 0 || !S_ISREG(next.st_mode)) fail("the new audit log {} is not an empty file", path_);
+  lock(file);
+  if (::fchmod(file.get(), 0600) != 0) fail_errno("cannot make the audit log {} private", path_);
+  file_ = std::move(file);
+  size_ = 0;
+  torn_ = false;
 }
 
 }  // namespace outgate

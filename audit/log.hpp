@@ -13,14 +13,16 @@ namespace outgate {
 // An audit log open for appending. One process holds its lock; any thread of that process may append.
 class Log : Pinned {
  public:
-  // Creates the file, or continues its chain. Throws an Error that names the cause.
+  // Creates the file, or continues its chain. `-` is stdout. Throws an Error that names the cause.
   explicit Log(std::string path);
 
   const std::string& path() const { return path_; }
 
   // Numbers and chains lines from append_record(), and hands them to the kernel in one write. On failure
   // it returns errno, and none of them counts as written.
-  int append(std::string_view batch);
+  int append(std::string_view batch, std::string* written = nullptr);
+  // After rotation: goes on in the file that now has the path, with the same chain. Throws an Error.
+  void reopen();
 
   // The hash of the last line.
   std::string head() const;
@@ -32,6 +34,7 @@ class Log : Pinned {
   };
 
   void continue_chain();
+  void lock(const Fd& file) const;
   int write_unsent(int patience_ms);
   void add_line(std::string_view members, Chain& chain);
 

@@ -52,11 +52,21 @@ class Members {
 };
 
 template <typename Enum>
-std::string_view name_of(Enum value, std::initializer_list<std::string_view> names) {
+std::string_view spell(Enum value, std::initializer_list<std::string_view> names) {
   return names.begin()[static_cast<size_t>(value)];
 }
 
 }  // namespace
+
+std::string_view name_of(CrossingKind kind) {
+  return spell(kind, {"dns", "http", "tunnel", "packet", "inbound", "lookup"});
+}
+std::string_view name_of(Identity::Kind kind) {
+  return spell(kind, {"anonymous", "credential", "account", "foreign"});
+}
+std::string_view name_of(Result result) {
+  return spell(result, {"complete", "refused", "failed", "cancelled", "interrupted"});
+}
 
 void Crossing::aim_at(const Destination& destination) {
   scheme = destination.scheme;
@@ -67,7 +77,7 @@ void Crossing::aim_at(const Destination& destination) {
 void append_record(std::string& out, const RecordContext& context, const Crossing& crossing) {
   Members members(out, context, "crossing");
   members.number("id", crossing.id);
-  members.text("kind", name_of(crossing.kind, {"dns", "http", "tunnel", "packet", "inbound", "lookup"}));
+  members.text("kind", name_of(crossing.kind));
   members.text("verdict", crossing.refusal ? "deny" : "allow");
   members.text("reason", describe(crossing.refusal.reason).code);
   members.text("detail", crossing.refusal.detail);
@@ -78,7 +88,7 @@ void append_record(std::string& out, const RecordContext& context, const Crossin
   }
   out += ']';
   members.text("policy", context.policy_sha256.substr(0, kPolicyHashPrefix));
-  members.text("scheme", name_of(crossing.scheme, {"http", "https", ""}));
+  members.text("scheme", spell(crossing.scheme, {"http", "https", ""}));
   members.text("host", crossing.host);
   if (crossing.port != 0) members.number("port", crossing.port);
   members.text("method", crossing.method);
@@ -87,8 +97,7 @@ void append_record(std::string& out, const RecordContext& context, const Crossin
   members.text("protocol", crossing.protocol);
   if (crossing.identity) {
     members.key("identity") += R"({"kind":)";
-    append_json_string(out,
-                       name_of(crossing.identity->kind, {"anonymous", "credential", "account", "foreign"}));
+    append_json_string(out, name_of(crossing.identity->kind));
     members.text("name", crossing.identity->name);
     members.text("account", crossing.identity->account);
     members.text("fingerprint", crossing.identity->fingerprint);
@@ -111,8 +120,7 @@ void append_record(std::string& out, const RecordContext& context, const Crossin
 void append_record(std::string& out, const RecordContext& context, const Outcome& outcome) {
   Members members(out, context, "outcome");
   members.number("id", outcome.id);
-  members.text("result",
-               name_of(outcome.result, {"complete", "refused", "failed", "cancelled", "interrupted"}));
+  members.text("result", name_of(outcome.result));
   members.text("reason", describe(outcome.reason).code);
   if (outcome.status != 0) members.number("status", static_cast<uint64_t>(outcome.status));
   if (outcome.address) members.text("address", outcome.address->text());
@@ -128,7 +136,8 @@ void append_record(std::string& out, const RecordContext& context, const Session
   Members members(out, context, "session");
   members.text("event", event.event);
   members.text("policy_sha256", context.policy_sha256);
-  members.key("labels") += "{}";
+  members.key("labels") += context.labels;
+  members.text("credential", event.credential);
   if (event.lost != 0) members.number("lost", event.lost);
   out += '\n';
 }

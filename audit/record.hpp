@@ -79,6 +79,7 @@ struct Outcome {
 struct SessionEvent {
   std::string_view event;
   uint64_t lost = 0;
+  std::string_view credential;
 };
 
 // What every record says about where it comes from.
@@ -86,7 +87,13 @@ struct RecordContext {
   WallTime time;
   std::string_view session;
   std::string_view policy_sha256;
+  std::string_view labels = "{}";
 };
+
+// As records spell them.
+std::string_view name_of(CrossingKind kind);
+std::string_view name_of(Identity::Kind kind);
+std::string_view name_of(Result result);
 
 // Each appends one line: the record's own members, to which the log adds its place in the chain.
 void append_record(std::string& out, const RecordContext& context, const Crossing& crossing);

@@ -31,4 +31,14 @@ template <typename... Args>
   throw Error(fmt::format(text, std::forward<Args>(args)...) + ": " + describe_errno(code));
 }
 
+// Does `work`, and puts `what` before an Error that it throws.
+template <typename Work>
+auto about(std::string_view what, Work work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    fail("{}: {}", what, error.what());
+  }
+}
+
 }  // namespace outgate

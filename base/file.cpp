@@ -64,4 +64,10 @@ std::string environment_value(const std::string& name) {
   return value != nullptr ? value : "";
 }
 
+Fd duplicate(int fd) {
+  Fd copy(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+  if (!copy) fail_errno("cannot copy a descriptor");
+  return copy;
+}
+
 }  // namespace outgate

@@ -29,6 +29,9 @@ class Fd {
   int fd_ = -1;
 };
 
+// Throws an Error if there is no descriptor to spare.
+Fd duplicate(int fd);
+
 inline constexpr size_t kKiB = 1024;
 inline constexpr size_t kMiB = 1024 * kKiB;
 

@@ -154,4 +154,11 @@ bool Json::all_of(const std::function<bool(std::string_view key, const Json& val
          });
 }
 
+uint64_t Json::count() const {
+  const json::value& value = value_of(value_);
+  return value.is_uint64()  ? value.get_uint64()
+         : value.is_int64() ? static_cast<uint64_t>(std::max<int64_t>(0, value.get_int64()))
+                            : 0;
+}
+
 }  // namespace outgate

@@ -48,6 +48,8 @@ class Json {
   // A string, for as long as the document lasts. Otherwise empty.
   std::string_view view() const;
   std::optional<double> number() const;
+  // A whole number that is not negative. Otherwise zero.
+  uint64_t count() const;
   std::optional<bool> boolean() const;
   // An array's values. Any other value stands for a list of one.
   std::vector<Json> items() const;

@@ -12,6 +12,12 @@ namespace {
 namespace json = boost::json;
 using Fault = Json::Fault;
 
+// Values that do not count references to their memory cost nothing to free.
+struct Parsed {
+  json::monotonic_resource memory;
+  std::optional<json::value> root;
+};
+
 class Builder {
  public:
   static constexpr size_t max_object_size = json::object::max_size();
@@ -19,11 +25,12 @@ class Builder {
   static constexpr size_t max_key_size = json::string::max_size();
   static constexpr size_t max_string_size = json::string::max_size();
 
+  std::shared_ptr<Parsed> document = std::make_shared<Parsed>();
   json::value_stack stack;
   Fault fault = Fault::malformed;
 
   bool on_document_begin(json::error_code& /*error*/) {
-    stack.reset(json::make_shared_resource<json::monotonic_resource>());
+    stack.reset(&document->memory);
     return true;
   }
   static bool on_document_end(json::error_code& /*error*/) { return true; }
@@ -114,7 +121,8 @@ Json Json::parse_strictly(std::string_view text, Fault& fault) {
       return parse_strictly(mended, fault);
   }
   if (error || read != text.size()) return {};
-  return Json(std::make_shared<json::value>(parser.handler().stack.release()));
+  const std::shared_ptr<Parsed>& document = parser.handler().document;
+  return Json({document, &document->root.emplace(parser.handler().stack.release())});
 }
 
 }  // namespace outgate

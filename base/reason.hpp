@@ -33,6 +33,8 @@ enum class Reason {
   not_judged,
   session_suspended,
   audit_unavailable,
+  credential_revoked,
+  proxy_password_required,
   // Allowed, and then failed.
   dns_failed,
   dns_timeout,
@@ -46,6 +48,8 @@ enum class Reason {
   idle_timeout,
 };
 
+inline constexpr Reason kLastReason = Reason::idle_timeout;
+
 struct ReasonInfo {
   std::string_view code;
   int status;
@@ -53,6 +57,7 @@ struct ReasonInfo {
 };
 ReasonInfo describe(Reason reason);
 
+inline std::string_view name_of(Reason reason) { return describe(reason).code; }
 constexpr bool is_failure(Reason reason) { return reason >= Reason::dns_failed; }
 
 struct Refusal {

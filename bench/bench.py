@@ -15,6 +15,7 @@ from typing import Callable
 
 import install
 import judging
+import sessions
 from world import World, isolate
 from world.accounts import VERIFIERS, Login
 from world.nginx import certificate_lines, start_nginx
@@ -163,6 +164,8 @@ def main() -> None:
         install.measure(world, options.rounds)
     with World() as world:
         judging.measure(world, options.rounds)
+    with World() as world:
+        sessions.measure(world, 1)
 
 
 if __name__ == "__main__":

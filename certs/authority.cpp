@@ -98,10 +98,12 @@ Authority Authority::generate(WallTime now) {
   return {std::move(certificate), std::move(key)};
 }
 
-Authority Authority::load(const std::string& certificate_path, const std::string& key_path, WallTime now) {
-  Certificate certificate = parse_certificate(read_file(certificate_path, kMiB));
+Authority Authority::from_pem(const Pem& certificate_pem, const Pem& key_pem, WallTime now) {
+  const std::string& certificate_path = certificate_pem.origin;
+  const std::string& key_path = key_pem.origin;
+  Certificate certificate = parse_certificate(certificate_pem.text.expose());
   if (!certificate) fail("{} holds no PEM certificate", certificate_path);
-  Key key = parse_key(Secret(read_file(key_path, kMiB)).expose());
+  Key key = parse_key(key_pem.text.expose());
   if (!key) fail("{} holds no PEM private key, or one with a passphrase", key_path);
 
   if (X509_check_private_key(certificate.get(), key.get()) != 1) {

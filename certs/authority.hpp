@@ -9,6 +9,7 @@
 #include "base/clock.hpp"
 #include "base/host_name.hpp"
 #include "base/lru_cache.hpp"
+#include "base/secret.hpp"
 #include "certs/x509.hpp"
 
 namespace outgate {
@@ -17,8 +18,12 @@ class Authority {
  public:
   // A new CA whose key exists only in this object.
   static Authority generate(WallTime now);
-  // Throws an Error that names the file and the cause if the pair cannot sign leaves that clients accept.
-  static Authority load(const std::string& certificate_path, const std::string& key_path, WallTime now);
+  struct Pem {
+    std::string origin;  // For messages.
+    Secret text;
+  };
+  // Throws an Error that names the cause if the pair cannot sign leaves that clients accept.
+  static Authority from_pem(const Pem& certificate_pem, const Pem& key_pem, WallTime now);
 
   const std::string& pem() const { return pem_; }
   X509& certificate() const { return *certificate_; }

@@ -60,7 +60,7 @@ Caller caller_in(const Policy& policy, const Destination& destination, const Req
 }
 
 int check_request(const Policy& policy, const CheckOptions& options) {
-  const auto [destination, request] = for_flag("--request", [&] { return parse_request(*options.request); });
+  const auto [destination, request] = about("--request", [&] { return parse_request(*options.request); });
   const Caller caller =
       options.as ? parse_caller(policy, *options.as) : caller_in(policy, destination, request);
   const Verdict verdict = judge_request(policy, destination, request, caller);
@@ -98,7 +98,7 @@ int check(const CheckOptions& options) {
   if (!options.policy.file && options.policy.allow.empty() && options.policy.deny.empty()) {
     fail("there is nothing to check; name a policy file: outgate check POLICY");
   }
-  const PolicyPtr policy = load_policy(options.policy);
+  const PolicyPtr policy = load_policy(options.policy).policy;
   for (const std::string& line : find_pointless_parts(*policy)) fmt::print(stderr, "warning: {}\n", line);
   for (const std::string& line : describe_what_is_given_up(*policy, load_company_proxies(options.proxy)))
     fmt::print(stderr, "note: {}\n", line);

@@ -1,28 +1,63 @@
-// The subcommands, one file each. Each gives its exit code, and throws an Error for a fault of its own.
+// The subcommands. Each gives its exit code, and throws an Error for a fault of its own.
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
+#include "base/json.hpp"
+#include "base/json_writer.hpp"
 #include "cli/options.hpp"
 
 namespace outgate {
 
 struct RunOptions {
-  PolicyOptions policy;
-  UpstreamOptions upstream;
-  std::optional<std::string> session;
-  std::optional<std::string> audit;
-  std::string synthetic_range = "198.18.0.0/15";
-  std::optional<std::string> ca_certificate;
-  std::optional<std::string> ca_key;
+  SessionOptions session;
   std::vector<std::string> kept_sockets;
   std::vector<std::string> published;
+  std::optional<std::string> metrics;
   bool quiet = false;
   std::vector<std::string> command;
 };
 int run(const RunOptions& options);
+
+struct AttachOptions {
+  SessionOptions session;
+  std::optional<std::string> pid;
+  std::optional<std::string> netns;
+  std::optional<std::string> guest;
+  bool is_pod = false;
+  RuntimeFiles files;
+  std::optional<std::string> metrics;
+  bool quiet = false;
+};
+int attach(const AttachOptions& options);
+
+struct ServeOptions {
+  std::string control;
+  UpstreamOptions upstream;
+  CaOptions ca;
+  std::optional<std::string> audit;
+  std::optional<std::string> metrics;
+  std::optional<std::string> threads;
+  std::string drain = "10s";
+  bool trusts_other_networks = false;
+  bool quiet = false;
+};
+int serve(const ServeOptions& options);
+
+struct SessionCommand {
+  std::string verb;
+  SessionOptions session;
+  RuntimeFiles files;
+  std::vector<std::string> labels;
+  std::optional<std::string> ttl;
+  std::optional<std::string> listen;
+  std::vector<std::string> revoked;
+  bool as_json = false;
+};
+int session(const SessionCommand& command);
+int hook(const std::optional<std::string>& control);
+
+class ControlClient;
+// `more` holds further members of the request.
+Json create_session(const ControlClient& daemon, const SessionOptions& options, const JsonObject& more);
 
 struct CheckOptions {
   PolicyOptions policy;

@@ -42,35 +42,132 @@ void add_proxy_flag(CLI::App& app, std::optional<std::string>& url) {
             "A company proxy, or none (default: from HTTPS_PROXY and HTTP_PROXY)");
 }
 
+void add_policy_flags(CLI::App& app, PolicyOptions& options) {
+  add_value(app, "--policy", "FILE", options.file,
+            "The policy. With none, and no --allow, everything is denied");
+  add_rule_flags(app, options);
+}
+
+void add_upstream_flags(CLI::App& app, UpstreamOptions& options) {
+  add_value(app, "--resolver", "ADDRESS[:PORT]", options.resolver, "Upstream DNS (default: the host's)");
+  add_list(app, "--allow-address", "CIDR", options.permitted,
+           "A non-public range that allowed names may resolve to");
+  add_list(app, "--upstream-ca", "FILE", options.ca_files, "More roots for verifying origins");
+  add_proxy_flag(app, options.proxy);
+  add_value(app, "--synthetic-range", "CIDR", options.synthetic_range,
+            "Where the stub's addresses come from (default: 198.18.0.0/15)");
+}
+
+void add_ca_flags(CLI::App& app, CaOptions& options) {
+  CLI::Option* certificate =
+      add_value(app, "--ca-cert", "FILE", options.certificate, "A lasting CA (default: one per session)");
+  CLI::Option* key = add_value(app, "--ca-key", "FILE", options.key, "Its key");
+  certificate->needs(key);
+  key->needs(certificate);
+}
+
+void add_session_flags(CLI::App& app, SessionOptions& options) {
+  add_policy_flags(app, options.policy);
+  add_value(app, "--session", "NAME", options.name, "The session's name in the log (default: generated)");
+  add_value(app, "--audit", "FILE", options.audit, "The audit log (default: under $XDG_STATE_HOME/outgate/)");
+  add_ca_flags(app, options.ca);
+}
+
+void add_serving_flags(CLI::App& app, UpstreamOptions& upstream, std::optional<std::string>& metrics,
+                       bool& quiet) {
+  add_upstream_flags(app, upstream);
+  add_value(app, "--metrics", "ADDRESS:PORT", metrics, "Serve Prometheus /metrics and /healthz");
+  app.add_flag("--quiet", quiet, "Print no notices and no summary");
+}
+
+void add_file_flags(CLI::App& app, RuntimeFiles& files) {
+  add_value(app, "--env-file", "FILE", files.variables, "Write the sandbox's variables there");
+  add_value(app, "--ca-out", "FILE", files.bundle,
+            "Write its trust bundle there; mount that at the same path");
+}
+
+void add_control_flag(CLI::App& app, std::optional<std::string>& path) {
+  add_value(app, "--control", "PATH", path,
+            "The daemon's socket (default: $OUTGATE_CONTROL, or /run/outgate/control.sock)");
+}
+
 CLI::App& add_run(CLI::App& app, RunOptions& options) {
   CLI::App& run =
       *app.add_subcommand("run", "Run a command behind a new fence: outgate run [OPTIONS] -- COMMAND...");
-  add_value(run, "--policy", "FILE", options.policy.file,
-            "The policy. With none, and no --allow, everything is denied");
-  add_rule_flags(run, options.policy);
-  add_value(run, "--session", "NAME", options.session, "The session's name in the log (default: generated)");
-  add_value(run, "--audit", "FILE", options.audit, "The audit log (default: under $XDG_STATE_HOME/outgate/)");
-  add_value(run, "--resolver", "ADDRESS[:PORT]", options.upstream.resolver,
-            "Upstream DNS (default: the host's)");
-  add_list(run, "--allow-address", "CIDR", options.upstream.permitted,
-           "A non-public range that allowed names may resolve to");
-  add_list(run, "--upstream-ca", "FILE", options.upstream.ca_files, "More roots for verifying origins");
-  add_proxy_flag(run, options.upstream.proxy);
+  add_session_flags(run, options.session);
+  add_serving_flags(run, options.session.upstream, options.metrics, options.quiet);
+  add_value(run, "--control", "PATH", options.session.control, "Have the daemon at that socket serve it");
   add_list(run, "--publish", "[ADDRESS:]PORT[:INNER]", options.published,
            "Let the host reach a server in the sandbox");
-  run.add_option("--synthetic-range", options.synthetic_range,
-                 "Where the stub's addresses come from (default: 198.18.0.0/15)")
-      ->type_name("CIDR");
-  CLI::Option* certificate =
-      add_value(run, "--ca-cert", "FILE", options.ca_certificate, "A lasting CA (default: one per session)");
-  CLI::Option* key = add_value(run, "--ca-key", "FILE", options.ca_key, "Its key");
-  certificate->needs(key);
-  key->needs(certificate);
   add_list(run, "--keep-socket", "PATH", options.kept_sockets, "Leave a host socket that would be hidden");
-  run.add_flag("--quiet", options.quiet, "Print no notices and no summary");
   run.footer(
       "Exits as the command does; 125 if Outgate itself fails, 126 or 127 if the command cannot be run.");
   return run;
+}
+
+CLI::App& add_attach(CLI::App& app, AttachOptions& options) {
+  CLI::App& attach =
+      *app.add_subcommand("attach", "Fence an existing sandbox, and print `ready` once that holds");
+  add_value(attach, "--pid", "PID", options.pid, "A process of the sandbox. The session ends with it");
+  add_value(attach, "--netns", "PATH", options.netns,
+            "Its network namespace. The session ends when the path is removed");
+  CLI::Option* guest =
+      add_value(attach, "--guest", "IFACE", options.guest, "An interface behind which a VM or gVisor runs");
+  attach
+      .add_flag("--pod", options.is_pod,
+                "Outgate shares the namespace. The workload must lack NET_ADMIN and NET_RAW")
+      ->excludes(guest);
+  add_file_flags(attach, options.files);
+  add_session_flags(attach, options.session);
+  add_serving_flags(attach, options.session.upstream, options.metrics, options.quiet);
+  add_value(attach, "--control", "PATH", options.session.control,
+            "Have the daemon at that socket serve it, and exit");
+  return attach;
+}
+
+CLI::App& add_serve(CLI::App& app, ServeOptions& options) {
+  CLI::App& serve = *app.add_subcommand("serve", "Serve many sessions, driven through a control socket");
+  serve.add_option("--control", options.control, "The socket to make")->type_name("PATH")->required();
+  add_value(serve, "--audit", "FILE", options.audit,
+            "The log of sessions that name none; - is stdout (default: one for each)");
+  add_value(serve, "--threads", "N", options.threads, "Worker threads (default: one for each processor)");
+  serve.add_option("--drain", options.drain, "How long SIGTERM waits for crossings under way (default: 10s)")
+      ->type_name("DURATION");
+  serve.add_flag("--trust-other-namespaces", options.trusts_other_networks,
+                 "Take commands from any network namespace but a session's");
+  add_ca_flags(serve, options.ca);
+  add_serving_flags(serve, options.upstream, options.metrics, options.quiet);
+  return serve;
+}
+
+CLI::App& add_session(CLI::App& app, SessionCommand& command) {
+  CLI::App& session = *app.add_subcommand("session", "Create and control a daemon's sessions");
+  add_control_flag(session, command.session.control);
+  const auto add_verb = [&](const std::string& verb, const char* help) -> CLI::App& {
+    CLI::App& one = *session.add_subcommand(verb, help);
+    one.callback([&command, verb] { command.verb = verb; });
+    add_control_flag(one, command.session.control);
+    if (verb != "list") add_value(one, "name", "NAME", command.session.name, "The session");
+    if (verb != "events") one.add_flag("--json", command.as_json, "Print the daemon's answer");
+    return one;
+  };
+  CLI::App& create = add_verb("create", "Make a session, and print its variables, CA and proxy as JSON");
+  add_session_flags(create, command.session);
+  add_file_flags(create, command.files);
+  add_list(create, "--label", "NAME=VALUE", command.labels, "A label for its records");
+  add_value(create, "--ttl", "DURATION", command.ttl, "End it after this long");
+  add_value(create, "--listen", "ADDRESS:PORT|PATH", command.listen,
+            "An explicit proxy, for a sandbox that something else confines");
+  add_verb("list", "List the sessions");
+  add_verb("show", "Print one as JSON");
+  CLI::App& update = add_verb("update", "Replace its policy, and read its secrets again");
+  add_policy_flags(update, command.session.policy);
+  add_list(update, "--revoke", "CREDENTIAL", command.revoked, "Take that credential's secret away");
+  add_verb("suspend", "Close its connections, and refuse everything");
+  add_verb("resume", "Undo that");
+  add_verb("events", "Print its records as they happen");
+  add_verb("end", "End it");
+  return session;
 }
 
 CLI::App& add_check(CLI::App& app, CheckOptions& options) {
@@ -91,6 +188,7 @@ CLI::App& add_check(CLI::App& app, CheckOptions& options) {
 
 // Names what was not understood, and what was probably meant.
 void reject_extras(const CLI::App& app) {
+  for (const CLI::App* command : app.get_subcommands()) reject_extras(*command);
   const std::vector<std::string> extras = app.remaining();
   if (extras.empty()) return;
   const std::string word(cut(extras.front(), "=").before);
@@ -119,6 +217,16 @@ int dispatch(std::vector<std::string> words) {
   app.get_formatter()->column_width(32);
   const CLI::App& run_command = add_run(app, run_options);
   const CLI::App& check_command = add_check(app, check_options);
+  AttachOptions attach_options;
+  ServeOptions serve_options;
+  SessionCommand session_options;
+  std::optional<std::string> hook_control;
+  const CLI::App& attach_command = add_attach(app, attach_options);
+  const CLI::App& serve_command = add_serve(app, serve_options);
+  add_session(app, session_options);
+  CLI::App& hook_command = *app.add_subcommand(
+      "hook", "The OCI createRuntime hook: attach a container to the session in its annotation");
+  add_control_flag(hook_command, hook_control);
   const CLI::App& doctor_command = *app.add_subcommand("doctor", "Say whether this machine can hold a fence");
 
   // The command's own words are never shown to the parser.
@@ -133,10 +241,13 @@ int dispatch(std::vector<std::string> words) {
     return app.exit(success);
   }
   reject_extras(app);
-  for (const CLI::App* command : app.get_subcommands()) reject_extras(*command);
 
   if (run_command.parsed()) return run(run_options);
   if (check_command.parsed()) return check(check_options);
+  if (attach_command.parsed()) return attach(attach_options);
+  if (serve_command.parsed()) return serve(serve_options);
+  if (!session_options.verb.empty()) return session(session_options);
+  if (hook_command.parsed()) return hook(hook_control);
   if (doctor_command.parsed()) return doctor();
   write_all(STDERR_FILENO, app.help());
   return kInvalid;

@@ -2,8 +2,10 @@
 
 #include "base/file.hpp"
 #include "base/text.hpp"
+#include "cli/control_client.hpp"
 #include "identity/sources.hpp"
 #include "sandbox/host_sockets.hpp"
+#include "service/logs.hpp"
 
 namespace outgate {
 namespace {
@@ -28,7 +30,7 @@ void hide_secrets(const RunOptions& options, const Policy& policy, MountPlan& pl
   std::vector<fs::path> files;
   for (const SecretSource* source : secret_sources(policy)) {
     if (source->kind == SecretSource::Kind::file)
-      files.push_back(source_file(*source, policy_folder(options.policy)));
+      files.push_back(source_file(*source, policy_folder(options.session.policy)));
     // It runs outside, so the sandbox must not get to rewrite it.
     if (source->kind == SecretSource::Kind::command && contains(source->words.front(), "/"))
       plan.read_only.emplace_back(source->words.front());
@@ -36,7 +38,8 @@ void hide_secrets(const RunOptions& options, const Policy& policy, MountPlan& pl
   plan.pinned.insert(plan.pinned.end(), files.begin(), files.end());
   for (const CredentialSpec& spec : policy.credentials) {
     if (!spec.refresh || spec.from.kind != SecretSource::Kind::file) continue;
-    const fs::path folder = fs::absolute(source_file(spec.from, policy_folder(options.policy))).parent_path();
+    const fs::path folder =
+        fs::absolute(source_file(spec.from, policy_folder(options.session.policy))).parent_path();
     if (holds_only(folder, files)) {
       plan.hidden.push_back(folder);
     } else {
@@ -49,32 +52,27 @@ void hide_secrets(const RunOptions& options, const Policy& policy, MountPlan& pl
 
 }  // namespace
 
-fs::path state_folder() {
-  if (const fs::path state = environment_value("XDG_STATE_HOME"); state.is_absolute())
-    return state / "outgate";
-  if (const fs::path home = environment_value("HOME"); home.is_absolute())
-    return home / ".local/state/outgate";
-  return {};
-}
-
 MountPlan plan_mounts(const RunOptions& options, const Policy& policy, const std::string& log_path,
                       std::vector<std::string>& notes) {
-  MountPlan plan{.hidden = host_socket_paths(), .pinned = {log_path}};
+  MountPlan plan{.hidden = host_socket_paths(),
+                 .pinned = {log_path == "-" ? state_folder() : fs::path(log_path)}};
   for (const std::string& path : options.kept_sockets) {
     if (std::error_code error; !fs::is_socket(path, error))
       fail("--keep-socket: there is no socket at {}", path);
     plan.kept.emplace_back(path);
   }
   hide_secrets(options, policy, plan, notes);
-  if (options.ca_key) plan.pinned.emplace_back(*options.ca_key);
+  if (options.session.ca.key) plan.pinned.emplace_back(*options.session.ca.key);
   // A log in the state folder is hidden with its folder, so the folder is what must stay in place.
-  if (!options.audit) plan.pinned.front() = state_folder();
+  if (fs::path(log_path).parent_path() == state_folder() && !options.session.audit)
+    plan.pinned.front() = state_folder();
   plan.hidden.insert(plan.hidden.end(), plan.pinned.begin(), plan.pinned.end());
   plan.hidden.push_back(state_folder());
+  plan.hidden.emplace_back(ControlClient(options.session.control).path());
 
-  plan.read_only.insert(plan.read_only.end(), options.upstream.ca_files.begin(),
-                        options.upstream.ca_files.end());
-  if (options.policy.file) plan.read_only.emplace_back(*options.policy.file);
+  plan.read_only.insert(plan.read_only.end(), options.session.upstream.ca_files.begin(),
+                        options.session.upstream.ca_files.end());
+  if (options.session.policy.file) plan.read_only.emplace_back(*options.session.policy.file);
   plan.pinned.insert(plan.pinned.end(), plan.read_only.begin(), plan.read_only.end());
   return plan;
 }

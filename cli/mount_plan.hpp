@@ -9,9 +9,6 @@
 
 namespace outgate {
 
-// Where logs go by default. Empty if the environment gives no place.
-std::filesystem::path state_folder();
-
 // What `run` hides from its sandbox, and keeps it from changing. It adds a line to `notes` for what it
 // cannot.
 MountPlan plan_mounts(const RunOptions& options, const Policy& policy, const std::string& log_path,

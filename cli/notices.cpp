@@ -10,6 +10,7 @@
 #include "base/encoding.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "policy/units.hpp"
 
 namespace outgate {
 namespace {
@@ -25,22 +26,10 @@ bool can_print() {
   return poll(&wait, 1, 0) == 1;
 }
 
-std::string size_text(uint64_t bytes) {
-  auto size = static_cast<double>(bytes);
-  if (size < 1000) return count_of(bytes, "byte");
-  const char* unit = "kMGTPE";
-  for (bytes /= 1000; bytes >= 1000; bytes /= 1000) {
-    size /= 1000;
-    ++unit;
-  }
-  return fmt::format("{:.1f} {}B", size / 1000, *unit);
-}
-
 }  // namespace
 
-Notices::Notices(Session& session) : session_(session), printer_(print_when_possible()) {
-  session_.denials().on_denial = [this](const Denial& denial) { add(denial); };
-  session_.on_note = [this](const std::string& line) { hold("outgate: " + line + '\n', ""); };
+void Notices::print_now(const std::vector<std::string>& lines) {
+  for (const std::string& line : lines) fmt::print(stderr, "outgate: {}\n", line);
 }
 
 void Notices::add(const Denial& denial) {
@@ -76,17 +65,45 @@ Task<> Notices::print_when_possible() {
   }
 }
 
-void Notices::print_summary() {
-  const Session::Totals& totals = session_.totals();
-  const Journal& journal = session_.journal();
-  held_ += fmt::format("outgate: {} allowed, {} refused; sent {}, received {}\n", totals.allowed,
-                       session_.denials().count(), size_text(totals.sent), size_text(totals.received));
-  if (journal.lost() > 0) {
-    held_ += fmt::format("outgate: {} could not be written: {}\n", count_of(journal.lost(), "record"),
-                         describe_errno(journal.error()));
-  }
-  held_ += fmt::format("outgate: audit log {}, last hash {}\n", journal.log().path(), journal.log().head());
+void Notices::print_summary(const Summary& summary) {
+  held_ += fmt::format("outgate: {} allowed, {} refused; sent {}, received {}\n", summary.totals.allowed,
+                       summary.refused, size_text(summary.totals.sent), size_text(summary.totals.received));
+  held_ += fmt::format("outgate: audit log {}, last hash {}\n", summary.log, summary.head);
   write_all(STDERR_FILENO, std::exchange(held_, {}));
 }
+
+SessionNotices::SessionNotices(Session& session, bool quiet, const std::vector<std::string>& first_lines)
+    : session_(session) {
+  if (quiet) return;
+  Notices::print_now(first_lines);
+  session_.denials().on_denial = std::bind_front(&Notices::add, &notices_.emplace());
+  session_.on_note = std::bind_front(&Notices::add_line, &*notices_);
+}
+
+SessionNotices::~SessionNotices() {
+  session_.denials().on_denial = nullptr;
+  session_.on_note = nullptr;
+}
+
+void SessionNotices::print_summary() {
+  if (!notices_) return;
+  const Journal& journal = session_.journal();
+  if (journal.lost() > 0)
+    Notices::print_now({fmt::format("{} could not be written: {}", count_of(journal.lost(), "record"),
+                                    describe_errno(journal.error()))});
+  notices_->print_summary(
+      {session_.totals(), session_.denials().count(), journal.log().path(), journal.log().head()});
+}
+
+namespace {
+
+Task<> replace_in(Session& session, std::string name, SecretValue value) {
+  session.set_secret(name, value);
+  co_return;
+}
+
+}  // namespace
+
+OnReading replacing_in(Session& session) { return std::bind_front(replace_in, std::ref(session)); }
 
 }  // namespace outgate

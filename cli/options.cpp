@@ -17,28 +17,6 @@ constexpr uint16_t kDnsPort = 53;
 
 constexpr size_t kLargestLockfile = 64 * kMiB;
 
-HostPattern npm_registry() {
-  const Destination registry = Registry::parse(kNpm, host_registries(kNpm).front()).base.destination;
-  if (registry.scheme != Scheme::https) fail("it is not an https:// URL");
-  return HostPattern::parse(registry.authority(), Ports::every);
-}
-
-void complete_packages(Rule& rule, const std::filesystem::path& folder) {
-  PackageRule& packages = *rule.packages;
-  packages.is_hosts_own = packages.registries.empty();
-  if (packages.is_hosts_own) {
-    for_flag(fmt::format("{}: it has no `registry`, and this host's {} cannot name one", rule.place,
-                         packages.ecosystem->name),
-             [&] {
-               for (const std::string& url : host_registries(*packages.ecosystem)) rule.add_registry(url);
-             });
-  }
-  if (packages.lockfile.empty()) return;
-  const std::string path = folder / packages.lockfile;
-  packages.pins = for_flag(
-      rule.place, [&] { return Pins::parse(*packages.ecosystem, read_file(path, kLargestLockfile), path); });
-}
-
 // As in curl, the lower-case variable comes first.
 std::string proxy_variable(const std::string& name) {
   const std::string value = environment_value(lower(name));
@@ -48,8 +26,8 @@ std::string proxy_variable(const std::string& name) {
 std::optional<CompanyProxy> load_proxy(const std::optional<std::string>& flag, const std::string& variable) {
   const std::string url = flag.value_or(proxy_variable(variable));
   if (url.empty() || url == "none") return std::nullopt;
-  return for_flag(flag ? "--upstream-proxy" : variable + " (--upstream-proxy none ignores it)",
-                  [&] { return CompanyProxy::parse(url); });
+  return about(flag ? "--upstream-proxy" : variable + " (--upstream-proxy none ignores it)",
+               [&] { return CompanyProxy::parse(url); });
 }
 
 }  // namespace
@@ -78,25 +56,39 @@ std::vector<std::string> describe_what_is_given_up(const Policy& policy, const C
   return lines;
 }
 
-PolicyPtr load_policy(const PolicyOptions& options) {
-  PolicyDraft draft =
-      options.file ? read_policy(read_file(*options.file, kLargestPolicy), *options.file) : PolicyDraft();
-  for (const std::string& rule : options.allow) draft.add_flag(Effect::allow, rule);
-  for (const std::string& rule : options.deny) draft.add_flag(Effect::deny, rule);
-  for (const std::string& name : options.providers)
-    for_flag("--credential", [&] { draft.add_provider(name); });
-  for (Rule& rule : draft.allow) {
-    if (rule.packages) complete_packages(rule, policy_folder(options));
-  }
-  for (CredentialSpec& spec : draft.credentials) {
-    if (spec.hosts.empty())
-      spec.hosts.push_back(
-          for_flag(spec.place + ": it has no `hosts`, and npm cannot name its registry", npm_registry));
-  }
-  return std::make_shared<const Policy>(std::move(draft));
+LoadedPolicy load_policy(const PolicyOptions& options) {
+  LoadedPolicy loaded{{options.file ? read_file(*options.file, kLargestPolicy) : "",
+                       options.file.value_or("policy"), options.allow, options.deny, options.providers}};
+  const auto lockfile = [&](const std::string& path) {
+    return read_file(policy_folder(options) / path, kLargestLockfile);
+  };
+  loaded.policy = assemble_policy(loaded.inputs, {host_registries, lockfile});
+  return loaded;
 }
 
-UpstreamSettings load_upstream_settings(const UpstreamOptions& options, const std::string& host_roots) {
+std::string session_name(const SessionOptions& options) {
+  std::string name = options.name.value_or(generate_session_name());
+  about("--session", [&] { check_session_name(name); });
+  return name;
+}
+
+std::optional<std::pair<Authority::Pem, Authority::Pem>> read_ca(const CaOptions& options) {
+  if (!options.certificate || !options.key) return std::nullopt;
+  const auto read = [](const std::string& path) {
+    return Authority::Pem{path, Secret(read_file(path, kMiB))};
+  };
+  return std::pair{read(*options.certificate), read(*options.key)};
+}
+
+Authority make_authority(const CaOptions& options) {
+  const auto ca = read_ca(options);
+  return ca ? Authority::from_pem(ca->first, ca->second, wall_now()) : Authority::generate(wall_now());
+}
+
+Surroundings load_surroundings(const UpstreamOptions& options, const std::string& host_roots) {
+  const Cidr synthetic_range = about("--synthetic-range", [&] {
+    return parse_synthetic_range(options.synthetic_range.value_or("198.18.0.0/15"));
+  });
   UpstreamSettings settings{.proxies = load_company_proxies(options.proxy)};
   settings.resolver.hosts =
       parse_hosts_file(read_file_if_present("/etc/hosts", kLargestHostsFile).value_or(""));
@@ -114,9 +106,9 @@ UpstreamSettings load_upstream_settings(const UpstreamOptions& options, const st
   }
   std::string roots = host_roots;
   for (const std::string& path : options.ca_files)
-    roots += for_flag("--upstream-ca", [&] { return read_extra_roots(path); });
+    roots += about("--upstream-ca", [&] { return read_extra_roots(path); });
   settings.roots = std::make_shared<TrustStore>(std::move(roots));
-  return settings;
+  return {std::move(settings), synthetic_range};
 }
 
 std::filesystem::path policy_folder(const PolicyOptions& options) {

@@ -7,7 +7,11 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "policy/policy.hpp"
+#include "base/json_writer.hpp"
+#include "certs/authority.hpp"
+#include "identity/sources.hpp"
+#include "policy/assemble.hpp"
+#include "service/live_session.hpp"
 
 namespace outgate {
 
@@ -16,6 +20,8 @@ struct PolicyOptions {
   std::vector<std::string> allow;
   std::vector<std::string> deny;
   std::vector<std::string> providers;
+
+  bool is_empty() const { return !file && allow.empty() && deny.empty() && providers.empty(); }
 };
 
 struct UpstreamOptions {
@@ -23,31 +29,48 @@ struct UpstreamOptions {
   std::optional<std::string> proxy;
   std::vector<std::string> ca_files;
   std::vector<std::string> permitted;
+  std::optional<std::string> synthetic_range;
+};
+
+struct CaOptions {
+  std::optional<std::string> certificate;
+  std::optional<std::string> key;
+};
+
+struct SessionOptions {
+  PolicyOptions policy;
+  UpstreamOptions upstream;
+  CaOptions ca;
+  std::optional<std::string> name;
+  std::optional<std::string> audit;
+  std::optional<std::string> control;
+};
+
+// For a runtime to pass into its sandbox.
+struct RuntimeFiles {
+  std::optional<std::string> variables;
+  std::optional<std::string> bundle;
+};
+
+struct LoadedPolicy {
+  PolicyInputs inputs;
+  PolicyPtr policy;
 };
 
 // What a relative path in the policy is relative to. A policy that came down a pipe has no folder.
 std::filesystem::path policy_folder(const PolicyOptions& options);
 
 // These throw an Error that names the file and line, or the flag.
-PolicyPtr load_policy(const PolicyOptions& options);
-
-class CompanyProxies;
+LoadedPolicy load_policy(const PolicyOptions& options);
+std::string session_name(const SessionOptions& options);
+// The certificate and the key.
+std::optional<std::pair<Authority::Pem, Authority::Pem>> read_ca(const CaOptions& options);
+Authority make_authority(const CaOptions& options);
 // From the flag, or else from Outgate's own variables.
 CompanyProxies load_company_proxies(const std::optional<std::string>& flag);
+Surroundings load_surroundings(const UpstreamOptions& options, const std::string& host_roots);
+
 // One line for each part of Outgate's protection that these give up, and each registry that the host chose.
 std::vector<std::string> describe_what_is_given_up(const Policy& policy, const CompanyProxies& proxies);
-
-struct UpstreamSettings;
-UpstreamSettings load_upstream_settings(const UpstreamOptions& options, const std::string& host_roots);
-
-// Does `work`, and puts the flag's name before an Error that it throws.
-template <typename Work>
-auto for_flag(std::string_view flag, Work work) {
-  try {
-    return work();
-  } catch (const Error& error) {
-    fail("{}: {}", flag, error.what());
-  }
-}
 
 }  // namespace outgate

@@ -1,58 +1,46 @@
-#include <malloc.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/text.hpp"
+#include "audit/reader.hpp"
+#include "base/crypto.hpp"
+#include "base/encoding.hpp"
 #include "certs/roots.hpp"
 #include "cli/commands.hpp"
+#include "cli/control_client.hpp"
 #include "cli/mount_plan.hpp"
 #include "cli/notices.hpp"
-#include "identity/sources.hpp"
+#include "cli/process.hpp"
+#include "dns/host_config.hpp"
 #include "sandbox/launch.hpp"
-#include "sandbox/lockdown.hpp"
 #include "sandbox/socket_maker.hpp"
 #include "sandbox/supervisor.hpp"
 #include "service/client_setup.hpp"
 #include "service/environment.hpp"
-#include "service/live_session.hpp"
 #include "service/trust_setup.hpp"
 
 namespace outgate {
 namespace {
 
-namespace fs = std::filesystem;
+// What a sandbox is given. It must outlive the command.
+class Furnishings {
+ public:
+  Furnishings(LaunchPlan& plan, const Policy& policy, const Vault& vault,
+              const std::vector<HostsEntry>& hosts, const std::string& host_roots, const std::string& ca_pem,
+              std::vector<std::string> variables) {
+    plan.mounts.folder = folder_.path();
+    trust_.emplace(plan.mounts, host_roots, ca_pem, vault);
+    plan.mounts.files.push_back({"resolv.conf", sandbox_resolv_conf(), {"/etc/resolv.conf"}});
+    plan.mounts.files.push_back({"hosts", sandbox_hosts_file(hosts, policy), {"/etc/hosts"}});
+    variables.insert(variables.end(), trust_->variables().begin(), trust_->variables().end());
+    std::ranges::move(add_registry_files(policy, plan.mounts), std::back_inserter(variables));
+    std::vector<std::string> inherited;
+    for (char** entry = environ; *entry != nullptr; ++entry) inherited.emplace_back(*entry);
+    plan.environment = sandbox_environment(inherited, std::move(variables), policy, vault);
+  }
 
-std::string audit_path(const RunOptions& options, const std::string& session) {
-  if (options.audit == "-") fail("--audit: with `run`, stdout is the command's; name a file");
-  if (options.audit) return *options.audit;
-  const fs::path folder = state_folder();
-  if (folder.empty())
-    fail("there is no place for the audit log; set HOME or XDG_STATE_HOME, or use --audit FILE");
-  std::error_code error;
-  if (fs::create_directories(folder, error)) chmod(folder.c_str(), 0700);
-  if (error) fail("cannot create {}: {}; use --audit FILE", folder.string(), error.message());
-  return folder / (session + ".jsonl");
-}
-
-std::vector<std::string> own_environment() {
-  std::vector<std::string> entries;
-  for (char** entry = environ; *entry != nullptr; ++entry) entries.emplace_back(*entry);
-  return entries;
-}
-
-// Gives the sandbox its resolver files and variables.
-void furnish(LaunchPlan& plan, const Session& session, const UpstreamSettings& upstream,
-             const TrustSetup& trust) {
-  plan.mounts.files.push_back({"resolv.conf", sandbox_resolv_conf(), {"/etc/resolv.conf"}});
-  plan.mounts.files.push_back(
-      {"hosts", sandbox_hosts_file(upstream.resolver.hosts, *session.policy()), {"/etc/hosts"}});
-  std::vector<std::string> added = session_variables(session);
-  added.insert(added.end(), trust.variables().begin(), trust.variables().end());
-  std::ranges::move(add_registry_files(*session.policy(), plan.mounts), std::back_inserter(added));
-  plan.environment = sandbox_environment(own_environment(), std::move(added), session);
-}
+ private:
+  MountFolder folder_;
+  std::optional<TrustSetup> trust_;
+};
 
 struct PublishedPort {
   Publication publication;
@@ -62,23 +50,12 @@ struct PublishedPort {
 std::vector<PublishedPort> open_published_ports(const RunOptions& options) {
   std::vector<PublishedPort> ports;
   for (const std::string& text : options.published) {
-    for_flag("--publish", [&] {
+    about("--publish", [&] {
       const Publication publication = Publication::parse(text);
       ports.push_back({publication, open_server_socket(publication.outside, SOCK_STREAM)});
     });
   }
   return ports;
-}
-
-// After the fork, so that the command keeps the limits that it would have had.
-void prepare_for_traffic() {
-  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
-    files.rlim_cur = files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &files);
-  }
-  // OpenSSL frees and takes its buffers around every read. Giving that memory back to the kernel each time is
-  // slow.
-  mallopt(M_TRIM_THRESHOLD, 4 * kMiB);
 }
 
 Task<> serve_until_exit(LiveSession& live, Launch& launch, Witness& witness, int& status) {
@@ -87,33 +64,27 @@ Task<> serve_until_exit(LiveSession& live, Launch& launch, Witness& witness, int
   co_await live.drain();
 }
 
-int run_to_status(const RunOptions& options) {
+int run_alone(const RunOptions& options) {
   // Everything that can be wrong in what the user gave is found before a secret is read or a file is made.
-  const PolicyPtr policy = load_policy(options.policy);
-  const std::string name = options.session.value_or(generate_session_name());
-  for_flag("--session", [&] { check_session_name(name); });
-  const Cidr synthetic_range =
-      for_flag("--synthetic-range", [&] { return parse_synthetic_range(options.synthetic_range); });
+  const SessionOptions& given = options.session;
+  const PolicyPtr policy = load_policy(given.policy).policy;
+  const std::string name = session_name(given);
   const std::string host_roots = read_host_roots();
-  const UpstreamSettings upstream = load_upstream_settings(options.upstream, host_roots);
-  Authority authority = options.ca_key ? Authority::load(*options.ca_certificate, *options.ca_key, wall_now())
-                                       : Authority::generate(wall_now());
+  Surroundings surroundings = load_surroundings(given.upstream, host_roots);
+  Authority authority = make_authority(given.ca);
   std::vector<PublishedPort> published = open_published_ports(options);
-  const std::string log_path = audit_path(options, name);
-  std::vector<std::string> notes = describe_what_is_given_up(*policy, upstream.proxies);
+  MetricsServer metrics(options.metrics);
+  surroundings.meter = metrics.meter();
+  const std::string log_path = given.audit ? *given.audit : default_log_path(name);
+  std::vector<std::string> notes = describe_what_is_given_up(*policy, surroundings.upstream.proxies);
   LaunchPlan plan{.command = options.command, .mounts = plan_mounts(options, *policy, log_path, notes)};
 
-  const Secrets secrets = read_secrets(*policy, policy_folder(options.policy));
+  const Secrets secrets = read_secrets(*policy, policy_folder(given.policy));
   Session session(name, policy, secrets, std::make_shared<Log>(log_path));
-  for (const auto& proxy : {upstream.proxies.for_http, upstream.proxies.for_others}) {
-    if (!proxy) continue;
-    session.vault().guard(proxy->password);
-    session.vault().guard(Secret(std::string(cut(proxy->authorization.expose(), " ").after)));
-  }
-  const MountFolder folder;
-  plan.mounts.folder = folder.path();
-  const TrustSetup trust(plan.mounts, host_roots, authority.pem(), session.vault());
-  furnish(plan, session, upstream, trust);
+  surroundings.guard_passwords(session.vault());
+  const Furnishings furnishings(plan, *policy, session.vault(), surroundings.upstream.resolver.hosts,
+                                host_roots, authority.pem(),
+                                session_variables(name, *policy, session.vault()));
   Launch launch(std::move(plan));
   Witness witness(launch.pid());
   std::optional<SocketMaker> maker;
@@ -122,37 +93,144 @@ int run_to_status(const RunOptions& options) {
   prepare_for_traffic();
 
   Loop loop;
-  std::optional<Notices> notices;
-  if (!options.quiet) {
-    notices.emplace(session);
-    for (const std::string& line : notes) fmt::print(stderr, "outgate: {}\n", line);
-  }
+  SessionNotices notices(session, options.quiet, notes);
   int status = 0;
   {
-    LiveSession live(session, authority, upstream, synthetic_range, launch.take_sockets());
+    LiveSession live(session, authority, surroundings);
+    live.attach(launch.take_sockets());
     for (PublishedPort& port : published)
       live.publish(std::move(port.listening), port.publication, open_inside);
-    JobSet refreshers;
-    const auto report = [&session](const std::string& line) { session.note(line); };
-    for (const CredentialSpec& spec : policy->credentials) {
-      if (spec.refresh)
-        refreshers.spawn(keep_fresh(spec, policy_folder(options.policy), session.vault(), report));
-    }
+    const Job refresher(
+        refresh_secrets(policy, policy_folder(given.policy), replacing_in(session), noting_in(session)));
+    const Job metering(metrics.serve());
     loop.run(serve_until_exit(live, launch, witness, status));
   }
-  if (notices) notices->print_summary();
+  notices.print_summary();
   return status;
+}
+
+// A command whose session is a daemon's. The daemon ends that when the command has exited.
+class DaemonsRun {
+ public:
+  DaemonsRun(const ControlClient& daemon, const Json& session, bool quiet)
+      : daemon_(daemon), name_(session["name"].text()), quiet_(quiet) {
+    summary_.log = session["audit"].text();
+  }
+
+  Task<int> serve(Launch& launch, Witness& witness, const PolicyPtr& policy,
+                  const std::filesystem::path& folder) {
+    Event wake;
+    bool is_open = false;
+    const auto on_open = [&] {
+      is_open = true;
+      wake.notify();
+    };
+    const Job follower(follow(on_open), &wake);
+    while (!is_open && !follower.done()) co_await wake.wait();
+    const std::string order = JsonObject().number("pid", static_cast<uint64_t>(launch.pid())).done();
+    co_await daemon_.ask("POST", session_route(name_, "/attach"), order);
+    const Job refresher(refresh_secrets(policy, folder, std::bind_front(&DaemonsRun::rotate, this),
+                                        std::bind_front(&DaemonsRun::note, this)));
+    launch.release();
+    const int status = co_await supervise(launch.pid(), witness);
+    const Deadline limit(wake, std::chrono::seconds(10));
+    while (!follower.done() && !limit.expired()) co_await wake.wait();
+    if (!quiet_) notices_.print_summary(summary_);
+    co_return status;
+  }
+
+ private:
+  void note(const std::string& line) {
+    if (!quiet_) notices_.add_line(line);
+  }
+
+  Task<> rotate(std::string credential, SecretValue value) {
+    co_await daemon_.ask("PUT", session_route(name_, "/secrets/" + credential), secret_json(value));
+  }
+
+  Task<> follow(std::function<void()> on_open) {
+    try {
+      co_await daemon_.follow(name_, std::move(on_open), std::bind_front(&DaemonsRun::see, this));
+    } catch (const Error& error) {
+      note(fmt::format("{}; if it has stopped, the sandbox has no network", error.what()));
+    }
+  }
+
+  void see(std::string_view line) {
+    const Record record = Record::parse(line);
+    if (record.type == Record::Type::unknown)
+      return note("the daemon sends no more notices, since they came too fast; its log is whole");
+    summary_.head = sha256_hex(line);
+    if (record.type == Record::Type::outcome) {
+      const Outcome outcome = record.outcome();
+      summary_.totals.add(outcome);
+      const auto open = under_way_.extract(outcome.id);
+      if (open && outcome.reason != Reason::none)
+        tell(open.mapped(), {outcome.reason, "the audit log has its outcome"});
+    } else if (record.type == Record::Type::crossing) {
+      Crossing crossing = record.crossing();
+      if (crossing.refusal && !crossing.routine) tell(crossing, crossing.refusal);
+      if (crossing.refusal || crossing.kind == CrossingKind::dns) return;
+      ++summary_.totals.allowed;
+      under_way_.emplace(crossing.id, std::move(crossing));
+    }
+  }
+
+  void tell(Crossing& crossing, Refusal refusal) {
+    if (!is_failure(refusal.reason)) summary_.refused += crossing.count;
+    crossing.refusal = std::move(refusal);
+    if (!quiet_) notices_.add(explain(crossing));
+  }
+
+  const ControlClient& daemon_;
+  std::string name_;
+  bool quiet_;
+  Notices notices_;
+  Notices::Summary summary_;
+  std::map<uint64_t, Crossing> under_way_;
+};
+
+int run_through_daemon(const RunOptions& options) {
+  if (!options.published.empty() || options.metrics)
+    fail("--publish and --metrics cannot be used with --control");
+  const SessionOptions& given = options.session;
+  const ControlClient daemon(given.control);
+  const LoadedPolicy loaded = load_policy(given.policy);
+  const Policy& policy = *loaded.policy;
+  const Secrets secrets = read_secrets(policy, policy_folder(given.policy));
+  const Json session = daemon.call("POST", "/v1/sessions", session_order(given, loaded, secrets).done());
+  try {
+    std::vector<std::string> notes = describe_what_is_given_up(policy, {});
+    LaunchPlan plan{.command = options.command,
+                    .mounts = plan_mounts(options, policy, session["audit"].text(), notes),
+                    .raises_fence = false};
+    const std::string host_roots = read_host_roots();
+    const Surroundings surroundings = load_surroundings(given.upstream, "");
+    Vault vault(policy, secrets);
+    surroundings.guard_passwords(vault);
+    const Furnishings furnishings(plan, policy, vault, surroundings.upstream.resolver.hosts, host_roots,
+                                  session["ca_pem"].text(), variables_in(session));
+    if (!options.quiet) Notices::print_now(notes);
+    Launch launch(std::move(plan));
+    Witness witness(launch.pid());
+    Loop loop;
+    DaemonsRun run(daemon, session, options.quiet);
+    std::optional<int> status;
+    loop.run(store_result(run.serve(launch, witness, loaded.policy, policy_folder(given.policy)), status));
+    return status.value();
+  } catch (const Error& error) {
+    about(error.what(), [&] { daemon.call("DELETE", session_route(session["name"].text())); });
+    throw;
+  }
 }
 
 }  // namespace
 
 int run(const RunOptions& options) {
   if (options.command.empty()) fail("there is no command to run; write: outgate run [OPTIONS] -- COMMAND...");
-  // Before any secret is read. It also keeps this process's memory and environment from the user's other
-  // processes.
-  prctl(PR_SET_DUMPABLE, 0);
-  forbid_core_dumps();
-  return mirror_status(run_to_status(options));
+  if (options.session.audit == "-") fail("--audit: with `run`, stdout is the command's; name a file");
+  keep_secrets_in();
+  return mirror_status(options.session.control ? run_through_daemon(options) : run_alone(options));
 }
 
 }  // namespace outgate

@@ -12,6 +12,7 @@
 #include "base/crypto.hpp"
 #include "base/error.hpp"
 #include "dns/message.hpp"
+#include "net/socket.hpp"
 
 // Later versions of c-ares deprecate calls that Debian 12's has no successor for.
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
@@ -80,6 +81,11 @@ DnsChannel::DnsChannel(const std::optional<Endpoint>& server) {
     if (status != ARES_SUCCESS) ares_destroy(channel_);
   }
   if (status != ARES_SUCCESS) fail("cannot set up the upstream resolver: {}", ares_strerror(status));
+  const ares_sock_config_callback mark = [](ares_socket_t socket, int /*type*/, void* /*data*/) {
+    mark_as_own(socket);
+    return int{ARES_SUCCESS};
+  };
+  ares_set_socket_configure_callback(channel_, mark, nullptr);
   driver_.emplace(drive());
 }
 

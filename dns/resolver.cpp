@@ -83,6 +83,7 @@ Task<Resolution> Resolver::resolve(const HostName& host) {
   const Deadline delay(lookup->changed, kResolutionDelay);
   while (!lookup->is_complete() && !delay.expired()) co_await lookup->changed.wait();
 
+  if (questions_ == 0) channel_.reset();  // It takes 70 KiB, and most sessions seldom need it.
   result.addresses = lookup->addresses;
   if (result.addresses.empty()) result.failure = lookup->failure();
   co_return result;

@@ -55,9 +55,9 @@ Presented::Presented(const Request& request, std::vector<Slot> slots, const Dest
 const Vault::Entry* Presented::recognise(std::string_view token) const {
   const Vault::Entry* found = nullptr;
   for (const Vault::Entry& entry : session_.vault().entries()) {
-    if (!entry.signing_key.empty()) continue;  // Its secret is never sent.
+    if (entry.is_retired || !entry.signing_key.empty()) continue;  // One that signs never sends its secret.
     if (token == entry.placeholder) return &entry;
-    if (entry.value.secret.equals(token) &&
+    if (!entry.is_revoked() && entry.value.secret.equals(token) &&
         (found == nullptr || session_.policy()->credential(entry.name)->is_bound_to(destination_))) {
       found = &entry;
     }
@@ -166,7 +166,9 @@ void Presented::classify_cookie(const Slot& slot) {
 
 const Vault::Entry* Presented::recognise_key_id(std::string_view id) const {
   for (const Vault::Entry& entry : session_.vault().entries()) {
-    if (!entry.signing_key.empty() && (id == entry.placeholder || id == entry.value.key_id)) return &entry;
+    if (!entry.is_retired && !id.empty() && !entry.signing_key.empty() &&
+        (id == entry.placeholder || id == entry.value.key_id))
+      return &entry;
   }
   return nullptr;
 }

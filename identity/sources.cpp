@@ -58,12 +58,7 @@ SecretValue read_signing_keys(const CredentialSpec& spec, const fs::path& folder
 }
 
 SecretValue checked(SecretValue value) {
-  if (value.secret.empty()) fail("it is empty");
-  for (const std::string_view part :
-       {value.secret.expose(), value.session_token.expose(), std::string_view(value.key_id)}) {
-    if (std::ranges::any_of(part, is_control))
-      fail("it has a line break or control character; its source must give the value alone");
-  }
+  value.check();
   return value;
 }
 
@@ -103,7 +98,7 @@ Secrets read_secrets(const Policy& policy, const fs::path& folder) {
   return secrets;
 }
 
-Task<> keep_fresh(CredentialSpec spec, fs::path folder, Vault& vault,
+Task<> keep_fresh(CredentialSpec spec, fs::path folder, OnReading on_reading,
                   std::function<void(const std::string&)> on_failure) {
   struct Reading {
     CredentialSpec spec;
@@ -125,10 +120,11 @@ Task<> keep_fresh(CredentialSpec spec, fs::path folder, Vault& vault,
   for (;;) {
     co_await sleep_for(spec.refresh.value());
     co_await in_background(read);
-    if (reading->value) {
-      vault.replace(spec.name, *reading->value);
-    } else {
-      on_failure(reading->error + "; the last value stays in use");
+    try {
+      if (!reading->value) fail("{}", reading->error);
+      co_await on_reading(spec.name, *reading->value);
+    } catch (const Error& error) {
+      on_failure(fmt::format("{}; the last value stays in use", error.what()));
     }
   }
 }

@@ -15,9 +15,11 @@ namespace outgate {
 // Error that names the credential and the cause, and never the value.
 Secrets read_secrets(const Policy& policy, const std::filesystem::path& folder);
 
+using OnReading = std::function<Task<>(std::string credential, SecretValue value)>;
+
 // Reads a credential's source again at each `refresh`, without blocking the loop. If that fails, the last
 // value stays.
-Task<> keep_fresh(CredentialSpec spec, std::filesystem::path folder, Vault& vault,
+Task<> keep_fresh(CredentialSpec spec, std::filesystem::path folder, OnReading on_reading,
                   std::function<void(const std::string&)> on_failure);
 
 // The file of a source that is one.

@@ -36,7 +36,21 @@ Task<Finding> Verifiers::ask(const VerifierSpec& verifier, Token token, std::opt
   co_return is_whoami ? read_whoami(verifier, answer) : read_introspection(verifier, answer, wall_now());
 }
 
+void Verifiers::let_go_of_policy() {
+  lookups_.cancel_all();
+  issuers_.clear();
+  for (const std::weak_ptr<Lookup>& weak : std::exchange(under_way_, {})) {
+    const LookupPtr lookup = weak.lock();
+    if (!lookup || lookup->finding) continue;
+    lookup->finding.emplace();
+    lookup->done.notify();
+  }
+}
+
 Task<> Verifiers::settle(LookupPtr lookup, Task<Finding> work) {
+  std::erase_if(under_way_,
+                [](const std::weak_ptr<Lookup>& other) { return other.expired() || other.lock()->finding; });
+  under_way_.push_back(lookup);
   try {
     lookup->finding = co_await work;
   } catch (const std::exception&) {
@@ -53,7 +67,7 @@ Task<Proof> Verifiers::prove(const VerifierSpec& verifier, const Token& token, c
   if (text.empty() || text.size() > kLargestToken || token.basic.expose().size() > kLargestToken)
     co_return proof;
 
-  std::string key = verifier.name + ' ';
+  std::string key = verifier.name + ' ' + verifier.digest;
   std::optional<Url> url;
   if (verifier.kind != VerifierSpec::Kind::jwt) {
     url = verifier_url(verifier, *session_.policy(), destination);

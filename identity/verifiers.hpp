@@ -22,6 +22,9 @@ class Verifiers : Pinned {
   Task<Proof> prove(const VerifierSpec& verifier, const Token& token, const CredentialSpec* own,
                     const Destination& destination);
 
+  // Before the policy changes. Lookups under way end without a finding.
+  void let_go_of_policy();
+
  private:
   struct Lookup {
     std::optional<Finding> finding;
@@ -33,13 +36,14 @@ class Verifiers : Pinned {
 
   LookupPtr* find_place(const VerifierSpec& verifier, const std::string& key);
   Task<Finding> ask(const VerifierSpec& verifier, Token token, std::optional<Url> url);
-  static Task<> settle(LookupPtr lookup, Task<Finding> work);
+  Task<> settle(LookupPtr lookup, Task<Finding> work);
 
   const Session& session_;
   Fetch fetch_;
   std::unordered_map<std::string, LookupPtr> sent_;  // Bounded by `limits.token_lookups`.
   LruCache<LookupPtr> checked_here_{kKeptJwts};
   std::map<const VerifierSpec*, IssuerKeys> issuers_;
+  std::vector<std::weak_ptr<Lookup>> under_way_;
   JobSet lookups_;
 };
 

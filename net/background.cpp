@@ -13,8 +13,7 @@ namespace outgate {
 
 Task<> in_background(std::function<void()> work) {
   Fd signal(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC));
-  Fd copy(fcntl(signal.get(), F_DUPFD_CLOEXEC, 0));
-  if (!copy) fail_errno("cannot start work in the background");
+  Fd copy = duplicate(signal.get());
   Inbox done(std::move(signal));
   std::thread([work = std::move(work), copy = std::move(copy)] {
     work();

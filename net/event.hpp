@@ -7,6 +7,10 @@
 
 namespace outgate {
 
+class Lane;
+// That of the task that is running.
+inline thread_local Lane* current_lane = nullptr;
+
 // Something that tasks wait for. It keeps no state: a waiter checks its own condition, in a loop.
 // Waiters are resumed by the loop, never inside notify(), so a callback can call it at any point.
 class Event : Pinned {
@@ -19,6 +23,7 @@ class Event : Pinned {
     explicit Waiter(Event& event) : event_(event) {}
     void await_suspend(std::coroutine_handle<> task) {
       task_ = task;
+      lane_ = current_lane;
       event_.waiters_.push_back(*this);
     }
 
@@ -26,6 +31,7 @@ class Event : Pinned {
     friend class Event;
     Event& event_;
     std::coroutine_handle<> task_;
+    Lane* lane_ = nullptr;
   };
 
   Waiter wait() { return Waiter(*this); }
@@ -37,7 +43,7 @@ class Event : Pinned {
  private:
   friend class Loop;
   void schedule();
-  void resume_all();
+  void resume_first();
 
   boost::intrusive::list<Waiter, boost::intrusive::constant_time_size<false>> waiters_;
 };

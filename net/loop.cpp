@@ -3,46 +3,37 @@
 #include <sys/epoll.h>
 
 #include <array>
-#include <boost/asio/io_context.hpp>
-#include <boost/asio/posix/stream_descriptor.hpp>
-#include <boost/asio/post.hpp>
-#include <boost/asio/steady_timer.hpp>
+#include <deque>
 #include <span>
 #include <vector>
 
 #include "base/error.hpp"
+#include "base/file.hpp"
 
 namespace outgate {
 namespace {
 
-namespace asio = boost::asio;
-
 thread_local Loop* current_loop = nullptr;
 
-int open_epoll() {
-  const int fd = epoll_create1(EPOLL_CLOEXEC);
-  if (fd < 0) fail_errno("cannot create an event loop");
-  return fd;
-}
+constexpr Duration kSlice = std::chrono::microseconds(30);
 
-Task<> run_then_stop(Task<> main, asio::io_context& context, std::exception_ptr& exception) {
+Task<> run_to_end(Task<> main, bool& done, std::exception_ptr& exception) {
   try {
     co_await main;
   } catch (...) {
     exception = std::current_exception();
   }
-  context.stop();
+  done = true;
 }
 
 }  // namespace
 
 struct Loop::Engine {
-  asio::io_context context{BOOST_ASIO_CONCURRENCY_HINT_UNSAFE_IO};
-  asio::posix::stream_descriptor epoll{context, open_epoll()};
-  asio::steady_timer timer{context};
-  bool awaiting_epoll = false;
-  bool turn_posted = false;
-  Instant timer_due = Instant::max();
+  Fd epoll{epoll_create1(EPOLL_CLOEXEC)};
+  std::deque<Lane> lanes{1};  // The first is for tasks of no session.
+  std::vector<Lane*> spare_lanes;
+  std::deque<Lane*> fresh;
+  std::deque<Lane*> busy;
 
   // By descriptor. The serial tells a late event for a closed descriptor from one for its successor.
   std::vector<Watch*> watches;
@@ -51,25 +42,38 @@ struct Loop::Engine {
 };
 
 void Event::schedule() {
-  auto& runnable = Loop::current().runnable_.waiters_;
-  runnable.splice(runnable.end(), waiters_);
-}
-
-void Event::resume_all() {
   while (!waiters_.empty()) {
-    const std::coroutine_handle<> task = waiters_.front().task_;
+    Waiter& waiter = waiters_.front();
+    Lane& lane = *waiter.lane_;
     waiters_.pop_front();
-    task.resume();
+    (&lane == current_lane ? lane.running_ : lane.woken_).waiters_.push_back(waiter);
+    if (!lane.is_queued_) Loop::current().wake(lane);
   }
 }
+
+void Event::resume_first() {
+  const std::coroutine_handle<> task = waiters_.front().task_;
+  waiters_.pop_front();
+  task.resume();
+}
+
+Lane::Lease::Lease() {
+  Loop::Engine& engine = *Loop::current().engine_;
+  if (engine.spare_lanes.empty()) engine.spare_lanes.push_back(&engine.lanes.emplace_back());
+  lane_ = engine.spare_lanes.back();
+  engine.spare_lanes.pop_back();
+}
+
+Lane::Lease::~Lease() { Loop::current().engine_->spare_lanes.push_back(lane_); }
+
+Lane::Scope::~Scope() { Loop::current().wake(*std::exchange(current_lane, outer_)); }
 
 Watch::Watch(int fd, uint32_t events, Callback callback)
     : fd_(fd), serial_(++Loop::current().engine_->last_serial), callback_(std::move(callback)) {
   Loop::Engine& engine = *Loop::current().engine_;
   const auto index = static_cast<size_t>(fd);
   epoll_event request{.events = events, .data = {.u64 = uint64_t{serial_} << 32 | index}};
-  if (epoll_ctl(engine.epoll.native_handle(), EPOLL_CTL_ADD, fd, &request) != 0)
-    fail_errno("cannot watch a socket");
+  if (epoll_ctl(engine.epoll.get(), EPOLL_CTL_ADD, fd, &request) != 0) fail_errno("cannot watch a socket");
   if (index >= engine.watches.size()) engine.watches.resize(index + 1);
   engine.watches[index] = this;
 }
@@ -77,7 +81,7 @@ Watch::Watch(int fd, uint32_t events, Callback callback)
 Watch::~Watch() {
   Loop::Engine& engine = *Loop::current().engine_;
   engine.watches[static_cast<size_t>(fd_)] = nullptr;
-  epoll_ctl(engine.epoll.native_handle(), EPOLL_CTL_DEL, fd_, nullptr);
+  epoll_ctl(engine.epoll.get(), EPOLL_CTL_DEL, fd_, nullptr);
 }
 
 void Deadline::set(Duration from_now) {
@@ -95,41 +99,90 @@ void Deadline::cancel() {
   expired_ = false;
 }
 
-Loop::Loop() : engine_(std::make_unique<Engine>()) { current_loop = this; }
+Loop::Loop() : engine_(std::make_unique<Engine>()) {
+  if (!engine_->epoll) fail_errno("cannot create an event loop");
+  current_loop = this;
+  current_lane = &engine_->lanes.front();
+}
 
-Loop::~Loop() { current_loop = nullptr; }
+Loop::~Loop() {
+  current_loop = nullptr;
+  current_lane = nullptr;
+}
 
 Loop& Loop::current() { return *current_loop; }
 
+void Loop::wake(Lane& lane) {
+  if (!std::exchange(lane.is_queued_, true)) engine_->fresh.push_back(&lane);
+}
+
 void Loop::run(Task<> main) {
+  Engine& engine = *engine_;
   std::exception_ptr exception;
+  bool done = false;
   now_ = steady_now();
-  engine_->context.restart();
-  Task<> task = run_then_stop(std::move(main), engine_->context, exception);
-  if (!task.await_ready()) {
-    await_next_turn();
-    engine_->context.run();
+  Task<> task = run_to_end(std::move(main), done, exception);
+  task.await_ready();
+  wake(engine.lanes.front());
+  current_lane = nullptr;
+  while (!done) {
+    poll();
+    if (!engine.busy.empty()) {
+      engine.fresh.push_back(engine.busy.front());
+      engine.busy.pop_front();
+    }
+    for (size_t count = engine.fresh.size(); count > 0; --count) {
+      Lane& lane = *engine.fresh.front();
+      engine.fresh.pop_front();
+      serve(lane);
+    }
+    expire_deadlines();
   }
+  current_lane = &engine.lanes.front();
   if (exception) std::rethrow_exception(exception);
 }
 
-void Loop::turn() {
-  now_ = steady_now();
-  dispatch_descriptors();
-  runnable_.resume_all();
-  expire_deadlines();
-  end_of_turn_.notify();
-  runnable_.resume_all();
-  await_next_turn();
-}
-
-void Loop::dispatch_descriptors() {
+void Loop::poll() {
+  Engine& engine = *engine_;
+  int64_t wait_ms = engine.fresh.empty() && engine.busy.empty() ? -1 : 0;
+  if (wait_ms != 0 && !engine.deadlines.empty())
+    wait_ms = std::clamp<int64_t>(
+        std::chrono::ceil<std::chrono::milliseconds>(engine.deadlines.begin()->queued_for_ - steady_now())
+            .count(),
+        0, INT32_MAX);
   std::array<epoll_event, 256> events;
-  const int count = epoll_wait(engine_->epoll.native_handle(), events.data(), events.size(), 0);
+  const int count = epoll_wait(engine.epoll.get(), events.data(), events.size(), static_cast<int>(wait_ms));
+  now_ = steady_now();
   for (const epoll_event& event : std::span(events).first(static_cast<size_t>(std::max(count, 0)))) {
-    const Watch* watch = engine_->watches[static_cast<uint32_t>(event.data.u64)];
+    const Watch* watch = engine.watches[static_cast<uint32_t>(event.data.u64)];
     if (watch != nullptr && watch->serial_ == event.data.u64 >> 32) watch->callback_(event.events);
   }
+}
+
+// To the end of the lane's turn, or of its slice.
+void Loop::serve(Lane& lane) {
+  const auto start = [&lane](Lane::Phase phase, Event& waiting) {
+    lane.phase_ = phase;
+    lane.running_.waiters_.splice(lane.running_.waiters_.end(), waiting.waiters_);
+  };
+  const bool is_shared = engine_->lanes.size() - engine_->spare_lanes.size() > 2;
+  const Instant limit = is_shared ? steady_now() + kSlice : Instant::max();
+  current_lane = &lane;
+  if (lane.phase_ == Lane::Phase::idle) start(Lane::Phase::tasks, lane.woken_);
+  while (lane.phase_ != Lane::Phase::idle) {
+    if (lane.running_.has_waiters()) {
+      lane.running_.resume_first();
+      if (is_shared && steady_now() > limit && lane.running_.has_waiters()) break;
+    } else if (lane.phase_ == Lane::Phase::tasks) {
+      start(Lane::Phase::ending, lane.end_of_turn_);
+    } else {
+      lane.phase_ = Lane::Phase::idle;
+    }
+  }
+  current_lane = nullptr;
+  lane.is_queued_ =
+      lane.phase_ != Lane::Phase::idle || lane.woken_.has_waiters() || lane.end_of_turn_.has_waiters();
+  if (lane.is_queued_) engine_->busy.push_back(&lane);
 }
 
 void Loop::expire_deadlines() {
@@ -144,32 +197,6 @@ void Loop::expire_deadlines() {
       deadline.event_.notify();
     }
   }
-}
-
-void Loop::await_next_turn() {
-  Engine& engine = *engine_;
-  if (end_of_turn_.has_waiters() || runnable_.has_waiters()) {
-    if (std::exchange(engine.turn_posted, true)) return;
-    asio::post(engine.context, [this] {
-      engine_->turn_posted = false;
-      turn();
-    });
-    return;
-  }
-  if (!engine.deadlines.empty() && engine.deadlines.begin()->queued_for_ < engine.timer_due) {
-    engine.timer_due = engine.deadlines.begin()->queued_for_;
-    engine.timer.expires_at(engine.timer_due);
-    engine.timer.async_wait([this](const boost::system::error_code& replaced) {
-      if (replaced) return;
-      engine_->timer_due = Instant::max();
-      turn();
-    });
-  }
-  if (std::exchange(engine.awaiting_epoll, true)) return;
-  engine.epoll.async_wait(asio::posix::descriptor_base::wait_read, [this](const boost::system::error_code&) {
-    engine_->awaiting_epoll = false;
-    turn();
-  });
 }
 
 Task<> sleep_for(Duration duration) {

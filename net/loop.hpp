@@ -1,16 +1,16 @@
-// One thread's event loop. Asio runs it; only loop.cpp includes Asio.
+// One thread's event loop, on epoll. Sockets are watched edge-triggered, and remember whether they are ready.
 //
-// Sockets are watched, edge-triggered, on an epoll descriptor of our own that Asio waits on. Asio's own waits
-// cost an epoll_ctl each, and a read that finds nothing; remembering readiness saves both.
-//
-// A turn takes the descriptors' events, runs the tasks that they wake, and then runs the tasks that waited
-// for the end of the turn. That last step is where the turn's audit records are written, in one batch.
+// Tasks run in lanes, one for each session. A lane's turn runs the tasks that were woken, and then those that
+// waited for the end of the turn. That last step is where the turn's audit records are written, in one batch.
+// Where a loop has several lanes, a turn is cut into short slices, and a lane that has just woken goes before
+// those that are busy. So a flood in one session delays another by a slice, not by a turn.
 #pragma once
 
 #include <boost/intrusive/set.hpp>
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <utility>
 
 #include "base/clock.hpp"
 #include "net/event.hpp"
@@ -54,6 +54,41 @@ class Deadline
   bool expired_ = false;
 };
 
+class Lane : Pinned {
+ public:
+  // A lane for one session. Lanes are reused and never freed, so a task may outlive the lease.
+  class Lease : Pinned {
+   public:
+    Lease();
+    ~Lease();
+    Lane& operator*() const { return *lane_; }
+
+   private:
+    Lane* lane_;
+  };
+
+  // Tasks that start while it exists stay in that lane.
+  class Scope : Pinned {
+   public:
+    explicit Scope(Lane& lane) : outer_(std::exchange(current_lane, &lane)) {}
+    ~Scope();
+
+   private:
+    Lane* outer_;
+  };
+
+ private:
+  friend class Event;
+  friend class Loop;
+  enum class Phase { idle, tasks, ending };
+
+  Event woken_;  // For the next turn.
+  Event running_;
+  Event end_of_turn_;
+  Phase phase_ = Phase::idle;
+  bool is_queued_ = false;
+};
+
 class Loop : Pinned {
  public:
   Loop();
@@ -65,23 +100,22 @@ class Loop : Pinned {
 
   // The time at which this turn began.
   Instant now() const { return now_; }
-  Event& end_of_turn() { return end_of_turn_; }
+  Event& end_of_turn() { return current_lane->end_of_turn_; }
 
  private:
   friend class Deadline;
   friend class Event;
+  friend class Lane;
   friend class Watch;
   struct Engine;
 
-  void turn();
-  void dispatch_descriptors();
+  void poll();
+  void serve(Lane& lane);
+  void wake(Lane& lane);
   void expire_deadlines();
-  void await_next_turn();
 
   std::unique_ptr<Engine> engine_;
   Instant now_ = steady_now();
-  Event runnable_;
-  Event end_of_turn_;
 };
 
 Task<> sleep_for(Duration duration);

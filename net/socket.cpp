@@ -11,6 +11,7 @@ namespace outgate {
 namespace {
 
 constexpr unsigned kAcceptsPerTurn = 32;
+bool is_marking = false;
 
 void enable(int fd, int level, int option) {
   const int on = 1;
@@ -112,8 +113,20 @@ Endpoint local_endpoint(int fd) {
   return Endpoint::from(address);
 }
 
+void start_marking_sockets() {
+  if (setsockopt(open_client_socket(AF_INET).get(), SOL_SOCKET, SO_MARK, &kOwnMark, sizeof kOwnMark) != 0)
+    fail_errno("--pod needs the capability NET_ADMIN");
+  is_marking = true;
+}
+
+void mark_as_own(int socket) {
+  if (is_marking) setsockopt(socket, SOL_SOCKET, SO_MARK, &kOwnMark, sizeof kOwnMark);
+}
+
 Fd open_client_socket(int family) {
-  return Fd(::socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  Fd fd(::socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  mark_as_own(fd.get());
+  return fd;
 }
 
 Task<Connected> connect_socket(Fd fd, Endpoint endpoint) {

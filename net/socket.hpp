@@ -91,6 +91,12 @@ class Listener {
 Fd open_server_socket(const Endpoint& endpoint, int type);
 Endpoint local_endpoint(int fd);
 
+// In a pod Outgate shares the fenced namespace, and only packets with this mark may leave it.
+inline constexpr uint32_t kOwnMark = 0x6f757467;
+// From now on mark_as_own() does that. Throws an Error if this process may not.
+void start_marking_sockets();
+void mark_as_own(int socket);
+
 struct Connected {
   Fd fd;
   int error = 0;  // errno, if there is no descriptor.

@@ -59,6 +59,8 @@ struct VerifierSpec {
   std::string key_set;  // As JSON, if it is given in the policy.
   std::string client_id;
   std::optional<SecretSource> client_secret;
+
+  std::string digest;  // The same in a later policy, unless its settings differ.
 };
 
 }  // namespace outgate

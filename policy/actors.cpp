@@ -169,4 +169,13 @@ void keep_admitting(Verdict& verdict, const Policy& policy, const Destination& d
   }
 }
 
+void Actor::carry_over(const Policy& from, const Policy& to) {
+  if (own != nullptr) own = to.credential(own->name);
+  std::erase_if(proofs, [&](const Proof& proof) {
+    const VerifierSpec* before = from.verifier(proof.verifier);
+    const VerifierSpec* after = to.verifier(proof.verifier);
+    return before == nullptr || after == nullptr || before->digest != after->digest;
+  });
+}
+
 }  // namespace outgate

@@ -10,6 +10,8 @@
 namespace outgate {
 
 // What one verifier said of one token.
+class Policy;
+
 struct Proof {
   enum class State { proved, disproved, unavailable, over_limit };
   std::string verifier;
@@ -28,6 +30,8 @@ struct Actor {
   bool inherited = false;
 
   bool operator==(const Actor&) const = default;
+  // Makes it an actor of a later policy, less what that does not vouch for.
+  void carry_over(const Policy& from, const Policy& to);
 };
 
 // What a registry's redirect was for.

@@ -167,8 +167,6 @@ void check_tunnel(const Policy& policy, const Rule& rule) {
 
 void check_governed(const Policy& policy, const Rule& rule) {
   if (rule.hosts.empty()) fail("{}: name this rule's `registry`; none is built in", rule.place);
-  if (rule.packages && !rule.packages->lockfile.empty() && !rule.packages->pins)
-    fail("{}: its `lockfile` was not read", rule.place);
   for (const Rule& other : policy.allow.rules()) {
     if (other.governs() || !other.paths.empty() || other.tunnel != Tunnel::none ||
         !any_pair(rule.hosts, other.hosts, see_same_hosts))

@@ -26,12 +26,12 @@ Limits read_limits(const Node& node) {
 }
 
 template <typename Spec>
-std::vector<Spec> read_named(const Node* map, Spec (*read)(const Node&)) {
+std::vector<Spec> read_named(const Node* map, Spec (*read)(const Node&, bool), bool has_sources) {
   std::vector<Spec> specs;
   if (map == nullptr || map->is_null()) return specs;
   if (map->entries().size() > kMostNamed)
     map->reject(fmt::format("a policy can have {} {} at most", kMostNamed, map->key()));
-  for (const Node& entry : map->entries()) specs.push_back(read(entry));
+  for (const Node& entry : map->entries()) specs.push_back(read(entry, has_sources));
   return specs;
 }
 
@@ -48,7 +48,7 @@ void read_budget(const Node* node, uint64_t (*parse)(std::string_view), Budget& 
   if (node != nullptr) budget = equals_ignoring_case(node->text(), "none") ? Budget() : node->read(parse);
 }
 
-PolicyDraft read_policy(const std::string& text, const std::string& file_name) {
+PolicyDraft read_policy(const std::string& text, const std::string& file_name, bool has_sources) {
   PolicyDraft draft{.source = text};
   const Node root = Node::parse(text, file_name);
   if (root.is_null()) return draft;
@@ -57,8 +57,8 @@ PolicyDraft read_policy(const std::string& text, const std::string& file_name) {
     version->reject(fmt::format("this Outgate reads policy version 1, not `{}`", version->text()));
   }
   root.permit_keys({"version", "credentials", "verifiers", "allow", "deny", "limits"}, "a policy");
-  draft.credentials = read_named(root.find("credentials"), read_credential);
-  draft.verifiers = read_named(root.find("verifiers"), read_verifier);
+  draft.credentials = read_named(root.find("credentials"), read_credential, has_sources);
+  draft.verifiers = read_named(root.find("verifiers"), read_verifier, has_sources);
   draft.allow = read_rules(root.find("allow"), Effect::allow);
   draft.deny = read_rules(root.find("deny"), Effect::deny);
   if (const Node* limits = root.find("limits"); limits != nullptr && !limits->is_null()) {

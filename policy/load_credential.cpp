@@ -57,9 +57,11 @@ void read_scheme(const Node& node, CredentialSpec& spec) {
 }
 
 // One variable's name can serve both sides: the secret outside, the placeholder inside.
-void read_source_and_variable(const Node& node, CredentialSpec& spec) {
+void read_source_and_variable(const Node& node, CredentialSpec& spec, bool has_sources) {
   if (const Node* env = node.find("env")) spec.env = env->read(parse_variable);
-  if (const Node* from = node.find("from")) {
+  if (!has_sources) {
+    for (const char* key : {"from", "refresh"}) reject_source(node.find(key));
+  } else if (const Node* from = node.find("from")) {
     spec.from = read_secret_source(*from);
     if (spec.env.empty() && spec.from.kind == SecretSource::Kind::env && spec.provider == nullptr)
       spec.env = spec.from.words.front();
@@ -123,7 +125,7 @@ SecretSource read_secret_source(const Node& node) {
   return source;
 }
 
-CredentialSpec read_credential(const Node& node) {
+CredentialSpec read_credential(const Node& node, bool has_sources) {
   check_account_name(node);
   node.permit_keys(
       {"provider", "hosts", "from", "refresh", "env", "scheme", "username", "header", "placeholder"},
@@ -150,8 +152,14 @@ CredentialSpec read_credential(const Node& node) {
   if (const Node* placeholder = node.find("placeholder"))
     spec.placeholder = placeholder->read(parse_placeholder);
   read_scheme(node, spec);
-  read_source_and_variable(node, spec);
+  read_source_and_variable(node, spec, has_sources);
   return spec;
+}
+
+void reject_source(const Node* node) {
+  if (node != nullptr)
+    node->reject(fmt::format("the API reads no secret, so it refuses `{}`; send the value under `secrets`",
+                             node->key()));
 }
 
 }  // namespace outgate

@@ -12,11 +12,12 @@ void read_service(const Node& node, Rule& rule);
 void read_git(const Node& node, Rule& rule);
 // `graphql` and `mcp_tools`.
 void read_protocol(const Node& node, Rule& rule);
-CredentialSpec read_credential(const Node& node);
-VerifierSpec read_verifier(const Node& node);
+CredentialSpec read_credential(const Node& node, bool has_sources);
+VerifierSpec read_verifier(const Node& node, bool has_sources);
 
 // What more than one of them reads.
 SecretSource read_secret_source(const Node& node);
+void reject_source(const Node* node);
 // `none` lifts the limit. A key that is missing leaves `budget` as it is.
 void read_budget(const Node* node, uint64_t (*parse)(std::string_view), Budget& budget);
 std::vector<Cidr> read_ranges(const Node& node);

@@ -1,3 +1,4 @@
+#include "base/crypto.hpp"
 #include "base/text.hpp"
 #include "policy/load_parts.hpp"
 
@@ -30,19 +31,20 @@ void read_jwt(const Node& node, VerifierSpec& spec) {
   }
 }
 
-void read_introspection(const Node& node, VerifierSpec& spec) {
+void read_introspection(const Node& node, VerifierSpec& spec, bool has_sources) {
   node.permit_keys({"url", "client_id", "client_secret", "audience", "account", "addresses"},
                    "an `introspection` verifier");
   spec.kind = VerifierSpec::Kind::introspection;
   spec.url = node.require("url").read(parse_secure_url);
   spec.client_id = node.require("client_id").text();
-  spec.client_secret = read_secret_source(node.require("client_secret"));
+  if (!has_sources) reject_source(node.find("client_secret"));
+  spec.client_secret = has_sources ? read_secret_source(node.require("client_secret")) : SecretSource();
   if (const Node* audience = node.find("audience")) spec.audience = audience->text();
 }
 
 }  // namespace
 
-VerifierSpec read_verifier(const Node& node) {
+VerifierSpec read_verifier(const Node& node, bool has_sources) {
   check_account_name(node);
   node.permit_keys({"jwt", "introspection", "whoami"}, "a verifier");
   if (node.entries().size() != 1) node.reject("a verifier takes one of `jwt`, `introspection` and `whoami`");
@@ -52,7 +54,7 @@ VerifierSpec read_verifier(const Node& node) {
   if (body.key() == "jwt") {
     read_jwt(body, spec);
   } else if (body.key() == "introspection") {
-    read_introspection(body, spec);
+    read_introspection(body, spec, has_sources);
   } else {
     body.permit_keys({"url", "account", "addresses"}, "a `whoami` verifier");
     spec.url = body.require("url").read(parse_secure_url);
@@ -60,6 +62,7 @@ VerifierSpec read_verifier(const Node& node) {
   }
   if (const Node* account = body.find("account")) spec.account = account->read(parse_pointer);
   if (const Node* addresses = body.find("addresses")) spec.addresses = read_ranges(*addresses);
+  spec.digest = sha256_hex(node.to_json());
   return spec;
 }
 

@@ -76,4 +76,15 @@ uint64_t parse_count(std::string_view text) {
   return *count;
 }
 
+std::string size_text(uint64_t bytes) {
+  auto size = static_cast<double>(bytes);
+  if (size < 1000) return count_of(bytes, "byte");
+  const char* unit = "kMGTPE";
+  for (bytes /= 1000; bytes >= 1000; bytes /= 1000) {
+    size /= 1000;
+    ++unit;
+  }
+  return fmt::format("{:.1f} {}B", size / 1000, *unit);
+}
+
 }  // namespace outgate

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 #include "base/clock.hpp"
@@ -16,5 +17,8 @@ uint64_t parse_size(std::string_view text);
 
 // A whole number greater than zero.
 uint64_t parse_count(std::string_view text);
+
+// "512 bytes", "1.5 MB".
+std::string size_text(uint64_t bytes);
 
 }  // namespace outgate

@@ -153,9 +153,11 @@ Task<> inspect(Context& context, Stream& stream, Destination target, const Verdi
 
 // Every way in leads here.
 Task<> serve_target(Context& context, Stream& stream, Destination target) {
-  Verdict verdict =
-      target.host.is_internal() ? Verdict() : judge_connection(*context.session.policy(), target);
+  const PolicyPtr policy = context.session.policy();
+  Verdict verdict = target.host.is_internal() ? Verdict() : judge_connection(*policy, target);
   if (verdict.tunnel() == Tunnel::none) {
+    OpenConnection open{{}, target, stream.socket()};
+    if (!target.host.is_internal()) context.open_connections.push_back(open);
     co_await inspect(context, stream, std::move(target), verdict);
   } else {
     co_await serve_tunnel(context, stream, std::move(target), std::move(verdict));
@@ -169,18 +171,20 @@ Task<> serve_captured(Context& context, Fd socket, Destination target) {
   co_await serve_target(context, stream, std::move(target));
 }
 
-Task<> serve_explicit(Context& context, Fd socket) {
+Task<> serve_explicit(Context& context, Fd socket, Secret password) {
   Stream stream(std::move(socket));
-  const std::optional<bool> spoke = co_await within(context.idle(), stream.fill_to(1));
+  const std::optional<bool> spoke =
+      co_await within(password.empty() ? context.idle() : kHandshakeTime, stream.fill_to(1));
   if (spoke != true) co_return;
 
   Approach approach;
+  approach.password = std::move(password);
   std::optional<Destination> target;
   const bool is_http2 = co_await speaks_http2(context, stream);
   if (is_http2) {
     co_await serve_http2(context, stream, approach);
   } else if (stream.input().view().front() == kSocksVersion) {
-    target = co_await accept_socks(context, stream);
+    target = co_await accept_socks(context, stream, approach.password);
   } else {
     target = co_await serve_http1(context, stream, approach);
   }

@@ -9,6 +9,6 @@ namespace outgate {
 Task<> serve_captured(Context& context, Fd socket, Destination target);
 
 // One to the explicit proxy's port, which names its targets itself.
-Task<> serve_explicit(Context& context, Fd socket);
+Task<> serve_explicit(Context& context, Fd socket, Secret password);
 
 }  // namespace outgate

@@ -13,6 +13,13 @@ namespace outgate {
 inline constexpr Duration kHeadTime = std::chrono::seconds(60);
 inline constexpr Duration kHandshakeTime = std::chrono::seconds(30);
 
+// A connection from the sandbox that is being inspected.
+struct OpenConnection
+    : boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
+  Destination target;
+  Socket& socket;
+};
+
 // What all the connections of one session share.
 struct Context : Pinned {
   Context(Session& owner, Authority& signer, const NameTable& table, const UpstreamSettings& settings)
@@ -40,6 +47,7 @@ struct Context : Pinned {
   Upstreams upstreams;
   TlsServer tls;
   Catalog catalog;
+  boost::intrusive::list<OpenConnection, boost::intrusive::constant_time_size<false>> open_connections;
   size_t replay_bytes = 0;  // Of request bodies that are kept in case they must be sent again.
   Verifiers verifiers;      // Last, since its lookups use all the rest.
 };

@@ -40,6 +40,12 @@ class Dialer : Pinned {
     return permit.route().admits(address, settings_.permitted);
   }
 
+  // Whether the address that was dialled for it, if one was, still passes.
+  bool may_have_reached(const Permit& permit) const {
+    const std::optional<Address>& address = permit.outcome().address;
+    return !address || admits(permit, *address) ||
+           (!permit.route().to && settings_.proxies.choose(permit.destination()) != nullptr);
+  }
   // Whether a reply from there may come from a company proxy that has just been sent its password.
   bool shows_password_for(const Destination& destination) const {
     const CompanyProxy* proxy =

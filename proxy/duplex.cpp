@@ -21,6 +21,9 @@ Refusal idle_refusal() {
 Task<Ending> relay_duplex(Permit& permit, Peer& inside, Peer& outside, Duration idle) {
   Event wake;
   Deadline quiet(wake, idle);
+  // A relay that has switched protocols watches for that itself.
+  const bool watches = permit.on_revoked == nullptr;
+  if (watches) permit.on_revoked = &wake;
   Refusal over_limit;
   const auto count_sent = [&](std::string_view bytes) {
     over_limit = permit.count_body(bytes);
@@ -30,7 +33,7 @@ Task<Ending> relay_duplex(Permit& permit, Peer& inside, Peer& outside, Duration 
   const auto count_received = [&](std::string_view bytes) {
     permit.outcome().received += bytes.size();
     quiet.set(idle);
-    return true;
+    return !permit.revocation();
   };
   std::optional<PumpEnd> out;
   std::optional<PumpEnd> in;
@@ -40,8 +43,8 @@ Task<Ending> relay_duplex(Permit& permit, Peer& inside, Peer& outside, Duration 
   // When a side can no longer be written to, what it sent before that is still delivered.
   Ending ending;
   for (;;) {
-    if (over_limit) {
-      ending = {Result::refused, over_limit};
+    if (over_limit || permit.revocation()) {
+      ending = {Result::refused, over_limit ? over_limit : permit.revocation()};
     } else if (out == PumpEnd::sender_lost || (out && in == PumpEnd::receiver_lost)) {
       ending.result = Result::cancelled;
     } else if (in == PumpEnd::sender_lost || (in && out == PumpEnd::receiver_lost)) {
@@ -54,6 +57,7 @@ Task<Ending> relay_duplex(Permit& permit, Peer& inside, Peer& outside, Duration 
     } else if (!out || !in) {
       ending.result = Result::interrupted;
     }
+    if (watches) permit.on_revoked = nullptr;
     co_return ending;
   }
 }

@@ -1,5 +1,7 @@
 #include "proxy/exchange.hpp"
 
+#include "base/encoding.hpp"
+#include "base/text.hpp"
 #include "proxy/hop_fields.hpp"
 #include "proxy/judgement.hpp"
 #include "proxy/locate.hpp"
@@ -24,9 +26,17 @@ Task<> refuse(Context& context, Client& client, Crossing& crossing, const Reques
   co_await send_reply(context, client, refusal_reply(crossing, request, false));
 }
 
+bool lacks_password(const Approach& approach, const Incoming& incoming) {
+  if (approach.password.empty()) return false;
+  const Halves halves = cut(incoming.proxy_authorization, " ");
+  const std::string pair = base64_decode(trim(halves.after)).value_or("");
+  return !equals_ignoring_case(halves.before, "Basic") || !approach.password.equals(cut(pair, ":").after);
+}
+
 // Where nothing at all is allowed, that says more than what else was wrong with the request.
 void apply_fault(const Policy& policy, const Approach& approach, const Located& located, Crossing& crossing) {
   crossing.refusal = located.fault;
+  crossing.routine = located.fault.is_routine;
   if (located.fault.reason == Reason::malformed_request && crossing.method.empty()) {
     crossing.refusal.remedy = "a protocol other than HTTP needs a rule with `tunnel`";
   }
@@ -69,15 +79,16 @@ Task<bool> carry(Context& context, Judgement& judgement, Passage passage, Client
   co_return permit->outcome().sent > 0;
 }
 
-Task<> cross(Context& context, const Policy& policy, Client& client, const Destination& destination,
-             Request& request, Crossing& crossing) {
-  Judgement judgement(context, policy, client, destination, request);
+Task<> cross(Context& context, Client& client, const Destination& destination, Request& request,
+             Crossing& crossing) {
+  Judgement judgement(context, client, destination, request);
+  const Attempt attempt(context.session, crossing);
   std::optional<Passage> passage = co_await judgement.reach(crossing);
   bool contacted = false;
   if (passage) {
     contacted = co_await carry(context, judgement, std::move(*passage), client, request, crossing);
   } else if (!judgement.downloads.empty()) {
-    contacted = co_await serve_download(context, policy, client, destination, request,
+    contacted = co_await serve_download(context, judgement.policy(), client, destination, request,
                                         std::move(judgement.downloads), crossing);
   }
   if (!crossing.refusal) co_return;
@@ -94,7 +105,8 @@ Task<> cross(Context& context, const Policy& policy, Client& client, const Desti
 Task<> exchange(Context& context, Client& client, Approach& approach, Incoming& incoming) {
   approach.had_request = true;
   Request& request = incoming.request;
-  const Located located = locate(approach, incoming);
+  Located located = locate(approach, incoming);
+  if (lacks_password(approach, incoming)) located.fault = password_refusal();
   if (!located.fault && located.destination->host.is_internal()) {
     co_await send_reply(context, client,
                         internal_reply(request, context.session.denials(), context.authority.pem()));
@@ -106,13 +118,11 @@ Task<> exchange(Context& context, Client& client, Approach& approach, Incoming& 
   // Any other target may hold a user name and password.
   if (request.target.starts_with('/')) crossing.path = request.path().substr(0, kLongestTarget);
   if (located.destination) crossing.aim_at(*located.destination);
-  const PolicyPtr policy = context.session.policy();
-  const Attempt attempt(context.session, crossing);
   if (located.fault) {
-    apply_fault(*policy, approach, located, crossing);
+    apply_fault(*context.session.policy(), approach, located, crossing);
     co_await refuse(context, client, crossing, request);
   } else {
-    co_await cross(context, *policy, client, *located.destination, request, crossing);
+    co_await cross(context, client, *located.destination, request, crossing);
   }
 }
 
@@ -123,14 +133,23 @@ void judge_target(const Context& context, Destination& target, Crossing& crossin
     apply_verdict(judge_connection(*context.session.policy(), target), crossing);
 }
 
-Task<std::optional<Destination>> judge_connect(Context& context, Client& client, const Incoming& incoming) {
+Task<std::optional<Destination>> judge_connect(Context& context, Client& client, const Approach& approach,
+                                               const Incoming& incoming) {
   Located located = locate_connect(incoming);
-  Crossing crossing{.kind = CrossingKind::tunnel, .refusal = located.fault};
+  if (lacks_password(approach, incoming)) located.fault = password_refusal();
+  Crossing crossing{
+      .kind = CrossingKind::tunnel, .refusal = located.fault, .routine = located.fault.is_routine};
   if (located.destination) crossing.aim_at(*located.destination);
   if (!located.fault) judge_target(context, *located.destination, crossing);
   if (!crossing.refusal) co_return located.destination;
   co_await refuse(context, client, crossing, incoming.request);
   co_return std::nullopt;
+}
+
+// Many clients send a password only when asked. And a stranger must not be able to spend the session's
+// `denials`.
+Refusal password_refusal() {
+  return {Reason::proxy_password_required, "this proxy needs its password", "", true};
 }
 
 }  // namespace outgate

@@ -17,6 +17,9 @@ void judge_target(const Context& context, Destination& target, Crossing& crossin
 
 // Gives the target of a CONNECT if anything could be allowed there, and otherwise refuses it. Nothing is
 // dialled.
-Task<std::optional<Destination>> judge_connect(Context& context, Client& client, const Incoming& incoming);
+Task<std::optional<Destination>> judge_connect(Context& context, Client& client, const Approach& approach,
+                                               const Incoming& incoming);
+
+Refusal password_refusal();
 
 }  // namespace outgate

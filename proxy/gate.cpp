@@ -1,17 +1,23 @@
 #include "proxy/gate.hpp"
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace outgate {
 
 Permit::Permit(Gate& gate, Passage passage, Crossing crossing)
-    : gate_(gate), passage_(std::move(passage)), crossing_(std::move(crossing)) {
+    : gate_(gate),
+      policy_(gate.session_.policy()),
+      passage_(std::move(passage)),
+      crossing_(std::move(crossing)) {
   outcome_.id = crossing_.id;
-  ++gate_.permits_;
+  crossing_.rules.clear();
+  gate_.permits_.push_back(*this);
 }
 
 Permit::~Permit() {
-  if (--gate_.permits_ == 0) gate_.idle_.notify();
+  gate_.permits_.erase(gate_.permits_.iterator_to(*this));
+  if (gate_.permits_.empty()) gate_.idle_.notify();
   if (!head_left_) gate_.session_.budgets().refund_upload(passage_.rules, passage_.head_bytes);
   if (!is_recorded_) return;
   outcome_.elapsed = age();
@@ -20,14 +26,19 @@ Permit::~Permit() {
 }
 
 Refusal Permit::count_head() {
-  head_left_ = !gate_.session_.suspension();
+  head_left_ = !revocation_;
   if (head_left_) outcome_.sent += passage_.head_bytes;
-  return gate_.session_.suspension();
+  return revocation_;
+}
+
+void Permit::revoke(const Refusal& why) {
+  if (!revocation_) revocation_ = why;
+  if (on_revoked != nullptr) on_revoked->notify();
 }
 
 Refusal Permit::count_body(std::string_view bytes) {
   Session& session = gate_.session_;
-  if (session.suspension()) return session.suspension();
+  if (revocation_) return revocation_;
   if (Refusal refusal =
           session.budgets().check_upload(session.policy()->limits, passage_.rules, bytes.size()))
     return refusal;
@@ -43,7 +54,8 @@ void Permit::fail(const Refusal& refusal) {
   outcome_.result = is_failure(refusal.reason) ? Result::failed : Result::refused;
   outcome_.reason = refusal.reason;
   crossing_.refusal = refusal;
-  gate_.session_.note_denial(crossing_);
+  if (refusal.reason == Reason::session_suspended) outcome_.result = Result::interrupted;
+  if (refusal.reason != Reason::session_suspended) gate_.session_.note_denial(crossing_);
 }
 
 void Permit::end(Result result, const Refusal& refusal) {
@@ -70,7 +82,7 @@ Refusal Gate::charge(const Passage& passage) {
   Budgets& budgets = session_.budgets();
   if (session_.suspension()) return session_.suspension();
   // One HTTP/2 connection carries many requests, and each may need a connection of its own upstream.
-  if (permits_ >= limits.connections) {
+  if (permits_.size() >= limits.connections) {
     return {Reason::limit_exceeded,
             fmt::format("the session already has {} requests under way", limits.connections),
             "raise `limits.connections` in the policy"};
@@ -106,8 +118,47 @@ Task<> Gate::refuse(Crossing& crossing) {
 }
 
 Task<bool> Gate::until_idle() {
-  while (permits_ > 0) co_await idle_.wait();
+  while (!permits_.empty()) co_await idle_.wait();
   co_return true;
+}
+
+void Gate::judge_all_again(const std::function<bool(const Permit&)>& is_reachable) {
+  for (Permit& permit : permits_) {
+    if (permit.passage_.judge == nullptr || permit.revocation_) continue;
+    Verdict verdict = permit.passage_.judge->judge_again(session_.policy());
+    const bool is_moved = verdict.route.to != permit.route().to;
+    if (verdict.allowed() && !is_moved) {
+      permit.passage_.rules = std::move(verdict.rules);
+      permit.passage_.route = std::move(verdict.route);
+      permit.policy_ = session_.policy();
+    }
+    if (verdict.allowed() && (is_moved || !is_reachable(permit)))
+      verdict.refusal = {Reason::address_not_allowed, "the new policy does not allow its address"};
+    if (verdict.refusal) permit.revoke(verdict.refusal);
+  }
+}
+
+// What has left with an older secret goes on, unless the credential has been revoked.
+void Gate::revoke_users_of(const Vault::Entry& credential) {
+  for (Permit& permit : permits_) {
+    const std::optional<Identity>& who = permit.crossing_.identity;
+    if (!who || !is_one_of(credential.name, split(who->name, ",")) ||
+        (permit.head_left_ && !credential.is_revoked()))
+      continue;
+    permit.revoke(credential.is_revoked()
+                      ? revoked_credential(credential.name)
+                      : Refusal{Reason::credential_revoked,
+                                "its credential was replaced just before it would have left; send it again"});
+  }
+}
+
+void Gate::revoke_all(const Refusal& why) {
+  for (Permit& permit : permits_) permit.revoke(why);
+}
+
+Refusal revoked_credential(const std::string& name) {
+  return {Reason::credential_revoked,
+          fmt::format("the credential `{}` has been revoked, or has no secret yet", name)};
 }
 
 }  // namespace outgate

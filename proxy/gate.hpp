@@ -12,6 +12,14 @@ namespace outgate {
 
 class Gate;
 
+// Whatever judged a crossing, and can do so again while it is under way.
+class Judge {
+ public:
+  virtual ~Judge() = default;
+  // With the rules and route under a new policy, if that allows it in the same way.
+  virtual Verdict judge_again(const PolicyPtr& policy) = 0;
+};
+
 // An allowed crossing that has yet to be recorded.
 struct Passage {
   Destination destination;
@@ -19,11 +27,12 @@ struct Passage {
   size_t head_bytes = 0;           // Those that the sandbox chose.
   std::vector<const Rule*> rules;  // Whose budgets it is charged to.
   uint64_t declared_length = 0;
+  Judge* judge = nullptr;  // Null if no policy allowed it. It must outlive the permit.
 };
 
 // Proof that a crossing was allowed, and that the kernel has its record. Dialling takes nothing else, so no
 // path reaches the network unchecked. Destroying it records the outcome, however the crossing ends.
-class Permit : Pinned {
+class Permit : Pinned, public boost::intrusive::list_base_hook<> {
  public:
   ~Permit();
 
@@ -31,7 +40,12 @@ class Permit : Pinned {
   const Route& route() const { return passage_.route; }
   const Crossing& crossing() const { return crossing_; }
   Outcome& outcome() { return outcome_; }
+  const Outcome& outcome() const { return outcome_; }
   Duration age() const { return steady_now() - started_; }
+
+  // Set once the crossing may go on no longer. `on_revoked` is then notified.
+  const Refusal& revocation() const { return revocation_; }
+  Event* on_revoked = nullptr;
 
   // Called before the bytes are handed on, so the count is never less than what left. With a refusal, they
   // must not leave.
@@ -46,7 +60,11 @@ class Permit : Pinned {
   friend class Gate;
   Permit(Gate& gate, Passage passage, Crossing crossing);
 
+  void revoke(const Refusal& why);
+
   Gate& gate_;
+  PolicyPtr policy_;  // Which the passage points into.
+  Refusal revocation_;
   Passage passage_;
   Crossing crossing_;
   Outcome outcome_;
@@ -68,6 +86,12 @@ class Gate : Pinned {
   // Records a refused crossing. When this ends, the record is in the log if the log can take it.
   Task<> refuse(Crossing& crossing);
 
+  // Each revokes the permits that no longer hold: under the session's new policy; for a credential that has a
+  // new secret or none; or at all.
+  void judge_all_again(const std::function<bool(const Permit&)>& is_reachable);
+  void revoke_users_of(const Vault::Entry& credential);
+  void revoke_all(const Refusal& why);
+
   // Waits until no permit is left.
   Task<bool> until_idle();
 
@@ -77,10 +101,12 @@ class Gate : Pinned {
   Task<> flush_each_turn();
 
   Session& session_;
-  size_t permits_ = 0;
+  boost::intrusive::list<Permit> permits_;
   Event idle_;
   Event batch_opened_;
   Job flusher_;
 };
+
+Refusal revoked_credential(const std::string& name);
 
 }  // namespace outgate

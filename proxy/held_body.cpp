@@ -45,15 +45,15 @@ Task<Refusal> HeldBody::decode(Client& client, Request& request, Wants wants) {
   // Servers differ on what follows a first gzip member, and on a header that is spelt with `_`.
   if (!is_plain && coding != field_value(request.fields, "Content-Encoding"))
     co_return Refusal{Reason::encoding_not_supported, "its body has more than one encoding"};
+  decoded_.clear();
   Refusal refusal = co_await read(client, request, is_plain ? wants : Wants::body);
   if (!refusal && !is_plain) refusal = co_await decoded_.add_decoded(coding, bytes());
   if (!refusal) body_.emplace(is_plain ? bytes() : decoded_.bytes());
   co_return refusal;
 }
 
-void HeldBody::forget_decoded() {
-  body_.reset();
-  decoded_.clear();
+void HeldBody::forget_parse() {
+  if (body_) body_.emplace(decoded_.bytes().empty() ? bytes() : decoded_.bytes());
 }
 
 Task<> discard_body(Context& context, Client& client) {

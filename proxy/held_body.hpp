@@ -29,8 +29,8 @@ class HeldBody : Pinned {
   // Reads it for a verdict. After that, body() is not null.
   Task<Refusal> decode(Client& client, Request& request, Wants wants);
   const Body* body() const { return body_ ? &*body_ : nullptr; }
-  // Once it has been judged, only the bytes that leave are needed.
-  void forget_decoded();
+  // Its parsed form is large, and is needed again only if the policy changes.
+  void forget_parse();
 
  private:
   Context& context_;

@@ -33,6 +33,8 @@ void note(const Field& field, HopFields& hop, std::string& connection) {
     connection.append(connection.empty() ? "" : ",").append(field.value);
   } else if (equals_ignoring_case(field.name, "Upgrade")) {
     hop.upgrade = lower(field.value);
+  } else if (equals_ignoring_case(field.name, "Proxy-Authorization")) {
+    hop.proxy_authorization = field.value;
   }
 }
 

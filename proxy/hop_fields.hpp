@@ -22,6 +22,7 @@ struct HopFields {
   bool close = false;
   bool keep_alive = false;
   std::string upgrade;
+  std::string proxy_authorization;
 };
 
 HopFields take_hop_fields(Fields& fields);

@@ -12,6 +12,8 @@ class Http1Origin final : public Origin {
   ~Http1Origin() override {
     if (keep_alive_ && wire_.parser().body_is_done() && wire_.has_put_end() && link_->stream.queued() == 0) {
       pool_.give(std::move(link_));
+    } else if (!wire_.has_put_end()) {
+      link_->stream.socket().reset_on_close(true);  // What the kernel still holds of it must not leave later.
     }
   }
 

@@ -90,6 +90,7 @@ void Http1Client::translate(Incoming& incoming) {
   request.authority = head.hop.host.value_or("");
   request.fields = std::move(head.fields);
   request.framing = head.framing;
+  incoming.proxy_authorization = std::move(head.hop.proxy_authorization);
   if (lists_token(head.hop.upgrade, kWebSocket)) request.upgrade = kWebSocket;
   if (!request.target.starts_with('/')) {
     if (std::optional<Url> url = Url::parse(request.target)) {
@@ -166,7 +167,7 @@ Task<std::optional<Destination>> serve_http1(Context& context, Stream& stream, A
       co_await exchange(context, client, approach, incoming);
       continue;
     }
-    std::optional<Destination> target = co_await judge_connect(context, client, incoming);
+    std::optional<Destination> target = co_await judge_connect(context, client, approach, incoming);
     if (target) {
       client.accept_connect();
       co_return target;

@@ -21,6 +21,7 @@ class Http2Link final : LinkOwner, public Http2Connection {
   Link& link() const { return *owned; }
   // Whether another request can start on it now.
   bool has_room() const;
+  bool is_idle() const { return channel_count() == 0; }
 };
 
 std::unique_ptr<Origin> open_http2_origin(std::shared_ptr<Http2Link> link);

@@ -1,5 +1,6 @@
 #include "proxy/http2_pool.hpp"
 
+#include <sys/socket.h>
 #include "proxy/http2_origin.hpp"
 
 namespace outgate {
@@ -42,6 +43,12 @@ Task<> Http2Pool::serve(std::shared_ptr<Http2Link> link, Duration stall) {
   auto entry = links_.equal_range(link->link().key).first;
   while (entry->second != link) ++entry;
   links_.erase(entry);
+}
+
+void Http2Pool::close_idle() {
+  for (const auto& [key, link] : links_) {
+    if (link->is_idle() && link->has_heard_peer()) ::shutdown(link->link().stream.socket().fd(), SHUT_RDWR);
+  }
 }
 
 }  // namespace outgate

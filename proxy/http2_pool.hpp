@@ -26,6 +26,8 @@ class Http2Pool : Pinned {
   // Starts HTTP/2 on a new link, and gives its first stream once the origin has said how many it takes.
   Task<Adopted> adopt(LinkPtr link, Duration stall);
 
+  void close_idle();
+
  private:
   Task<> serve(std::shared_ptr<Http2Link> link, Duration stall);
 

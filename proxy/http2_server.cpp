@@ -54,6 +54,7 @@ Incoming translate(Http2Channel::Block block, const Http2Channel& channel) {
   request.authority = hop.host.value_or("");
   request.fields = std::move(block.fields);
   request.is_http2 = true;
+  incoming.proxy_authorization = hop.proxy_authorization;
   join_cookies(request.fields);
 
   const bool is_empty = hop.length == 0 || (channel.peer_has_ended() && !channel.has_input());

@@ -53,7 +53,7 @@ Refusal JudgedSocket::judge_message() {
   const Body body(message_.bytes());
   Refusal refusal;
   for (const Rule* rule : rules_) {
-    refusal = rule->operation->judge(handshake_, &body).refusal;
+    if (rule->operation) refusal = rule->operation->judge(handshake_, &body).refusal;
     if (!refusal) break;
   }
   return refusal;

@@ -17,6 +17,8 @@ class JudgedSocket final : public Client {
   // One of the rules must allow each message. All of them have an operation.
   JudgedSocket(Context& context, Client& client, Request& handshake, std::vector<const Rule*> rules);
 
+  // With none, any message passes.
+  void set_rules(std::vector<const Rule*> rules) { rules_ = std::move(rules); }
   // Set once a message has been refused. The relay then ends, and say_why() must follow.
   const Refusal& refusal() const { return refusal_; }
   Task<> say_why();

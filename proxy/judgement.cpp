@@ -16,6 +16,20 @@ bool has_two_types(const Request& request) {
          contains(cut(type, ";").before, ",");
 }
 
+bool all_have_operations(const Verdict& verdict) {
+  return std::ranges::all_of(verdict.rules, [](const Rule* rule) { return rule->operation != nullptr; });
+}
+
+Refusal find_revoked(const Vault& vault, const Caller& caller, const Verdict& verdict) {
+  if (verdict.adds != nullptr)
+    return vault.entry(verdict.adds->name).is_revoked() ? revoked_credential(verdict.adds->name) : Refusal();
+  for (const Actor& actor : caller.actors) {
+    if (actor.own != nullptr && vault.entry(actor.own->name).is_revoked())
+      return revoked_credential(actor.own->name);
+  }
+  return {};
+}
+
 // What an allowed request passes on to whatever its reply issues.
 Issued::Earners earners_of(const Caller& caller, const Verdict& verdict) {
   if (verdict.adds != nullptr) return {Actor{verdict.adds}};
@@ -30,7 +44,7 @@ Issued::Earners earners_of(const Caller& caller, const Verdict& verdict) {
 
 // A body is read only if the rest of the request could be allowed.
 Task<Refusal> Judgement::read_for_credentials(bool is_hashed) {
-  const Verdict so_far = judge_request(policy_, destination_, request_, {});
+  const Verdict so_far = judge_request(*policy_, destination_, request_, {});
   if (so_far.refusal && so_far.refusal.reason != Reason::credential_required &&
       so_far.wants == Wants::nothing)
     co_return Refusal();
@@ -42,9 +56,9 @@ Task<Refusal> Judgement::read_for_credentials(bool is_hashed) {
 }
 
 Task<Verdict> Judgement::settle(Presented& presented) {
-  for (;;) {
+  while (!is_outdated()) {
     presented.note_redirect(context_.catalog.find_redirect(destination_, request_.target));
-    Verdict verdict = judge_request(policy_, destination_, request_, presented.caller(), held_.body());
+    Verdict verdict = judge_request(*policy_, destination_, request_, presented.caller(), held_.body());
     if (verdict.wants != Wants::nothing) {
       verdict.refusal = co_await held_.decode(client_, request_, verdict.wants);
       if (verdict.refusal) co_return verdict;
@@ -55,26 +69,66 @@ Task<Verdict> Judgement::settle(Presented& presented) {
                                                       presented.caller().actors[actor].own, destination_);
       presented.add_proof(actor, std::move(proof));
     } else if (verdict.allowed() || !presented.drop_earned_cookies()) {
-      held_.forget_decoded();
+      held_.forget_parse();
       co_return verdict;
     }
   }
+  co_return Verdict();
 }
 
+// If the policy or a secret changes while this waits, it starts again. The request is unchanged until it is
+// allowed.
 Task<std::optional<Passage>> Judgement::reach(Crossing& crossing) {
-  const std::vector<const Provider*> providers = providers_at(policy_, destination_);
+  std::optional<Passage> passage;
+  do {
+    policy_ = context_.session.policy();
+    changes_ = context_.session.changes();
+    passage = co_await try_to_reach(crossing);
+  } while (is_outdated() && !crossing.refusal);
+  co_return std::move(passage);
+}
+
+Verdict Judgement::judge_again(const PolicyPtr& policy) {
+  for (Actor& actor : caller_.actors) actor.carry_over(*policy_, *policy);
+  // Rules are known by their place, which an edit may have moved.
+  if (!std::exchange(caller_.sent_here_by, {}).empty()) {
+    for (const Rule& rule : policy->redirects.rules()) caller_.sent_here_by.push_back(rule.place);
+  }
+  Verdict verdict = judge_request(*policy, destination_, request_, caller_, held_.body());
+  held_.forget_parse();
+  const PolicyPtr before = std::exchange(policy_, policy);
+  const bool judges_messages = request_.upgrade == kWebSocket && all_have_operations(verdict);
+  if (verdict.need || verdict.wants != Wants::nothing ||
+      (verdict.allowed() && (!verdict.downloads.allowed.empty() || (judges_messages && !socket_) ||
+                             added_ != (verdict.adds != nullptr ? verdict.adds->name : "")))) {
+    verdict.refusal = {Reason::request_not_allowed, "the new policy would have to see it from its start"};
+  }
+  if (socket_)
+    socket_->set_rules(judges_messages || verdict.refusal ? verdict.rules : std::vector<const Rule*>());
+  watch_->carry_over(*before, *policy, verdict.rules);
+  return verdict;
+}
+
+Task<std::optional<Passage>> Judgement::try_to_reach(Crossing& crossing) {
+  const std::vector<const Provider*> providers = providers_at(*policy_, destination_);
   const bool has_slots = body_has_slots(request_, providers);
   const bool is_hashed = std::ranges::any_of(providers, &Provider::signs) && signature_needs_body(request_);
   if (has_slots || is_hashed ||
       (!providers.empty() && request_.framing.has_body && has_two_types(request_))) {
     crossing.refusal = co_await read_for_credentials(is_hashed);
-    if (crossing.refusal) co_return std::nullopt;
+    if (crossing.refusal || is_outdated()) co_return std::nullopt;
   }
   const bool was_searched = held_.is_whole();
   const std::string_view form = has_slots ? std::string_view(held_.bytes()) : "";
-  Presented presented(request_, find_slots(request_, form, destination_, policy_, providers), destination_,
+  Presented presented(request_, find_slots(request_, form, destination_, *policy_, providers), destination_,
                       context_.session);
   Verdict verdict = co_await settle(presented);
+  if (is_outdated()) {
+    crossing.refusal = verdict.refusal;
+    co_return std::nullopt;
+  }
+  if (verdict.allowed() && verdict.downloads.allowed.empty())
+    verdict.refusal = find_revoked(context_.session.vault(), presented.caller(), verdict);
   // Such a request was refused as anonymous, and allowed only for what it carries.
   if (verdict.allowed() && (has_slots || is_hashed) && !was_searched && verdict.downloads.allowed.empty())
     verdict.refusal = {Reason::request_not_allowed,
@@ -100,6 +154,7 @@ std::optional<Passage> Judgement::prepare(const Presented& presented, Verdict ve
     return std::nullopt;
   }
   Presented::Applied applied = presented.apply(request_, held_.bytes(), verdict);
+  held_.forget_parse();  // Its bytes may have moved.
   if (!applied.spellings.empty()) session.vault().expect_other_spellings();
   Resigned resigned;
   if (presented.signer() != nullptr && verdict.adds == nullptr) {
@@ -109,16 +164,22 @@ std::optional<Passage> Judgement::prepare(const Presented& presented, Verdict ve
     std::ranges::copy(resigned.spellings, std::back_inserter(applied.spellings));
   }
   body_.emplace(client_, std::move(resigned.chunks), held_.piece());
-  if (request_.upgrade == kWebSocket &&
-      std::ranges::all_of(verdict.rules, [](const Rule* rule) { return rule->operation != nullptr; }))
+  if (request_.upgrade == kWebSocket && all_have_operations(verdict))
     socket_ = std::make_unique<JudgedSocket>(context_, client_, request_, verdict.rules);
 
   watch_.emplace(session, destination_, request_, verdict.rules, earners_of(presented.caller(), verdict));
-  if (context_.may_know_secret(policy_, destination_)) watch_->scrub_with(std::move(applied.spellings));
+  if (context_.may_know_secret(*policy_, destination_)) watch_->scrub_with(std::move(applied.spellings));
   if (verdict.operation == "git lfs upload") watch_->expect_uploads();
   watch_->narrow(request_);
-  return Passage{destination_, std::move(verdict.route), applied.head_bytes, std::move(verdict.rules),
-                 request_.framing.length.value_or(0)};
+  caller_ = presented.caller();
+  caller_.redirected = nullptr;
+  if (verdict.adds != nullptr) added_ = verdict.adds->name;
+  return Passage{destination_,
+                 std::move(verdict.route),
+                 applied.head_bytes,
+                 std::move(verdict.rules),
+                 request_.framing.length.value_or(0),
+                 this};
 }
 
 }  // namespace outgate

@@ -13,12 +13,11 @@ namespace outgate {
 
 // Judges one request, getting whatever the verdict still needs: its body, or a verifier's word. If it is
 // allowed, it is made ready to leave, and this object holds what relaying it takes.
-class Judgement : Pinned {
+class Judgement final : Pinned, public Judge {
  public:
-  Judgement(Context& context, const Policy& policy, Client& client, const Destination& destination,
-            Request& request)
+  Judgement(Context& context, Client& client, const Destination& destination, Request& request)
       : context_(context),
-        policy_(policy),
+
         client_(client),
         destination_(destination),
         request_(request),
@@ -26,6 +25,9 @@ class Judgement : Pinned {
 
   // The crossing gets the verdict either way.
   Task<std::optional<Passage>> reach(Crossing& crossing);
+
+  Verdict judge_again(const PolicyPtr& policy) override;
+  const Policy& policy() const { return *policy_; }
 
   // A download has no passage yet: `packages` rules allow it in these ways, if their registries agree.
   std::vector<Download> downloads;
@@ -39,12 +41,17 @@ class Judgement : Pinned {
   JudgedSocket* socket() { return socket_.get(); }
 
  private:
+  bool is_outdated() const { return changes_ != context_.session.changes(); }
+  Task<std::optional<Passage>> try_to_reach(Crossing& crossing);
   Task<Refusal> read_for_credentials(bool is_hashed);
   Task<Verdict> settle(Presented& presented);
   std::optional<Passage> prepare(const Presented& presented, Verdict verdict, Crossing& crossing);
 
   Context& context_;
-  const Policy& policy_;
+  PolicyPtr policy_;
+  uint64_t changes_ = 0;
+  Caller caller_;
+  std::string added_;  // The credential that Outgate added, if any.
   Client& client_;
   const Destination& destination_;
   Request& request_;

@@ -19,6 +19,10 @@ class LinkPool : Pinned {
   // `be_sure` spends a system call on finding a close that the loop has not yet seen.
   LinkPtr take(const std::string& key, const std::function<bool(const Link&)>& acceptable, bool be_sure);
   void give(LinkPtr link);
+  void close_all() {
+    idle_.clear();
+    count_ = 0;
+  }
 
  private:
   Task<> close_unusable();

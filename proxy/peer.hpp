@@ -8,6 +8,7 @@
 #include "base/host_name.hpp"
 #include "base/http.hpp"
 #include "base/reason.hpp"
+#include "base/secret.hpp"
 #include "net/loop.hpp"
 
 namespace outgate {
@@ -82,13 +83,15 @@ struct Approach {
   std::optional<Destination> destination;  // None on the explicit proxy's port.
   std::optional<HostName> server_name;
   bool had_request = false;
+  Secret password;  // That the explicit proxy demands, if any.
 };
 
 // A request as a codec read it.
 struct Incoming {
   Request request;
   std::optional<Destination> url;  // From an absolute target.
-  Refusal fault;                   // Set if the codec could not accept it. The request is then incomplete.
+  std::string proxy_authorization;
+  Refusal fault;  // Set if the codec could not accept it. The request is then incomplete.
 };
 
 }  // namespace outgate

@@ -35,11 +35,42 @@ bool Proxy::has_room_for(const Destination* target) {
   return false;
 }
 
-// Permits already let nothing more out. The wait is for the refusal that caused this to reach its client.
-Task<> Proxy::close_on_suspension() {
-  co_await suspended_.wait();
-  for (int turn = 0; turn < 2; ++turn) co_await Loop::current().end_of_turn().wait();
-  connections_.cancel_all();
+// Permits already let nothing more out. The wait is for their refusals to reach their clients.
+Task<> Proxy::close_after_changes() {
+  for (;;) {
+    co_await changed_.wait();
+    for (int turn = 0; turn < kTurnsToClose / 2; ++turn) co_await Loop::current().end_of_turn().wait();
+    if (context_.session.suspension()) connections_.cancel_all();
+    for (OpenConnection& open : context_.open_connections) {
+      if (!judge_connection(*context_.session.policy(), open.target).allowed())
+        ::shutdown(open.socket.fd(), SHUT_RDWR);
+    }
+    context_.upstreams.close_idle();
+  }
+}
+
+void Proxy::revoke_changed_secrets(const Vault& before) {
+  for (const Vault::Entry& old : before.entries()) {
+    const Vault::Entry& entry = context_.session.vault().entry(old.name);
+    if (!entry.value.secret.equals(old.value.secret.expose())) context_.gate.revoke_users_of(entry);
+  }
+}
+
+void Proxy::set_policy(PolicyPtr policy, const Secrets& secrets) {
+  const PolicyPtr old_policy = context_.session.policy();  // Lookups point into it.
+  const Vault before = context_.session.vault();
+  context_.session.set_policy(std::move(policy), secrets);
+  context_.verifiers.let_go_of_policy();
+  context_.gate.judge_all_again(
+      [this](const Permit& permit) { return context_.dialer.may_have_reached(permit); });
+  revoke_changed_secrets(before);
+  changed_.notify();
+}
+
+void Proxy::set_secret(const std::string& name, const SecretValue& value) {
+  const Vault before = context_.session.vault();
+  context_.session.set_secret(name, value);
+  revoke_changed_secrets(before);
 }
 
 Task<> Proxy::accept_captured(Fd listening) {
@@ -54,11 +85,11 @@ Task<> Proxy::accept_captured(Fd listening) {
   }
 }
 
-Task<> Proxy::accept_explicit(Fd listening) {
+Task<> Proxy::accept_explicit(Fd listening, Secret password) {
   Listener listener(std::move(listening));
   for (;;) {
     Fd socket = co_await listener.accept();
-    if (has_room_for(nullptr)) connections_.spawn(serve_explicit(context_, std::move(socket)));
+    if (has_room_for(nullptr)) connections_.spawn(serve_explicit(context_, std::move(socket), password));
   }
 }
 

@@ -9,27 +9,36 @@ namespace outgate {
 class Proxy : Pinned {
  public:
   Proxy(Session& session, Authority& authority, const NameTable& names, const UpstreamSettings& settings)
-      : context_(session, authority, names, settings), closer_(close_on_suspension()) {
-    session.on_suspend = [this] { suspended_.notify(); };
+      : context_(session, authority, names, settings), closer_(close_after_changes()) {
+    session.on_suspend = [this] {
+      context_.gate.revoke_all(context_.session.suspension());
+      changed_.notify();
+    };
   }
   ~Proxy() { context_.session.on_suspend = nullptr; }
 
   // Each accepts on a listening socket for as long as its task runs.
   Task<> accept_captured(Fd listening);
-  Task<> accept_explicit(Fd listening);
+  Task<> accept_explicit(Fd listening, Secret password = {});
   Task<> accept_inbound(Fd listening, const Publication& publication, const OpenInside& open_inside);
+
+  // As in Session. Nothing more passes for what is now refused, and it is closed within a few turns.
+  static constexpr int kTurnsToClose = 6;
+  void set_policy(PolicyPtr policy, const Secrets& secrets);
+  void set_secret(const std::string& name, const SecretValue& value);
 
   // Waits until no allowed crossing is under way.
   Task<bool> until_idle() { return context_.gate.until_idle(); }
 
  private:
   bool has_room_for(const Destination* target);
-  Task<> close_on_suspension();
+  Task<> close_after_changes();
+  void revoke_changed_secrets(const Vault& before);
 
   Context context_;
 
   JobSet connections_;
-  Event suspended_;
+  Event changed_;
   Job closer_;
 };
 

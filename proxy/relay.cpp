@@ -74,14 +74,18 @@ class Relay {
 
 Task<Refusal> Relay::run() {
   idle_.set(context_.idle());
-  if (!client_.gone()) {
+  permit_.on_revoked = &client_.changed();
+  if (!client_.gone() && !permit_.revocation()) {
     const Job work(carry(), &client_.changed());
     // A client that leaves with its reply may have left the end of its request to be read.
-    while (!result_ && !work.done() && (replied_ || !client_.gone()) && !idle_.expired())
+    while (!result_ && !work.done() && (replied_ || !client_.gone()) && !idle_.expired() &&
+           !permit_.revocation())
       co_await client_.changed().wait();
   }
   upload_.reset();
   origin_.reset();
+  permit_.on_revoked = nullptr;
+  if (permit_.revocation()) stop(Result::refused, permit_.revocation());
   if (idle_.expired()) stop(Result::failed, idle_refusal());
   stop(client_.gone() ? Result::cancelled : Result::interrupted);
 
@@ -115,7 +119,7 @@ Task<> Relay::carry() {
     }
     origin_ = std::move(opened.origin);
     permit_.outcome().address = origin_->address();
-    if (Refusal refusal = attempt == 1 ? permit_.count_head() : context_.session.suspension()) {
+    if (Refusal refusal = attempt == 1 ? permit_.count_head() : permit_.revocation()) {
       stop(Result::refused, std::move(refusal));
       co_return;
     }

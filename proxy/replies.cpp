@@ -101,6 +101,7 @@ Reply refusal_reply(const Crossing& crossing, const Request& request, bool conta
   fields.push_back({"Outgate-Id", std::to_string(crossing.id)});
   fields.push_back(
       {"Proxy-Status", fmt::format(R"(outgate; error={}; details="{}")", reason.proxy_error, reason.code)});
+  if (reply.head.status == 407) fields.push_back({"Proxy-Authenticate", R"(Basic realm="Outgate")"});
   // git, among others, sends its credential only after a challenge.
   if (reply.head.status == 401) fields.push_back({"WWW-Authenticate", R"(Basic realm="Outgate")"});
   return reply;

@@ -80,7 +80,7 @@ ReplyWatch::ReplyWatch(Session& session, const Destination& destination, const R
     for (const Issue& issue : rule->issues) {
       const auto readings = path_readings(request.path(), rule->encoded_slash);
       const auto matches = [&](const std::string& reading) { return issue.path.matches(reading); };
-      if (readings && std::ranges::all_of(*readings, matches)) issues_.push_back(&issue);
+      if (readings && std::ranges::all_of(*readings, matches)) issues_.push_back(issue);
     }
   }
 }
@@ -162,10 +162,10 @@ ReplyWatch::Body ReplyWatch::watch_body(const Response& response) {
 void ReplyWatch::note_tokens(std::string_view json) {
   const Json document = Json::parse(json);
   if (is_lfs_batch_) note_lfs_actions(document);
-  for (const Issue* issue : issues_) {
-    const std::string token = document.at(issue->pointer).text();
+  for (const Issue& issue : issues_) {
+    const std::string token = document.at(issue.pointer).text();
     if (token.empty()) continue;
-    std::vector<HostPattern> hosts = issue->hosts;
+    std::vector<HostPattern> hosts = issue.hosts;
     if (hosts.empty())
       hosts.push_back(HostPattern::parse(
           fmt::format("{}:{}", destination_.host.url_text(), destination_.port), Ports::every));
@@ -185,6 +185,11 @@ void ReplyWatch::note_lfs_actions(const Json& batch) {
       hand_out(*url, std::move(redirect));
     }
   }
+}
+
+void ReplyWatch::carry_over(const Policy& from, const Policy& to, std::vector<const Rule*> rules) {
+  for (Actor& actor : earners_) actor.carry_over(from, to);
+  rules_ = std::move(rules);
 }
 
 }  // namespace outgate

@@ -18,6 +18,8 @@ class ReplyWatch : Pinned {
 
   // For a reply from somewhere that may know a secret.
   void scrub_with(Substitutions spellings);
+  // From now on, what the reply issues is issued under a new policy and its rules.
+  void carry_over(const Policy& from, const Policy& to, std::vector<const Rule*> rules);
   // For an LFS batch that was allowed to upload.
   void expect_uploads() { is_upload_ = true; }
   // Lets the request accept only what can be read here.
@@ -45,7 +47,7 @@ class ReplyWatch : Pinned {
   const std::string& target_;
   std::vector<const Rule*> rules_;
   Issued::Earners earners_;
-  std::vector<const Issue*> issues_;
+  std::vector<Issue> issues_;
   std::optional<Scrubber> scrubber_;
   std::vector<Glob> tools_;  // If there are any, MCP's lists show only these.
   bool is_lfs_batch_ = false;

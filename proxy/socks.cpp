@@ -28,11 +28,11 @@ Task<std::optional<std::string>> read_counted(Stream& stream, int parts) {
   co_return std::nullopt;
 }
 
-// A session is its listener, so no password is needed. A client that insists on sending one (RFC 1929) may.
-Task<bool> agree_on_method(Stream& stream) {
+// Inside a fence no password is needed, but a client that insists on sending one (RFC 1929) may.
+Task<bool> agree_on_method(Stream& stream, const Secret& wanted) {
   const std::optional<std::string> methods = co_await read_counted(stream, 1);
   if (!methods) co_return false;
-  const bool needs_none = contains(*methods, "\0"sv);
+  const bool needs_none = wanted.empty() && contains(*methods, "\0"sv);
   const bool sends_password = !needs_none && contains(*methods, "\2");
   stream.put(needs_none ? "\5\0"sv : sends_password ? "\5\2"sv : "\5\xff"sv);
   const bool sent = co_await stream.flush();
@@ -40,14 +40,15 @@ Task<bool> agree_on_method(Stream& stream) {
 
   const std::optional<std::string> password = co_await read_counted(stream, 2);
   if (!password) co_return false;
-  stream.put("\1\0"sv);
+  const bool is_right = wanted.empty() || wanted.equals(*password);
+  stream.put(is_right ? "\1\0"sv : "\1\1"sv);
   const bool accepted = co_await stream.flush();
-  co_return accepted;
+  co_return accepted&& is_right;
 }
 
-Task<SocksRequest> read_request(Stream& stream) {
+Task<SocksRequest> read_request(Stream& stream, const Secret& password) {
   SocksRequest request;
-  bool open = co_await agree_on_method(stream);
+  bool open = co_await agree_on_method(stream, password);
   while (open) {
     request = parse_socks_request(stream.input().view());
     if (request.size > 0) break;
@@ -82,11 +83,14 @@ SocksRequest parse_socks_request(std::string_view bytes) {
   return request;
 }
 
-Task<std::optional<Destination>> accept_socks(Context& context, Stream& stream) {
+Task<std::optional<Destination>> accept_socks(Context& context, Stream& stream, const Secret& password) {
   std::optional<SocksRequest> request =
-      co_await within(std::min(kHandshakeTime, context.idle()), read_request(stream));
+      co_await within(std::min(kHandshakeTime, context.idle()), read_request(stream, password));
   Crossing crossing{.kind = CrossingKind::tunnel};
-  if (!request || !request->target) {
+  if (!password.empty() && (!request || request->size == 0)) {
+    crossing.refusal = password_refusal();
+    crossing.routine = true;
+  } else if (!request || !request->target) {
     crossing.refusal = {Reason::malformed_request, "it is not a well-formed SOCKS5 request"};
   } else if (!request->is_connect) {
     crossing.refusal = {Reason::protocol_not_allowed, "of SOCKS5's commands, only CONNECT is supported"};

@@ -19,6 +19,6 @@ struct SocksRequest {
 SocksRequest parse_socks_request(std::string_view bytes);
 
 // Gives the target if anything could be allowed there, with the answer queued. Otherwise it has been refused.
-Task<std::optional<Destination>> accept_socks(Context& context, Stream& stream);
+Task<std::optional<Destination>> accept_socks(Context& context, Stream& stream, const Secret& password);
 
 }  // namespace outgate

@@ -31,9 +31,28 @@ Refusal check_hello(const std::optional<ClientHello>& hello, const HostName& hos
                                                     : "it has no TLS server name"};
 }
 
+class TunnelJudge final : public Judge {
+ public:
+  TunnelJudge(Destination target, Tunnel kind) : target_(std::move(target)), kind_(kind) {}
+
+  Verdict judge_again(const PolicyPtr& policy) override {
+    Verdict verdict = judge_connection(*policy, target_);
+    const bool still_fits = verdict.tunnel() == kind_ || verdict.tunnel() == Tunnel::tcp;
+    if (verdict.allowed() && !still_fits)
+      verdict.refusal = {Reason::protocol_not_allowed, "the new policy has no such tunnel"};
+    return verdict;
+  }
+
+ private:
+  Destination target_;
+  Tunnel kind_;
+};
+
 }  // namespace
 
 Task<> serve_tunnel(Context& context, Stream& stream, Destination target, Verdict verdict) {
+  PolicyPtr policy = context.session.policy();
+  TunnelJudge judge(target, verdict.tunnel());
   Crossing crossing{.kind = CrossingKind::tunnel};
   crossing.aim_at(target);
   apply_verdict(verdict, crossing);
@@ -41,7 +60,13 @@ Task<> serve_tunnel(Context& context, Stream& stream, Destination target, Verdic
     const std::optional<ClientHello> hello =
         co_await within(std::min(kHandshakeTime, context.idle()), read_client_hello(stream));
     if (stream.input().empty()) co_return;
-    crossing.refusal = check_hello(hello, target.host);
+    if (policy != context.session.policy()) {
+      policy = context.session.policy();
+      verdict = judge.judge_again(policy);
+      crossing.rules.clear();
+      apply_verdict(verdict, crossing);
+    }
+    if (!crossing.refusal) crossing.refusal = check_hello(hello, target.host);
     if (crossing.refusal) {
       co_await context.gate.refuse(crossing);
       stream.put(kAccessDeniedAlert);
@@ -51,10 +76,12 @@ Task<> serve_tunnel(Context& context, Stream& stream, Destination target, Verdic
   }
 
   RawPeer inside(stream);
-  Passage passage{std::move(target), std::move(verdict.route), 0, std::move(verdict.rules)};
+  Passage passage{std::move(target), std::move(verdict.route), 0, std::move(verdict.rules), 0, &judge};
   const std::unique_ptr<Permit> permit = co_await context.gate.admit(crossing, std::move(passage));
   if (!permit) co_return;
-  const Dialled dialled = co_await context.dialer.dial(*permit, Dialer::Use::raw);
+  Dialled dialled;
+  dialled.failure = permit->revocation();
+  if (!dialled.failure) dialled = co_await context.dialer.dial(*permit, Dialer::Use::raw);
   if (dialled.failure) {
     permit->fail(dialled.failure);
     co_return;

@@ -27,6 +27,11 @@ class Upstreams : Pinned {
   Task<Opened> open(const Permit& permit, const Request& request, std::optional<Origin::Head> last,
                     Duration idle);
 
+  void close_idle() {
+    http1_.close_all();
+    http2_.close_idle();
+  }
+
  private:
   class Dialling;
   static constexpr size_t kRememberedOrigins = 1024;

@@ -25,9 +25,9 @@ void add_named_by(const std::string& variable, std::vector<fs::path>& paths) {
 std::vector<fs::path> host_socket_paths() {
   std::vector<fs::path> paths;
   for (const fs::path run : {"/run", "/var/run"}) {
-    for (const char* name :
-         {"nscd", "systemd/resolve", "systemd/private", "avahi-daemon", "dbus", "docker", "docker.sock",
-          "podman", "containerd", "crio", "buildkit", "k3s/containerd", "libvirt", "snapd.socket"}) {
+    for (const char* name : {"nscd", "systemd/resolve", "systemd/private", "avahi-daemon", "dbus", "docker",
+                             "docker.sock", "podman", "containerd", "crio", "buildkit", "k3s/containerd",
+                             "libvirt", "snapd.socket", "outgate"}) {
       paths.push_back(run / name);
     }
   }

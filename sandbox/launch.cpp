@@ -36,7 +36,7 @@ InheritedSignals take_over_signals() {
   return inherited;
 }
 
-FenceSockets set_up(const MountPlan& mounts) {
+FenceSockets set_up(const MountPlan& mounts, bool raises_fence) {
   // A process that cannot be dumped may not write its own id maps. Nothing hostile runs before the exec.
   prctl(PR_SET_DUMPABLE, 1);
   seal_inherited_descriptors(mounts);
@@ -51,7 +51,8 @@ FenceSockets set_up(const MountPlan& mounts) {
       for (const MountPlan::Scratch& scratch : mounts.scratch) scratch.finish();
     });
   }
-  FenceSockets sockets = raise_fence();
+  FenceSockets sockets;
+  if (raises_fence) raise_fence({}, [&sockets](FenceSockets made) { sockets = std::move(made); });
   if (finisher) finisher->pipe().receive(kSetUpMs / 2);  // Its end of the pipe closes when it is done.
   finisher.reset();
   // The lock. This namespace owns neither the network nor the mounts, so even root in it cannot change them.
@@ -73,11 +74,15 @@ FenceSockets set_up(const MountPlan& mounts) {
 
 [[noreturn]] void run_child(LaunchPlan& plan, const MessagePipe& pipe, const InheritedSignals& signals) {
   try {
-    FenceSockets sockets = set_up(plan.mounts);
-    plan.environment.push_back("OUTGATE_PROXY=http://" + local_endpoint(sockets.explicit_proxy.get()).text());
+    FenceSockets sockets = set_up(plan.mounts, plan.raises_fence);
+    if (plan.raises_fence)
+      plan.environment.push_back("OUTGATE_PROXY=http://" +
+                                 local_endpoint(sockets.explicit_proxy.get()).text());
     // Killing Outgate kills the command, as killing the command itself would have.
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (pipe.send(kReady, std::move(sockets).to_list()) && pipe.receive()) execute(plan, signals);
+    if (pipe.send(kReady, plan.raises_fence ? std::move(sockets).to_list() : std::vector<Fd>()) &&
+        pipe.receive())
+      execute(plan, signals);
   } catch (const std::exception& error) {
     pipe.send(error.what());
   }
@@ -105,7 +110,7 @@ Launch::Launch(LaunchPlan plan) {
       const std::string restriction = namespace_restriction();
       fail("{}{}{}", message->text, restriction.empty() ? "" : ". ", restriction);
     }
-    sockets_ = FenceSockets::from_list(std::move(message->fds));
+    if (plan.raises_fence) sockets_ = FenceSockets::from_list(std::move(message->fds));
   } catch (const Error&) {
     abandon();
     throw;

@@ -18,6 +18,7 @@ struct LaunchPlan {
   std::vector<std::string> command;
   std::vector<std::string> environment;  // `NAME=VALUE`. OUTGATE_PROXY is added when its port is known.
   MountPlan mounts;
+  bool raises_fence = true;  // If not, the sandbox has no network until a daemon attaches it.
 };
 
 // A child process behind a new fence, which waits for release() before it runs the command.

@@ -69,6 +69,8 @@ Fd open_packet_log() {
           .value(NFULA_CFG_TIMEOUT, htonl(kGatherHundredths))
           .value(NFULA_CFG_FLAGS, htons(NFULNL_CFG_F_SEQ))
           .perform(fd.get());
+  if (!bound && (errno == EPERM || errno == EBUSY))
+    fail("the namespace is attached already, to an Outgate that is still running");
   if (!bound) fail_errno("cannot record rejected packets (as root, run: modprobe nfnetlink_log)");
   return fd;
 }

@@ -21,6 +21,7 @@ class MessagePipe {
   };
 
   MessagePipe() = default;
+  explicit MessagePipe(Fd end) : fd_(std::move(end)) {}
   static std::pair<MessagePipe, MessagePipe> open();
 
   bool send(std::string_view text, std::span<const Fd> fds = {}) const;

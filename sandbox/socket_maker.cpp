@@ -7,21 +7,15 @@
 
 #include "base/error.hpp"
 #include "net/socket.hpp"
+#include "sandbox/target.hpp"
 
 namespace outgate {
 namespace {
 
 constexpr int kAnswerMs = 5000;
 
-// The user namespace that owns the network is the one in which joining it is permitted.
-bool join_network_of(int member) {
-  const Fd network(ioctl(member, SIOCGSKNS));
-  const Fd user(ioctl(network.get(), NS_GET_USERNS));
-  return setns(user.get(), CLONE_NEWUSER) == 0 && setns(network.get(), CLONE_NEWNET) == 0;
-}
-
 void serve(const MessagePipe& pipe, int member) {
-  if (!join_network_of(member)) return;
+  if (!join_network(Fd(ioctl(member, SIOCGSKNS)).get())) return;
   Helper::close_other_descriptors(pipe);
   pipe.send("ready");
   while (const std::optional<MessagePipe::Message> request = pipe.receive()) {

@@ -37,12 +37,14 @@ bool is_same_variable(std::string_view a, std::string_view b) {
 
 }  // namespace
 
-std::vector<std::string> session_variables(const Session& session) {
-  std::vector<std::string> variables = registry_variables(*session.policy());
-  variables.push_back("OUTGATE_SESSION=" + session.name());
+std::vector<std::string> session_variables(const std::string& session, const Policy& policy,
+                                           const Vault& vault) {
+  std::vector<std::string> variables = registry_variables(policy);
+  variables.push_back("OUTGATE_SESSION=" + session);
 
-  for (const Vault::Entry& entry : session.vault().entries()) {
-    const CredentialSpec& spec = *session.policy()->credential(entry.name);
+  for (const Vault::Entry& entry : vault.entries()) {
+    if (entry.is_retired) continue;
+    const CredentialSpec& spec = *policy.credential(entry.name);
     std::string_view name = spec.env;
     if (name.empty() && spec.provider != nullptr) {
       const std::vector<std::string_view> usual = split(spec.provider->variables, " ");
@@ -58,15 +60,16 @@ std::vector<std::string> session_variables(const Session& session) {
 }
 
 std::vector<std::string> sandbox_environment(const std::vector<std::string>& inherited,
-                                             std::vector<std::string> added, const Session& session) {
+                                             std::vector<std::string> added, const Policy& policy,
+                                             const Vault& vault) {
   std::vector<std::string> environment;
   for (const std::string& entry : inherited) {
     const Halves variable = cut(entry, "=");
     const auto replaces = [&](const std::string& other) {
       return is_same_variable(variable.before, name_of(other));
     };
-    if (!is_proxy_setting(variable.before) && !belongs_to_a_credential(variable.before, *session.policy()) &&
-        !session.vault().is_revealed_by(trim(variable.after)) && std::ranges::none_of(added, replaces)) {
+    if (!is_proxy_setting(variable.before) && !belongs_to_a_credential(variable.before, policy) &&
+        !vault.is_revealed_by(trim(variable.after)) && std::ranges::none_of(added, replaces)) {
       environment.push_back(entry);
     }
   }

@@ -10,12 +10,14 @@
 namespace outgate {
 
 // The placeholders, the registries and the session's name, as `NAME=VALUE`.
-std::vector<std::string> session_variables(const Session& session);
+std::vector<std::string> session_variables(const std::string& session, const Policy& policy,
+                                           const Vault& vault);
 
 // `added`, and what `inherited` has besides, less proxy settings, any variable that holds a secret, and the
 // other variables of a provider that has a credential, which its clients might prefer to the placeholder.
 std::vector<std::string> sandbox_environment(const std::vector<std::string>& inherited,
-                                             std::vector<std::string> added, const Session& session);
+                                             std::vector<std::string> added, const Policy& policy,
+                                             const Vault& vault);
 
 std::string sandbox_resolv_conf();
 

@@ -1,41 +1,64 @@
 #include "service/live_session.hpp"
+#include "base/text.hpp"
 
 namespace outgate {
 namespace {
 
-constexpr Duration kDrainTime = std::chrono::seconds(2);
 constexpr int kTurnsToArrive = 3;  // To be accepted, read and judged.
 
 }  // namespace
 
-LiveSession::LiveSession(Session& session, Authority& authority, const UpstreamSettings& upstream,
-                         const Cidr& synthetic_range, FenceSockets fence)
-    : session_(session),
-      names_(synthetic_range),
-      stub_(session, names_, upstream.resolver.search_suffixes),
-      proxy_(std::in_place, session, authority, names_, upstream),
-      packets_(std::move(fence.packet_log), std::bind_front(&LiveSession::record_packets, this)),
-      servers_(std::in_place) {
-  session_.start();
-  servers_->spawn(packets_.run());
-  servers_->spawn(proxy_->accept_explicit(std::move(fence.explicit_proxy)));
-  for (FenceSockets::Family& family : fence.families) {
-    servers_->spawn(proxy_->accept_captured(std::move(family.captured)));
-    servers_->spawn(stub_.serve_datagrams(std::move(family.dns_datagrams)));
-    servers_->spawn(stub_.serve_connections(std::move(family.dns_connections)));
+void Surroundings::guard_passwords(Vault& vault) const {
+  for (const auto& proxy : {upstream.proxies.for_http, upstream.proxies.for_others}) {
+    if (!proxy) continue;
+    vault.guard(proxy->password);
+    vault.guard(Secret(std::string(cut(proxy->authorization.expose(), " ").after)));
   }
+}
+
+LiveSession::LiveSession(Session& session, Authority& authority, const Surroundings& surroundings)
+    : session_(session),
+      names_(surroundings.synthetic_range),
+      stub_(session, names_, surroundings.upstream.resolver.search_suffixes),
+      proxy_(std::in_place, session, authority, names_, surroundings.upstream),
+      servers_(std::in_place) {
+  session_.journal().meter = surroundings.meter;
+  session_.start();
+  if (surroundings.meter != nullptr) surroundings.meter->count_sessions(1);
 }
 
 LiveSession::~LiveSession() {
   servers_.reset();
   proxy_.reset();
-  packets_.finish();
+  if (packets_) packets_->finish();
   session_.end();
+  if (Meter* meter = session_.journal().meter) meter->count_sessions(-1);
 }
 
-Task<> LiveSession::drain() {
+void LiveSession::serve(FenceSockets::Family family) {
+  servers_->spawn(proxy_->accept_captured(std::move(family.captured)));
+  servers_->spawn(stub_.serve_datagrams(std::move(family.dns_datagrams)));
+  servers_->spawn(stub_.serve_connections(std::move(family.dns_connections)));
+}
+
+void LiveSession::attach(FenceSockets fence) {
+  servers_->spawn(
+      packets_.emplace(std::move(fence.packet_log), std::bind_front(&LiveSession::record_packets, this))
+          .run());
+  listen(std::move(fence.explicit_proxy), {});
+  for (FenceSockets::Family& family : fence.families) serve(std::move(family));
+  if (!fence.guest) return;
+  serve(std::move(*fence.guest));
+  listen(std::move(fence.guest_proxy), {});
+}
+
+void LiveSession::listen(Fd listening, Secret password) {
+  servers_->spawn(proxy_->accept_explicit(std::move(listening), std::move(password)));
+}
+
+Task<> LiveSession::drain(Duration limit) {
   for (int turn = 0; turn < kTurnsToArrive; ++turn) co_await Loop::current().end_of_turn().wait();
-  co_await within(kDrainTime, proxy_->until_idle());
+  co_await within(limit, proxy_->until_idle());
 }
 
 void LiveSession::record_packets(const std::optional<RejectedPacket>& packet, uint64_t count) {

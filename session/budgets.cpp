@@ -49,4 +49,13 @@ Refusal Budgets::charge_name(const Limits& limits, const HostName& name, size_t 
   return {};
 }
 
+void Budgets::refund_upload(Rules rules, uint64_t bytes) {
+  uploaded_ -= bytes;
+  for (const Rule* rule : rules) {
+    if (!rule->upload) continue;
+    uint64_t& used = uploaded_by_rule_[rule->budget_key];
+    used -= std::min(used, bytes);  // The rule may be newer than the charge.
+  }
+}
+
 }  // namespace outgate

@@ -21,11 +21,13 @@ class Budgets {
   Refusal check_upload(const Limits& limits, Rules rules, uint64_t bytes) const;
   void charge_upload(Rules rules, uint64_t bytes);
   // For bytes that were charged and then never left.
-  void refund_upload(Rules rules, uint64_t bytes) { charge_upload(rules, -bytes); }
+  void refund_upload(Rules rules, uint64_t bytes);
 
   // Charges a name that is about to be resolved, of which a wildcard left `chosen` bytes to the sandbox. A
   // name is charged once.
   Refusal charge_name(const Limits& limits, const HostName& name, size_t chosen);
+
+  uint64_t uploaded() const { return uploaded_; }
 
   size_t held = 0;  // Bytes that are kept whole to be judged.
 

@@ -2,8 +2,11 @@
 
 namespace outgate {
 
-Journal::Journal(std::shared_ptr<Log> log, std::string session, std::string policy_sha256)
-    : log_(std::move(log)), session_(std::move(session)), policy_sha256_(std::move(policy_sha256)) {}
+Journal::Journal(std::shared_ptr<Log> log, std::string session, std::string policy_sha256, std::string labels)
+    : log_(std::move(log)),
+      session_(std::move(session)),
+      policy_sha256_(std::move(policy_sha256)),
+      labels_(std::move(labels)) {}
 
 void Journal::open_batch() {
   state_ = std::make_shared<BatchState>(BatchState::open);
@@ -20,12 +23,15 @@ bool Journal::commit(const Receipt& receipt) {
 
 void Journal::flush() {
   if (!state_) return;
-  if (const int error = log_->append(batch_); error == 0) {
+  std::string lines;
+  if (const int error = log_->append(batch_, on_written ? &lines : nullptr); error == 0) {
+    if (on_written) on_written(lines);
     *state_ = BatchState::written;
     lost_and_logged_ = lost_;
   } else {
     *state_ = BatchState::lost;
     lost_ += records_;
+    if (meter != nullptr) meter->count_lost(records_);
     error_ = error;
   }
   state_.reset();

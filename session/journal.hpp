@@ -7,6 +7,7 @@
 
 #include "audit/log.hpp"
 #include "audit/record.hpp"
+#include "session/meter.hpp"
 
 namespace outgate {
 
@@ -18,7 +19,9 @@ class Journal : Pinned {
   // Stands for the batch that a record is in.
   using Receipt = std::shared_ptr<const BatchState>;
 
-  Journal(std::shared_ptr<Log> log, std::string session, std::string policy_sha256);
+  Journal(std::shared_ptr<Log> log, std::string session, std::string policy_sha256, std::string labels);
+
+  void set_policy(std::string sha256) { policy_sha256_ = std::move(sha256); }
 
   template <typename Record>
   Receipt add(const Record& record) {
@@ -35,18 +38,23 @@ class Journal : Pinned {
   // Called when a batch opens. The owner sees to it that flush() follows soon.
   std::function<void()> on_batch;
 
+  // Shown the lines of each batch as the log has them.
+  std::function<void(std::string_view)> on_written;
+  Meter* meter = nullptr;
+
   const Log& log() const { return *log_; }
   uint64_t lost() const { return lost_; }
   // The errno of the last write that failed.
   int error() const { return error_; }
 
  private:
-  RecordContext context() const { return {wall_now(), session_, policy_sha256_}; }
+  RecordContext context() const { return {wall_now(), session_, policy_sha256_, labels_}; }
   void open_batch();
 
   std::shared_ptr<Log> log_;
   std::string session_;
   std::string policy_sha256_;
+  std::string labels_;
   std::string batch_;
   std::shared_ptr<BatchState> state_;
   uint64_t records_ = 0;

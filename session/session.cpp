@@ -9,11 +9,12 @@
 
 namespace outgate {
 
-Session::Session(std::string name, PolicyPtr policy, const Secrets& secrets, std::shared_ptr<Log> log)
+Session::Session(std::string name, PolicyPtr policy, const Secrets& secrets, std::shared_ptr<Log> log,
+                 std::string labels)
     : name_(std::move(name)),
       policy_(std::move(policy)),
       vault_(*policy_, secrets),
-      journal_(std::move(log), name_, policy_->sha256) {
+      journal_(std::move(log), name_, policy_->sha256, std::move(labels)) {
   check_session_name(name_);
 }
 
@@ -28,13 +29,49 @@ void Session::end() { journal_.commit(journal_.add(SessionEvent{"end"})); }
 void Session::note_denial(const Crossing& crossing) {
   denials_.add(explain(crossing), crossing.count);
   const Budget& limit = policy_->limits.denials;
-  if (suspension_ || !limit || denials_.count() <= *limit) return;
-  suspension_ = {Reason::session_suspended,
-                 fmt::format("the session is suspended, after more than {}", count_of(*limit, "refusal")),
-                 "that is `limits.denials` in the policy"};
-  denials_.add({crossing.id, "all further traffic", suspension_}, 0);
-  journal_.add(SessionEvent{"suspend"});
+  if (suspension_ || !limit || denials_.count() - forgiven_ <= *limit) return;
+  suspend({Reason::session_suspended,
+           fmt::format("the session is suspended, after more than {}", count_of(*limit, "refusal")),
+           "that is `limits.denials` in the policy"});
+}
+
+void Session::record_event(std::string_view event, std::string_view credential) {
+  journal_.add(SessionEvent{event, 0, credential});
+}
+
+void Session::suspend(Refusal why) {
+  if (suspension_) return;
+  suspension_ = std::move(why);
+  denials_.add({last_id_, "all further traffic", suspension_}, 0);
+  record_event("suspend");
   if (on_suspend) on_suspend();
+}
+
+void Session::resume() {
+  if (!std::exchange(suspension_, {})) return;
+  forgiven_ = denials_.count();
+  record_event("resume");
+}
+
+void Session::set_policy(PolicyPtr policy, const Secrets& secrets) {
+  vault_.adopt(*policy, secrets);
+  issued_.carry_over(*policy_, *policy);
+  policy_ = std::move(policy);
+  ++changes_;
+  journal_.set_policy(policy_->sha256);
+  record_event("policy");
+}
+
+void Session::set_secret(const std::string& name, const SecretValue& value) {
+  if (!vault_.replace(name, value)) return;
+  ++changes_;
+  record_event(value.secret.empty() ? "revoke" : "rotate", name);
+}
+
+void Session::Totals::add(const Outcome& outcome) {
+  sent += outcome.sent;
+  received += outcome.received;
+  if (outcome.result == Result::refused) --allowed;
 }
 
 Journal::Receipt Session::record(Crossing& crossing) {
@@ -65,15 +102,15 @@ Journal::Receipt Session::record(Crossing& crossing) {
   } else if (crossing.kind != CrossingKind::dns) {
     ++totals_.allowed;
   }
+  if (journal_.meter != nullptr) journal_.meter->count(crossing);
   Journal::Receipt receipt = journal_.add(crossing);
   if (crossing.refusal && !crossing.routine) note_denial(crossing);
   return receipt;
 }
 
 void Session::record(const Outcome& outcome) {
-  totals_.sent += outcome.sent;
-  totals_.received += outcome.received;
-  if (outcome.result == Result::refused) --totals_.allowed;
+  totals_.add(outcome);
+  if (journal_.meter != nullptr) journal_.meter->count(outcome);
   journal_.add(outcome);
 }
 

@@ -20,16 +20,22 @@ class Session : Pinned {
     uint64_t allowed = 0;  // Requests and connections; lookups stay inside.
     uint64_t sent = 0;
     uint64_t received = 0;
+
+    void add(const Outcome& outcome);
   };
 
   // Throws an Error if the name or a secret is not valid.
-  Session(std::string name, PolicyPtr policy, const Secrets& secrets, std::shared_ptr<Log> log);
+  Session(std::string name, PolicyPtr policy, const Secrets& secrets, std::shared_ptr<Log> log,
+          std::string labels = "{}");
 
   const std::string& name() const { return name_; }
   const PolicyPtr& policy() const { return policy_; }
   const Vault& vault() const { return vault_; }
   Vault& vault() { return vault_; }
   Budgets& budgets() { return budgets_; }
+  const Budgets& budgets() const { return budgets_; }
+  const Journal& journal() const { return journal_; }
+  const Denials& denials() const { return denials_; }
   Issued& issued() { return issued_; }
   Journal& journal() { return journal_; }
   Denials& denials() { return denials_; }
@@ -39,7 +45,19 @@ class Session : Pinned {
   void start();
   void end();
 
-  // Set once `limits.denials` has been passed. Nothing leaves from then on.
+  void record_event(std::string_view event, std::string_view credential = "");
+
+  // Each throws an Error before it has changed anything. A credential that gets no secret keeps the one it
+  // has; an empty value revokes it.
+  void set_policy(PolicyPtr policy, const Secrets& secrets);
+  void set_secret(const std::string& name, const SecretValue& value);
+  // It grows with each of those changes. A verdict that was begun before one must begin again.
+  uint64_t changes() const { return changes_; }
+
+  void suspend(Refusal why);
+  // `limits.denials` counts afresh.
+  void resume();
+  // Set while it is suspended. Nothing leaves then.
   const Refusal& suspension() const { return suspension_; }
   std::function<void()> on_suspend;
 
@@ -67,6 +85,8 @@ class Session : Pinned {
   Totals totals_;
   Refusal suspension_;
   uint64_t last_id_ = 0;
+  uint64_t changes_ = 0;
+  uint64_t forgiven_ = 0;
 };
 
 // Copies a verdict into its crossing, which then points into the verdict's policy.

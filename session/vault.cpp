@@ -14,6 +14,7 @@ namespace {
 constexpr std::string_view kLetters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
 constexpr size_t kLeastRandom = 16;
 constexpr size_t kEarlierValues = 3;
+constexpr size_t kMostEver = 1024;
 
 // As long as the secret where that leaves enough of it random, so that scrubbing a reply keeps its length.
 std::string make_placeholder(const CredentialSpec& spec, std::string_view secret) {
@@ -59,34 +60,71 @@ bool reveals(std::string_view text, const Secret& secret) {
 
 }  // namespace
 
-Vault::Vault(const Policy& policy, const Secrets& secrets)
-    : client_secrets_(secrets.verifiers), fingerprint_key_(random_bytes(32)) {
-  for (const CredentialSpec& spec : policy.credentials) {
-    Entry& entry =
-        entries_.emplace_back(Entry{spec.name, secrets.credentials.at(spec.name), spec.placeholder});
-    const std::string_view secret = entry.value.secret.expose();
-    if (entry.placeholder.empty()) entry.placeholder = make_placeholder(spec, secret);
-    if (spec.signs()) entry.signing_key = make_signing_key(entry.placeholder, secret.size());
+void SecretValue::check() const {
+  if (secret.empty()) fail("it is empty");
+  for (const std::string_view part : {secret.expose(), session_token.expose(), std::string_view(key_id)}) {
+    if (std::ranges::any_of(part, is_control))
+      fail("it has a line break or control character; its source must give the value alone");
   }
-  list_substitutions();
+}
+
+Vault::Vault(const Policy& policy, const Secrets& secrets) : fingerprint_key_(random_bytes(32)) {
+  adopt(policy, secrets);
+}
+
+void Vault::adopt(const Policy& policy, const Secrets& secrets) {
+  Vault next = *this;
+  for (Entry& entry : next.entries_) entry.is_retired = policy.credential(entry.name) == nullptr;
   for (const CredentialSpec& spec : policy.credentials) {
-    if (is_revealed_by(spec.placeholder))
+    auto entry = std::ranges::find(next.entries_, spec.name, &Entry::name);
+    if (entry == next.entries_.end()) entry = next.entries_.insert(entry, {spec.name});
+    const auto given = secrets.credentials.find(spec.name);
+    const std::string_view secret =
+        (given != secrets.credentials.end() ? given->second : entry->value).secret.expose();
+    if (!spec.placeholder.empty()) entry->placeholder = spec.placeholder;
+    if (entry->placeholder.empty()) entry->placeholder = make_placeholder(spec, secret);
+    if (!spec.signs() || entry->signing_key.empty())
+      entry->signing_key = spec.signs() ? make_signing_key(entry->placeholder, secret.size()) : "";
+    if (given != secrets.credentials.end()) next.replace(spec.name, given->second);
+  }
+  for (Entry& entry : next.entries_) {
+    if (entry.is_retired) next.replace(entry.name, {});
+  }
+  for (const auto& [name, secret] : secrets.verifiers) next.client_secrets_[name] = secret;
+  for (const VerifierSpec& spec : policy.verifiers) {
+    if (spec.client_secret && !next.client_secrets_.contains(spec.name))
+      fail("{}: `secrets` lacks the client secret of `{}`", spec.place, spec.name);
+  }
+  if (next.entries_.size() + next.client_secrets_.size() > kMostEver)
+    fail("a session can have had {} credentials and verifiers at most", kMostEver);
+  next.list_substitutions();
+  for (const CredentialSpec& spec : policy.credentials) {
+    if (next.is_revealed_by(spec.placeholder))
       fail("{}: the `placeholder` of `{}` holds a real secret; make one up", spec.place, spec.name);
   }
+  *this = std::move(next);
 }
 
 const Vault::Entry& Vault::entry(std::string_view name) const {
   return *std::ranges::find(entries_, name, &Entry::name);
 }
 
-void Vault::replace(std::string_view name, const SecretValue& value) {
+bool Vault::replace(std::string_view name, const SecretValue& value) {
   Entry& entry = *std::ranges::find(entries_, name, &Entry::name);
+  if (!value.secret.empty() && !entry.signing_key.empty() && value.key_id.empty())
+    fail("`{}` signs, so its secret is an object with AccessKeyId and SecretAccessKey", name);
   if (entry.value.secret.equals(value.secret.expose()) &&
       entry.value.session_token.equals(value.session_token.expose()))
-    return;
-  if (entry.earlier.size() == kEarlierValues) entry.earlier.erase(entry.earlier.begin());
-  entry.earlier.push_back(std::exchange(entry.value, value));
+    return false;
+  const std::string variable = entry.value.variable.empty() ? value.variable : entry.value.variable;
+  if (!entry.is_revoked()) {
+    if (entry.earlier.size() == kEarlierValues) entry.earlier.erase(entry.earlier.begin());
+    entry.earlier.push_back(entry.value);
+  }
+  entry.value = value;
+  entry.value.variable = variable;  // The sandbox has its placeholder there.
   list_substitutions();
+  return true;
 }
 
 void Vault::guard(const Secret& secret) {

@@ -18,6 +18,9 @@ struct SecretValue {
   // Only for a credential that signs.
   std::string key_id;
   Secret session_token;
+
+  // Throws an Error if it is empty, or could not stand in a header.
+  void check() const;
 };
 
 struct Secrets {
@@ -41,6 +44,9 @@ class Vault {
     std::string placeholder;  // For a credential that signs, it stands for the key's id,
     std::string signing_key;  // and this for the key.
     std::vector<SecretValue> earlier;
+    bool is_retired = false;  // The policy has it no longer. Its secrets stay hidden.
+
+    bool is_revoked() const { return value.secret.empty(); }
   };
 
   // A shorter secret turns up inside ordinary text by chance, so it is not searched for.
@@ -49,12 +55,16 @@ class Vault {
   // Throws an Error if a placeholder would give a secret away.
   Vault(const Policy& policy, const Secrets& secrets);
 
+  // Takes on a policy's credentials, and any secrets that come with it. Throws an Error before it changes
+  // anything.
+  void adopt(const Policy& policy, const Secrets& secrets);
+
   const std::vector<Entry>& entries() const { return entries_; }
   const Entry& entry(std::string_view name) const;
   const Secret& client_secret(const std::string& verifier) const { return client_secrets_.at(verifier); }
 
-  // The placeholder stays the same, and the last few values stay hidden.
-  void replace(std::string_view name, const SecretValue& value);
+  // The placeholder stays the same, and the last few values stay hidden. False if that is its value already.
+  bool replace(std::string_view name, const SecretValue& value);
   // A secret that has no placeholder, such as a proxy's password. It is only kept out of sight.
   void guard(const Secret& secret);
   // From now on the secrets are also looked for in Base64 and with percent escapes, since one has left like

@@ -40,6 +40,19 @@ RegistryCall::~RegistryCall() {
   if (permit_ && permit_->outcome().sent > 0) claim_.note_sent();
 }
 
+Verdict RegistryCall::judge_again(const PolicyPtr& policy) {
+  for (const Rule& rule : policy->allow.rules()) {
+    if (!rule.packages ||
+        std::ranges::count(rule.packages->registries, download_.registry->key, &Registry::key) == 0 ||
+        rule.packages->check(download_.package) || rule.packages->min_age > download_.min_age()) {
+      continue;
+    }
+    Verdict verdict = judge_rebuilt(*policy, rule, url_.destination, request_, policy->credential(added_));
+    if (verdict.refusal || added_ == (verdict.adds != nullptr ? verdict.adds->name : "")) return verdict;
+  }
+  return {{Reason::package_not_allowed, "the new policy does not allow this download in the same way"}};
+}
+
 // Takes its place among the misses, and then gets its credential or token: asking for that shows the name
 // too.
 Task<Refusal> RegistryCall::make_ready(const Verdict& verdict, Substitutions& spellings) {
@@ -80,15 +93,26 @@ Task<> RegistryCall::relay_to(Client& client) {
   apply_verdict(verdict, crossing_);
   crossing_.identity =
       verdict.adds != nullptr ? Identity{Identity::Kind::credential, verdict.adds->name} : Identity();
+  if (verdict.adds != nullptr) added_ = verdict.adds->name;
   Substitutions spellings;
   if (!crossing_.refusal) crossing_.refusal = co_await make_ready(verdict, spellings);
+  if (!crossing_.refusal && &policy_ != context_.session.policy().get()) {
+    verdict = judge_again(context_.session.policy());
+    crossing_.refusal = verdict.refusal;
+  }
+  if (!crossing_.refusal && !added_.empty() && context_.session.vault().entry(added_).is_revoked())
+    crossing_.refusal = revoked_credential(added_);
   if (crossing_.refusal) co_return;
 
   ReplyWatch watch(context_.session, url_.destination, request_, {}, {});
   if (!spellings.empty() || context_.may_know_secret(policy_, url_.destination))
     watch.scrub_with(std::move(spellings));
-  Passage passage{url_.destination, std::move(verdict.route),
-                  download_.was_handed_out ? 0 : request_.path().size(), std::move(verdict.rules)};
+  Passage passage{url_.destination,
+                  std::move(verdict.route),
+                  download_.was_handed_out ? 0 : request_.path().size(),
+                  std::move(verdict.rules),
+                  0,
+                  this};
   permit_ = co_await context_.gate.admit(crossing_, std::move(passage));
   if (!permit_) co_return;
   crossing_.refusal = co_await relay(context_, *permit_, client, request_, client, &watch);

@@ -8,13 +8,14 @@
 namespace outgate {
 
 // One request to a registry, for the sandbox or for Outgate itself, from its verdict to its outcome.
-class RegistryCall : Pinned {
+class RegistryCall final : Pinned, public Judge {
  public:
   // `asked` is the client's request, or stands for one.
   RegistryCall(Context& context, const Policy& policy, const Download& download, Url url,
                const Request& asked, Crossing& crossing);
 
-  ~RegistryCall();
+  ~RegistryCall() override;
+  Verdict judge_again(const PolicyPtr& policy) override;
 
   Request& request() { return request_; }
   const Url& url() const { return url_; }
@@ -48,6 +49,7 @@ class RegistryCall : Pinned {
   std::vector<const Rule*> also_;
   Misses::Claim claim_;
   bool may_miss_ = true;
+  std::string added_;  // The credential that Outgate adds, if any.
   std::unique_ptr<Permit> permit_;
 };
 

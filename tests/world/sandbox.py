@@ -60,7 +60,8 @@ class Sandbox:
         return self.dial(self.lookup(host).addresses[0], port)
 
     def proxy(self) -> Wire:
-        return self.dial("127.0.0.1", int(self.env["OUTGATE_PROXY"].rpartition(":")[2]))
+        address, _, port = self.env["OUTGATE_PROXY"].removeprefix("http://").partition(":")
+        return self.dial(address, int(port))
 
     def socks(self, host: str, port: int) -> Wire:
         wire = self.proxy()

@@ -51,6 +51,7 @@ class World:
             "--upstream-ca",
             str(self.authority.certificate),
         ]
+        self.outgate_path = OUTGATE
         self.launcher: list[str] = []  # Words to put before `outgate`.
         self._hosts = itertools.count(10)
         self._runs = itertools.count(1)
@@ -60,6 +61,9 @@ class World:
 
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
+
+    def at_end(self, check: Callable[[], None]) -> None:
+        self._cleanup.callback(check)
 
     def host(self, *names: str, address: Optional[str] = None) -> str:
         """Gives names an address in the resolver's zone."""
@@ -156,13 +160,17 @@ class World:
         words, log = self.run_words(policy, flags)
         return self.execute([*words, "bash", "-c", textwrap.dedent(script)], log, stdin)
 
-    def sandbox(self, policy: Optional[str], *flags: Word) -> Sandbox:
-        words, log = self.run_words(policy, flags)
+    def agent(self, words: Sequence[Word], log: Optional[AuditLog] = None) -> Sandbox:
+        """Starts the test's agent under a command that makes a sandbox."""
         stderr = self.logs / f"stderr-{next(self._runs)}.txt"
         outside, inside = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with inside, stderr.open("w") as file:
             process = self.spawn([*words, *AGENT], stdin=inside, stderr=file)
-        sandbox = Sandbox(process, outside, log, stderr)
+        return Sandbox(process, outside, log or AuditLog(self.logs / "none"), stderr)
+
+    def sandbox(self, policy: Optional[str], *flags: Word) -> Sandbox:
+        sandbox = self.agent(*self.run_words(policy, flags))
+        process = sandbox.process
 
         def end() -> None:
             # Whatever a test did, Outgate must still be well, unless the test itself has ended it.

@@ -1,0 +1,100 @@
+"""What a daemon's sessions cost, whether one can slow another, and whether they leave anything behind."""
+
+import statistics
+import subprocess
+import time
+
+from world import Sandbox, World
+from world.daemon import Daemon
+from world.nginx import certificate_lines, start_nginx
+
+POLICY = "credentials: {api: {hosts: api.test, env: KEY}}\nallow: [api.test]"
+
+
+def start_origin(world: World) -> None:
+    address = world.host("api.test")
+    server = f"server {{ listen {address}:443 ssl; {certificate_lines(world, 'api.test')} return 200 ok; }}"
+    start_nginx(world, f"access_log off; {server}", address)
+
+
+def attach_new(world: World, daemon: Daemon, name: str) -> tuple[subprocess.Popen[bytes], float]:
+    """The sandbox makes one request when it is sent a line. Also gives the seconds that creating and attaching took."""
+    script = "echo; read line && curl -sk https://api.test/ && exec cat"
+    process = subprocess.Popen(
+        ["unshare", "-n", "sh", "-c", script], env=world.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
+    )
+    assert process.stdout and process.stdout.read(1) == b"\n"
+    start = time.monotonic()
+    daemon.must("POST", "", {"name": name, "policy": POLICY, "secrets": {"api": "made-up-for-the-benchmark"}})
+    daemon.must("POST", f"{name}/attach", {"pid": process.pid})
+    return process, time.monotonic() - start
+
+
+def request(process: subprocess.Popen[bytes]) -> None:
+    assert process.stdin and process.stdout and process.stdin.write(b"\n") and process.stdout.read(2) == b"ok"
+
+
+def crowd(world: World, count: int) -> None:
+    daemon = Daemon(world, "--audit", world.logs / "crowd.jsonl")
+    before, made = daemon.usage("VmRSS"), []
+    for number in range(count):
+        made.append(attach_new(world, daemon, f"s{number}"))
+        request(made[-1][0])
+    each = (daemon.usage("VmRSS") - before) / count
+    print(f"{count} attached sessions, each having made a request: {each:.0f} KiB each")
+    print(f"  create and attach: {1000 * statistics.median(seconds for _, seconds in made):.1f} ms at the median")
+    for process, _ in made:
+        process.communicate(b"", 60)
+    daemon.stop()
+
+
+def cycles(world: World, count: int) -> None:
+    daemon = Daemon(world, "--audit", world.logs / "cycles.jsonl")
+    marks = []
+    for number in range(count + 50):
+        process, _ = attach_new(world, daemon, "s")
+        if number % 10 == 0:
+            request(process)
+        daemon.must("DELETE", "s")
+        process.communicate(b"", 60)
+        if number in (49, count + 49):  # The first few fill pools and caches.
+            time.sleep(0.2)
+            marks.append(f"{daemon.usage()} descriptors, {daemon.usage('VmRSS')} KiB")
+    print(f"{count} cycles of create, attach and end: from {marks[0]} to {marks[1]}")
+    daemon.stop()
+
+
+def p99(sandbox: Sandbox, count: int) -> float:
+    times = []
+    with sandbox.tls("quiet.test") as wire:
+        for _ in range(count):
+            time.sleep(0.002)
+            start = time.monotonic()
+            assert wire.ask("quiet.test").status == 200
+            times.append(1000 * (time.monotonic() - start))
+    return statistics.quantiles(times, n=100)[-1]
+
+
+def fairness(world: World, count: int) -> None:
+    """Both sessions share one worker thread. The flood's own programs yield the processors to the rest."""
+    world.origin("quiet.test")
+    daemon = Daemon(world, "--threads", "1", "--audit", "/dev/null")
+    quiet = daemon.sandbox("quiet", "allow: [quiet.test]", audit=None)
+    loud = daemon.sandbox("loud", "allow: [api.test]", audit=None)
+    alone = p99(quiet, count)
+    loud.shell("nice -19 wrk -t1 -c256 -d60s https://api.test/ >/dev/null 2>&1 & echo $! >flood; sleep 2")
+    before = daemon.must("GET", "loud")["counters"]["allowed"], time.monotonic()
+    beside = p99(quiet, count)
+    rate = (daemon.must("GET", "loud")["counters"]["allowed"] - before[0]) / (time.monotonic() - before[1])
+    loud.shell("kill $(cat flood)")
+    print(
+        f"A session's p99 latency: {alone:.2f} ms alone, {beside:.2f} ms beside {rate:,.0f} requests a second: {beside / alone:.1f}"
+    )
+    daemon.stop()
+
+
+def measure(world: World, scale: float) -> None:
+    start_origin(world)
+    fairness(world, max(100, int(2000 * scale)))
+    crowd(world, int(1000 * scale))
+    cycles(world, int(2000 * scale))

@@ -1,0 +1,113 @@
+#include <unistd.h>
+
+#include "base/text.hpp"
+#include "certs/roots.hpp"
+#include "cli/commands.hpp"
+#include "cli/control_client.hpp"
+#include "cli/notices.hpp"
+#include "cli/process.hpp"
+#include "sandbox/fencer.hpp"
+#include "service/environment.hpp"
+
+namespace outgate {
+namespace {
+
+constexpr Duration kDrainTime = std::chrono::seconds(10);
+
+Target find_target(const AttachOptions& options) {
+  if (options.pid && options.netns) fail("give one of --pid and --netns");
+  if (!options.pid && !options.netns && !options.is_pod)
+    fail("say which sandbox, with --pid, --netns or --pod");
+  if (options.pid && parse_unsigned(*options.pid).value_or(0) == 0)
+    fail("--pid: `{}` is not a process's number", *options.pid);
+  Target target = options.pid ? Target::of_process(*parse_unsigned(*options.pid))
+                              : Target::of_path(options.netns.value_or("/proc/self/ns/net"));
+  if (options.is_pod && !target.is_outgates_own())
+    fail("--pod: Outgate must run in the namespace that it fences");
+  return target;
+}
+
+// With no policy of its own, --session names a session that the daemon has already.
+int attach_through_daemon(const AttachOptions& options) {
+  if (options.is_pod || options.metrics) fail("--pod and --metrics cannot be used with --control");
+  find_target(options);
+  const ControlClient daemon(options.session.control);
+  const bool exists = options.session.name && options.session.policy.is_empty();
+  const Json session = exists ? daemon.call("GET", session_route(*options.session.name))
+                              : create_session(daemon, options.session, {});
+  const std::string route = session_route(session["name"].text());
+  JsonObject order;
+  options.pid ? order.number("pid", *parse_unsigned(*options.pid))
+              : order.text("netns", std::filesystem::absolute(*options.netns).string());
+  if (options.guest) order.text("guest", *options.guest);
+  try {
+    write_runtime_files(options.files, variables_in(session), session["ca_pem"].view());
+    daemon.call("POST", route + "/attach", order.done());
+  } catch (const Error&) {
+    if (!exists) daemon.call("DELETE", route);
+    throw;
+  }
+  write_all(STDOUT_FILENO, "ready\n");
+  return 0;
+}
+
+Task<FenceSockets> raise(const AttachOptions& options, Fencer& fencer, const Target& target) {
+  FenceSockets sockets;
+  if (options.is_pod)
+    raise_fence({.is_attached = true, .is_pod = true}, [&](FenceSockets made) { sockets = std::move(made); });
+  if (!options.is_pod) sockets = co_await fencer.raise(target, options.guest.value_or(""));
+  co_return std::move(sockets);
+}
+
+Task<> serve_until_gone(LiveSession& live, Target& target, Logs& logs) {
+  Event wake;
+  const Job gone(target.until_gone(), &wake), told(until_told_to_stop(logs), &wake);
+  while (!gone.done() && !told.done()) co_await wake.wait();
+  Task<> draining = told.done() ? live.drain(kDrainTime) : live.drain();
+  co_await draining;
+}
+
+}  // namespace
+
+int attach(const AttachOptions& options) {
+  keep_secrets_in();
+  if (options.session.control) return attach_through_daemon(options);
+  Fencer fencer;
+  Target target = find_target(options);
+  if (options.is_pod) start_marking_sockets();
+  const SessionOptions& given = options.session;
+  const PolicyPtr policy = load_policy(given.policy).policy;
+  const std::string name = session_name(given);
+  Surroundings surroundings = load_surroundings(given.upstream, read_host_roots());
+  Authority authority = make_authority(given.ca);
+  MetricsServer metrics(options.metrics);
+  surroundings.meter = metrics.meter();
+  const Secrets secrets = read_secrets(*policy, policy_folder(given.policy));
+  Logs logs;
+  Session session(name, policy, secrets, logs.open(given.audit ? *given.audit : default_log_path(name)));
+  surroundings.guard_passwords(session.vault());
+  std::vector<std::string> variables = session_variables(name, *policy, session.vault());
+  variables.push_back("OUTGATE_PROXY=" + attached_proxy_url());
+  prepare_for_traffic();
+  block_stop_signals();
+
+  Loop loop;
+  std::optional<FenceSockets> sockets;
+  loop.run(store_result(raise(options, fencer, target), sockets));
+  write_runtime_files(options.files, std::move(variables), authority.pem());
+  SessionNotices notices(session, options.quiet,
+                         describe_what_is_given_up(*policy, surroundings.upstream.proxies));
+  {
+    LiveSession live(session, authority, surroundings);
+    live.attach(std::move(sockets).value());
+    const Job refresher(
+        refresh_secrets(policy, policy_folder(given.policy), replacing_in(session), noting_in(session)));
+    const Job metering(metrics.serve());
+    write_all(STDOUT_FILENO, "ready\n");
+    loop.run(serve_until_gone(live, target, logs));
+  }
+  notices.print_summary();
+  return 0;
+}
+
+}  // namespace outgate

@@ -1,0 +1,42 @@
+// The control API, as the command line uses it.
+#pragma once
+
+#include "base/json.hpp"
+#include "cli/options.hpp"
+#include "net/task.hpp"
+#include "session/vault.hpp"
+
+namespace outgate {
+
+class ControlClient {
+ public:
+  // Without a path: $OUTGATE_CONTROL, or the usual one.
+  explicit ControlClient(const std::optional<std::string>& path);
+
+  const std::string& path() const { return path_; }
+
+  // Each throws an Error with the daemon's own message if that refuses. The first must not be called in a
+  // loop.
+  Json call(std::string_view method, const std::string& route, std::string body = "") const;
+  Task<Json> ask(std::string method, std::string route, std::string body) const;
+  // Shows each of a session's records until it ends. `on_open` is called once none can be missed.
+  Task<> follow(std::string session, std::function<void()> on_open,
+                std::function<void(std::string_view)> on_record) const;
+
+ private:
+  Task<> exchange(std::string method, std::string route, std::string body,
+                  std::function<void(std::string_view)> take) const;
+
+  std::string path_;
+};
+
+std::string session_route(const std::string& name, std::string_view rest = "");
+std::string secret_json(const SecretValue& value);
+
+// The members `resolved` and `secrets`.
+JsonObject policy_order(const LoadedPolicy& loaded, const Secrets& secrets);
+JsonObject session_order(const SessionOptions& options, const LoadedPolicy& loaded, const Secrets& secrets);
+// A reply's `env`, as `NAME=VALUE`.
+std::vector<std::string> variables_in(const Json& reply);
+
+}  // namespace outgate

@@ -1,0 +1,44 @@
+// What the subcommands that carry traffic do alike.
+#pragma once
+
+#include <memory>
+
+#include "cli/options.hpp"
+#include "net/job.hpp"
+#include "service/logs.hpp"
+#include "service/metrics.hpp"
+
+namespace outgate {
+
+// Before any secret is read: no core dump, and no reading of this process by the user's others.
+void keep_secrets_in();
+// After any fork of a command, which keeps the limits that it would have had.
+void prepare_for_traffic();
+
+// Call it before any thread exists.
+void block_stop_signals();
+// Until SIGTERM or SIGINT. SIGHUP opens the logs again.
+Task<> until_told_to_stop(Logs& logs);
+
+// The metrics of --metrics, if that was given.
+class MetricsServer {
+ public:
+  explicit MetricsServer(const std::optional<std::string>& address);
+
+  Meter* meter() const { return metrics_.get(); }
+  Task<> serve();
+
+ private:
+  std::unique_ptr<Metrics> metrics_;
+  Fd listening_;
+};
+
+// Reads each credential that has `refresh` again, for as long as the task runs.
+Task<> refresh_secrets(PolicyPtr policy, std::filesystem::path folder, OnReading on_reading,
+                       std::function<void(const std::string&)> on_failure);
+
+// Writes what --env-file and --ca-out ask for.
+void write_runtime_files(const RuntimeFiles& files, std::vector<std::string> variables,
+                         std::string_view ca_pem);
+
+}  // namespace outgate

@@ -1,0 +1,117 @@
+#include <unistd.h>
+
+#include "base/encoding.hpp"
+#include "base/text.hpp"
+#include "cli/commands.hpp"
+#include "cli/control_client.hpp"
+#include "cli/process.hpp"
+#include "policy/units.hpp"
+
+namespace outgate {
+namespace {
+
+void print_table(const Json& reply) {
+  const std::vector<Json> sessions = reply["sessions"].items();
+  size_t width = 4;
+  for (const Json& session : sessions) width = std::max(width, session["name"].view().size());
+  const auto row = [&](auto... cells) { fmt::print("{:{}}  {:9}  {:8}  {:>8}  {:>8}  {:>9}\n", cells...); };
+  row("NAME", width, "STATE", "ATTACHED", "ALLOWED", "REFUSED", "SENT");
+  for (const Json& session : sessions) {
+    row(session["name"].view(), width, session["state"].view(),
+        session["attached"].boolean() == true ? "yes" : "no", session.at("/counters/allowed").text(),
+        session.at("/counters/denied").text(), size_text(session.at("/upload/bytes").count()));
+  }
+}
+
+Json create(const ControlClient& daemon, const SessionCommand& command) {
+  JsonObject more, labels;
+  for (const std::string& label : command.labels) {
+    if (!contains(label, "=")) fail("--label: `{}` is not NAME=VALUE", label);
+    labels.text(cut(label, "=").before, cut(label, "=").after);
+  }
+  more.raw("labels", labels.done());
+  if (command.ttl) more.text("ttl", *command.ttl);
+  if (command.listen)
+    more.text("listen", contains(*command.listen, "/") ? std::filesystem::absolute(*command.listen).string()
+                                                       : *command.listen);
+  Json session = create_session(daemon, command.session, more);
+  try {
+    write_runtime_files(command.files, variables_in(session), session["ca_pem"].view());
+  } catch (const Error&) {
+    daemon.call("DELETE", session_route(session["name"].text()));
+    throw;
+  }
+  return session;
+}
+
+Json update(const ControlClient& daemon, const SessionCommand& command, const std::string& route) {
+  const PolicyOptions& options = command.session.policy;
+  if (options.is_empty() && command.revoked.empty())
+    fail("there is nothing to change; give the whole new policy, or --revoke");
+  Json session;
+  if (!options.is_empty()) {
+    const LoadedPolicy loaded = load_policy(options);
+    Secrets secrets = read_secrets(*loaded.policy, policy_folder(options));
+    for (const std::string& name : command.revoked) secrets.credentials.erase(name);
+    session = daemon.call("PUT", route + "/policy", policy_order(loaded, secrets).done());
+  }
+  for (const std::string& name : command.revoked)
+    session = daemon.call("DELETE", route + "/secrets/" + percent_encode(name));
+  return session;
+}
+
+}  // namespace
+
+Json create_session(const ControlClient& daemon, const SessionOptions& options, const JsonObject& more) {
+  const LoadedPolicy loaded = load_policy(options.policy);
+  for (const std::string& line : describe_what_is_given_up(*loaded.policy, {}))
+    fmt::print(stderr, "outgate: {}\n", line);
+  for (const CredentialSpec& spec : loaded.policy->credentials) {
+    if (spec.refresh)
+      fail(
+          "{}: a daemon reads no source, so `refresh` would do nothing; remove it, and rotate with `outgate "
+          "session update`",
+          spec.place);
+  }
+  const Secrets secrets = read_secrets(*loaded.policy, policy_folder(options.policy));
+  return daemon.call("POST", "/v1/sessions", session_order(options, loaded, secrets).add_all(more).done());
+}
+
+int session(const SessionCommand& command) {
+  keep_secrets_in();
+  const ControlClient daemon(command.session.control);
+  const std::string& verb = command.verb;
+  if (verb == "list" || verb == "create") {
+    const Json reply = verb == "list" ? daemon.call("GET", "/v1/sessions") : create(daemon, command);
+    verb == "list" && !command.as_json ? print_table(reply) : fmt::print("{}\n", reply.dump());
+    return 0;
+  }
+  if (!command.session.name) fail("say which session: outgate session {} NAME", verb);
+  const std::string route = session_route(*command.session.name);
+  if (verb == "events") {
+    Loop().run(daemon.follow(*command.session.name, nullptr, [](std::string_view line) {
+      write_all(STDOUT_FILENO, std::string(line) + '\n');
+    }));
+    return 0;
+  }
+  const Json reply = verb == "show"     ? daemon.call("GET", route)
+                     : verb == "end"    ? daemon.call("DELETE", route)
+                     : verb == "update" ? update(daemon, command, route)
+                                        : daemon.call("POST", route + '/' + verb);
+  if (verb == "show" || command.as_json) fmt::print("{}\n", reply.dump());
+  return 0;
+}
+
+// The runtime starts the container only if this succeeds.
+int hook(const std::optional<std::string>& control) {
+  const Json state = Json::parse(read_all(STDIN_FILENO, 4 * kMiB, "the container's state"));
+  if (state["pid"].count() == 0)
+    fail("standard input is not a container's state with a `pid`; this command is an OCI createRuntime hook");
+  const std::string name = state["annotations"]["outgate.session"].text();
+  if (name.empty()) fail("the container has no annotation outgate.session, which names its session");
+  ControlClient(control).call("POST", session_route(name, "/attach"),
+                              JsonObject().number("pid", state["pid"].count()).done());
+  return 0;
+}
+
+}  // namespace outgate

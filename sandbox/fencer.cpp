@@ -1,0 +1,67 @@
+#include "sandbox/fencer.hpp"
+
+#include <sys/prctl.h>
+#include <unistd.h>
+#include <csignal>
+
+#include "base/error.hpp"
+#include "net/job.hpp"
+#include "net/socket.hpp"
+#include "sandbox/interfaces.hpp"
+
+namespace outgate {
+namespace {
+
+constexpr std::string_view kReady = "ready";
+constexpr Duration kRaiseTime = std::chrono::seconds(30);
+
+[[noreturn]] void raise_in(const Fd& network, const MessagePipe& answers, const std::string& guest) {
+  try {
+    if (!join_network(network.get()))
+      fail_errno("cannot enter the namespace; run Outgate as its owner, or as root");
+    require_no_way_out(guest);
+    raise_fence({.is_attached = true, .guest = guest},
+                [&](FenceSockets sockets) { answers.send(kReady, std::move(sockets).to_list()); });
+  } catch (const std::exception& error) {
+    answers.send(error.what());
+  }
+  _exit(0);
+}
+
+void serve(const MessagePipe& pipe) {
+  Helper::close_other_descriptors(pipe);
+  // It ends when the pipe does. Signals for the whole group are Outgate's to handle.
+  for (const int number : {SIGCHLD, SIGHUP, SIGINT, SIGTERM}) signal(number, SIG_IGN);
+  while (std::optional<MessagePipe::Message> request = pipe.receive()) {
+    if (request->fds.size() == 2 && fork() == 0)
+      raise_in(request->fds[0], MessagePipe(std::move(request->fds[1])), request->text.substr(1));
+  }
+}
+
+Task<bool> until_answered(const MessagePipe& pipe) {
+  Inbox inbox(duplicate(pipe.fd()));
+  co_await inbox.wait();
+  co_return true;
+}
+
+}  // namespace
+
+Fencer::Fencer() : helper_(serve) {}
+
+Task<FenceSockets> Fencer::raise(const Target& target, std::string guest) {
+  if (target.is_outgates_own())
+    fail(
+        "that is Outgate's own network namespace. If you gave a pid, its sandbox has none of its own, or it "
+        "is now another process's");
+  auto [mine, theirs] = MessagePipe::open();
+  const std::array fds = {duplicate(target.network().get()), duplicate(theirs.fd())};
+  if (!helper_.pipe().send('+' + guest, fds)) fail_errno("cannot reach the helper that raises fences");
+  theirs.close();
+  co_await within(kRaiseTime, until_answered(mine));
+  std::optional<MessagePipe::Message> answer = mine.receive(0);
+  if (!answer) fail("the fence's set-up ended without a word");
+  if (answer->text != kReady) fail("{}", answer->text);
+  co_return FenceSockets::from_list(std::move(answer->fds));
+}
+
+}  // namespace outgate

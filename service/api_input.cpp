@@ -1,0 +1,182 @@
+#include "service/api_input.hpp"
+
+#include "base/encoding.hpp"
+#include "base/error.hpp"
+#include "base/json_writer.hpp"
+#include "base/text.hpp"
+#include "policy/units.hpp"
+#include "session/session.hpp"
+
+namespace outgate {
+namespace {
+
+constexpr size_t kLargestPolicy = 4 * kMiB;
+constexpr size_t kLargestSecret = 64 * kKiB;
+constexpr size_t kLargestLabels = 4 * kKiB;
+
+void permit_keys(const Json& object, std::string_view what, std::initializer_list<std::string_view> keys) {
+  if (!object.is_object()) fail("{} must be a JSON object", what);
+  for (const auto& [key, value] : object.members()) {
+    if (!is_one_of(key, keys))
+      fail("`{}` is not a key of {}; {}", printable(key, 40), what, suggest_among(key, keys));
+  }
+}
+
+Json parse_body(std::string_view body) {
+  Json::Fault fault{};
+  Json root = Json::parse_strictly(body, fault);
+  if (!root) fail("the body {}", fault == Json::Fault::repeated_key ? "repeats a key" : "is not valid JSON");
+  return root;
+}
+
+// Empty if it is missing.
+std::string text_at(const Json& object, std::string_view key) {
+  const Json value = object[key];
+  if (!value.is_null() && (value.view().empty() || contains(value.view(), {"\0", 1})))
+    fail("`{}` must be a string that is not empty", key);
+  return value.text();
+}
+
+std::vector<std::string> texts_of(const Json& list) {
+  std::vector<std::string> texts;
+  for (const Json& item : list.items()) texts.push_back(item.text());
+  return texts;
+}
+
+std::string decoded(const Json& value) {
+  const std::optional<std::string> bytes = base64_decode(value.view());
+  if (!bytes || !value.is_string()) fail("a file under `resolved` is not in Base64");
+  return *bytes;
+}
+
+PolicyPtr assemble(PolicyInputs inputs) {
+  if (inputs.text.size() > kLargestPolicy) fail("a policy has 4 MiB at most");
+  const HostFacts none{[](const Ecosystem&) -> std::vector<std::string> {
+                         fail("the API asks no client; name it in the policy");
+                       },
+                       [](const std::string& path) -> std::string {
+                         fail("the API reads no file; send {} under `lockfiles`", path);
+                       }};
+  return assemble_policy(inputs, none);
+}
+
+SecretValue read_secret(const Json& given) {
+  if (!given.is_string())
+    permit_keys(
+        given, "a secret",
+        {"value", "variable", "AccessKeyId", "SecretAccessKey", "SessionToken", "Version", "Expiration"});
+  SecretValue value{
+      Secret(given.is_string() ? given.text() : text_at(given, given["value"] ? "value" : "SecretAccessKey")),
+      text_at(given, "variable"), text_at(given, "AccessKeyId"), Secret(text_at(given, "SessionToken"))};
+  value.secret = Secret(std::string(trim(value.secret.expose())));
+  if (value.secret.expose().size() > kLargestSecret) fail("it is larger than 64 KiB");
+  value.check();
+  return value;
+}
+
+void read_policy_and_secrets(const Json& root, PolicyOrder& order) {
+  const Json policy = root["policy"], resolved = root["resolved"];
+  if (!policy.is_null() && !policy.is_string() && !policy.is_object())
+    fail("`policy` must be an object, or YAML text");
+  PolicyInputs inputs{.text = policy.is_object() ? policy.dump() : policy.text(),
+                      .has_sources = static_cast<bool>(resolved)};
+  for (const auto& [path, text] : root["lockfiles"].members()) inputs.lockfiles.emplace(path, text.text());
+  if (resolved) {
+    permit_keys(resolved, "`resolved`",
+                {"name", "file", "allow", "deny", "credentials", "registries", "lockfiles"});
+    inputs.name = text_at(resolved, "name");
+    inputs.text = decoded(resolved["file"]);
+    inputs.allow = texts_of(resolved["allow"]);
+    inputs.deny = texts_of(resolved["deny"]);
+    inputs.providers = texts_of(resolved["credentials"]);
+    for (const auto& [name, urls] : resolved["registries"].members())
+      inputs.registries.emplace(name, texts_of(urls));
+    for (const auto& [path, text] : resolved["lockfiles"].members())
+      inputs.lockfiles.emplace(path, decoded(text));
+  }
+  order.policy = assemble(std::move(inputs));
+
+  if (!root["secrets"].is_null() && !root["secrets"].is_object())
+    fail("`secrets` must map each credential's name to its secret");
+  for (const auto& entry : root["secrets"].members()) {
+    const std::string name(entry.first);
+    const SecretValue value = about(fmt::format("the secret of `{}`", printable(name, 40)),
+                                    [&] { return read_secret(entry.second); });
+    const VerifierSpec* verifier = order.policy->verifier(name);
+    if (verifier != nullptr && verifier->client_secret) order.secrets.verifiers[name] = value.secret;
+    if (order.policy->credential(name) != nullptr) order.secrets.credentials[name] = value;
+    if (!order.secrets.verifiers.contains(name) && !order.secrets.credentials.contains(name))
+      fail("`secrets` has `{}`, which the policy does not name", printable(name, 40));
+  }
+}
+
+}  // namespace
+
+SessionOrder read_session_order(std::string_view body) {
+  const Json root = parse_body(body);
+  permit_keys(
+      root, "a session",
+      {"name", "policy", "secrets", "lockfiles", "resolved", "labels", "audit", "ttl", "listen", "ca"});
+  SessionOrder order;
+  order.name = root["name"].is_null() ? generate_session_name() : text_at(root, "name");
+  check_session_name(order.name);
+  read_policy_and_secrets(root, order);
+  for (const CredentialSpec& spec : order.policy->credentials) {
+    if (!order.secrets.credentials.contains(spec.name))
+      fail("`secrets` lacks the credential `{}`", spec.name);
+  }
+  if (const Json labels = root["labels"]; !labels.is_null()) {
+    if (!labels.is_object() ||
+        !labels.all_of([](std::string_view, const Json& value) { return value.is_string(); }))
+      fail("`labels` must map names to strings");
+    order.labels = ascii_json(labels.dump());
+    if (order.labels.size() > kLargestLabels) fail("`labels` has 4 KiB at most");
+  }
+  order.audit = text_at(root, "audit");
+  if (!order.audit.empty() && order.audit != "-" && !order.audit.starts_with('/'))
+    fail("`audit` must be an absolute path");
+  if (const Json ttl = root["ttl"]; !ttl.is_null())
+    order.ttl = about("`ttl`", [&] {
+      return parse_duration(ttl.number() ? fmt::format("{:f}s", *ttl.number()) : ttl.text());
+    });
+  order.listen = text_at(root, "listen");
+  if (const Json ca = root["ca"]; !ca.is_null()) {
+    permit_keys(ca, "`ca`", {"cert", "key"});
+    order.authority = Authority::from_pem({"`ca.cert`", Secret(text_at(ca, "cert"))},
+                                          {"`ca.key`", Secret(text_at(ca, "key"))}, wall_now());
+  }
+  return order;
+}
+
+PolicyOrder read_policy_order(std::string_view body) {
+  PolicyOrder order;
+  if (const Json root = Json::parse(body); root["policy"] || root["resolved"]) {
+    permit_keys(parse_body(body), "an update", {"policy", "secrets", "lockfiles", "resolved"});
+    read_policy_and_secrets(root, order);
+  } else {
+    if (trim(body).empty()) fail("the body is empty; to deny everything, send `allow: []`");
+    order.policy = assemble({.text = std::string(body), .has_sources = false});
+  }
+  return order;
+}
+
+AttachOrder read_attach_order(std::string_view body) {
+  const Json root = parse_body(body);
+  permit_keys(root, "an attachment", {"pid", "netns", "guest"});
+  AttachOrder order{parse_unsigned(root["pid"].text()), text_at(root, "netns"), text_at(root, "guest")};
+  if (root["pid"].is_null() == order.netns.empty()) fail("give one of `pid` and `netns`");
+  if (order.netns.empty() && (order.pid.value_or(0) == 0 || !root["pid"].number()))
+    fail("`pid` must be a whole number above zero");
+  if (!order.pid && !order.netns.starts_with('/')) fail("`netns` must be an absolute path");
+  return order;
+}
+
+SecretValue read_secret_order(std::string_view body) {
+  return about("the secret", [&] {
+    const std::string_view text = trim(body);
+    if (text.starts_with('{') || text.starts_with('"')) return read_secret(parse_body(text));
+    return read_secret(Json::parse(JsonObject::quote(text)));
+  });
+}
+
+}  // namespace outgate

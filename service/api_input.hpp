@@ -1,0 +1,40 @@
+// The bodies of the control API's requests, checked. Each reader throws an Error that names the cause.
+#pragma once
+
+#include <optional>
+
+#include "base/json.hpp"
+#include "certs/authority.hpp"
+#include "policy/assemble.hpp"
+#include "session/vault.hpp"
+
+namespace outgate {
+
+struct PolicyOrder {
+  PolicyPtr policy;
+  Secrets secrets;
+};
+
+struct SessionOrder : PolicyOrder {
+  std::string name;
+  std::string labels = "{}";  // As JSON.
+  std::string audit;
+  std::optional<Duration> ttl;
+  std::string listen;
+  std::optional<Authority> authority;
+};
+
+struct AttachOrder {
+  std::optional<uint64_t> pid;
+  std::string netns;
+  std::string guest;
+};
+
+SessionOrder read_session_order(std::string_view body);
+// The policy itself; or an object with `policy`, and the secrets of credentials that come with it.
+PolicyOrder read_policy_order(std::string_view body);
+AttachOrder read_attach_order(std::string_view body);
+// As in `secrets`, or as plain text.
+SecretValue read_secret_order(std::string_view body);
+
+}  // namespace outgate

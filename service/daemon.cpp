@@ -1,0 +1,191 @@
+#include "service/daemon.hpp"
+
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/encoding.hpp"
+#include "base/error.hpp"
+#include "base/json_writer.hpp"
+#include "base/text.hpp"
+
+namespace outgate {
+namespace {
+
+constexpr size_t kMostSessions = 16384;
+constexpr size_t kLargestBody = 96 * kMiB;  // A policy and its lockfiles.
+
+Task<LocalReply> at_once(LocalReply reply) { co_return reply; }
+
+Task<LocalReply> unknown_route(const Request& head) {
+  return at_once(LocalReply::error(404, "no_such_route",
+                                   fmt::format("the API has no {} {}", head.method, printable(head.path()))));
+}
+
+// Port 0 asks for any that is free.
+Fd open_listener(std::string_view text) {
+  std::optional<Endpoint> endpoint =
+      text.ends_with(":0") ? Endpoint::parse(text.substr(0, text.size() - 2), 0) : Endpoint::parse(text);
+  if (!endpoint)
+    fail("`listen` is `{}`; write ADDRESS:PORT, or the absolute path of a Unix socket", printable(text));
+  return open_server_socket(*endpoint, SOCK_STREAM);
+}
+
+}  // namespace
+
+Daemon::Daemon(const Surroundings& surroundings, Settings settings, Fencer& fencer, Logs& logs)
+    : settings_(std::move(settings)),
+      fencer_(fencer),
+      logs_(logs),
+      load_(settings_.threads),
+      mail_(mailbox_.serve()) {
+  for (size_t i = 0; i < settings_.threads; ++i)
+    workers_.emplace_back(surroundings, mailbox_, std::bind_front(&Daemon::forget, this));
+}
+
+void Daemon::forget(const std::string& name) {
+  --load_[sessions_.extract(name).mapped()->worker];
+  shrunk_.notify();
+}
+
+// A sandbox can make a namespace of its own, so by default it is not enough to be in no session's.
+std::string Daemon::objection(int socket) const {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 ||
+      (peer.uid != geteuid() && peer.uid != 0))
+    return "only the daemon's own user may control it";
+  const uint64_t network = network_cookie(socket);
+  if (network == own_network_) return {};
+  if (network == 0 ||
+      std::ranges::any_of(sessions_, [&](const auto& entry) { return entry.second->network == network; }))
+    return "a sandbox may not control the daemon";
+  return settings_.trusts_other_networks ? ""
+                                         : "the caller is in another network namespace than the daemon, "
+                                           "which needs --trust-other-namespaces";
+}
+
+Task<> Daemon::serve(Fd listening) {
+  own_network_ = network_cookie(listening.get());
+  if (own_network_ == 0)
+    fail("`serve` needs Linux 5.14 or later, to tell a sandbox from whoever controls it");
+  return serve_local(std::move(listening), {kLargestBody, std::bind_front(&Daemon::answer, this),
+                                            std::bind_front(&Daemon::objection, this)});
+}
+
+Task<> Daemon::stop(Duration drain) {
+  for (const auto& [name, entry] : sessions_)
+    static_cast<void>(
+        workers_[entry->worker].ask(name, [drain](HostedSession& session) { return session.end(drain); }));
+  while (!sessions_.empty()) co_await shrunk_.wait();
+}
+
+Task<LocalReply> Daemon::answer(LocalRequest request) {
+  LocalReply reply;
+  try {
+    reply = co_await route(request);
+  } catch (const std::exception& error) {
+    reply = LocalReply::error(400, "invalid", error.what());
+  }
+  if (!reply.body.ends_with('\n')) reply.body += '\n';
+  co_return reply;
+}
+
+Task<LocalReply> Daemon::route(LocalRequest& request) {
+  const Request& head = request.head;
+  constexpr std::string_view kSessions = "/v1/sessions/";
+  if (head.path() == "/v1/sessions" && head.method == "POST") return create(read_session_order(request.body));
+  if (head.path() == "/v1/sessions" && head.method == "GET") return list();
+  if (!head.path().starts_with(kSessions)) return unknown_route(head);
+  const Halves halves = cut(head.path().substr(kSessions.size()), "/");
+  const std::string name(halves.before);
+  if (!sessions_.contains(name)) return at_once(no_such_session(name));
+  return route_session(name, fmt::format("{} /{}", head.method, halves.after), request);
+}
+
+Task<LocalReply> Daemon::route_session(const std::string& name, const std::string& call,
+                                       LocalRequest& request) {
+  Worker& worker = workers_[sessions_.at(name)->worker];
+  const auto ask = [&](auto command, auto... values) {
+    return worker.ask(name, [=](HostedSession& session) { return (session.*command)(values...); });
+  };
+  if (call == "GET /") return ask(&HostedSession::introduce, 200);
+  if (call == "DELETE /") return ask(&HostedSession::end, Duration::zero());
+  if (call == "POST /attach") return attach(name, read_attach_order(request.body));
+  if (call == "PUT /policy") return ask(&HostedSession::update, read_policy_order(request.body));
+  if (call == "POST /suspend" || call == "POST /resume")
+    return ask(&HostedSession::set_suspended, call == "POST /suspend");
+  if (call == "GET /events") return worker.stream_events(name, request.socket);
+  const Halves secret = cut(call, " /secrets/");
+  if (secret.before != "PUT" && secret.before != "DELETE") return unknown_route(request.head);
+  return ask(&HostedSession::set_secret, std::string(secret.after),
+             secret.before == "PUT" ? std::optional(read_secret_order(request.body)) : std::nullopt);
+}
+
+Task<LocalReply> Daemon::create(SessionOrder order) {
+  if (sessions_.contains(order.name))
+    return at_once(LocalReply::error(
+        409, "name_in_use",
+        fmt::format("there is a session `{}` already; end it, or choose another name", order.name)));
+  if (sessions_.size() == kMostSessions)
+    return at_once(
+        LocalReply::error(429, "limit_exceeded", fmt::format("the daemon has {} sessions", kMostSessions)));
+  static_cast<void>(Vault(*order.policy, order.secrets));  // It objects before any file is made.
+  if (!order.authority)
+    order.authority = settings_.ca
+                          ? Authority::from_pem(settings_.ca->first, settings_.ca->second, wall_now())
+                          : Authority::generate(wall_now());
+
+  auto parts = std::make_shared<SessionParts>();
+  if (order.listen.starts_with('/')) {
+    parts->socket_file = std::make_unique<UnixListener>(order.listen);
+    parts->listening = parts->socket_file->take();
+  } else if (!order.listen.empty()) {
+    parts->listening = open_listener(order.listen);
+  }
+  parts->log = !order.audit.empty() ? logs_.open(order.audit)
+               : settings_.log      ? settings_.log
+                                    : logs_.open(default_log_path(order.name));
+  const auto worker = static_cast<size_t>(std::ranges::min_element(load_) - load_.begin());
+  ++load_[worker];
+  sessions_.emplace(order.name, std::make_shared<Entry>(Entry{worker}));
+  parts->order = std::move(order);
+  return workers_[worker].open(std::move(parts));
+}
+
+Task<LocalReply> Daemon::list() {
+  std::vector<Task<LocalReply>> asked;
+  asked.reserve(sessions_.size());
+  for (const auto& [name, entry] : sessions_)
+    asked.push_back(workers_[entry->worker].ask(name, std::mem_fn(&HostedSession::describe)));
+  std::vector<std::string> states;
+  for (Task<LocalReply>& task : asked) {
+    LocalReply reply = co_await task;
+    if (reply.status == 200) states.push_back(std::move(reply.body));
+  }
+  co_return LocalReply{200, JsonObject().raw("sessions", json_array(states, std::identity())).done()};
+}
+
+Task<LocalReply> Daemon::attach(std::string name, AttachOrder order) {
+  const std::shared_ptr<Entry> entry = sessions_.at(name);
+  if (entry->is_attached)
+    co_return LocalReply::error(409, "already_attached",
+                                fmt::format("the session `{}` has a sandbox already", name));
+  const auto attachment = std::make_shared<Attachment>();
+  attachment->target = order.pid ? Target::of_process(*order.pid) : Target::of_path(order.netns);
+  entry->is_attached = true;
+  try {
+    attachment->sockets = co_await fencer_.raise(attachment->target, order.guest);
+  } catch (const Error& error) {
+    entry->is_attached = false;
+    co_return LocalReply::error(409, "cannot_attach", error.what());
+  }
+  entry->network = network_cookie(attachment->sockets.explicit_proxy.get());
+  // The name may be another session's by now.
+  if (const auto found = sessions_.find(name); found == sessions_.end() || found->second != entry)
+    co_return no_such_session(name);
+  Worker::Command command = [attachment](HostedSession& session) { return session.attach(attachment); };
+  LocalReply reply = co_await workers_[entry->worker].ask(name, std::move(command));
+  co_return reply;
+}
+
+}  // namespace outgate

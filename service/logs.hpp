@@ -1,0 +1,28 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <vector>
+
+#include "audit/log.hpp"
+
+namespace outgate {
+
+// Where logs go by default. Empty if the environment gives no place.
+std::filesystem::path state_folder();
+// A session's own log in that folder, which is made if need be. Throws an Error.
+std::string default_log_path(const std::string& session);
+
+// The logs that a process has open. Sessions that name one file share it.
+class Logs {
+ public:
+  // Throws an Error that names the cause.
+  std::shared_ptr<Log> open(const std::string& path);
+  // After rotation. Says on stderr which could not be; those stay as they were.
+  void reopen();
+
+ private:
+  std::vector<std::weak_ptr<Log>> open_;
+};
+
+}  // namespace outgate
