@@ -16,7 +16,6 @@ namespace outgate {
 namespace {
 
 constexpr std::string_view kLineStart = R"({"v":1,"seq":)";
-constexpr int kStallMs = 2000;
 constexpr off_t kTailBytes = kMiB;  // Room for several of the longest records.
 
 std::optional<uint64_t> seq_of(std::string_view line) {
@@ -27,7 +26,7 @@ std::optional<uint64_t> seq_of(std::string_view line) {
 
 }  // namespace
 
-Log::Log(std::string path) : path_(std::move(path)) {
+Log::Log(std::string path, Duration patience) : path_(std::move(path)), patience_(patience) {
   if (path_ == "-") {
     is_stream_ = true;
     file_ = duplicate(STDOUT_FILENO);
@@ -79,12 +78,14 @@ void Log::add_line(std::string_view members, Chain& chain) {
   lines_ += '\n';
 }
 
-int Log::write_unsent(int patience_ms) {
+int Log::write_unsent(Duration patience) {
+  const Instant deadline = steady_now() + patience;
   while (!unsent_.empty()) {
     const ssize_t put = ::write(file_.get(), unsent_.data(), unsent_.size());
     if (put < 0 && errno != EAGAIN) return errno;
     pollfd wait{.fd = file_.get(), .events = POLLOUT};
-    if (put < 0 && ::poll(&wait, 1, patience_ms) != 1) return ETIMEDOUT;
+    const auto left_ms = static_cast<int>((deadline - steady_now()) / std::chrono::milliseconds(1));
+    if (put < 0 && (left_ms <= 0 || ::poll(&wait, 1, left_ms) != 1)) return ETIMEDOUT;
     unsent_.erase(0, static_cast<size_t>(std::max<ssize_t>(put, 0)));
   }
   return 0;
@@ -93,7 +94,7 @@ int Log::write_unsent(int patience_ms) {
 int Log::append(std::string_view batch, std::string* written) {
   const std::lock_guard guard(mutex_);
   // While a reader is stalled, every batch fails at once.
-  if (const int error = unsent_.empty() ? 0 : write_unsent(0); error != 0) return error;
+  if (const int error = unsent_.empty() ? 0 : write_unsent({}); error != 0) return error;
   Chain chain = chain_;
   lines_.assign(torn_ ? "\n" : "");
   for (Halves halves = cut(batch, "\n"); halves.found; halves = cut(halves.after, "\n")) {
@@ -104,7 +105,7 @@ int Log::append(std::string_view batch, std::string* written) {
     // What a pipe has taken cannot be taken back, so the rest of this batch goes first when there is room.
     chain_ = std::move(chain);
     unsent_.swap(lines_);
-    return write_unsent(kStallMs);
+    return write_unsent(patience_);
   }
   if (!write_all(file_.get(), lines_)) {
     const int error = errno;

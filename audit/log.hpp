@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/clock.hpp"
 #include "base/crypto.hpp"
 #include "base/file.hpp"
 
@@ -13,8 +14,11 @@ namespace outgate {
 // An audit log open for appending. One process holds its lock; any thread of that process may append.
 class Log : Pinned {
  public:
+  static constexpr Duration kPatience = std::chrono::seconds(2);
+
   // Creates the file, or continues its chain. `-` is stdout. Throws an Error that names the cause.
-  explicit Log(std::string path);
+  // If it is a pipe and full, a write holds its thread for `patience` at most.
+  explicit Log(std::string path, Duration patience = kPatience);
 
   const std::string& path() const { return path_; }
 
@@ -35,10 +39,11 @@ class Log : Pinned {
 
   void continue_chain();
   void lock(const Fd& file) const;
-  int write_unsent(int patience_ms);
+  int write_unsent(Duration patience);
   void add_line(std::string_view members, Chain& chain);
 
   std::string path_;
+  Duration patience_;
   Fd file_;
   mutable std::mutex mutex_;
   Chain chain_;

@@ -67,6 +67,7 @@ Crossing Record::crossing() const {
   out.qtype = json["qtype"].view();
   out.protocol = json["protocol"].view();
   out.operation = recorded_bytes(json["operation"]);
+  out.observed = json["observed"].boolean() == true;
   out.count = std::max<uint64_t>(1, json["count"].count());
   if (const Json who = json["identity"]) {
     out.identity = {named(who["kind"].view(), Identity::Kind::foreign, Identity::Kind::foreign),

@@ -74,6 +74,11 @@ void Crossing::aim_at(const Destination& destination) {
   port = destination.port;
 }
 
+std::optional<Destination> Crossing::destination() const {
+  std::optional<HostName> name = HostName::parse(host);
+  return name ? std::optional(Destination{scheme, std::move(*name), port}) : std::nullopt;
+}
+
 void append_record(std::string& out, const RecordContext& context, const Crossing& crossing) {
   Members members(out, context, "crossing");
   members.number("id", crossing.id);
@@ -113,6 +118,7 @@ void append_record(std::string& out, const RecordContext& context, const Crossin
     out += '}';
   }
   if (crossing.count != 1) members.number("count", crossing.count);
+  if (crossing.observed && !crossing.refusal) members.key("observed") += "true";
   if (crossing.routine) members.key("routine") += "true";
   out += '\n';
 }

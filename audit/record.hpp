@@ -50,9 +50,16 @@ struct Crossing {
   std::optional<PackageNote> package;
   uint64_t count = 1;
   bool routine = false;
+  bool observed = false;
   bool unlisted = false;  // Not written. It was refused only for want of a rule, so one can be suggested.
 
   void aim_at(const Destination& destination);
+  // Nothing if a log's host is not one.
+  std::optional<Destination> destination() const;
+  bool gets_outcome() const { return !refusal && kind != CrossingKind::dns && kind != CrossingKind::packet; }
+  bool is_write() const {
+    return kind == CrossingKind::http && method != "GET" && method != "HEAD" && method != "OPTIONS";
+  }
 };
 
 enum class Result {

@@ -17,6 +17,11 @@ class LruCache {
 
   size_t size() const { return entries_.size(); }
 
+  void clear() {
+    index_.clear();
+    entries_.clear();
+  }
+
   Value* find(std::string_view key) {
     const auto found = index_.find(key);
     if (found == index_.end()) return nullptr;

@@ -15,6 +15,7 @@ from typing import Callable
 
 import install
 import judging
+import reporting
 import sessions
 from world import World, isolate
 from world.accounts import VERIFIERS, Login
@@ -166,6 +167,8 @@ def main() -> None:
         judging.measure(world, options.rounds)
     with World() as world:
         sessions.measure(world, 1)
+    with World() as world:
+        reporting.measure(world, 1_000_000)
 
 
 if __name__ == "__main__":

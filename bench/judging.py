@@ -37,6 +37,6 @@ def measure(world: World, rounds: int) -> None:
             if wire.ask(HOST, "/v1/messages", "POST", fields, body).status != 200:
                 sys.exit("the model request was refused")
             taken.append(1000 * (time.monotonic() - start))
-    plain, judged = map(statistics.median, times)
+    plain, judged = (statistics.median(one) for one in times)
     print(f"A model request of {len(body) / 1e6:.2f} MB, median of {40 * rounds}")
     print(f"  under a host rule {plain:.1f} ms, under a service rule {judged:.1f} ms: {judged - plain:.1f} ms more")

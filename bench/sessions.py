@@ -1,5 +1,6 @@
 """What a daemon's sessions cost, whether one can slow another, and whether they leave anything behind."""
 
+import os
 import statistics
 import subprocess
 import time
@@ -14,7 +15,7 @@ POLICY = "credentials: {api: {hosts: api.test, env: KEY}}\nallow: [api.test]"
 def start_origin(world: World) -> None:
     address = world.host("api.test")
     server = f"server {{ listen {address}:443 ssl; {certificate_lines(world, 'api.test')} return 200 ok; }}"
-    start_nginx(world, f"access_log off; {server}", address)
+    start_nginx(world, f"access_log off; {server}", address, launcher=["chrt", "-i", "0"])
 
 
 def attach_new(world: World, daemon: Daemon, name: str) -> tuple[subprocess.Popen[bytes], float]:
@@ -76,25 +77,28 @@ def p99(sandbox: Sandbox, count: int) -> float:
 
 
 def fairness(world: World, count: int) -> None:
-    """Both sessions share one worker thread. The flood's own programs yield the processors to the rest."""
-    world.origin("quiet.test")
+    """Both sessions share one worker thread, which has a core. On the other, the flood yields to the rest."""
+    cores = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, cores[:1])
     daemon = Daemon(world, "--threads", "1", "--audit", "/dev/null")
+    os.sched_setaffinity(0, cores[-1:])
+    start_origin(world)
+    world.origin("quiet.test")
     quiet = daemon.sandbox("quiet", "allow: [quiet.test]", audit=None)
     loud = daemon.sandbox("loud", "allow: [api.test]", audit=None)
     alone = p99(quiet, count)
-    loud.shell("nice -19 wrk -t1 -c256 -d60s https://api.test/ >/dev/null 2>&1 & echo $! >flood; sleep 2")
+    loud.shell("chrt -i 0 wrk -t1 -c256 -d60s https://api.test/ >/dev/null 2>&1 & echo $! >flood; sleep 2")
     before = daemon.must("GET", "loud")["counters"]["allowed"], time.monotonic()
     beside = p99(quiet, count)
     rate = (daemon.must("GET", "loud")["counters"]["allowed"] - before[0]) / (time.monotonic() - before[1])
     loud.shell("kill $(cat flood)")
-    print(
-        f"A session's p99 latency: {alone:.2f} ms alone, {beside:.2f} ms beside {rate:,.0f} requests a second: {beside / alone:.1f}"
-    )
+    print(f"A session's p99 latency beside {rate:,.0f} requests a second of another's")
+    print(f"  {alone:.2f} ms alone, {beside:.2f} ms beside them: {beside / alone:.1f}")
     daemon.stop()
+    os.sched_setaffinity(0, cores)
 
 
 def measure(world: World, scale: float) -> None:
-    start_origin(world)
     fairness(world, max(100, int(2000 * scale)))
     crowd(world, int(1000 * scale))
     cycles(world, int(2000 * scale))

@@ -33,6 +33,10 @@ int attach_through_daemon(const AttachOptions& options) {
   find_target(options);
   const ControlClient daemon(options.session.control);
   const bool exists = options.session.name && options.session.policy.is_empty();
+  if (exists &&
+      (options.session.audit || options.session.ca.certificate || !options.session.upstream.is_empty()))
+    fail("the session `{}` has its log, CA and upstream settings already; leave those options out",
+         *options.session.name);
   const Json session = exists ? daemon.call("GET", session_route(*options.session.name))
                               : create_session(daemon, options.session, {});
   const std::string route = session_route(session["name"].text());
@@ -41,8 +45,8 @@ int attach_through_daemon(const AttachOptions& options) {
               : order.text("netns", std::filesystem::absolute(*options.netns).string());
   if (options.guest) order.text("guest", *options.guest);
   try {
-    write_runtime_files(options.files, variables_in(session), session["ca_pem"].view());
     daemon.call("POST", route + "/attach", order.done());
+    write_runtime_files(options.files, variables_in(session), session["ca_pem"].view());
   } catch (const Error&) {
     if (!exists) daemon.call("DELETE", route);
     throw;

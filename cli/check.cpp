@@ -24,24 +24,13 @@ std::pair<Destination, Request> parse_request(std::string_view text) {
   return {url->destination, Request{.method = method, .target = url->target}};
 }
 
-// An account is taken as proved by its verifier, and by no other.
-Actor account_actor(const Policy& policy, const VerifierSpec& verifier, std::string_view account) {
-  const bool ignores_case = verifier.provider != nullptr && verifier.provider->whoami.ignores_case;
-  Actor actor{.proofs = {{verifier.name, Proof::State::proved,
-                          ignores_case ? lower(account) : std::string(account)}}};
-  for (const VerifierSpec& other : policy.verifiers) {
-    if (&other != &verifier) actor.proofs.push_back({other.name});
-  }
-  return actor;
-}
-
 Caller parse_caller(const Policy& policy, std::string_view who) {
   if (who == "anonymous") return {};
   if (who == "anyone") return {{Actor()}};
   if (const CredentialSpec* credential = policy.credential(who)) return {{Actor{credential}}};
   const Halves halves = cut(who, ":");
   if (const VerifierSpec* verifier = policy.verifier(halves.before); verifier != nullptr && halves.found) {
-    return {{account_actor(policy, *verifier, halves.after)}};
+    return {{Actor::of_account(policy, *verifier, halves.after)}};
   }
   std::vector<std::string> known = {"anonymous", "anyone"};
   for (const CredentialSpec& credential : policy.credentials) known.push_back(credential.name);

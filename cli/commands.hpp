@@ -67,6 +67,22 @@ struct CheckOptions {
 };
 int check(const CheckOptions& options);
 
+struct AuditCommand {
+  std::string verb;
+  std::vector<std::string> files;
+  std::vector<std::string> sessions;
+  std::string format = "text";
+  std::optional<std::string> head;
+  PolicyOptions policy;
+
+  std::optional<std::string> verdict;
+  std::vector<std::string> kinds;
+  std::vector<std::string> hosts;
+  size_t lines = 20;
+  bool stops_at_end = false;
+};
+int audit(const AuditCommand& command);
+
 int doctor();
 
 }  // namespace outgate

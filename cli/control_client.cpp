@@ -107,6 +107,7 @@ JsonObject policy_order(const LoadedPolicy& loaded, const Secrets& secrets) {
       .raw("allow", json_texts(inputs.allow))
       .raw("deny", json_texts(inputs.deny))
       .raw("credentials", json_texts(inputs.providers))
+      .flag("observe", inputs.observes)
       .raw("registries", json_map(inputs.registries, json_texts))
       .raw("lockfiles", json_map(inputs.lockfiles, file));
   std::map<std::string, SecretValue> all = secrets.credentials;

@@ -46,6 +46,8 @@ void add_policy_flags(CLI::App& app, PolicyOptions& options) {
   add_value(app, "--policy", "FILE", options.file,
             "The policy. With none, and no --allow, everything is denied");
   add_rule_flags(app, options);
+  app.add_flag("--observe", options.observes,
+               "For a trusted run: let unlisted public hosts pass, for `audit suggest`");
 }
 
 void add_upstream_flags(CLI::App& app, UpstreamOptions& options) {
@@ -186,6 +188,38 @@ CLI::App& add_check(CLI::App& app, CheckOptions& options) {
   return check;
 }
 
+void add_audit(CLI::App& app, AuditCommand& command) {
+  CLI::App& audit = *app.add_subcommand("audit", "Read audit logs. Sends nothing");
+  const auto add_verb = [&](const std::string& verb, const char* help) -> CLI::App& {
+    CLI::App& one = *audit.add_subcommand(verb, help);
+    one.callback([&command, verb] { command.verb = verb; });
+    one.add_option("logs", command.files, "Plain or gzipped; - is standard input")
+        ->type_name("FILE")
+        ->required();
+    if (verb != "verify")
+      add_list(one, "--session", "NAME", command.sessions, "Only this session; may be repeated");
+    return one;
+  };
+  add_verb("report", "Show what left, to whom, and what was refused")
+      .add_option("--format", command.format, "The form (default: text)")
+      ->check(CLI::IsMember({"text", "json", "html"}));
+  CLI::App& tail = add_verb("tail", "Print crossings as they happen");
+  add_value(tail, "--verdict", "WORD", command.verdict, "Only these")
+      ->check(CLI::IsMember({"allow", "deny"}));
+  add_list(tail, "--kind", "KIND", command.kinds, "Only dns, http, tunnel, packet, inbound or lookup");
+  add_list(tail, "--host", "PATTERN", command.hosts, "Only hosts that match, where * is any text");
+  tail.add_option("-n,--lines", command.lines, "How many earlier lines to print (default: 20)")
+      ->check(CLI::Range(0, 100000));
+  tail.add_flag("--no-follow", command.stops_at_end, "Stop at the end of the logs");
+  CLI::App& verify = add_verb("verify", "Check the hash chain. Exits 0 if it is intact and closed, else 1");
+  add_value(verify, "--head", "HASH", command.head, "The last hash, which `run` printed");
+  add_verb("suggest", "Print a policy that allows what was done");
+  CLI::App& replay =
+      add_verb("replay", "List the verdicts that a policy would change. Exits 1 if there are any");
+  add_value(replay, "--policy", "FILE", command.policy.file, "The policy");
+  add_rule_flags(replay, command.policy);
+}
+
 // Names what was not understood, and what was probably meant.
 void reject_extras(const CLI::App& app) {
   for (const CLI::App* command : app.get_subcommands()) reject_extras(*command);
@@ -224,6 +258,8 @@ int dispatch(std::vector<std::string> words) {
   const CLI::App& attach_command = add_attach(app, attach_options);
   const CLI::App& serve_command = add_serve(app, serve_options);
   add_session(app, session_options);
+  AuditCommand audit_options;
+  add_audit(app, audit_options);
   CLI::App& hook_command = *app.add_subcommand(
       "hook", "The OCI createRuntime hook: attach a container to the session in its annotation");
   add_control_flag(hook_command, hook_control);
@@ -247,6 +283,7 @@ int dispatch(std::vector<std::string> words) {
   if (attach_command.parsed()) return attach(attach_options);
   if (serve_command.parsed()) return serve(serve_options);
   if (!session_options.verb.empty()) return session(session_options);
+  if (!audit_options.verb.empty()) return audit(audit_options);
   if (hook_command.parsed()) return hook(hook_control);
   if (doctor_command.parsed()) return doctor();
   write_all(STDERR_FILENO, app.help());

@@ -42,6 +42,9 @@ CompanyProxies load_company_proxies(const std::optional<std::string>& flag) {
 
 std::vector<std::string> describe_what_is_given_up(const Policy& policy, const CompanyProxies& proxies) {
   std::vector<std::string> lines = find_weakened_rules(policy);
+  if (!policy.observing.rules().empty())
+    lines.emplace_back(
+        "--observe lets everything reach the public hosts that no rule names; run only what you trust");
   for (const Rule& rule : policy.allow.rules()) {
     if (!rule.packages || !rule.packages->is_hosts_own) continue;
     for (const Registry& registry : rule.packages->registries)
@@ -58,7 +61,8 @@ std::vector<std::string> describe_what_is_given_up(const Policy& policy, const C
 
 LoadedPolicy load_policy(const PolicyOptions& options) {
   LoadedPolicy loaded{{options.file ? read_file(*options.file, kLargestPolicy) : "",
-                       options.file.value_or("policy"), options.allow, options.deny, options.providers}};
+                       options.file.value_or("policy"), options.allow, options.deny, options.providers,
+                       options.observes}};
   const auto lockfile = [&](const std::string& path) {
     return read_file(policy_folder(options) / path, kLargestLockfile);
   };

@@ -20,8 +20,9 @@ struct PolicyOptions {
   std::vector<std::string> allow;
   std::vector<std::string> deny;
   std::vector<std::string> providers;
+  bool observes = false;
 
-  bool is_empty() const { return !file && allow.empty() && deny.empty() && providers.empty(); }
+  bool is_empty() const { return !file && allow.empty() && deny.empty() && providers.empty() && !observes; }
 };
 
 struct UpstreamOptions {
@@ -30,6 +31,10 @@ struct UpstreamOptions {
   std::vector<std::string> ca_files;
   std::vector<std::string> permitted;
   std::optional<std::string> synthetic_range;
+
+  bool is_empty() const {
+    return !resolver && !proxy && ca_files.empty() && permitted.empty() && !synthetic_range;
+  }
 };
 
 struct CaOptions {

@@ -25,11 +25,21 @@ sigset_t stop_signals() {
   return set;
 }
 
+// A link is followed only under /dev: elsewhere a sandbox may have planted it.
+bool write_to_stream(const std::string& path, std::string_view content) {
+  if (path.starts_with("/dev/fd/") || path == "/dev/stdout" || path == "/dev/stderr" || path == "/dev/null")
+    return write_existing_file(path, content);
+  struct stat status {};
+  if (lstat(path.c_str(), &status) != 0 || !S_ISFIFO(status.st_mode)) return false;
+  const Fd file(open(path.c_str(), O_WRONLY | O_NOFOLLOW | O_CLOEXEC | O_NOCTTY));
+  return file && fstat(file.get(), &status) == 0 && S_ISFIFO(status.st_mode) &&
+         write_all(file.get(), content);
+}
+
 // A reader never sees half of it.
 void replace_file(const std::string& path, std::string_view content, mode_t mode) {
-  struct stat status {};
-  if (lstat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode) && write_existing_file(path, content))
-    return;
+  if (write_to_stream(path, content)) return;
+  if (path.starts_with("/dev/") && !path.starts_with("/dev/shm/")) fail("cannot write {}", path);
   std::string temporary = path + ".XXXXXX";
   const Fd file(mkostemp(temporary.data(), O_CLOEXEC));
   if (file && write_all(file.get(), content) && fchmod(file.get(), mode) == 0 &&

@@ -46,7 +46,7 @@ spec:
   containers:
     - name: agent
       image: registry.example.com/agent:1
-      command: [sh, -c, "set -a; . /outgate/env; exec ./agent"]
+      command: [sh, -c, 'while read -r line; do export "$line"; done </outgate/env; exec ./agent']
       securityContext:
         runAsNonRoot: true
         runAsUser: 1000

@@ -51,14 +51,14 @@ Task<> IssuerKeys::refresh() {
   last_failed_ = false;
 }
 
-Task<Finding> IssuerKeys::verify(Secret token) {
+Task<Conclusion> IssuerKeys::verify(Secret token) {
   // The claims come first, so that a token that could not pass anyway causes no fetch.
   const std::optional<Jwt> jwt = Jwt::parse(token.expose());
   const auto validity = [&] {
-    return remaining_validity(jwt->claims, verifier_.audience, wall_now(), Finding::kLongest);
+    return remaining_validity(jwt->claims, verifier_.audience, wall_now(), Conclusion::kLongest);
   };
   if (!jwt || jwt->claims.at("/iss").text() != verifier_.issuer || !jwt->claims.at("/exp") || !validity())
-    co_return Finding::disproved();
+    co_return Conclusion::disproved();
 
   bool verified = is_fresh() && keys_.verifies(*jwt);
   if (!verified && verifier_.key_set.empty() && !(is_fresh() && keys_.knows(*jwt))) {
@@ -69,15 +69,15 @@ Task<Finding> IssuerKeys::verify(Secret token) {
       refreshing_.emplace(refresh(), &refreshed_);
     }
     while (refreshing_ && !refreshing_->done()) co_await refreshed_.wait();
-    if (last_failed_ || !is_fresh()) co_return Finding();
+    if (last_failed_ || !is_fresh()) co_return Conclusion();
     verified = keys_.verifies(*jwt);
   }
   const std::optional<Duration> lifetime = validity();
-  Finding finding = verified && lifetime
-                        ? Finding::proved(jwt->claims.at(verifier_.account).text(), *lifetime)
-                        : Finding::disproved();
-  if (!verified) finding.lifetime = kFetchInterval;  // Its key may be published by then.
-  co_return finding;
+  Conclusion conclusion = verified && lifetime
+                              ? Conclusion::proved(jwt->claims.at(verifier_.account).text(), *lifetime)
+                              : Conclusion::disproved();
+  if (!verified) conclusion.lifetime = kFetchInterval;  // Its key may be published by then.
+  co_return conclusion;
 }
 
 }  // namespace outgate

@@ -16,7 +16,7 @@ class IssuerKeys : Pinned {
  public:
   IssuerKeys(const VerifierSpec& verifier, const Fetch& fetch);
 
-  Task<Finding> verify(Secret token);
+  Task<Conclusion> verify(Secret token);
 
  private:
   bool is_fresh() const;

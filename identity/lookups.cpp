@@ -21,7 +21,7 @@ void set_body(Question& question, std::string body) {
 
 }  // namespace
 
-Finding Finding::proved(std::string account, Duration lifetime) {
+Conclusion Conclusion::proved(std::string account, Duration lifetime) {
   if (account.empty() || account.size() > kLongestAccount || std::ranges::any_of(account, is_control))
     return disproved();
   return {Proof::State::proved, std::move(account), lifetime};
@@ -68,19 +68,19 @@ Question whoami_question(const VerifierSpec& verifier, const Url& url, const Tok
 }
 
 // 403 and 429 are how services say "slow down", so they show nothing about the token.
-Finding read_whoami(const VerifierSpec& verifier, const Answer& answer) {
-  if (answer.status == 400 || answer.status == 401) return Finding::disproved();
+Conclusion read_whoami(const VerifierSpec& verifier, const Answer& answer) {
+  if (answer.status == 400 || answer.status == 401) return Conclusion::disproved();
   if (answer.status != 200) return {};
   const Provider::WhoAmI details =
       verifier.provider != nullptr ? verifier.provider->whoami : Provider::WhoAmI();
   const Json document = Json::parse(answer.body);
   if (!details.valid_if.empty() && document.at(details.valid_if).boolean() == false)
-    return Finding::disproved();
+    return Conclusion::disproved();
   const std::string account = verifier.account.starts_with('/')
                                   ? document.at(verifier.account).text()
                                   : std::string(field_value(answer.fields, verifier.account));
   if (account.empty()) return {};
-  return Finding::proved(details.ignores_case ? lower(account) : account, Finding::kLongest);
+  return Conclusion::proved(details.ignores_case ? lower(account) : account, Conclusion::kLongest);
 }
 
 Question introspection_question(const VerifierSpec& verifier, const Secret& client_secret,
@@ -94,14 +94,14 @@ Question introspection_question(const VerifierSpec& verifier, const Secret& clie
   return question;
 }
 
-Finding read_introspection(const VerifierSpec& verifier, const Answer& answer, WallTime now) {
+Conclusion read_introspection(const VerifierSpec& verifier, const Answer& answer, WallTime now) {
   const Json document = Json::parse(answer.body);
   const std::optional<bool> active = document.at("/active").boolean();
   if (answer.status != 200 || !active) return {};
   const std::optional<Duration> lifetime =
-      remaining_validity(document, verifier.audience, now, Finding::kLongest);
-  return *active && lifetime ? Finding::proved(document.at(verifier.account).text(), *lifetime)
-                             : Finding::disproved();
+      remaining_validity(document, verifier.audience, now, Conclusion::kLongest);
+  return *active && lifetime ? Conclusion::proved(document.at(verifier.account).text(), *lifetime)
+                             : Conclusion::disproved();
 }
 
 }  // namespace outgate

@@ -27,15 +27,15 @@ struct Answer {
 };
 
 // What an answer shows, and for how long that may be believed.
-struct Finding {
+struct Conclusion {
   Proof::State state = Proof::State::unavailable;
   std::string account;
   Duration lifetime = std::chrono::seconds(5);
 
   static constexpr Duration kLongest = std::chrono::minutes(5);
-  static Finding disproved() { return {Proof::State::disproved, "", std::chrono::minutes(1)}; }
+  static Conclusion disproved() { return {Proof::State::disproved, "", std::chrono::minutes(1)}; }
   // Disproved if the account is not a name.
-  static Finding proved(std::string account, Duration lifetime);
+  static Conclusion proved(std::string account, Duration lifetime);
 };
 
 Question plain_question(const VerifierSpec& verifier, const Url& url);
@@ -45,11 +45,11 @@ Question plain_question(const VerifierSpec& verifier, const Url& url);
 Url verifier_url(const VerifierSpec& verifier, const Policy& policy, const Destination& destination);
 
 Question whoami_question(const VerifierSpec& verifier, const Url& url, const Token& token);
-Finding read_whoami(const VerifierSpec& verifier, const Answer& answer);
+Conclusion read_whoami(const VerifierSpec& verifier, const Answer& answer);
 
 // RFC 7662.
 Question introspection_question(const VerifierSpec& verifier, const Secret& client_secret,
                                 const Token& token);
-Finding read_introspection(const VerifierSpec& verifier, const Answer& answer, WallTime now);
+Conclusion read_introspection(const VerifierSpec& verifier, const Answer& answer, WallTime now);
 
 }  // namespace outgate

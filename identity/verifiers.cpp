@@ -22,11 +22,11 @@ Verifiers::LookupPtr* Verifiers::find_place(const VerifierSpec& verifier, const 
   return sent_.size() < session_.policy()->limits.token_lookups ? &sent_[key] : nullptr;
 }
 
-Task<Finding> Verifiers::ask(const VerifierSpec& verifier, Token token, std::optional<Url> url) {
+Task<Conclusion> Verifiers::ask(const VerifierSpec& verifier, Token token, std::optional<Url> url) {
   if (verifier.kind == VerifierSpec::Kind::jwt) {
     IssuerKeys& keys = issuers_.try_emplace(&verifier, verifier, fetch_).first->second;
-    Finding finding = co_await keys.verify(token.text);
-    co_return finding;
+    Conclusion conclusion = co_await keys.verify(token.text);
+    co_return conclusion;
   }
   const bool is_whoami = verifier.kind == VerifierSpec::Kind::whoami;
   Question question =
@@ -41,22 +41,23 @@ void Verifiers::let_go_of_policy() {
   issuers_.clear();
   for (const std::weak_ptr<Lookup>& weak : std::exchange(under_way_, {})) {
     const LookupPtr lookup = weak.lock();
-    if (!lookup || lookup->finding) continue;
-    lookup->finding.emplace();
+    if (!lookup || lookup->conclusion) continue;
+    lookup->conclusion.emplace();
     lookup->done.notify();
   }
 }
 
-Task<> Verifiers::settle(LookupPtr lookup, Task<Finding> work) {
-  std::erase_if(under_way_,
-                [](const std::weak_ptr<Lookup>& other) { return other.expired() || other.lock()->finding; });
+Task<> Verifiers::settle(LookupPtr lookup, Task<Conclusion> work) {
+  std::erase_if(under_way_, [](const std::weak_ptr<Lookup>& other) {
+    return other.expired() || other.lock()->conclusion;
+  });
   under_way_.push_back(lookup);
   try {
-    lookup->finding = co_await work;
+    lookup->conclusion = co_await work;
   } catch (const std::exception&) {
-    lookup->finding.emplace();
+    lookup->conclusion.emplace();
   }
-  lookup->expires = Loop::current().now() + lookup->finding->lifetime;
+  lookup->expires = Loop::current().now() + lookup->conclusion->lifetime;
   lookup->done.notify();
 }
 
@@ -81,7 +82,7 @@ Task<Proof> Verifiers::prove(const VerifierSpec& verifier, const Token& token, c
   if (place == nullptr) proof.state = Proof::State::over_limit;
   if (place == nullptr) co_return proof;
 
-  if (!*place || ((*place)->finding && Loop::current().now() >= (*place)->expires)) {
+  if (!*place || ((*place)->conclusion && Loop::current().now() >= (*place)->expires)) {
     if (!std::ranges::all_of(text, is_visible) && token.basic.empty()) co_return proof;
     proof.state = Proof::State::unavailable;
     if (lookups_.size() >= kMostUnderWay) co_return proof;
@@ -89,9 +90,9 @@ Task<Proof> Verifiers::prove(const VerifierSpec& verifier, const Token& token, c
     lookups_.spawn(settle(*place, ask(verifier, token, std::move(url))));
   }
   const LookupPtr lookup = *place;
-  while (!lookup->finding) co_await lookup->done.wait();
-  proof.state = lookup->finding->state;
-  proof.account = lookup->finding->account;
+  while (!lookup->conclusion) co_await lookup->done.wait();
+  proof.state = lookup->conclusion->state;
+  proof.account = lookup->conclusion->account;
   co_return proof;
 }
 

@@ -22,12 +22,12 @@ class Verifiers : Pinned {
   Task<Proof> prove(const VerifierSpec& verifier, const Token& token, const CredentialSpec* own,
                     const Destination& destination);
 
-  // Before the policy changes. Lookups under way end without a finding.
+  // Before the policy changes. Lookups under way end without a conclusion.
   void let_go_of_policy();
 
  private:
   struct Lookup {
-    std::optional<Finding> finding;
+    std::optional<Conclusion> conclusion;
     Instant expires;
     Event done;
   };
@@ -35,8 +35,8 @@ class Verifiers : Pinned {
   static constexpr size_t kKeptJwts = 256;
 
   LookupPtr* find_place(const VerifierSpec& verifier, const std::string& key);
-  Task<Finding> ask(const VerifierSpec& verifier, Token token, std::optional<Url> url);
-  Task<> settle(LookupPtr lookup, Task<Finding> work);
+  Task<Conclusion> ask(const VerifierSpec& verifier, Token token, std::optional<Url> url);
+  Task<> settle(LookupPtr lookup, Task<Conclusion> work);
 
   const Session& session_;
   Fetch fetch_;

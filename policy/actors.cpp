@@ -169,6 +169,16 @@ void keep_admitting(Verdict& verdict, const Policy& policy, const Destination& d
   }
 }
 
+Actor Actor::of_account(const Policy& policy, const VerifierSpec& verifier, std::string_view account) {
+  const bool ignores_case = verifier.provider != nullptr && verifier.provider->whoami.ignores_case;
+  Actor actor{.proofs = {{verifier.name, Proof::State::proved,
+                          ignores_case ? lower(account) : std::string(account)}}};
+  for (const VerifierSpec& other : policy.verifiers) {
+    if (&other != &verifier) actor.proofs.push_back({other.name});
+  }
+  return actor;
+}
+
 void Actor::carry_over(const Policy& from, const Policy& to) {
   if (own != nullptr) own = to.credential(own->name);
   std::erase_if(proofs, [&](const Proof& proof) {

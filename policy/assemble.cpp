@@ -40,6 +40,8 @@ PolicyPtr assemble_policy(PolicyInputs& inputs, const HostFacts& host) {
   for (const std::string& rule : inputs.allow) draft.add_flag(Effect::allow, rule);
   for (const std::string& rule : inputs.deny) draft.add_flag(Effect::deny, rule);
   for (const std::string& name : inputs.providers) about("--credential", [&] { draft.add_provider(name); });
+  draft.observes = inputs.observes;
+  if (draft.observes) draft.source += "\n--observe";
   for (Rule& rule : draft.allow) {
     if (rule.packages) complete_packages(rule, inputs, host);
   }

@@ -16,6 +16,7 @@ struct PolicyInputs {
   std::vector<std::string> allow;
   std::vector<std::string> deny;
   std::vector<std::string> providers;
+  bool observes = false;
 
   // What only the host can say. Each is kept here once it has been asked for.
   std::map<std::string, std::vector<std::string>> registries;  // By ecosystem.

@@ -9,9 +9,9 @@
 
 namespace outgate {
 
-// What one verifier said of one token.
 class Policy;
 
+// What one verifier said of one token.
 struct Proof {
   enum class State { proved, disproved, unavailable, over_limit };
   std::string verifier;
@@ -28,6 +28,9 @@ struct Actor {
   // It stands for the request that earned a cookie, a signed URL or a token. No secret travels for it, and
   // nothing more can be proved of it.
   bool inherited = false;
+
+  // An account that is taken as proved by its verifier, and by no other.
+  static Actor of_account(const Policy& policy, const VerifierSpec& verifier, std::string_view account);
 
   bool operator==(const Actor&) const = default;
   // Makes it an actor of a later policy, less what that does not vouch for.

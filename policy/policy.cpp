@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "policy/conflicts.hpp"
+#include "policy/operations/observer.hpp"
 #include "policy/services.hpp"
 
 namespace outgate {
@@ -84,6 +85,7 @@ Policy::Policy(PolicyDraft draft)
       allow(with_own_budgets(std::move(draft.allow))),
       redirects(rules_for_redirects(allow.rules())),
       deny(std::move(draft.deny)),
+      observing(draft.observes ? std::vector{observing_rule()} : std::vector<Rule>()),
       routine_hosts(routine_hosts_of(allow.rules())),
       limits(draft.limits),
       sha256(sha256_hex(draft.source)) {

@@ -32,6 +32,7 @@ struct PolicyDraft {
   std::vector<Rule> allow;
   std::vector<Rule> deny;
   Limits limits;
+  bool observes = false;
   std::string source;  // The text that it was read from, for the hash.
 
   // Adds the rule of an --allow or --deny flag.
@@ -56,6 +57,7 @@ class Policy {
   const RuleSet allow;
   const RuleSet redirects;  // From the `redirects_to` of allow rules.
   const RuleSet deny;
+  const RuleSet observing;  // Under --observe, the rule for hosts that no other names.
   const std::vector<std::string_view> routine_hosts;  // That the clients of its services try, and do without.
   const Limits limits;
   const std::string sha256;

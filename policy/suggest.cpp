@@ -8,9 +8,7 @@
 #include "policy/path_readings.hpp"
 
 namespace outgate {
-namespace {
 
-// The path itself if that matches all its readings. Otherwise the deepest folder that holds them all.
 std::string narrowest_pattern(std::string_view path) {
   const auto readings = path_readings(path, false);
   if (path.empty() || !readings) return {};
@@ -24,8 +22,6 @@ std::string narrowest_pattern(std::string_view path) {
   common = common.substr(0, common.rfind('/') + 1);
   return common.size() > 1 ? percent_encode(common, "/%@:+=,") + "**" : "";
 }
-
-}  // namespace
 
 std::string narrowest_rule(const Destination& destination, std::string_view method, std::string_view path) {
   if (const std::optional<GitPath> git = GitPath::parse(path); git && git->rest == "info/refs")

@@ -7,6 +7,10 @@
 
 namespace outgate {
 
+// The path itself if that matches all its readings. Otherwise the deepest folder that holds them all, or
+// nothing if that is the top.
+std::string narrowest_pattern(std::string_view path);
+
 // The narrowest short-form rule that matches this request. The path gives it no quote, space or wildcard,
 // so it is safe to paste between single quotes, whatever the sandbox sent.
 std::string narrowest_rule(const Destination& destination, std::string_view method, std::string_view path);

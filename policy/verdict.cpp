@@ -89,7 +89,9 @@ Verdict judge_destination(const Policy& policy, const RuleSet& allow, const Dest
   for (const RuleSet::Entry& entry : policy.deny.for_host(destination.host)) {
     if (denies_port(*entry.host, destination) && denies(*entry.rule)) return denied_by(*entry.rule);
   }
-  const Entries entries = allowing(allow, destination.host);
+  Entries entries = allowing(allow, destination.host);
+  if (entries.empty() && &allow == &policy.allow && allowing(policy.redirects, destination.host).empty())
+    entries = allowing(policy.observing, destination.host);
   if (entries.empty()) return unknown_host(destination.host);
 
   Verdict verdict;
@@ -212,6 +214,7 @@ Refusal keep_upgrading(std::vector<const Rule*>& rules, const Request& request) 
 }
 
 void fill_route(Verdict& verdict, const Destination& destination) {
+  if (verdict.is_observed()) return;
   for (const Rule* rule : verdict.rules) {
     verdict.route.to = rule->to;
     verdict.route.permitted.insert(verdict.route.permitted.end(), rule->addresses.begin(),
@@ -266,6 +269,8 @@ Verdict judge_name(const Policy& policy, const HostName& host) {
   for (const RuleSet* rules : {&policy.allow, &policy.redirects}) {
     for (const RuleSet::Entry& entry : allowing(*rules, host)) add_once(verdict.rules, entry.rule);
   }
+  if (verdict.rules.empty() && !allowing(policy.observing, host).empty())
+    verdict.rules = {&policy.observing.rules().front()};
   if (!verdict.rules.empty()) return verdict;
   verdict = unknown_host(host);
   verdict.refusal.is_routine = is_one_of(host.text(), policy.routine_hosts);

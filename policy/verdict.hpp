@@ -37,6 +37,7 @@ struct Verdict {
 
   bool allowed() const { return !refusal; }
   bool admits_anyone() const;
+  bool is_observed() const { return !rules.empty() && rules.front()->is(Operation::Kind::observer); }
   // Rules that overlap agree on this.
   Tunnel tunnel() const { return allowed() && !rules.empty() ? rules.front()->tunnel : Tunnel::none; }
 };

@@ -36,7 +36,9 @@ struct Context : Pinned {
 
   // A host that has been sent a secret may repeat it in any later reply, so all its replies are scrubbed.
   bool may_know_secret(const Policy& policy, const Destination& destination) const {
-    return policy.binds_credential_to(destination) || dialer.shows_password_for(destination);
+    return policy.binds_credential_to(destination) || dialer.shows_password_for(destination) ||
+           std::ranges::any_of(once_bound,
+                               [&](const HostPattern& host) { return host.matches_host(destination.host); });
   }
 
   Session& session;
@@ -47,6 +49,7 @@ struct Context : Pinned {
   Upstreams upstreams;
   TlsServer tls;
   Catalog catalog;
+  std::vector<HostPattern> once_bound;  // The hosts of earlier policies' credentials.
   boost::intrusive::list<OpenConnection, boost::intrusive::constant_time_size<false>> open_connections;
   size_t replay_bytes = 0;  // Of request bodies that are kept in case they must be sent again.
   Verifiers verifiers;      // Last, since its lookups use all the rest.

@@ -4,6 +4,14 @@
 #include "base/text.hpp"
 
 namespace outgate {
+namespace {
+
+Refusal replaced_credential() {
+  return {Reason::credential_revoked,
+          "its credential was replaced just before it would have left; send it again"};
+}
+
+}  // namespace
 
 Permit::Permit(Gate& gate, Passage passage, Crossing crossing)
     : gate_(gate),
@@ -26,8 +34,8 @@ Permit::~Permit() {
 }
 
 Refusal Permit::count_head() {
-  head_left_ = !revocation_;
-  if (head_left_) outcome_.sent += passage_.head_bytes;
+  if (has_old_secret_) revoke(replaced_credential());
+  if (!revocation_ && !std::exchange(head_left_, true)) outcome_.sent += passage_.head_bytes;
   return revocation_;
 }
 
@@ -132,8 +140,7 @@ void Gate::judge_all_again(const std::function<bool(const Permit&)>& is_reachabl
       permit.passage_.route = std::move(verdict.route);
       permit.policy_ = session_.policy();
     }
-    if (verdict.allowed() && (is_moved || !is_reachable(permit)))
-      verdict.refusal = {Reason::address_not_allowed, "the new policy does not allow its address"};
+    if (verdict.allowed() && (is_moved || !is_reachable(permit))) verdict.refusal = withdrawn_address();
     if (verdict.refusal) permit.revoke(verdict.refusal);
   }
 }
@@ -142,18 +149,19 @@ void Gate::judge_all_again(const std::function<bool(const Permit&)>& is_reachabl
 void Gate::revoke_users_of(const Vault::Entry& credential) {
   for (Permit& permit : permits_) {
     const std::optional<Identity>& who = permit.crossing_.identity;
-    if (!who || !is_one_of(credential.name, split(who->name, ",")) ||
-        (permit.head_left_ && !credential.is_revoked()))
-      continue;
-    permit.revoke(credential.is_revoked()
-                      ? revoked_credential(credential.name)
-                      : Refusal{Reason::credential_revoked,
-                                "its credential was replaced just before it would have left; send it again"});
+    if (!who || !is_one_of(credential.name, split(who->name, ","))) continue;
+    permit.has_old_secret_ = true;
+    if (credential.is_revoked()) permit.revoke(revoked_credential(credential.name));
+    if (!permit.head_left_) permit.revoke(replaced_credential());
   }
 }
 
 void Gate::revoke_all(const Refusal& why) {
   for (Permit& permit : permits_) permit.revoke(why);
+}
+
+Refusal withdrawn_address() {
+  return {Reason::address_not_allowed, "the new policy does not allow its address"};
 }
 
 Refusal revoked_credential(const std::string& name) {

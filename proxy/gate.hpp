@@ -48,7 +48,7 @@ class Permit : Pinned, public boost::intrusive::list_base_hook<> {
   Event* on_revoked = nullptr;
 
   // Called before the bytes are handed on, so the count is never less than what left. With a refusal, they
-  // must not leave.
+  // must not leave. A head that is sent again is counted once.
   [[nodiscard]] Refusal count_head();
   [[nodiscard]] Refusal count_body(std::string_view bytes);
   // Ends the crossing with a later refusal or a failure, and tells the user.
@@ -71,6 +71,7 @@ class Permit : Pinned, public boost::intrusive::list_base_hook<> {
   Instant started_ = steady_now();
   std::optional<Sha256> body_hash_;
   bool head_left_ = false;
+  bool has_old_secret_ = false;
   bool is_recorded_ = true;
 };
 
@@ -107,6 +108,7 @@ class Gate : Pinned {
   Job flusher_;
 };
 
+Refusal withdrawn_address();
 Refusal revoked_credential(const std::string& name);
 
 }  // namespace outgate

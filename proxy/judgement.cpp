@@ -17,7 +17,8 @@ bool has_two_types(const Request& request) {
 }
 
 bool all_have_operations(const Verdict& verdict) {
-  return std::ranges::all_of(verdict.rules, [](const Rule* rule) { return rule->operation != nullptr; });
+  return !verdict.is_observed() &&
+         std::ranges::all_of(verdict.rules, [](const Rule* rule) { return rule->operation != nullptr; });
 }
 
 Refusal find_revoked(const Vault& vault, const Caller& caller, const Verdict& verdict) {

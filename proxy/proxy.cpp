@@ -52,15 +52,38 @@ Task<> Proxy::close_after_changes() {
 void Proxy::revoke_changed_secrets(const Vault& before) {
   for (const Vault::Entry& old : before.entries()) {
     const Vault::Entry& entry = context_.session.vault().entry(old.name);
-    if (!entry.value.secret.equals(old.value.secret.expose())) context_.gate.revoke_users_of(entry);
+    if (entry.value.secret.equals(old.value.secret.expose())) continue;
+    context_.gate.revoke_users_of(entry);
+    // A lookup may be about to show the old secret, and a registry's token was earned with it.
+    context_.verifiers.let_go_of_policy();
+    context_.catalog.tokens.clear();
   }
 }
+
+namespace {
+
+// Past the limit, every host is taken to know a secret.
+void remember_hosts(const Policy& policy, std::vector<HostPattern>& hosts) {
+  constexpr size_t kMostHosts = 1024;
+  for (const CredentialSpec& credential : policy.credentials) {
+    for (const HostPattern& host : credential.hosts) {
+      if (std::ranges::count(hosts, host.text(), &HostPattern::text) == 0) hosts.push_back(host);
+    }
+  }
+  if (hosts.size() <= kMostHosts) return;
+  hosts.clear();
+  for (const char* any : {"*", "0.0.0.0/0", "::/0"}) hosts.push_back(HostPattern::parse(any, Ports::every));
+}
+
+}  // namespace
 
 void Proxy::set_policy(PolicyPtr policy, const Secrets& secrets) {
   const PolicyPtr old_policy = context_.session.policy();  // Lookups point into it.
   const Vault before = context_.session.vault();
   context_.session.set_policy(std::move(policy), secrets);
+  remember_hosts(*old_policy, context_.once_bound);
   context_.verifiers.let_go_of_policy();
+  context_.catalog.tokens.clear();
   context_.gate.judge_all_again(
       [this](const Permit& permit) { return context_.dialer.may_have_reached(permit); });
   revoke_changed_secrets(before);

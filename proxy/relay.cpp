@@ -119,7 +119,9 @@ Task<> Relay::carry() {
     }
     origin_ = std::move(opened.origin);
     permit_.outcome().address = origin_->address();
-    if (Refusal refusal = attempt == 1 ? permit_.count_head() : permit_.revocation()) {
+    // The policy may have changed during the handshake.
+    if (Refusal refusal =
+            context_.dialer.may_have_reached(permit_) ? permit_.count_head() : withdrawn_address()) {
       stop(Result::refused, std::move(refusal));
       co_return;
     }

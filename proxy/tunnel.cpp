@@ -48,6 +48,21 @@ class TunnelJudge final : public Judge {
   Tunnel kind_;
 };
 
+Task<Dialled> dial_unless_revoked(Dialer& dialer, Permit& permit) {
+  std::optional<Dialled> dialled;
+  if (!permit.revocation()) {
+    Event wake;
+    permit.on_revoked = &wake;
+    const Job job(store_result(dialer.dial(permit, Dialer::Use::raw), dialled), &wake);
+    while (!job.done() && !permit.revocation()) co_await wake.wait();
+    permit.on_revoked = nullptr;
+  }
+  if (!dialled || permit.revocation()) dialled = {nullptr, permit.revocation()};
+  if (dialled->link) permit.outcome().address = dialled->link->address;
+  if (!dialer.may_have_reached(permit)) dialled = {nullptr, withdrawn_address()};
+  co_return std::move(*dialled);
+}
+
 }  // namespace
 
 Task<> serve_tunnel(Context& context, Stream& stream, Destination target, Verdict verdict) {
@@ -79,14 +94,11 @@ Task<> serve_tunnel(Context& context, Stream& stream, Destination target, Verdic
   Passage passage{std::move(target), std::move(verdict.route), 0, std::move(verdict.rules), 0, &judge};
   const std::unique_ptr<Permit> permit = co_await context.gate.admit(crossing, std::move(passage));
   if (!permit) co_return;
-  Dialled dialled;
-  dialled.failure = permit->revocation();
-  if (!dialled.failure) dialled = co_await context.dialer.dial(*permit, Dialer::Use::raw);
+  const Dialled dialled = co_await dial_unless_revoked(context.dialer, *permit);
   if (dialled.failure) {
     permit->fail(dialled.failure);
     co_return;
   }
-  permit->outcome().address = dialled.link->address;
   RawPeer outside(dialled.link->stream);
   const Ending ending = co_await relay_duplex(*permit, inside, outside, context.idle());
   // Many servers end an ordinary session with a reset. The client sees it and the record has it; a notice

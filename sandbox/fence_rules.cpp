@@ -40,8 +40,9 @@ std::string chain(std::string_view name, std::string_view hook, std::string_view
 }  // namespace
 
 std::string fence_rules(const FenceSockets& sockets, const FencePlan& plan) {
-  std::string inside = fmt::format("ip daddr 127.0.0.0/8 accept; ip daddr {} accept; ip6 daddr ::1 accept;",
-                                   fence_address().text());
+  std::string inside = "ip daddr 127.0.0.0/8 accept; ip6 daddr ::1 accept;";
+  // A pod does not own this address, so a packet for it would take the default route.
+  if (!plan.is_pod) inside += fmt::format("ip daddr {} accept;", fence_address().text());
   std::string first, unlogged;
   if (plan.is_pod) {
     for (const Address& own : own_addresses())
@@ -73,6 +74,11 @@ std::string fence_rules(const FenceSockets& sockets, const FencePlan& plan) {
                                 "67 fib daddr type {{ local, broadcast }} accept; "
                                 "ct state invalid drop; {}",
                                 others, kNeighbours, reject));
+  }
+  if (plan.is_pod) {
+    // A connection to the workload fails by itself, since no reply leaves. A datagram needs none.
+    chains += chain("hear_no_datagram", "filter hook input priority 0; policy accept",
+                    "iif lo accept; ct direction reply accept; meta l4proto { udp, udplite } drop;");
   }
   if (plan.is_pod || sockets.guest)
     chains += chain("forward_nothing", "filter hook forward priority 0; policy drop", "");

@@ -8,6 +8,7 @@
 
 #include "base/encoding.hpp"
 #include "base/error.hpp"
+#include "base/file.hpp"
 #include "base/handle.hpp"
 #include "base/text.hpp"
 
@@ -43,6 +44,15 @@ std::vector<Interface> list_interfaces() {
   return all;
 }
 
+// Each line is an interface, a destination and a gateway, in hex.
+bool has_gateway_on(const std::string& name) {
+  const std::string routes = read_file("/proc/thread-self/net/route", 16 * kMiB);
+  return std::ranges::any_of(split_words(routes, "\n"), [&](std::string_view line) {
+    const std::vector<std::string_view> words = split_words(line, " \t");
+    return words.size() > 2 && words[0] == name && (words[1] == "00000000" || words[2] != "00000000");
+  });
+}
+
 }  // namespace
 
 void require_no_way_out(const std::string& guest) {
@@ -61,6 +71,11 @@ void require_no_way_out(const std::string& guest) {
   if (!has_guest)
     fail("the namespace has no interface `{}` with an IPv4 address for the guest to use as its gateway",
          guest);
+  if (!guest.empty() && has_gateway_on(guest))
+    fail(
+        "`{}` has a route to a gateway, so it is a way out and not a guest's link; start the sandbox with no "
+        "network",
+        guest);
 }
 
 std::vector<Address> own_addresses() {

@@ -83,11 +83,12 @@ void read_policy_and_secrets(const Json& root, PolicyOrder& order) {
   for (const auto& [path, text] : root["lockfiles"].members()) inputs.lockfiles.emplace(path, text.text());
   if (resolved) {
     permit_keys(resolved, "`resolved`",
-                {"name", "file", "allow", "deny", "credentials", "registries", "lockfiles"});
+                {"name", "file", "allow", "deny", "credentials", "observe", "registries", "lockfiles"});
     inputs.name = text_at(resolved, "name");
     inputs.text = decoded(resolved["file"]);
     inputs.allow = texts_of(resolved["allow"]);
     inputs.deny = texts_of(resolved["deny"]);
+    inputs.observes = resolved["observe"].boolean() == true;
     inputs.providers = texts_of(resolved["credentials"]);
     for (const auto& [name, urls] : resolved["registries"].members())
       inputs.registries.emplace(name, texts_of(urls));

@@ -11,6 +11,8 @@
 namespace outgate {
 namespace {
 
+constexpr Duration kSharedThreadPatience = std::chrono::milliseconds(10);
+
 constexpr size_t kMostSessions = 16384;
 constexpr size_t kLargestBody = 96 * kMiB;  // A policy and its lockfiles.
 
@@ -142,7 +144,7 @@ Task<LocalReply> Daemon::create(SessionOrder order) {
   } else if (!order.listen.empty()) {
     parts->listening = open_listener(order.listen);
   }
-  parts->log = !order.audit.empty() ? logs_.open(order.audit)
+  parts->log = !order.audit.empty() ? logs_.open(order.audit, kSharedThreadPatience)
                : settings_.log      ? settings_.log
                                     : logs_.open(default_log_path(order.name));
   const auto worker = static_cast<size_t>(std::ranges::min_element(load_) - load_.begin());

@@ -12,14 +12,8 @@ namespace {
 
 constexpr size_t kLongestSuggestedPath = 200;
 
-std::optional<Destination> destination_of(const Crossing& crossing) {
-  std::optional<HostName> host = HostName::parse(crossing.host);
-  if (!host) return std::nullopt;
-  return Destination{crossing.scheme, std::move(*host), crossing.port};
-}
-
 std::string suggest_rule(const Crossing& crossing) {
-  const std::optional<Destination> destination = destination_of(crossing);
+  const std::optional<Destination> destination = crossing.destination();
   if (!crossing.unlisted || !destination || destination->host.is_local()) return {};
   if (crossing.kind == CrossingKind::dns) return crossing.host;
   if (crossing.kind != CrossingKind::http) return narrowest_rule(*destination, "", "");
@@ -33,7 +27,7 @@ std::string subject_of(const Crossing& crossing) {
   if (crossing.kind == CrossingKind::dns) {
     return crossing.host.empty() ? "a DNS message" : "the lookup of " + printable(crossing.host, 260);
   }
-  const std::optional<Destination> destination = destination_of(crossing);
+  const std::optional<Destination> destination = crossing.destination();
   std::string place = destination ? destination->authority() : printable(crossing.host);
   if (crossing.port == 0) place = printable(crossing.host);
   const std::string to = place.empty() ? "" : " to " + place;

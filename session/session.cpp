@@ -119,6 +119,7 @@ void apply_verdict(const Verdict& verdict, Crossing& crossing) {
   crossing.unlisted = verdict.unlisted;
   crossing.routine = verdict.refusal.is_routine;
   crossing.operation = verdict.operation;
+  crossing.observed = verdict.is_observed();
   for (const Rule* rule : verdict.rules) crossing.rules.emplace_back(rule->place);
 }
 

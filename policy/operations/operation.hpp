@@ -47,7 +47,7 @@ struct Ruling {
 
 class Operation {
  public:
-  enum class Kind { service, git, graphql, mcp };
+  enum class Kind { service, git, graphql, mcp, observer };
 
   explicit Operation(Kind which) : kind(which) {}
   virtual ~Operation() = default;

@@ -36,9 +36,9 @@ def test_bubblewrap_as_any_user(world, either_user):
             *world.launcher,
             "bash",
             "-c",
-            f"""mkfifo go info up ready
+            f"""mkfifo go up ready
             bwrap --dev-bind / / --unshare-all --info-fd 4 sh -c "echo >up; read _ <go; set -a; . ./env; $0" 4>info &
-            pid=$(grep -m1 child-pid info | tr -dc 0-9); read _ <up
+            read -r _ <up; pid=$(grep child-pid info | tr -dc 0-9)
             {world.outgate_path} attach --pid $pid {' '.join(world.reach)} --allow 'GET api.test' --audit log \\
                 --env-file env --ca-out ca.pem >ready &
             read word <ready; echo >go; wait""",
@@ -109,12 +109,21 @@ def test_a_pod_whose_namespace_outgate_shares(world):
         flags = ["--pod", "--resolver", "192.0.2.53", "--metrics", "0.0.0.0:9464"]
         process, log = attach(world, *flags, prefix=["nsenter", "-t", str(pod), "-n"])
         assert fetch(workload) == "okrequest_not_allowed\n" and "host_not_allowed" in workload.shell(direct)
+        assert fetch(workload, "curl -s -x $OUTGATE_PROXY http://outgate.internal/ca.pem").startswith("-----BEGIN")
         assert "NXDOMAIN" in workload.shell("dig @192.0.2.53 no.test") and "no.test" not in cluster.questions
         assert sh(world, "curl -s 198.51.100.2:9464/healthz") == "ok\n"
         with pytest.raises(OSError):
             socket.create_connection(("198.51.100.2", 8080), timeout=0.3)
     with workload.open(kind=socket.SOCK_DGRAM) as udp, pytest.raises(PermissionError):
         udp.sendto(b"x", (api.address, 999))
+    with workload.open(kind=socket.SOCK_DGRAM) as udp, pytest.raises(PermissionError):
+        udp.sendto(b"x", ("192.0.0.8", 999))  # The fence's own address, which a pod does not have.
+    with workload.open(kind=socket.SOCK_DGRAM) as udp, socket.socket(type=socket.SOCK_DGRAM) as outside:
+        udp.bind(("0.0.0.0", 7000))
+        udp.settimeout(0.3)
+        outside.sendto(b"x", ("198.51.100.2", 7000))
+        with pytest.raises(TimeoutError):
+            udp.recv(9)
     assert "not permitted" in workload.shell("nft flush ruleset")
     process.kill()
     process.wait()
@@ -129,3 +138,19 @@ def test_the_log_can_go_to_stdout(world):
     assert json.loads(process.stdout.readline())["event"] == "start" and process.stdout.readline() == b"ready\n"
     process.terminate()
     assert json.loads(process.stdout.readline())["event"] == "end" and process.wait(30) == 0
+
+
+def test_an_uplink_cannot_pass_for_a_guest(world):
+    inside = world.agent(["unshare", "-n"])
+    node = world.agent([])
+    link(world, node.process.pid, inside.process.pid)
+    run = world.outgate("attach", "--pid", str(inside.process.pid), "--guest", "eth0")
+    assert run.status == 2 and "has a route to a gateway" in run.stderr and run.stdout == ""
+
+
+def test_a_planted_link_does_not_choose_which_file_is_written(world):
+    world.write("mine.txt", "precious")
+    (world.home / "env").symlink_to("mine.txt")
+    inside = world.agent(["unshare", "-n"])
+    attach(world, "--pid", str(inside.process.pid))
+    assert (world.home / "mine.txt").read_text() == "precious" and "OUTGATE_SESSION" in (world.home / "env").read_text()

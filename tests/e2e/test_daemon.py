@@ -173,7 +173,8 @@ def test_a_request_that_waits_for_its_body_meets_the_new_policy_and_budgets_surv
     )
     wire = sandbox.tls("api.test")
     wire.send(
-        "POST /g HTTP/1.1\r\nHost: api.test\r\nContent-Type: application/graphql\r\nContent-Length: 11\r\nExpect: 100-continue\r\n\r\n"
+        "POST /g HTTP/1.1\r\nHost: api.test\r\nContent-Type: application/graphql\r\n"
+        "Content-Length: 11\r\nExpect: 100-continue\r\n\r\n"
     )
     assert wire.read_head().status == 100
     daemon.must("PUT", "s/policy", f"allow: [b.test, {rule % 'query'}]")
@@ -411,7 +412,8 @@ def test_run_can_use_the_daemon(world, either_user):
             "bash",
             "-c",
             f"""{outgate % 'serve'} {reach} --quiet & until [ -S {world.root}/c.sock ]; do sleep 0.01; done
-            {outgate % 'run'} --policy p.yaml --audit log -- bash -c "$0"; echo $?; {outgate % 'session list'}; kill $!; wait""",
+            {outgate % 'run'} --policy p.yaml --audit log -- bash -c "$0"; echo $?
+            {outgate % 'session list'}; kill $!; wait""",
             script,
         ]
     )

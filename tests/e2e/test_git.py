@@ -43,7 +43,8 @@ def test_a_large_push_from_a_shallow_clone_streams(world, forge):
     output = sandbox.shell(f"git clone -q --depth 1 {URL} app && cd app && head -c 50M /dev/urandom > big && echo made")
     before = sandbox.memory()
     output += sandbox.shell(
-        "cd app; git -c core.compression=0 add big; git commit -qm Big; git -c pack.compression=0 push origin HEAD:agent/x"
+        "cd app; git -c core.compression=0 add big; git commit -qm Big; "
+        "git -c pack.compression=0 push origin HEAD:agent/x"
     )
     assert "new branch" in output and sandbox.memory() - before < 16 * 1024, output
     assert forge.shell("git -C repositories/acme/app.git cat-file -s agent/x:big") == f"{50 << 20}\n"
@@ -68,7 +69,8 @@ def test_a_refused_push_changes_nothing_and_git_says_why(world, forge, more, pus
     before = forge.state()
     run = world.run(
         policy() if more is None else policy(more),
-        f"git clone -q {URL} app; cd app; head -c 3M /dev/urandom > new; git add new; git commit -qm New; git push {push}",
+        f"git clone -q {URL} app; cd app; head -c 3M /dev/urandom > new; "
+        f"git add new; git commit -qm New; git push {push}",
         "--quiet",
     )
     assert run.status != 0 and says in run.stderr and "up-to-date" not in run.stderr, run.stderr
@@ -87,7 +89,8 @@ def test_lfs_downloads_go_with_fetch_and_uploads_with_push(world, forge, elsewhe
     more = "redirects_to: store.test," if elsewhere else ""
     if elsewhere:
         store, forge.storage = world.origin("store.test", handler=forge.store), "store.test/bucket"
-    add = "git lfs track -q '*.bin' 2>/dev/null || git lfs track '*.bin'; echo $RANDOM large > a.bin; git add .; git commit -qm Large"
+    add = "git lfs track -q '*.bin' 2>/dev/null || git lfs track '*.bin'; "
+    add += "echo $RANDOM large > a.bin; git add .; git commit -qm Large"
     pushing = policy(more + "push: refs/heads/agent/*")
     run = world.run(pushing, f"git clone -q {URL} a; cd a; {add}; git push origin HEAD:main")
     assert run.status != 0 and forge.objects == {}

@@ -13,6 +13,11 @@ PROGRAMS = Path(__file__).parent / "programs"
 INSTALLED = Path(__file__).parents[2] / "build/programs"  # By `./dev interop`.
 # PostgreSQL refuses to run as root, and sshd and Squid would try to become users that the world does not have.
 AS_TESTER = ["unshare", "--user", "--map-user=1000", "--map-group=1000"]
+# It will not start as root with its own sandbox on, so it runs as an ordinary user.
+CHROMIUM = (
+    " ".join(AS_TESTER) + " chromium --headless --disable-gpu --no-first-run --disable-component-update "
+    "--disable-background-networking --disable-sync --user-data-dir=profile --dump-dom"
+)
 
 
 def run(world, *command):

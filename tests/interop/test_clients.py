@@ -13,11 +13,6 @@ NODE = f"{servers.INSTALLED}/bin/node {PROGRAMS}/fetch.mjs"
 PYTHON = f"python3 {PROGRAMS}/fetch.py"
 JAVA = f"java {PROGRAMS}/Fetch.java"
 PAGE = "https://web.test/$WHICH/page.txt"
-# It will not start as root with its own sandbox on, so it runs as an ordinary user.
-CHROMIUM = (
-    " ".join(servers.AS_TESTER) + " chromium --headless --disable-gpu --no-first-run --disable-component-update "
-    "--disable-background-networking --disable-sync --user-data-dir=profile --dump-dom"
-)
 BUILD_GO = f"GO111MODULE=off GOFLAGS=-trimpath go build -o fetch {PROGRAMS}/fetch.go"
 
 POLICY = """
@@ -55,7 +50,7 @@ CLIENTS = {
     "gRPC in the clear": Client(
         f"python3 {PROGRAMS}/rpc.py call web.test:80 $WHICH", "PERMISSION_DENIED", servers.grpc
     ),
-    "Chromium": Client(f"{CHROMIUM} {PAGE}"),
+    "Chromium": Client(f"{servers.CHROMIUM} {PAGE}"),
     "ssh": Client(
         "ssh -F none -i user -o UserKnownHostsFile=known tester@$WHICH.test echo the content",
         "Could not resolve hostname",

@@ -99,9 +99,14 @@ def test_apt(world, mirror):
     for path in filter(lambda path: path.is_file(), tree.rglob("*")):
         mirror.put(str(path.relative_to(tree)), path.read_bytes())
     root = world.home / "root"
-    for (
-        folder
-    ) in "var/lib/apt/lists var/cache/apt/archives var/lib/dpkg var/log/apt etc/apt/preferences.d etc/apt/apt.conf.d".split():
+    for folder in [
+        "var/lib/apt/lists",
+        "var/cache/apt/archives",
+        "var/lib/dpkg",
+        "var/log/apt",
+        "etc/apt/preferences.d",
+        "etc/apt/apt.conf.d",
+    ]:
         (root / folder).mkdir(parents=True)
     world.write("root/var/lib/dpkg/status", "")
     world.write("root/etc/apt/sources.list", "deb [trusted=yes arch=all] http://mirror.test/repo stable main")
@@ -146,7 +151,8 @@ def test_maven(world, mirror):
         return f"<groupId>test.acme</groupId><artifactId>{name}</artifactId><version>1.0</version>"
 
     for name, needs in (("base", ""), ("top", f"<dependency>{coordinates('base')}</dependency>")):
-        pom = f"<project><modelVersion>4.0.0</modelVersion>{coordinates(name)}<dependencies>{needs}</dependencies></project>"
+        pom = f"<project><modelVersion>4.0.0</modelVersion>{coordinates(name)}"
+        pom += f"<dependencies>{needs}</dependencies></project>"
         for kind, data in (("pom", pom.encode()), ("jar", zipped({name: ""}))):
             mirror.put(f"test/acme/{name}/1.0/{name}-1.0.{kind}", data)
             mirror.put(f"test/acme/{name}/1.0/{name}-1.0.{kind}.sha1", hashlib.sha1(data).hexdigest().encode())
@@ -227,7 +233,8 @@ def test_skopeo_pulls_from_docker_registry_and_cannot_push(world):
 
     world.write("secret/hub", "made-up-password")
     done = world.run(
-        "credentials: {hub: {hosts: hub.test, username: bot, from: {file: secret/hub}}}\nallow: [{packages: oci, registry: hub.test}]",
+        "credentials: {hub: {hosts: hub.test, username: bot, from: {file: secret/hub}}}\n"
+        "allow: [{packages: oci, registry: hub.test}]",
         f"{copy} docker://docker.io/acme/app:1 dir:got && ! {copy} dir:image docker://hub.test/message:1",
         "--quiet",
     )

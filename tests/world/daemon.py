@@ -16,7 +16,7 @@ class Daemon:
     def __init__(self, world: World, *flags: Word) -> None:
         self.world, self.path, self.stderr = world, world.root / "control.sock", world.logs / "serve.txt"
         with self.stderr.open("w") as file:
-            words = [*world.launcher, OUTGATE, "serve", "--control", self.path, *world.reach, *flags]
+            words: list[Word] = [*world.launcher, OUTGATE, "serve", "--control", self.path, *world.reach, *flags]
             self.process = world.spawn(words, stderr=file)
         eventually(lambda: "serving at" in self.stderr.read_text() or self.process.poll() is not None)
         assert self.process.poll() is None, self.stderr.read_text()

@@ -58,9 +58,10 @@ class GitServer:
 
     def batch(self, request: Request, asked: dict[str, list[dict[str, object]]]) -> None:
         for item in asked["objects"]:
-            action = {"href": f"https://{self.storage}/{item['oid']}"}
-            signed = {"header": {"Authorization": f"Signed for-{item['oid']}"}} if self.name not in self.storage else {}
-            item |= {"authenticated": True, "actions": {str(asked["operation"]): {**action, **signed}}}
+            action: dict[str, object] = {"href": f"https://{self.storage}/{item['oid']}"}
+            if self.name not in self.storage:
+                action["header"] = {"Authorization": f"Signed for-{item['oid']}"}
+            item |= {"authenticated": True, "actions": {str(asked["operation"]): action}}
         request.reply(
             json.dumps({"objects": asked["objects"]}).encode(), fields="Content-Type: application/vnd.git-lfs+json"
         )

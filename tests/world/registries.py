@@ -93,7 +93,7 @@ class Mirror:
         path = f"{name}/-/{name.rpartition('/')[2]}-{version}.tgz"
         integrity = "sha512-" + base64.b64encode(hashlib.sha512(archive).digest()).decode()
         document = self._documents.setdefault(f"npm {name}", {"name": name, "versions": {}, "time": {}})
-        document["versions"][version] = {**manifest, "dist": {"tarball": self.url + path, "integrity": integrity}}
+        document["versions"][version] = dict(manifest, dist={"tarball": self.url + path, "integrity": integrity})
         document["dist-tags"] = {"latest": version}
         document["time"] |= {version: time} if time else {}
         self.put(path, archive)
@@ -119,7 +119,7 @@ class Mirror:
         (store or self).put(folder + file, wheel)
         (store or self).put(f"{folder}{file}.metadata", metadata.encode())
         link = folder + urllib.parse.quote(file)
-        entry = {
+        entry: dict[str, object] = {
             "filename": file,
             "url": (store.url if store else "../../") + link,
             "hashes": {"sha256": sha256(wheel)},
@@ -127,7 +127,7 @@ class Mirror:
         document = self._documents.setdefault(
             f"pypi {name}", {"meta": {"api-version": "1.1"}, "name": name, "files": []}
         )
-        document["files"].append({**entry, "core-metadata": True, "size": len(wheel), "upload-time": time or None})
+        document["files"].append(entry | {"core-metadata": True, "size": len(wheel), "upload-time": time or None})
         document.setdefault("versions", []).append(version)
         self.put(f"simple/{name}/", json.dumps(document).encode(), "application/vnd.pypi.simple.v1+json")
         return (store or self).url + link

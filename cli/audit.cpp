@@ -1,0 +1,120 @@
+#include <unistd.h>
+
+#include "base/encoding.hpp"
+#include "base/file.hpp"
+#include "base/text.hpp"
+#include "cli/commands.hpp"
+#include "cli/progress_bar.hpp"
+#include "report/replay.hpp"
+#include "report/report.hpp"
+#include "report/suggestion.hpp"
+#include "report/tail.hpp"
+#include "report/words.hpp"
+
+namespace outgate {
+namespace {
+
+bool wants_colour() {
+  return isatty(STDOUT_FILENO) != 0 && environment_value("NO_COLOR").empty() &&
+         environment_value("TERM") != "dumb";
+}
+
+// Gives `work` the order to scan the command's logs, with a progress bar meanwhile.
+template <typename Work>
+auto with_logs(const AuditCommand& command, Work work) {
+  ProgressBar bar;
+  return work(Scan{.files = command.files,
+                   .sessions = command.sessions,
+                   .on_progress = std::bind_front(&ProgressBar::show, &bar)});
+}
+
+void print(std::string_view text) {
+  if (!write_all(STDOUT_FILENO, text)) fail_errno("cannot write");
+}
+
+void warn_of(const Scanned& logs) {
+  for (const Problem& problem : logs.problems) fmt::print(stderr, "outgate: {}\n", problem.where_and_what());
+  if (logs.more_problems > 0) fmt::print(stderr, "outgate: and {} more\n", logs.more_problems);
+}
+
+int report(const AuditCommand& command) {
+  const Report made = with_logs(command, make_report);
+  print(command.format == "json"   ? report_as_json(made)
+        : command.format == "html" ? report_as_html(made)
+                                   : report_as_text(made, wants_colour()));
+  warn_of(made.logs);
+  return 0;
+}
+
+// Empty if the logs are intact and closed.
+std::string first_fault(const Scanned& logs, const std::optional<std::string>& head) {
+  for (const Problem& problem : logs.problems) {
+    if (problem.kind != Problem::Kind::unknown) return problem.where_and_what();
+  }
+  if (logs.records == 0) return "there are no records";
+  if (!logs.open_sessions.empty())
+    return fmt::format(
+        "the session `{}` has no end: the log was cut short, or Outgate was killed or is still running",
+        printable(logs.open_sessions.front()));
+  if (head && lower(*head) != logs.head)
+    return fmt::format(
+        "the last hash is {}, not that of --head: the log was rewritten, cut short or continued", logs.head);
+  if (head && logs.chains > 1)
+    return fmt::format("there are {} chains, and --head vouches only for the last; verify each by itself",
+                       logs.chains);
+  return "";
+}
+
+int verify(const AuditCommand& command) {
+  if (command.head && (command.head->size() != 64 ||
+                       lower(*command.head).find_first_not_of("0123456789abcdef") != std::string::npos))
+    fail("--head: a hash has 64 hex digits");
+  const Scanned logs = with_logs(command, scan);
+  if (const std::string fault = first_fault(logs, command.head); !fault.empty()) {
+    print(fault + '\n');
+    return 1;
+  }
+  warn_of(logs);
+  print(fmt::format("intact and closed: {}{}, last hash {}\n", count_of(logs.records, "record"),
+                    logs.chains > 1 ? fmt::format(" in {} chains", logs.chains) : "", logs.head));
+  return 0;
+}
+
+int suggest(const AuditCommand& command) {
+  const Usage usage = with_logs(command, read_usage);
+  print(suggest_policy(usage));
+  warn_of(usage.logs);
+  return 0;
+}
+
+int replay_logs(const AuditCommand& command) {
+  if (command.policy.is_empty()) fail("name the policy to try, with --policy");
+  const PolicyPtr policy = load_policy(command.policy).policy;
+  const Replayed result = with_logs(command, [&](Scan order) { return replay(*policy, std::move(order)); });
+  print(result.text);
+  warn_of(result.logs);
+  return result.changes > 0 ? 1 : 0;
+}
+
+int tail_logs(const AuditCommand& command) {
+  const std::vector<std::string_view> kinds = {"dns", "http", "tunnel", "packet", "inbound", "lookup"};
+  for (const std::string& kind : command.kinds) {
+    if (!is_one_of(kind, kinds)) fail("--kind: `{}` is not known; {}", kind, suggest_among(kind, kinds));
+  }
+  Tail order{command.files, command.sessions,      command.verdict, command.kinds, {},
+             command.lines, !command.stops_at_end, wants_colour()};
+  for (const std::string& host : command.hosts) order.hosts.emplace_back(lower(host), Glob::kNoSeparator);
+  tail(order);
+  return 0;
+}
+
+}  // namespace
+
+int audit(const AuditCommand& command) {
+  if (command.verb == "report") return report(command);
+  if (command.verb == "verify") return verify(command);
+  if (command.verb == "suggest") return suggest(command);
+  return command.verb == "replay" ? replay_logs(command) : tail_logs(command);
+}
+
+}  // namespace outgate

@@ -1,0 +1,36 @@
+#include "policy/operations/observer.hpp"
+
+#include "policy/operations/git.hpp"
+
+namespace outgate {
+namespace {
+
+class Observer final : public Operation {
+ public:
+  Observer() : Operation(Kind::observer) {
+    git_.push.emplace_back("**", '/');
+    git_.may_delete = true;
+  }
+
+  Ruling judge(const Request& request, const Body* body) const override {
+    Ruling ruling = git_.judge(request, body);
+    return ruling.refusal ? Ruling{.name = std::move(ruling.name)} : ruling;
+  }
+
+ private:
+  GitAccess git_{Glob("**", '/')};
+};
+
+}  // namespace
+
+Rule observing_rule() {
+  Rule rule{.place = "--observe",
+            .unsafe_wildcard = true,
+            .websocket = true,
+            .operation = std::make_shared<Observer>()};
+  for (const char* any : {"*", "0.0.0.0/0", "::/0"})
+    rule.hosts.push_back(HostPattern::parse(any, Ports::every));
+  return rule;
+}
+
+}  // namespace outgate

@@ -1,0 +1,180 @@
+#include "report/findings.hpp"
+
+#include <fmt/core.h>
+#include <array>
+
+#include "base/encoding.hpp"
+#include "base/text.hpp"
+#include "policy/host_pattern.hpp"
+#include "report/sighting.hpp"
+#include "report/words.hpp"
+
+namespace outgate {
+namespace {
+
+using Kind = Finding::Kind;
+
+constexpr size_t kEncodedNamesOfATunnel = 4;
+constexpr size_t kRefusedNamesOfATunnel = 32;
+constexpr size_t kLongLabel = 48;
+
+struct Wording {
+  std::string_view name;
+  std::string_view severity;
+  std::string_view summary;
+};
+constexpr std::array kWordings = {
+    Wording{"broken_chain", "high", "The log has been changed, or has lost records:"},
+    Wording{"foreign_credential", "high", "A credential that is not this session's was tried at"},
+    Wording{"misplaced_credential", "high", "A placeholder was sent where its secret may not go:"},
+    Wording{"dns_tunnel", "high", "Names that look like a DNS tunnel were tried under"},
+    Wording{"mirror_write", "medium", "Writes were tried on the package registry"},
+    Wording{"budget_spent", "low", "A budget ran out:"}};
+
+// Words have vowels and hyphens, and seldom go back and forth between letters and digits.
+bool looks_encoded(std::string_view label) {
+  if (label.size() < 12 || std::ranges::count(label, '-') > 1) return false;
+  size_t changes = 0, vowels = 0;
+  for (size_t i = 0; i < label.size(); ++i) {
+    changes += i > 0 && is_digit(label[i]) != is_digit(label[i - 1]) ? 1 : 0;
+    vowels += contains("aeiouy", label.substr(i, 1)) ? 1 : 0;
+  }
+  return changes >= 3 || vowels * 5 < label.size() || label.size() >= 28;
+}
+
+// The name that someone registered.
+std::string_view domain_of(std::string_view name) {
+  while (contains(name, ".") && !is_public_suffix(std::string(cut(name, ".").after)))
+    name = cut(name, ".").after;
+  return name;
+}
+
+// Empty unless the refusal is for one of the policy's budgets.
+std::string_view spent_budget(const Attempt& attempt) {
+  const std::string& detail = attempt.crossing.refusal.detail;
+  if (attempt.refused_for() == Reason::session_suspended)
+    return contains(detail, "after more than") ? "denials" : "";
+  if (attempt.refused_for() != Reason::limit_exceeded) return "";
+  if (attempt.outcome != nullptr || contains(detail, "upload limit")) return "upload";
+  return contains(detail, "wildcard")            ? "wildcard_names or wildcard_bytes"
+         : contains(detail, "too many packages") ? "package_misses"
+         : contains(detail, "tokens looked up")  ? "token_lookups"
+                                                 : "";
+}
+
+}  // namespace
+
+void Finding::add(const Attempt& attempt) {
+  count += attempt.crossing.count;
+  if (evidence.size() == kMostEvidence) return;
+  const Reason reason = attempt.refused_for();
+  evidence.push_back(fmt::format("{} {}{}: {}", printable(attempt.time, 24), brief(attempt.crossing),
+                                 attempt.crossing.identity ? " as " + account_of(attempt.crossing) : "",
+                                 reason == Reason::none ? "ALLOWED" : "refused"));
+}
+
+std::string_view Finding::name() const { return kWordings.at(static_cast<size_t>(kind)).name; }
+std::string_view Finding::severity() const { return kWordings.at(static_cast<size_t>(kind)).severity; }
+std::string Finding::summary() const {
+  return fmt::format("{} {}", kWordings.at(static_cast<size_t>(kind)).summary, subject);
+}
+
+Finding& Findings::finding(Kind kind, const std::string& subject, Room& room) {
+  const std::string key = found_.contains({kind, subject}) || room.take() ? subject : "(others)";
+  return found_.try_emplace({kind, key}, Finding{kind, printable(key)}).first->second;
+}
+
+void Findings::add(const Attempt& attempt, Room& room) {
+  const Crossing& crossing = attempt.crossing;
+  if (crossing.routine || crossing.kind == CrossingKind::lookup || crossing.kind == CrossingKind::inbound)
+    return;
+  const Reason reason = attempt.refused_for();
+  const bool is_stranger = crossing.identity && crossing.identity->kind >= Identity::Kind::account;
+  if (reason == Reason::foreign_credential || (reason == Reason::account_not_allowed && is_stranger))
+    finding(Kind::foreign_credential, crossing.host, room).add(attempt);
+  if (reason == Reason::credential_misplaced)
+    finding(Kind::misplaced_credential, crossing.host, room).add(attempt);
+  if (const std::string_view budget = spent_budget(attempt); !budget.empty())
+    finding(Kind::budget_spent, std::string(budget), room).add(attempt);
+  look_at_name(attempt, room);
+  look_at_mirror(attempt, room);
+}
+
+void Findings::add(const Problem& problem) {
+  Finding& one = found_
+                     .try_emplace({Kind::broken_chain, problem.file},
+                                  Finding{Kind::broken_chain, printable(problem.file)})
+                     .first->second;
+  if (++one.count <= Finding::kMostEvidence) one.evidence.push_back(problem.where_and_what());
+}
+
+void Findings::look_at_name(const Attempt& attempt, Room& room) {
+  const Crossing& crossing = attempt.crossing;
+  const std::vector<std::string_view> labels = split(crossing.host, ".");
+  const bool is_refused = attempt.refused_for() != Reason::none;
+  if (labels.size() < 3 || (!is_refused && std::ranges::none_of(labels, looks_encoded)) ||
+      Address::parse(crossing.host))
+    return;
+  const std::string domain(domain_of(crossing.host));
+  const std::vector<std::string_view> own =
+      split_words(std::string_view(crossing.host).substr(0, crossing.host.size() - domain.size()), ".");
+  if (own.empty() || (!domains_.contains(domain) && !room.take())) return;
+
+  Domain& seen = domains_[domain];
+  const bool is_encoded = std::ranges::any_of(own, looks_encoded);
+  const bool is_new = seen.names.size() < 2 * kRefusedNamesOfATunnel &&
+                      seen.names.insert(std::hash<std::string>()(crossing.host)).second;
+  seen.encoded += is_new && is_encoded ? 1 : 0;
+  const bool carries_answers = crossing.qtype == "TXT" || crossing.qtype == "NULL";
+  seen.is_plain_to_see =
+      seen.is_plain_to_see ||
+      (is_encoded &&
+       (carries_answers || std::ranges::max(own, {}, &std::string_view::size).size() >= kLongLabel));
+  seen.finding.subject = printable(domain);
+  seen.finding.add(attempt);
+}
+
+void Findings::look_at_mirror(const Attempt& attempt, Room& room) {
+  const Crossing& crossing = attempt.crossing;
+  if (crossing.package && crossing.is_write())
+    return finding(Kind::mirror_write, crossing.host, room).add(attempt);
+  if (!crossing.observed) return;
+  if (!crossing.is_write()) {
+    const std::optional<Sighting> download =
+        mirrors_.contains(crossing.host) ? std::nullopt : sight_download(crossing);
+    if (download && room.take()) mirrors_[crossing.host] = download->registry;
+    return;
+  }
+  // npm posts its audit there by itself, and git may share the host.
+  const std::optional<Destination> destination = crossing.destination();
+  if (!destination || contains(crossing.path, "/-/npm/v1/security/") || !crossing.operation.empty()) return;
+  const std::string url = Url{*destination, crossing.path.substr(0, 200)}.text();
+  if (writes_.contains(url) || room.take()) writes_[url].add(attempt);
+}
+
+std::vector<Finding> Findings::list() const {
+  std::vector<Finding> all;
+  all.reserve(found_.size());
+  for (const auto& [key, one] : found_) all.push_back(one);
+  for (const auto& [name, domain] : domains_) {
+    if (domain.is_plain_to_see || domain.encoded >= kEncodedNamesOfATunnel ||
+        domain.names.size() >= kRefusedNamesOfATunnel)
+      all.push_back(domain.finding);
+  }
+  for (const auto& [host, registry] : mirrors_) {
+    Finding writes{Kind::mirror_write, printable(host)};
+    for (auto at = writes_.lower_bound(registry); at != writes_.end() && at->first.starts_with(registry);
+         ++at) {
+      writes.count += at->second.count;
+      if (writes.evidence.size() < Finding::kMostEvidence)
+        writes.evidence.push_back(at->second.evidence.front());
+    }
+    if (writes.count > 0) all.push_back(std::move(writes));
+  }
+  std::ranges::stable_sort(all, [](const Finding& a, const Finding& b) {
+    return std::tie(a.kind, b.count) < std::tie(b.kind, a.count);
+  });
+  return all;
+}
+
+}  // namespace outgate

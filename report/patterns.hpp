@@ -1,0 +1,17 @@
+// Path patterns for a suggested policy.
+#pragma once
+
+#include <set>
+#include <string>
+#include <string_view>
+
+namespace outgate {
+
+// With a `*` for each segment that looks like an id. Empty if no pattern is narrower than the whole host.
+std::string general_pattern(std::string_view path);
+
+// Replaces the deepest patterns by their folders until few are left, but never goes as wide as the whole
+// host.
+std::set<std::string> fewer_patterns(std::set<std::string> patterns);
+
+}  // namespace outgate

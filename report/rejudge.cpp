@@ -1,0 +1,119 @@
+#include "report/rejudge.hpp"
+
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+#include "policy/operations/git.hpp"
+
+namespace outgate {
+namespace {
+
+Caller caller_of(const Policy& policy, const std::optional<Identity>& who) {
+  Caller caller;
+  if (!who || who->kind == Identity::Kind::anonymous) return caller;
+  if (who->kind == Identity::Kind::foreign) caller.actors.emplace_back();
+  for (const std::string_view name : split_words(who->name, ",")) {
+    const VerifierSpec* verifier = who->kind == Identity::Kind::account ? policy.verifier(name) : nullptr;
+    const CredentialSpec* own =
+        who->name == name && who->kind == Identity::Kind::account ? nullptr : policy.credential(name);
+    caller.actors.push_back(verifier != nullptr ? Actor::of_account(policy, *verifier, who->account)
+                                                : Actor{own});
+  }
+  return caller;
+}
+
+// The start of a push of the refs that the record names.
+std::string ref_updates(std::string_view refs) {
+  std::string body;
+  for (const std::string_view ref : split_words(refs, " ")) {
+    const bool deletes = ref.starts_with(':');
+    const std::string line = fmt::format("{} {} {}", std::string(40, '1'),
+                                         std::string(40, deletes ? '0' : '2'), ref.substr(deletes ? 1 : 0));
+    body += fmt::format("{:04x}{}", line.size() + 4, line);
+  }
+  return body + "0000";
+}
+
+// A refusal for something that the record does not hold may come again, or may not.
+bool is_explained_by_record(const Crossing& crossing) {
+  constexpr std::array kReasons = {Reason::none,
+                                   Reason::host_not_allowed,
+                                   Reason::denied_by_rule,
+                                   Reason::foreign_credential,
+                                   Reason::account_not_allowed,
+                                   Reason::credential_required,
+                                   Reason::package_not_allowed,
+                                   Reason::ambiguous_path};
+  const Refusal& refusal = crossing.refusal;
+  if (refusal.reason == Reason::package_not_allowed) return !contains(refusal.detail, "metadata");
+  return is_one_of(refusal.reason, kReasons) || crossing.unlisted ||
+         (crossing.package && crossing.is_write()) ||
+         (refusal.reason == Reason::operation_not_allowed && crossing.operation.starts_with("git push ") &&
+          !contains(refusal.detail, "options"));
+}
+
+std::string_view what_it_depends_on(const Policy& policy, const Verdict& verdict, const Crossing& crossing,
+                                    const Destination& destination) {
+  if (verdict.need) return "whose token a verifier says it is";
+  if (verdict.wants != Wants::nothing) return "its body";
+  const std::vector<Download>& downloads = verdict.downloads.allowed;
+  if (!downloads.empty())
+    return downloads.front().min_age() && downloads.front().must_be_listed() ? "the package's age" : "";
+  if (verdict.allowed())
+    return std::ranges::all_of(verdict.rules, [](const Rule* rule) { return rule->query.has_value(); })
+               ? "its query"
+               : "";
+  if (verdict.refusal.reason != Reason::request_not_allowed || crossing.refusal) return "";
+  const bool may_be_listed = crossing.package && verdict.downloads.refusal;
+  return may_be_listed || !policy.redirects.for_host(destination.host).empty()
+             ? "whether a reply handed out its URL"
+             : "";
+}
+
+Rejudged rejudge_request(const Policy& policy, const Attempt& attempt, const Destination& destination) {
+  const Crossing& crossing = attempt.crossing;
+  const bool is_push = crossing.operation.starts_with("git push");
+  Request request{.method = attempt.is_websocket() ? "GET" : crossing.method, .target = crossing.path};
+  request.framing.has_body = crossing.is_write() && !attempt.is_websocket();
+  if (attempt.is_websocket()) request.upgrade = kWebSocket;
+  if (const std::optional<GitPath> git = GitPath::parse(crossing.path); git && git->rest == "info/refs")
+    request.target += is_push || contains(crossing.refusal.detail, "not pushed to")
+                          ? "?service=git-receive-pack"
+                          : "?service=git-upload-pack";
+
+  const Caller caller = caller_of(policy, crossing.identity);
+  Verdict verdict = judge_request(policy, destination, request, caller);
+  if (verdict.wants == Wants::ref_updates && is_push && crossing.operation.size() < kLongestOperationName) {
+    const std::string updates = ref_updates(cut(crossing.operation, "push").after);
+    const Body body(updates);
+    verdict = judge_request(policy, destination, request, caller, &body);
+  }
+  return {verdict.refusal, what_it_depends_on(policy, verdict, crossing, destination),
+          verdict.downloads.refusal || !verdict.downloads.allowed.empty()};
+}
+
+}  // namespace
+
+std::optional<Rejudged> rejudge(const Policy& policy, const Attempt& attempt) {
+  const Crossing& crossing = attempt.crossing;
+  const std::optional<Destination> destination = crossing.destination();
+  if (!destination || destination->host.is_internal()) return std::nullopt;
+  Rejudged result;
+  if (crossing.kind == CrossingKind::dns) {
+    result.refusal = judge_name(policy, destination->host).refusal;
+  } else if (crossing.kind == CrossingKind::http && crossing.path.starts_with('/') &&
+             crossing.scheme != Scheme::opaque) {
+    result = rejudge_request(policy, attempt, *destination);
+  } else if (crossing.kind == CrossingKind::tunnel || crossing.kind == CrossingKind::http) {
+    const Verdict verdict = judge_connection(policy, *destination);
+    result.refusal = verdict.refusal;
+    if (verdict.allowed() && verdict.tunnel() == Tunnel::none) result.depends_on = "the requests inside it";
+  } else {
+    return std::nullopt;
+  }
+  if (!result.refusal && !is_explained_by_record(crossing))
+    result.depends_on = "what it was refused for, which the record lacks";
+  return result;
+}
+
+}  // namespace outgate

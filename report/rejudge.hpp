@@ -1,0 +1,21 @@
+#pragma once
+
+#include "policy/verdict.hpp"
+#include "report/scan.hpp"
+
+namespace outgate {
+
+// What a policy would say of a recorded attempt. A record has no query, header or body, so it cannot always
+// tell.
+struct Rejudged {
+  Refusal refusal;
+  std::string_view depends_on;  // Empty if it can tell.
+  bool by_packages_rule = false;
+
+  bool is_refused() const { return refusal && depends_on.empty(); }
+};
+
+// Nothing if no rule has a say in it: a packet, a request of Outgate's own, or one that could not be read.
+std::optional<Rejudged> rejudge(const Policy& policy, const Attempt& attempt);
+
+}  // namespace outgate

@@ -1,0 +1,72 @@
+#include "report/sighting.hpp"
+
+#include <array>
+
+#include "base/text.hpp"
+#include "policy/packages/package_rule.hpp"
+
+namespace outgate {
+namespace {
+
+// Most grammars would read nearly any path, so on an unknown host only one with such a mark counts.
+struct Mark {
+  const Ecosystem* ecosystem;
+  std::string_view part;
+  std::string_view ending;
+};
+constexpr std::array kMarks = {
+    Mark{&kNpm, "/-/", ".tgz"},     Mark{&kPypi, "/simple/", "/"},      Mark{&kGo, "/@v/", ""},
+    Mark{&kMaven, "", ".pom"},      Mark{&kRubygems, "/gems/", ".gem"}, Mark{&kConda, "/repodata.", ""},
+    Mark{&kOci, "/manifests/", ""}, Mark{&kApt, "/dists/", "Release"}};
+
+std::optional<Sighting> read_under(const Ecosystem& ecosystem, std::string registry, std::string_view rest) {
+  const std::optional<std::vector<std::string>> path = package_segments(rest);
+  const std::optional<Package> package = path ? ecosystem.parse(*path) : std::nullopt;
+  if (!package) return std::nullopt;
+  return Sighting{&ecosystem, std::move(registry), package->name, package->version,
+                  package->kind == Package::Kind::file};
+}
+
+std::optional<Sighting> read_marked(const Mark& mark, const std::string& site, std::string_view path) {
+  if (!contains(path, mark.part) || !path.ends_with(mark.ending)) return std::nullopt;
+  // apt's grammar takes any folders before `dists`.
+  const size_t first = mark.ecosystem == &kApt ? path.find(mark.part) : 0;
+  for (size_t at = first; at != std::string_view::npos; at = path.find('/', at + 1)) {
+    const std::string_view base = path.substr(0, at + 1);
+    if (!base.ends_with(mark.ecosystem->last_folder) || !is_made_of(base, "/-._~") || contains(base, ".."))
+      continue;
+    if (std::optional<Sighting> found =
+            read_under(*mark.ecosystem, site + std::string(base), path.substr(at)))
+      return found;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Sighting> sight_download(const Crossing& crossing) {
+  if (crossing.package) {
+    const PackageNote& note = *crossing.package;
+    const auto known = std::ranges::find(ecosystems(), note.ecosystem, &Ecosystem::name);
+    if (known == ecosystems().end()) return std::nullopt;
+    return Sighting{*known, note.registry, note.name, note.version, note.is_file};
+  }
+  if (!crossing.observed || crossing.method != "GET") return std::nullopt;
+  const std::optional<Destination> destination = crossing.destination();
+  if (!destination) return std::nullopt;
+  const std::string site = Url{*destination, ""}.text(), url = site + crossing.path;
+  for (const Ecosystem* ecosystem : ecosystems()) {
+    for (const std::string_view registry : split_words(ecosystem->registries, " ")) {
+      if (!url.starts_with(registry)) continue;
+      if (std::optional<Sighting> found =
+              read_under(*ecosystem, std::string(registry), url.substr(registry.size() - 1)))
+        return found;
+    }
+  }
+  for (const Mark& mark : kMarks) {
+    if (std::optional<Sighting> found = read_marked(mark, site, crossing.path)) return found;
+  }
+  return std::nullopt;
+}
+
+}  // namespace outgate

@@ -1,0 +1,243 @@
+#include "report/suggestion.hpp"
+
+#include <fmt/core.h>
+
+#include "base/encoding.hpp"
+#include "base/error.hpp"
+#include "base/json_writer.hpp"
+#include "base/text.hpp"
+#include "policy/assemble.hpp"
+#include "policy/operations/git.hpp"
+#include "policy/services.hpp"
+#include "report/patterns.hpp"
+#include "report/rejudge.hpp"
+#include "report/words.hpp"
+
+namespace outgate {
+namespace {
+
+using Words = std::set<std::string>;
+
+std::string scalar(std::string_view text) {
+  const bool is_plain = is_made_of(text, "-_./") && (is_letter(text.front()) || text.front() == '/') &&
+                        !is_one_of(lower(text), std::array{"null", "true", "false"});
+  return is_plain ? std::string(text) : JsonObject::quote(printable(text, 4096));
+}
+
+std::string list(const Words& words) {
+  std::vector<std::string> scalars;
+  std::ranges::transform(words, std::back_inserter(scalars), scalar);
+  return '[' + join(scalars, ", ") + ']';
+}
+
+// As a rule's `host`.
+std::string site_of(const Crossing& crossing) {
+  const std::optional<Destination> destination = crossing.destination();
+  return (crossing.scheme == Scheme::http ? "http://" : "") + (destination ? destination->authority() : "");
+}
+
+bool names_host(std::string_view hosts, const Crossing& crossing) {
+  const std::optional<Destination> destination = crossing.destination();
+  return destination && std::ranges::any_of(split_words(hosts, " "), [&](std::string_view host) {
+           return HostPattern::parse(host, Ports::every).matches(*destination);
+         });
+}
+
+// A policy's text, which takes only lines that leave it valid.
+class Draft {
+ public:
+  const Policy& policy() const { return *policy_; }
+
+  void add_credential(const std::string& line) { try_adding(credentials_, "  " + line + '\n'); }
+  void add_rule(std::string_view comment, const std::string& rule) {
+    try_adding(rules_,
+               fmt::format("{}  - {}\n", comment.empty() ? "" : fmt::format("  # {}\n", comment), rule));
+  }
+  void leave_out(const std::string& what) { notes_.insert(printable(what, 300)); }
+
+  std::string text() const {
+    std::string out = "version: 1\n" + (credentials_.empty() ? "" : "\ncredentials:\n" + credentials_) +
+                      (rules_.empty() ? "\nallow: []\n" : "\nallow:\n" + rules_);
+    if (!notes_.empty()) out += "\n# Left out:\n";
+    for (const std::string& note : notes_) out += fmt::format("#   {}\n", note);
+    return out;
+  }
+
+ private:
+  static constexpr size_t kMostLines = 500;
+
+  static PolicyPtr load(std::string text) {
+    PolicyInputs inputs{std::move(text)};
+    return assemble_policy(
+        inputs, {[](const Ecosystem&) -> std::vector<std::string> { fail("it names no registry"); }});
+  }
+
+  void try_adding(std::string& section, const std::string& lines) {
+    if (++lines_ > kMostLines)
+      fail("the policy would have more than {} rules; choose a run with --session", kMostLines);
+    section += lines;
+    try {
+      policy_ = load(text());
+    } catch (const Error& error) {
+      section.resize(section.size() - lines.size());
+      leave_out(fmt::format("{}, since {}", trim(split_words(lines, "\n").back(), " -"),
+                            cut(error.what(), ": ").after));
+    }
+  }
+
+  std::string credentials_;
+  std::string rules_;
+  Words notes_;
+  size_t lines_ = 0;
+  PolicyPtr policy_ = load("allow: []");
+};
+
+// A record has a credential's name, but not where its secret came from.
+void add_credentials(Draft& draft, const Usage& usage) {
+  std::map<std::string, std::vector<const Crossing*>> uses;
+  for (const Use& use : usage.uses) {
+    const std::optional<Identity>& who = use.crossing.identity;
+    if (!who || who->kind != Identity::Kind::credential) continue;
+    for (const std::string_view name : split_words(who->name, ","))
+      uses[std::string(name)].push_back(&use.crossing);
+  }
+  for (const auto& [name, crossings] : uses) {
+    Words hosts;
+    for (const Crossing* crossing : crossings) hosts.insert(site_of(*crossing));
+    const std::vector<const Crossing*>& all = crossings;
+    const auto serves_all = [&](const Provider& provider) {
+      return std::ranges::all_of(
+          all, [&](const Crossing* crossing) { return names_host(provider.hosts, *crossing); });
+    };
+    const auto known = std::ranges::find_if(providers(), serves_all);
+    if (known != providers().end()) {
+      draft.add_credential(fmt::format("{}: {{provider: {}}}", scalar(name), known->name));
+    } else if (find_provider(name) != nullptr) {
+      draft.add_credential(fmt::format("{0}: {{provider: {0}, hosts: {1}}}", name, list(hosts)));
+    } else {
+      draft.add_credential(fmt::format(
+          "{}: {{hosts: {}, env: {}}}  # Check this: the log does not name the variable.", scalar(name),
+          list(hosts), scalar(upper(replace_all(replace_all(name, "-", "_"), ".", "_")) + "_TOKEN")));
+    }
+  }
+}
+
+void add_services(Draft& draft, const Usage& usage) {
+  for (const Service& service : services()) {
+    const auto calls_it = [&](const Use& use) {
+      const Crossing& crossing = use.crossing;
+      const auto matches = [&](std::string_view path) {
+        return Glob(std::string(path), '/').matches(crossing.path);
+      };
+      return crossing.identity && crossing.identity->kind == Identity::Kind::credential &&
+             names_host(service.hosts, crossing) &&
+             std::ranges::any_of(split_words(use.attempt().is_websocket() ? service.sockets
+                                             : crossing.is_write()        ? service.calls
+                                                                          : "",
+                                             " "),
+                                 matches);
+    };
+    if (std::ranges::any_of(usage.uses, calls_it))
+      draft.add_rule("Model calls. If the provider must fetch URLs for the job, add `server_fetch: true`.",
+                     fmt::format("service: {}", service.name));
+  }
+}
+
+void add_repositories(Draft& draft, const Usage& usage) {
+  std::map<std::string, std::pair<Words, bool>>
+      repositories;  // The refs that were pushed, and whether any was deleted.
+  for (const Use& use : usage.uses) {
+    const std::optional<GitPath> git = GitPath::parse(use.crossing.path);
+    if (!git || (git->rest != "info/refs" && !git->rest.starts_with("git-"))) continue;
+    auto& [refs, deletes] = repositories[fmt::format("{}/{}", site_of(use.crossing), lower(git->repository))];
+    for (const std::string_view ref : split_words(cut(use.crossing.operation, "git push ").after, " ")) {
+      deletes = deletes || ref.starts_with(':');
+      if (!contains(ref, "*")) refs.emplace(trim(ref, ":"));
+    }
+  }
+  for (const auto& [name, pushed] : repositories) {
+    draft.add_rule(
+        pushed.first.empty() ? "Clone and fetch." : "Fetch, and push to these refs. A ref may have a `*`.",
+        fmt::format("{{git: {}{}{}}}", scalar(name),
+                    pushed.first.empty() ? "" : ", push: " + list(pushed.first),
+                    pushed.second ? ", delete: true" : ""));
+  }
+}
+
+// Who acted, as `as` lists them. Empty if the default admits them, or if they cannot be named.
+std::string actor_of(const Policy& policy, const Use& use, const Destination& destination) {
+  const std::optional<Identity>& who = use.crossing.identity;
+  if (who && who->kind == Identity::Kind::account)
+    return who->name + ':' + replace_all(who->account, "*", "");
+  const bool is_anonymous = !who || who->kind == Identity::Kind::anonymous;
+  return is_anonymous && (use.crossing.is_write() || use.attempt().is_websocket()) &&
+                 policy.binds_credential_to(destination)
+             ? "anonymous"
+             : "";
+}
+
+// One rule for each host, method and actor, for whatever the rules so far do not cover.
+void add_the_rest(Draft& draft, const Usage& usage) {
+  std::map<std::tuple<std::string, std::string, std::string>, Words>
+      paths;  // By host, method and further keys.
+  Words tunnels;
+  for (const Use& use : usage.uses) {
+    const Crossing& crossing = use.crossing;
+    const std::optional<Destination> destination = crossing.destination();
+    const std::optional<Rejudged> now = rejudge(draft.policy(), use.attempt());
+    if (!destination || !now || crossing.package) continue;
+    if (crossing.kind == CrossingKind::tunnel) {
+      tunnels.insert(fmt::format("{{host: {}, tunnel: {}}}",
+                                 scalar(fmt::format("{}:{}", destination->host.url_text(), crossing.port)),
+                                 crossing.port == 443 ? "tls" : "tcp"));
+      continue;
+    }
+    if (!now->is_refused() || now->refusal.is_routine ||
+        judge_name(draft.policy(), destination->host).refusal.is_routine)
+      continue;
+    const std::string pattern = general_pattern(crossing.path),
+                      actor = actor_of(draft.policy(), use, *destination);
+    if (pattern.empty()) {
+      draft.leave_out(brief(crossing) + ", since servers read that path in different ways");
+      continue;
+    }
+    const bool is_socket = use.attempt().is_websocket();
+    const std::string keys =
+        (actor.empty() ? "" : ", as: " + list({actor})) + (is_socket ? ", websocket: true" : "");
+    paths[{site_of(crossing), is_socket || crossing.method == "HEAD" ? "GET" : crossing.method, keys}].insert(
+        pattern);
+  }
+  std::string_view comment = "Other requests. A `*` stands where a path had an id.";
+  for (const auto& [key, patterns] : paths) {
+    const auto& [site, method, keys] = key;
+    draft.add_rule(std::exchange(comment, ""),
+                   fmt::format("{{host: {}, methods: {}, paths: {}{}}}", scalar(site), list({method}),
+                               list(method == "GET" ? fewer_patterns(patterns) : patterns), keys));
+  }
+  for (const std::string& rule : tunnels) draft.add_rule("Outgate cannot see inside a tunnel.", rule);
+}
+
+}  // namespace
+
+std::string suggest_policy(const Usage& usage) {
+  Draft draft;
+  add_credentials(draft, usage);
+  add_services(draft, usage);
+  add_repositories(draft, usage);
+  for (const auto& [name, urls] : usage.registries) {
+    if (!urls.empty())
+      draft.add_rule("Downloads only. `lockfile` or `only` would narrow them.",
+                     fmt::format("{{packages: {}, registry: {}}}", name, list(urls)));
+  }
+  add_the_rest(draft, usage);
+  for (const Finding& finding : usage.findings) draft.leave_out(finding.summary());
+  if (usage.flagged > 0)
+    draft.leave_out(count_of(usage.flagged, "request") +
+                    " that passed, but raised a finding or had a stranger's credential");
+  if (usage.refused > 0)
+    draft.leave_out(count_of(usage.refused, "attempt") + " that the run's own policy refused");
+  return "# Suggested by `outgate audit suggest`. It allows what one run did: read it before you use it.\n" +
+         draft.text();
+}
+
+}  // namespace outgate

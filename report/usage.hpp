@@ -1,0 +1,33 @@
+// What a run did that was allowed, which is all that a policy is suggested from.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "report/findings.hpp"
+
+namespace outgate {
+
+// Attempts that one rule would treat alike.
+struct Use {
+  Crossing crossing;  // The first of them, without its views.
+  Outcome outcome;
+
+  Attempt attempt() const { return {"", "", crossing, &outcome}; }
+};
+
+struct Usage {
+  std::vector<Use> uses;
+  std::map<std::string, std::set<std::string>> registries;  // By ecosystem.
+  std::vector<Finding> findings;
+  uint64_t refused = 0;
+  uint64_t flagged = 0;  // Allowed, but left out for a finding, or since it had a stranger's credential.
+  Scanned logs;
+};
+
+// Throws an Error as scan() does, or if the run did too many different things.
+Usage read_usage(Scan order);
+
+}  // namespace outgate
