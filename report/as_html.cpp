@@ -56,7 +56,7 @@ std::string findings_html(const Report& report) {
   std::string out = all.empty() ? R"(<p class="calm">No findings</p>)" : "";
   for (const auto& [finding, session] : all) {
     out += fmt::format(
-        R"(<div class="finding {0}"><b>{0}</b> {1} <span class="faint">{2} in {3}</span>{4}</div>)",
+        R"(<div class="finding {0}"><b>{0}</b> {1} <span class="faint">({2} in {3})</span>{4}</div>)",
         finding->severity(), escaped(finding->summary()), count_of(finding->count, "time"),
         escaped(session->name), list_html(finding->evidence));
   }

@@ -161,7 +161,9 @@ SessionReport Tally::finish(const std::string& name, const std::vector<Problem>&
 
 void add_to_timeline(Timeline& timeline, const Attempt& attempt) {
   const bool is_refused = attempt.refused_for() != Reason::none;
-  if (attempt.crossing.routine || (!is_refused && !attempt.crossing.gets_outcome())) return;
+  if (attempt.crossing.routine || attempt.crossing.kind == CrossingKind::lookup ||
+      (!is_refused && !attempt.crossing.gets_outcome()))
+    return;
   const std::optional<WallTime> time = parse_rfc3339(attempt.time);
   if (!time || *time < WallTime()) return;
   timeline.add(time->time_since_epoch() / std::chrono::milliseconds(1),
