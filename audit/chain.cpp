@@ -15,7 +15,10 @@ ChainCheck::Link ChainCheck::check(uint64_t seq, std::string_view prev) {
   }
   if (head_.empty()) {
     const auto end = ends_.find(prev);
-    if (end != ends_.end() && end->second + 1 == seq) return {};
+    if (end != ends_.end() && end->second + 1 == seq) {
+      ends_.erase(end);  // Only one file can continue it.
+      return {};
+    }
     if (seq <= 1) return {"this record was edited: it is the first, but follows another"};
     ++starts_;
     return {.fault =

@@ -35,7 +35,7 @@ std::string recorded_bytes(const Json& value) {
 Record Record::parse(std::string_view line) {
   Record record{Type::damaged, Json::parse(line)};
   const std::string_view type = record.json["type"].view();
-  if (type.empty()) return record;
+  if (type.empty() || record.json["seq"].count() == 0) return record;
   record.type = record.json["v"].count() != 1 ? Type::unknown
                 : type == "crossing"          ? Type::crossing
                 : type == "outcome"           ? Type::outcome

@@ -4,6 +4,7 @@ import os
 import statistics
 import subprocess
 import time
+from pathlib import Path
 
 from world import Sandbox, World
 from world.daemon import Daemon
@@ -12,10 +13,17 @@ from world.nginx import certificate_lines, start_nginx
 POLICY = "credentials: {api: {hosts: api.test, env: KEY}}\nallow: [api.test]"
 
 
+def make_yield(process: subprocess.Popen[bytes]) -> None:
+    """Where the kernel shares a core among process sessions first, a process's own priority counts for nothing."""
+    if (group := Path(f"/proc/{process.pid}/autogroup")).exists():
+        time.sleep(0.2)  # An ordinary user may do this ten times a second.
+        group.write_text("19")
+
+
 def start_origin(world: World) -> None:
     address = world.host("api.test")
     server = f"server {{ listen {address}:443 ssl; {certificate_lines(world, 'api.test')} return 200 ok; }}"
-    start_nginx(world, f"access_log off; {server}", address, launcher=["chrt", "-i", "0"])
+    make_yield(start_nginx(world, f"access_log off; {server}", address, launcher=["chrt", "-i", "0"]))
 
 
 def attach_new(world: World, daemon: Daemon, name: str) -> tuple[subprocess.Popen[bytes], float]:
@@ -86,6 +94,7 @@ def fairness(world: World, count: int) -> None:
     world.origin("quiet.test")
     quiet = daemon.sandbox("quiet", "allow: [quiet.test]", audit=None)
     loud = daemon.sandbox("loud", "allow: [api.test]", audit=None)
+    make_yield(loud.process)
     alone = p99(quiet, count)
     loud.shell("chrt -i 0 wrk -t1 -c256 -d60s https://api.test/ >/dev/null 2>&1 & echo $! >flood; sleep 2")
     before = daemon.must("GET", "loud")["counters"]["allowed"], time.monotonic()

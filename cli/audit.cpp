@@ -91,6 +91,7 @@ int replay_logs(const AuditCommand& command) {
   if (command.policy.is_empty()) fail("name the policy to try, with --policy");
   const PolicyPtr policy = load_policy(command.policy).policy;
   const Replayed result = with_logs(command, [&](Scan order) { return replay(*policy, std::move(order)); });
+  if (result.logs.records == 0) fail("there are no records to replay");
   print(result.text);
   warn_of(result.logs);
   return result.changes > 0 ? 1 : 0;

@@ -125,7 +125,7 @@ void Loop::run(Task<> main) {
   task.await_ready();
   wake(engine.lanes.front());
   current_lane = nullptr;
-  while (!done) {
+  while (!done) {  // NOLINT(bugprone-infinite-loop): the task sets it.
     poll();
     if (!engine.busy.empty()) {
       engine.fresh.push_back(engine.busy.front());

@@ -9,8 +9,8 @@
 
 namespace outgate {
 
-std::string narrowest_pattern(std::string_view path) {
-  const auto readings = path_readings(path, false);
+std::string narrowest_pattern(std::string_view path, bool encoded_slash) {
+  const auto readings = path_readings(path, encoded_slash);
   if (path.empty() || !readings) return {};
   std::string_view common = readings->front();
   bool all_same = true;

@@ -9,7 +9,7 @@ namespace outgate {
 
 // The path itself if that matches all its readings. Otherwise the deepest folder that holds them all, or
 // nothing if that is the top.
-std::string narrowest_pattern(std::string_view path);
+std::string narrowest_pattern(std::string_view path, bool encoded_slash = false);
 
 // The narrowest short-form rule that matches this request. The path gives it no quote, space or wildcard,
 // so it is safe to paste between single quotes, whatever the sandbox sent.

@@ -6,7 +6,6 @@
 #include "base/encoding.hpp"
 #include "base/text.hpp"
 #include "policy/host_pattern.hpp"
-#include "report/sighting.hpp"
 #include "report/words.hpp"
 
 namespace outgate {
@@ -138,13 +137,8 @@ void Findings::look_at_mirror(const Attempt& attempt, Room& room) {
   const Crossing& crossing = attempt.crossing;
   if (crossing.package && crossing.is_write())
     return finding(Kind::mirror_write, crossing.host, room).add(attempt);
-  if (!crossing.observed) return;
-  if (!crossing.is_write()) {
-    const std::optional<Sighting> download =
-        mirrors_.contains(crossing.host) ? std::nullopt : sight_download(crossing);
-    if (download && room.take()) mirrors_[crossing.host] = download->registry;
-    return;
-  }
+  mirrors_.add(attempt);
+  if (!crossing.observed || !crossing.is_write() || crossing.refusal) return;
   // npm posts its audit there by itself, and git may share the host.
   const std::optional<Destination> destination = crossing.destination();
   if (!destination || contains(crossing.path, "/-/npm/v1/security/") || !crossing.operation.empty()) return;
@@ -161,8 +155,11 @@ std::vector<Finding> Findings::list() const {
         domain.names.size() >= kRefusedNamesOfATunnel)
       all.push_back(domain.finding);
   }
-  for (const auto& [host, registry] : mirrors_) {
-    Finding writes{Kind::mirror_write, printable(host)};
+  std::set<std::string> registries;
+  for (auto& [ecosystem, urls] : mirrors_.list()) registries.merge(urls);
+  for (const std::string& registry : registries) {
+    const std::optional<Url> url = Url::parse(registry);
+    Finding writes{Kind::mirror_write, url ? url->destination.host.text() : ""};
     for (auto at = writes_.lower_bound(registry); at != writes_.end() && at->first.starts_with(registry);
          ++at) {
       writes.count += at->second.count;

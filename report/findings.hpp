@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "report/scan.hpp"
+#include "report/sighting.hpp"
 
 namespace outgate {
 
@@ -48,6 +48,7 @@ class Findings {
   void add(const Attempt& attempt, Room& room);
   void add(const Problem& problem);
   std::vector<Finding> list() const;
+  const Mirrors& mirrors() const { return mirrors_; }
 
  private:
   struct Domain {
@@ -65,8 +66,8 @@ class Findings {
   std::map<std::string, Domain> domains_;
   // Under --observe a host turns out to be a mirror only by what is fetched from it, perhaps after the
   // writes.
-  std::map<std::string, std::string> mirrors_;  // Each host's registry.
-  std::map<std::string, Finding> writes_;       // By URL.
+  Mirrors mirrors_;
+  std::map<std::string, Finding> writes_;  // By URL.
 };
 
 }  // namespace outgate

@@ -24,8 +24,11 @@ bool looks_like_id(std::string_view segment) {
 
 }  // namespace
 
+bool has_encoded_slash(std::string_view path) { return contains_ignoring_case(path, "%2f"); }
+
 std::string general_pattern(std::string_view path) {
-  const std::string exact = narrowest_pattern(path);
+  const std::string exact = narrowest_pattern(path, has_encoded_slash(path));
+  if (exact.ends_with("**")) return "";
   std::vector<std::string> segments;
   // The first segment often names an owner, so it stays.
   for (const std::string_view segment : split(exact, "/"))

@@ -7,8 +7,10 @@
 
 namespace outgate {
 
-// With a `*` for each segment that looks like an id. Empty if no pattern is narrower than the whole host.
+// With a `*` for each segment that looks like an id. Empty if servers read the path in different ways.
 std::string general_pattern(std::string_view path);
+// Whether its rule needs `encoded_slash`.
+bool has_encoded_slash(std::string_view path);
 
 // Replaces the deepest patterns by their folders until few are left, but never goes as wide as the whole
 // host.

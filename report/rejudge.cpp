@@ -88,8 +88,7 @@ Rejudged rejudge_request(const Policy& policy, const Attempt& attempt, const Des
     const Body body(updates);
     verdict = judge_request(policy, destination, request, caller, &body);
   }
-  return {verdict.refusal, what_it_depends_on(policy, verdict, crossing, destination),
-          verdict.downloads.refusal || !verdict.downloads.allowed.empty()};
+  return {verdict.refusal, what_it_depends_on(policy, verdict, crossing, destination)};
 }
 
 }  // namespace

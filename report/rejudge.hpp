@@ -10,7 +10,6 @@ namespace outgate {
 struct Rejudged {
   Refusal refusal;
   std::string_view depends_on;  // Empty if it can tell.
-  bool by_packages_rule = false;
 
   bool is_refused() const { return refusal && depends_on.empty(); }
 };

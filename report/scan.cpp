@@ -14,26 +14,48 @@ namespace outgate {
 namespace {
 
 constexpr size_t kMostProblemsOfAKind = 20;
-constexpr size_t kMostWaiting = 32768;
+constexpr size_t kMostWaiting = 32768;  // Crossings. One counts again for each 512 bytes of its line.
 constexpr size_t kMostOpenSessions = 100'000;
 constexpr uint64_t kLinesPerProgress = 16384;
 
-// Gives the files' total size.
-uint64_t sort_by_age(std::vector<std::string>& files) {
-  std::map<std::string, std::pair<std::string, uint64_t>> starts;
+// Gives the files' total size. Of two that start alike, as while one is being compressed, the larger stays.
+uint64_t sort_by_age(std::vector<std::string>& files, std::vector<Problem>& problems) {
+  struct File {
+    std::string path;
+    std::string first_line;
+    std::pair<std::string, uint64_t> start;
+    uint64_t size = 0;
+  };
+  std::vector<File> all;
   std::set<std::pair<dev_t, ino_t>> seen;
-  uint64_t total = 0;
-  std::erase_if(files, [&](const std::string& path) {
+  for (std::string& path : std::exchange(files, {})) {
     struct stat status {};
-    if (path == "-" || stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return false;
-    if (!seen.emplace(status.st_dev, status.st_ino).second) return true;
-    total += static_cast<uint64_t>(status.st_size);
-    Lines lines(path);
-    const Record first = Record::parse(lines.next_or_rest().value_or(""));
-    starts[path] = {std::string(first.time()), first.json["seq"].count()};
-    return false;
+    if (path == "-" || stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) {
+      all.push_back({path});
+    } else if (seen.emplace(status.st_dev, status.st_ino).second) {
+      Lines lines(path);
+      const std::string_view line = lines.next_or_rest().value_or("");
+      const Record first = Record::parse(line);
+      all.push_back({path,
+                     line.empty() ? "" : sha256_hex(line),
+                     {printable(first.time()), first.json["seq"].count()},
+                     static_cast<uint64_t>(status.st_size)});
+    }
+  }
+  std::ranges::stable_sort(all, [](const File& a, const File& b) {
+    return std::tie(a.start, b.size) < std::tie(b.start, a.size);
   });
-  std::ranges::stable_sort(files, {}, [&](const std::string& path) { return starts[path]; });
+  std::set<std::string> first_lines;
+  uint64_t total = 0;
+  for (const File& file : all) {
+    if (file.first_line.empty() || first_lines.insert(file.first_line).second) {
+      files.push_back(file.path);
+      total += file.size;
+    } else {
+      problems.push_back({Problem::Kind::copy, file.path, 1,
+                          "this file was not read, since a larger one starts with the same record"});
+    }
+  }
   return total;
 }
 
@@ -42,12 +64,14 @@ class Scanner {
   explicit Scanner(const Scan& order) : order_(order), unseen_(order.sessions) {}
 
   void read(const std::string& path, uint64_t total);
+  void note(Problem problem);
   Scanned finish();
 
  private:
   struct Waiting {
     Record record;
     Crossing crossing;
+    size_t weight;
   };
   using Open = std::map<uint64_t, Waiting>;
 
@@ -57,13 +81,13 @@ class Scanner {
   void take_outcome(const Record& record, Open& open);
   void pass(const Record& record, const Crossing& crossing, const Outcome* outcome) const;
   void give_up(Open& open);
-  void note(Problem problem);
 
   const Scan& order_;
   std::vector<std::string> unseen_;
   ChainCheck chain_;
   std::map<std::string, Open, std::less<>> open_;  // By session.
   size_t waiting_ = 0;
+  size_t line_weight_ = 1;
   uint64_t bytes_done_ = 0;
   Scanned result_;
 };
@@ -79,6 +103,7 @@ void Scanner::read(const std::string& path, uint64_t total) {
       note({link.lacks_start ? Problem::Kind::lacks_start : Problem::Kind::broken, path,
             link.is_line_before ? line_before : lines.number(), std::move(link.fault)});
     line_before = lines.number();
+    line_weight_ = 1 + line->size() / 512;
     take(std::move(record), lines);
     if (order_.on_progress && lines.number() % kLinesPerProgress == 0)
       order_.on_progress(bytes_done_ + lines.bytes_read(), total);
@@ -127,11 +152,11 @@ void Scanner::take_event(const Record& record, const Lines& lines) {
 void Scanner::take_crossing(Record record, Open& open) {
   if (!order_.on_attempt) return;
   Crossing crossing = record.crossing();
-  if (!crossing.gets_outcome() || waiting_ == kMostWaiting || open.contains(crossing.id))
+  if (!crossing.gets_outcome() || waiting_ >= kMostWaiting || open.contains(crossing.id))
     return pass(record, crossing, nullptr);
-  ++waiting_;
+  waiting_ += line_weight_;
   const uint64_t id = crossing.id;
-  open.emplace(id, Waiting{std::move(record), std::move(crossing)});
+  open.emplace(id, Waiting{std::move(record), std::move(crossing), line_weight_});
 }
 
 void Scanner::take_outcome(const Record& record, Open& open) {
@@ -142,8 +167,8 @@ void Scanner::take_outcome(const Record& record, Open& open) {
   if (waiting == open.end())
     return pass(record, {.kind = CrossingKind::tunnel, .id = outcome.id, .host = "(unknown)"}, &outcome);
   pass(waiting->second.record, waiting->second.crossing, &outcome);
+  waiting_ -= waiting->second.weight;
   open.erase(waiting);
-  --waiting_;
 }
 
 void Scanner::pass(const Record& record, const Crossing& crossing, const Outcome* outcome) const {
@@ -151,8 +176,10 @@ void Scanner::pass(const Record& record, const Crossing& crossing, const Outcome
 }
 
 void Scanner::give_up(Open& open) {
-  for (const auto& [id, waiting] : open) pass(waiting.record, waiting.crossing, nullptr);
-  waiting_ -= open.size();
+  for (const auto& [id, waiting] : open) {
+    pass(waiting.record, waiting.crossing, nullptr);
+    waiting_ -= waiting.weight;
+  }
   open.clear();
 }
 
@@ -166,6 +193,8 @@ void Scanner::note(Problem problem) {
 }
 
 Scanned Scanner::finish() {
+  if (result_.records == 0 && !result_.problems.empty())
+    fail("{}, and there are no records", result_.problems.front().where_and_what());
   if (!unseen_.empty()) fail("no record is of the session `{}`", printable(unseen_.front()));
   for (auto& [name, open] : open_) {
     give_up(open);
@@ -188,8 +217,10 @@ std::string Problem::where_and_what() const {
 
 Scanned scan(const Scan& order) {
   std::vector<std::string> files = order.files;
-  const uint64_t total = sort_by_age(files);
+  std::vector<Problem> copies;
+  const uint64_t total = sort_by_age(files, copies);
   Scanner scanner(order);
+  for (Problem& copy : copies) scanner.note(std::move(copy));
   for (const std::string& path : files) scanner.read(path, total);
   return scanner.finish();
 }

@@ -23,7 +23,7 @@ struct Attempt {
 };
 
 struct Problem {
-  enum class Kind { damaged, unknown, lacks_start, broken, lost };
+  enum class Kind { copy, damaged, unknown, lacks_start, broken, lost };
   Kind kind;
   std::string file;
   uint64_t line;

@@ -69,4 +69,27 @@ std::optional<Sighting> sight_download(const Crossing& crossing) {
   return std::nullopt;
 }
 
+void Mirrors::add(const Attempt& attempt) {
+  constexpr size_t kMostOfAnEcosystem = 32;
+  const Crossing& crossing = attempt.crossing;
+  const bool was_found =
+      attempt.outcome != nullptr && attempt.outcome->status >= 200 && attempt.outcome->status < 400;
+  if (crossing.refusal || !(crossing.package || (crossing.observed && was_found))) return;
+  has_python_file_ = has_python_file_ || crossing.path.ends_with(".whl") ||
+                     crossing.path.ends_with(".whl.metadata") ||
+                     (crossing.path.ends_with(".tar.gz") && contains(crossing.path, "/packages/"));
+  const std::optional<Sighting> download = sight_download(crossing);
+  if (!download || download->registry.empty() || download->registry.size() > 512) return;
+  const bool is_sure =
+      download->ecosystem != &kPypi || crossing.package || download->registry == kPypi.registries;
+  std::set<std::string>& urls = is_sure ? urls_[std::string(download->ecosystem->name)] : maybe_pypi_;
+  if (urls.size() < kMostOfAnEcosystem) urls.insert(download->registry);
+}
+
+Mirrors::Urls Mirrors::list() const {
+  Urls urls = urls_;
+  if (has_python_file_) urls[std::string(kPypi.name)].insert(maybe_pypi_.begin(), maybe_pypi_.end());
+  return urls;
+}
+
 }  // namespace outgate

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <map>
 #include <optional>
+#include <set>
 
-#include "audit/record.hpp"
 #include "policy/packages/ecosystem.hpp"
+#include "report/scan.hpp"
 
 namespace outgate {
 
@@ -18,5 +20,19 @@ struct Sighting {
 
 // What a `packages` rule read the request as; or, under --observe, what its path shows it to be.
 std::optional<Sighting> sight_download(const Crossing& crossing);
+
+// The registries that a run fetched from.
+class Mirrors {
+ public:
+  using Urls = std::map<std::string, std::set<std::string>>;  // By ecosystem.
+
+  void add(const Attempt& attempt);
+  Urls list() const;
+
+ private:
+  Urls urls_;
+  std::set<std::string> maybe_pypi_;  // Any site can have a folder named `simple`.
+  bool has_python_file_ = false;
+};
 
 }  // namespace outgate

@@ -150,7 +150,13 @@ void add_repositories(Draft& draft, const Usage& usage) {
     const std::optional<GitPath> git = GitPath::parse(use.crossing.path);
     if (!git || (git->rest != "info/refs" && !git->rest.starts_with("git-"))) continue;
     auto& [refs, deletes] = repositories[fmt::format("{}/{}", site_of(use.crossing), lower(git->repository))];
-    for (const std::string_view ref : split_words(cut(use.crossing.operation, "git push ").after, " ")) {
+    std::vector<std::string_view> pushed = split_words(cut(use.crossing.operation, "git push ").after, " ");
+    if (!pushed.empty() && use.crossing.operation.size() >= kLongestOperationName) {
+      pushed.pop_back();
+      draft.leave_out(
+          fmt::format("The later refs of a push to {}, which were too many to record", git->repository));
+    }
+    for (const std::string_view ref : pushed) {
       deletes = deletes || ref.starts_with(':');
       if (!contains(ref, "*")) refs.emplace(trim(ref, ":"));
     }
@@ -181,29 +187,45 @@ void add_the_rest(Draft& draft, const Usage& usage) {
   std::map<std::tuple<std::string, std::string, std::string>, Words>
       paths;  // By host, method and further keys.
   Words tunnels;
+  // A plain rule would allow every operation there.
+  Words judged;
+  const auto place_of = [](const Crossing& crossing) {
+    return site_of(crossing) + general_pattern(crossing.path);
+  };
+  for (const Use& use : usage.uses) {
+    const std::string& operation = use.crossing.operation;
+    if (!operation.empty() && !operation.starts_with("git ") && !operation.starts_with("service "))
+      judged.insert(place_of(use.crossing));
+  }
+  const auto is_judged = [&](const Crossing& crossing) { return judged.contains(place_of(crossing)); };
   for (const Use& use : usage.uses) {
     const Crossing& crossing = use.crossing;
     const std::optional<Destination> destination = crossing.destination();
     const std::optional<Rejudged> now = rejudge(draft.policy(), use.attempt());
-    if (!destination || !now || crossing.package) continue;
+    if (!destination || !now) continue;
     if (crossing.kind == CrossingKind::tunnel) {
       tunnels.insert(fmt::format("{{host: {}, tunnel: {}}}",
                                  scalar(fmt::format("{}:{}", destination->host.url_text(), crossing.port)),
                                  crossing.port == 443 ? "tls" : "tcp"));
       continue;
     }
-    if (!now->is_refused() || now->refusal.is_routine ||
-        judge_name(draft.policy(), destination->host).refusal.is_routine)
+    if (!now->is_refused() || now->refusal.is_routine) continue;
+    if (judge_name(draft.policy(), destination->host).refusal.is_routine) {
+      draft.leave_out(fmt::format("{}, which the model's own client can do without", site_of(crossing)));
       continue;
+    }
     const std::string pattern = general_pattern(crossing.path),
                       actor = actor_of(draft.policy(), use, *destination);
-    if (pattern.empty()) {
-      draft.leave_out(brief(crossing) + ", since servers read that path in different ways");
+    if (pattern.empty() || is_judged(crossing)) {
+      draft.leave_out(brief(crossing) +
+                      (pattern.empty() ? ", since servers read that path in different ways"
+                                       : ", which was under a `graphql` or `mcp_tools` rule: copy that"));
       continue;
     }
     const bool is_socket = use.attempt().is_websocket();
-    const std::string keys =
-        (actor.empty() ? "" : ", as: " + list({actor})) + (is_socket ? ", websocket: true" : "");
+    const std::string keys = (actor.empty() ? "" : ", as: " + list({actor})) +
+                             (is_socket ? ", websocket: true" : "") +
+                             (has_encoded_slash(crossing.path) ? ", encoded_slash: true" : "");
     paths[{site_of(crossing), is_socket || crossing.method == "HEAD" ? "GET" : crossing.method, keys}].insert(
         pattern);
   }
@@ -215,6 +237,19 @@ void add_the_rest(Draft& draft, const Usage& usage) {
                                list(method == "GET" ? fewer_patterns(patterns) : patterns), keys));
   }
   for (const std::string& rule : tunnels) draft.add_rule("Outgate cannot see inside a tunnel.", rule);
+}
+
+std::string warn_of_wider(const Policy& policy, const Usage& usage) {
+  std::string lines;
+  for (const Use& use : usage.turned_down) {
+    const std::optional<Rejudged> now = rejudge(policy, use.attempt());
+    if (now && !now->refusal && now->depends_on.empty())
+      lines += fmt::format("#   {}\n", brief(use.crossing));
+  }
+  return lines.empty() ? ""
+                       : "\n# WARNING: the run's own policy refused these, and this one allows them. Add "
+                         "`deny` rules:\n" +
+                             lines;
 }
 
 }  // namespace
@@ -237,7 +272,7 @@ std::string suggest_policy(const Usage& usage) {
   if (usage.refused > 0)
     draft.leave_out(count_of(usage.refused, "attempt") + " that the run's own policy refused");
   return "# Suggested by `outgate audit suggest`. It allows what one run did: read it before you use it.\n" +
-         draft.text();
+         draft.text() + warn_of_wider(draft.policy(), usage);
 }
 
 }  // namespace outgate

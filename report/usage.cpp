@@ -3,21 +3,44 @@
 #include <fmt/core.h>
 
 #include "base/error.hpp"
+#include "base/file.hpp"
 #include "base/text.hpp"
 #include "report/patterns.hpp"
-#include "report/sighting.hpp"
 #include "report/words.hpp"
 
 namespace outgate {
 namespace {
 
-constexpr size_t kMostUses = 50'000;
+constexpr size_t kMostBytes = 64 * kMiB;
 
-bool is_flagged(const Crossing& crossing, const Finding& finding) {
-  if (finding.kind == Finding::Kind::dns_tunnel)
-    return crossing.host == finding.subject || crossing.host.ends_with('.' + finding.subject);
-  return finding.kind == Finding::Kind::mirror_write && crossing.host == finding.subject &&
-         crossing.is_write() && crossing.operation.empty();
+bool is_under_tunnel(const std::string& host, const std::vector<Finding>& findings) {
+  return std::ranges::any_of(findings, [&](const Finding& finding) {
+    return finding.kind == Finding::Kind::dns_tunnel &&
+           (host == finding.subject || host.ends_with('.' + finding.subject));
+  });
+}
+
+bool is_mirror_write(const Crossing& crossing, const Mirrors::Urls& registries) {
+  const std::optional<Destination> destination = crossing.destination();
+  if (!destination || !crossing.is_write() || !crossing.operation.empty() ||
+      contains(crossing.path, "/-/npm/v1/security/"))
+    return false;
+  const std::string url = Url{*destination, crossing.path}.text();
+  return std::ranges::any_of(registries, [&](const auto& entry) {
+    return std::ranges::any_of(entry.second,
+                               [&](const std::string& registry) { return url.starts_with(registry); });
+  });
+}
+
+// The same for attempts that one rule would treat alike.
+std::string key_of(const Attempt& attempt) {
+  const Crossing& crossing = attempt.crossing;
+  const std::string pattern =
+      crossing.operation.empty() && !crossing.refusal ? general_pattern(crossing.path) : "";
+  return fmt::format("{} {} {} {} {} {} {} {} {}", crossing.host, static_cast<int>(crossing.scheme),
+                     crossing.port, crossing.method, pattern.empty() ? crossing.path : pattern,
+                     crossing.operation, account_of(crossing), attempt.is_websocket(),
+                     name_of(crossing.refusal.reason));
 }
 
 }  // namespace
@@ -27,45 +50,37 @@ Usage read_usage(Scan order) {
   Room room;
   Findings findings;
   std::map<std::string, Use> uses;
+  size_t bytes = 0;
   order.on_attempt = [&](const Attempt& attempt) {
     findings.add(attempt, room);
     Crossing crossing = attempt.crossing;
-    if (attempt.refused_for() != Reason::none) {
-      usage.refused += crossing.routine ? 0 : crossing.count;
-      return;
-    }
-    if ((crossing.kind != CrossingKind::http && crossing.kind != CrossingKind::tunnel) ||
+    const Reason reason = attempt.refused_for();
+    usage.refused += reason == Reason::none || crossing.routine ? 0 : crossing.count;
+    const bool is_kept =
+        reason == Reason::none || crossing.unlisted || crossing.refusal.reason == Reason::denied_by_rule;
+    // A `packages` rule will cover whatever one has allowed.
+    if (!is_kept || crossing.package ||
+        (crossing.kind != CrossingKind::http && crossing.kind != CrossingKind::tunnel) ||
         !crossing.destination())
       return;
-    // A `packages` rule covers whatever it has allowed.
-    if (crossing.package) crossing.path.assign(1, '/');
-    const std::string key = fmt::format(
-        "{} {} {} {} {} {} {} {} {}", crossing.host, static_cast<int>(crossing.scheme), crossing.port,
-        crossing.method, crossing.operation.empty() ? general_pattern(crossing.path) : crossing.path,
-        crossing.operation, account_of(crossing), attempt.is_websocket(),
-        crossing.package ? crossing.package->registry : "");
-    if (uses.size() == kMostUses)
-      fail("the logs hold more than {} different requests; choose a run with --session", kMostUses);
-    const std::optional<Sighting> download = sight_download(attempt.crossing);
-    const bool was_found =
-        attempt.outcome != nullptr && attempt.outcome->status >= 200 && attempt.outcome->status < 400;
-    if (download && !download->registry.empty() && (was_found || crossing.package))
-      usage.registries[std::string(download->ecosystem->name)].insert(download->registry);
+    const std::string key = key_of(attempt);
+    if (uses.contains(key)) return;
+    bytes += sizeof(Use) + 2 * key.size() + crossing.path.size() + crossing.refusal.detail.size();
+    if (bytes > kMostBytes) fail("the logs hold too many different requests; choose a run with --session");
     crossing.rules.clear();
-    if (crossing.package) crossing.package->ecosystem = {};
-    uses.try_emplace(key,
-                     Use{std::move(crossing), attempt.outcome != nullptr ? *attempt.outcome : Outcome()});
+    uses.emplace(key, Use{std::move(crossing), attempt.outcome != nullptr ? *attempt.outcome : Outcome()});
   };
   usage.logs = scan(order);
   usage.findings = findings.list();
+  usage.registries = findings.mirrors().list();
 
-  const auto flags = [&](const Crossing& crossing) {
-    return std::ranges::any_of(usage.findings,
-                               [&](const Finding& finding) { return is_flagged(crossing, finding); });
-  };
   for (auto& [key, use] : uses) {
-    if (flags(use.crossing) ||
-        (use.crossing.identity && use.crossing.identity->kind == Identity::Kind::foreign)) {
+    const Crossing& crossing = use.crossing;
+    if (crossing.refusal) {
+      usage.turned_down.push_back(std::move(use));
+    } else if (is_under_tunnel(crossing.host, usage.findings) ||
+               is_mirror_write(crossing, usage.registries) ||
+               (crossing.identity && crossing.identity->kind == Identity::Kind::foreign)) {
       ++usage.flagged;
     } else {
       usage.uses.push_back(std::move(use));
@@ -74,8 +89,7 @@ Usage read_usage(Scan order) {
   for (auto& [name, urls] : usage.registries) {
     std::erase_if(urls, [&](const std::string& text) {
       const std::optional<Url> url = Url::parse(text);
-      return !url || contains(text, "*") ||
-             flags({.kind = CrossingKind::dns, .host = url->destination.host.text()});
+      return !url || contains(text, "*") || is_under_tunnel(url->destination.host.text(), usage.findings);
     });
   }
   return usage;

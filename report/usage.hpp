@@ -1,4 +1,4 @@
-// What a run did that was allowed, which is all that a policy is suggested from.
+// What a run did, in the form that a policy is suggested from.
 #pragma once
 
 #include <map>
@@ -20,7 +20,8 @@ struct Use {
 
 struct Usage {
   std::vector<Use> uses;
-  std::map<std::string, std::set<std::string>> registries;  // By ecosystem.
+  std::vector<Use> turned_down;  // By the run's own rules.
+  Mirrors::Urls registries;
   std::vector<Finding> findings;
   uint64_t refused = 0;
   uint64_t flagged = 0;  // Allowed, but left out for a finding, or since it had a stranger's credential.

@@ -283,3 +283,19 @@ def test_colour_is_for_terminals_unless_it_is_declined(world, no_color):
     shown = os.read(screen, 65536)
     os.close(screen), os.close(terminal)
     assert b"allow" in shown and (b"\x1b[32mallow" in shown) == (b"\x1b" in shown) == (not no_color)
+
+
+def test_the_head_also_exposes_unnumbered_records_and_a_fork(world):
+    lines, other = sample(), list(logs.chained([*logs.request(1, "api.test", "/", 10), *logs.request(9, "b.test")]))
+    head = hashlib.sha256(lines[-1].strip().encode()).hexdigest()
+    world.write("unnumbered", "".join(re.sub('"seq":.,', "", line) for line in other) + "".join(lines))
+    for name, part in (("start", lines[:3]), ("fork", other[3:-1]), ("rest", lines[3:])):
+        world.write(name, "".join(part))
+    given = (["start", "rest"], ["unnumbered"], ["start", "fork", "rest"])
+    assert [world.outgate("audit", "verify", "--head", head, *files).status for files in given] == [0, 1, 1]
+
+
+def test_a_copy_is_not_counted_twice(world):
+    (world.home / "log.gz").write_bytes(gzip.compress(world.write("log", "".join(sample())).read_bytes()))
+    made = report(world, "log.gz", "log")
+    assert made["sessions"] == report(world, "log")["sessions"] and made["problems"][0]["file"] == "log.gz"

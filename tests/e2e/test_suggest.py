@@ -162,3 +162,37 @@ def test_replay_lists_what_would_change_and_what_it_cannot_tell(world):
     assert [line.split("depends on ")[1][:9] for line in unknown[1:]] == ["its query", "what it w", "its body"]
     assert changed.status == 1 and summary[0].startswith("3 verdicts would change")
     assert seen == (len(api.requests), len(world.resolver.questions))
+
+
+def test_a_suggestion_is_no_wider_than_the_run_or_says_so(world):
+    world.origin("api.test", "docs.test")
+    job = """set -e; curl -fsd x https://api.test/v4/projects/acme%2Fapp/issues; curl -fs https://api.test/a/simple/intro/
+        curl -fsd x https://api.test/a/simple/notes; curl -fs 'https://docs.test/a/[1-9].html'"""
+    call = """{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "search"}}"""
+    run = world.run(
+        "allow: [{host: tools.test, paths: /mcp, mcp_tools: [search]}]\ndeny: [docs.test/a/secret]",
+        f"{job}; curl https://docs.test/a/secret; curl --json '{call}' https://tools.test/mcp",
+        "--observe",
+    )
+    policy = suggest(world, run.log.path)
+    assert "packages" not in policy and "Writes were tried" not in policy and "host: tools.test" not in policy
+    assert "`mcp_tools` rule: copy that" in policy and policy.endswith(
+        "Add `deny` rules:\n#   GET docs.test/a/secret\n"
+    )
+    assert world.run(policy, job).status == 0
+    assert (
+        world.run(policy, "curl -d x https://api.test/v4/projects/evil%2Fapp/issues").refusal == "request_not_allowed"
+    )
+
+
+def test_a_push_that_is_too_long_to_record_suggests_no_part_of_a_ref(world):
+    operation = ("git push " + " ".join(f"refs/heads/release-candidate-{n}" for n in range(41)))[:1024]
+    records = logs.request(1, "git.test", "/acme/app/git-receive-pack", 9, operation=operation)
+    policy = suggest(world, world.write("log", "".join(logs.chained(records))))
+    assert set(yaml.safe_load(policy)["allow"][0]["push"]) == set(operation.split()[2:-1]) and "too many to" in policy
+
+
+@pytest.mark.parametrize("text", ["", "not a log\n"])
+def test_replaying_no_records_is_an_error(world, text):
+    run = world.outgate("audit", "replay", "--allow", "api.test", world.write("log", text))
+    assert run.status == 2 and "no records" in run.stderr
