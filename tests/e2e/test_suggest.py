@@ -166,7 +166,8 @@ def test_replay_lists_what_would_change_and_what_it_cannot_tell(world):
 
 def test_a_suggestion_is_no_wider_than_the_run_or_says_so(world):
     world.origin("api.test", "docs.test")
-    job = """set -e; curl -fsd x https://api.test/v4/projects/acme%2Fapp/issues; curl -fs https://api.test/a/simple/intro/
+    job = """set -e; curl -fsd x https://api.test/v4/projects/acme%2Fapp/issues
+        curl -fs https://api.test/a/simple/intro/
         curl -fsd x https://api.test/a/simple/notes; curl -fs 'https://docs.test/a/[1-9].html'"""
     call = """{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "search"}}"""
     run = world.run(

@@ -18,7 +18,7 @@ def start_nginx(
     (folder / "nginx.conf").write_text(
         f"""
         daemon off; master_process off; user root root; pid {folder}/pid; error_log stderr;
-        events {{ worker_connections 4096; }}
+        events {{ worker_connections 20000; }}
         http {{
             {" ".join(f"{kind}_temp_path {folder}/{kind};" for kind in kinds)}
             ssl_protocols TLSv1.3;

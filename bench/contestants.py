@@ -1,0 +1,196 @@
+"""Five proxies that are set up for the same job, and the origin behind them.
+
+Each terminates TLS 1.3, applies a rule, puts the real key into a header, writes a log, and talks TLS 1.3 to the origin
+over connections that it verifies and keeps. The proxy has one core; the load and the origin share another.
+"""
+
+import os
+import socket
+import ssl
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Callable
+
+from world import World
+from world.nginx import certificate_lines, start_nginx
+from world.wire import Wire
+
+KEY = "made-up-key-for-the-benchmark"
+CIPHER = "TLS_AES_128_GCM_SHA256"
+BULK_MIB = 16
+CORES = sorted(os.sched_getaffinity(0))
+ON_PROXY_CORE = ["taskset", "-c", str(CORES[0])]
+ON_LOAD_CORE = ["taskset", "-c", str(CORES[-1])]
+POLICY = (
+    "credentials: {api: {hosts: api.test, env: API_KEY}}\nlimits: {connections: 10000}\nallow:\n- GET api.test/v1/**\n"
+)
+
+
+@dataclass
+class Contestant:
+    name: str
+    pid: int
+    host: str
+    shell: Callable[[str], str]  # Runs a command where this proxy's clients are.
+    connect: Callable[[], Wire]
+    token: str = "placeholder"
+    has_http2: bool = True
+
+    def cpu_seconds(self) -> float:
+        threads = Path(f"/proc/{self.pid}/task").glob("*/schedstat")
+        return sum(int(path.read_text().split()[0]) for path in threads) / 1e9
+
+    def memory_kib(self) -> int:
+        return int(Path(f"/proc/{self.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") // 1024
+
+    def load(self, program: str, path: str = "/v1/item") -> str:
+        header = f"-H 'Authorization: Bearer {self.token}'"
+        return self.shell(f"{' '.join(ON_LOAD_CORE)} {program} {header} https://{self.host}{path}")
+
+
+class Arena:
+    def __init__(self, world: World, other_token: str = KEY) -> None:
+        self.world = world
+        self.origin = world.host("api.test")
+        self.bumped = world.host("squid.test")  # The same origin, at an address that Squid intercepts.
+        world.write("bulk", "").write_bytes(os.urandom(BULK_MIB << 20))
+        process = start_nginx(
+            world,
+            f"""
+            access_log off;
+            server {{
+                listen {self.origin}:443 ssl; listen {self.bumped}:443 ssl;
+                {certificate_lines(world, "api.test", "squid.test")}
+                if ($http_authorization !~ "^Bearer ({KEY}|{other_token})$") {{ return 401; }}
+                location = /v1/bulk {{ alias {world.home}/bulk; }}
+                location / {{ return 200 "{"x" * 1024}"; }}
+            }}""",
+            self.origin,
+            launcher=ON_LOAD_CORE,
+        )
+        self.direct = self.outside("no proxy", process.pid, "api.test", self.origin)
+        self.direct.token = KEY
+
+    def outside(self, name: str, pid: int, host: str, address: str) -> Contestant:
+        context = ssl.create_default_context(cafile=self.world.authority.certificate)
+
+        def connect() -> Wire:
+            return Wire(socket.create_connection((address, 443), 30)).start_tls(context, host)
+
+        return Contestant(name, pid, host, lambda command: self.world.execute(["sh", "-c", command]).stdout, connect)
+
+    def both_in_one(self, host: str) -> Path:
+        return self.world.write(f"{host}.pem", "".join(path.read_text() for path in self.world.authority.issue(host)))
+
+    def outgate(self, name: str = "Outgate", policy: str = POLICY, secret: str = KEY) -> Contestant:
+        self.world.env["API_KEY"], self.world.launcher = secret, ON_PROXY_CORE
+        sandbox = self.world.sandbox(policy)
+        context, address = sandbox.context(), sandbox.lookup("api.test").addresses[0]
+
+        def connect() -> Wire:
+            return sandbox.dial(address, 443).start_tls(context, "api.test")
+
+        return Contestant(name, sandbox.process.pid, "api.test", sandbox.shell, connect, sandbox.env["API_KEY"])
+
+    def nginx(self) -> Contestant:
+        address = self.world.host("nginx.test")
+        process = start_nginx(
+            self.world,
+            f"""
+            access_log {self.world.logs}/nginx.log;
+            upstream origin {{ server {self.origin}:443; keepalive 256; keepalive_requests 100000000; }}
+            server {{
+                listen {address}:443 ssl http2; {certificate_lines(self.world, "nginx.test")}
+                location / {{ return 403; }}
+                location /v1/ {{
+                    limit_except GET {{ deny all; }}
+                    proxy_pass https://origin;
+                    proxy_http_version 1.1;
+                    proxy_buffers 8 64k; proxy_buffer_size 16k; proxy_max_temp_file_size 0;
+                    proxy_set_header Connection "";
+                    proxy_set_header Host api.test;
+                    proxy_set_header Authorization "Bearer {KEY}";
+                    proxy_ssl_protocols TLSv1.3;
+                    proxy_ssl_name api.test;
+                    proxy_ssl_server_name on;
+                    proxy_ssl_verify on;
+                    proxy_ssl_trusted_certificate {self.world.authority.certificate};
+                }}
+            }}""",
+            address,
+            launcher=ON_PROXY_CORE,
+        )
+        return self.outside("nginx", process.pid, "nginx.test", address)
+
+    def haproxy(self) -> Contestant:
+        address, roots = self.world.host("haproxy.test"), self.world.authority.certificate
+        settings = f"""
+            global
+                nbthread 1
+                maxconn 8500
+                ssl-default-bind-ciphersuites {CIPHER}
+                log stdout format raw daemon
+            defaults
+                mode http
+                log global
+                option httplog
+                timeout connect 10s
+                timeout client 300s
+                timeout server 300s
+            listen proxy
+                bind {address}:443 ssl crt {self.both_in_one("haproxy.test")} alpn h2,http/1.1
+                http-request deny unless METH_GET {{ path_beg /v1/ }}
+                http-request set-header Authorization "Bearer {KEY}"
+                http-reuse always
+                server origin {self.origin}:443 ssl verify required verifyhost api.test ca-file {roots}\n"""
+        path = self.world.write("haproxy.cfg", textwrap.dedent(settings))
+        process = self.world.daemon([*ON_PROXY_CORE, "haproxy", "-db", "-f", path], address, 443)
+        return self.outside("HAProxy", process.pid, "haproxy.test", address)
+
+    def squid(self) -> Contestant:
+        address, pem = self.world.host("bump.test"), self.both_in_one("squid.test")
+        rule = f"ip daddr {self.bumped} ip saddr != {address} tcp dport 443 dnat to {address}:3129"
+        self.world.execute(["nft", f"table ip bump {{ chain out {{ type nat hook output priority 0; {rule}; }}; }}"])
+        settings = f"""
+            http_port {address}:3128
+            https_port {address}:3129 intercept ssl-bump generate-host-certificates=off tls-cert={pem}
+            ssl_bump bump all
+            tls_outgoing_options cafile={self.world.authority.certificate}
+            tcp_outgoing_address {address}
+            hosts_file {self.world.write("hosts", f"{self.bumped} squid.test")}
+            acl reading method GET
+            acl api urlpath_regex ^/v1/
+            http_access allow CONNECT
+            http_access allow reading api
+            http_access deny all
+            request_header_access Authorization deny all
+            request_header_add Authorization "Bearer {KEY}" all
+            access_log stdio:{self.world.logs}/squid.log
+            cache_log /dev/stderr
+            cache deny all
+            read_ahead_gap 256 KB
+            pid_filename none
+            netdb_filename none
+            pinger_enable off
+            visible_hostname bump.test"""
+        as_user = ["unshare", "--user", "--map-user=1000", "--map-group=1000"]  # It will not run as root.
+        path = self.world.write("squid.conf", settings)
+        process = self.world.daemon([*ON_PROXY_CORE, *as_user, "squid", "-N", "-f", path], address, 3128)
+        contestant = self.outside("Squid", process.pid, "squid.test", self.bumped)
+        contestant.has_http2 = False
+        return contestant
+
+    def mitmproxy(self) -> Contestant:
+        address = self.world.host("mitm.test")
+        words = [
+            *("mitmdump", "--mode", "reverse:https://api.test", "--listen-host", address, "--listen-port", "443"),
+            *("--certs", str(self.both_in_one("mitm.test")), "--set", "stream_large_bodies=64k"),
+            *("--set", f"ssl_verify_upstream_trusted_ca={self.world.authority.certificate}"),
+            *("--set", "block_list=:!(~m GET & ~u /v1/):403", "--set", "block_global=false"),
+            *("--modify-headers", f":~q:Authorization:Bearer {KEY}"),
+        ]
+        process = self.world.daemon([*ON_PROXY_CORE, *words], address, 443)
+        contestant = self.outside("mitmproxy", process.pid, "mitm.test", address)
+        contestant.has_http2 = False  # It would not speak HTTP/2 in front of this origin.
+        return contestant

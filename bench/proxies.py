@@ -1,0 +1,133 @@
+"""Outgate beside other proxies, and beside itself under harder policies."""
+
+import contextlib
+import re
+import statistics
+import sys
+from functools import partial
+from typing import Callable, Sequence
+
+from contestants import BULK_MIB, KEY, POLICY, Arena, Contestant
+from table import compare, ratio
+from world import World
+from world.accounts import VERIFIERS, Login
+
+RIVALS = ["nginx", "HAProxy"]
+
+
+def per_cpu_second(one: Contestant, program: str, path: str = "/v1/item") -> float:
+    before = one.cpu_seconds()
+    output = one.load(program, path)
+    done = re.search(r"(\d+) requests in|(\d+) succeeded, 0 failed", output)
+    if not done or int(done[1] or done[2]) == 0 or "Non-2xx" in output or "Socket errors" in output:
+        sys.exit(f"{one.name} gave wrong replies:\n{output}")
+    return int(done[1] or done[2]) / (one.cpu_seconds() - before)
+
+
+def wrk(seconds: int, connections: int) -> str:
+    return f"wrk -t1 -c{connections} -d{seconds}s --timeout 30s"
+
+
+def p99_ms(one: Contestant, rate: float, seconds: int) -> float:
+    """h2load adds a line for each request: its start, its status and its microseconds."""
+    one.shell("rm -f times")
+    one.load(f"h2load --h1 -c32 --rps {rate / 32:.0f} -D{seconds} --warm-up-time=500ms --log-file times")
+    rows = [line.split() for line in one.shell("tail -n 2500 times").splitlines()]
+    if not rows or any(row[1] != "200" for row in rows):
+        sys.exit(f"{one.name} gave wrong replies")
+    return statistics.quantiles([int(row[2]) / 1000 for row in rows], n=100)[-1]
+
+
+def race(
+    title: str, rounds: int, field: Sequence[Contestant], trial: Callable[[Contestant], float]
+) -> dict[str, float]:
+    return compare(title, rounds, {one.name: partial(trial, one) for one in field})
+
+
+def throughput(world: World, rounds: int, seconds: int) -> None:
+    arena = Arena(world)
+    field = [arena.outgate(), arena.nginx(), arena.haproxy(), arena.squid(), arena.mitmproxy()]
+    for one in field:
+        with one.connect() as wire:
+            key = f"Authorization: Bearer {one.token}"
+            if (wire.ask(one.host, "/v1/item", fields=key).body, wire.ask(one.host, "/no").status) != (
+                b"x" * 1024,
+                403,
+            ):
+                sys.exit(f"{one.name} does not do the job")
+
+    rates = race(
+        "1 KiB kept-alive requests per CPU-second", rounds, field, lambda one: per_cpu_second(one, wrk(seconds, 32))
+    )
+    ratio(rates, "Outgate", RIVALS)
+    trials: list[tuple[str, Sequence[Contestant], Callable[[Contestant], float]]] = [
+        (
+            "MiB downloaded",
+            field,
+            lambda one: BULK_MIB * per_cpu_second(one, "h2load --h1 -c2 -n" + str(8 * seconds), "/v1/bulk"),
+        ),
+        ("New TLS connections", field, lambda one: per_cpu_second(one, wrk(seconds, 8) + " -H 'Connection: close'")),
+        (
+            "HTTP/2 requests",
+            [one for one in field if one.has_http2],
+            lambda one: per_cpu_second(one, f"h2load -c4 -m8 -n{10000 * seconds}"),
+        ),
+    ]
+    for title, runners, trial in trials:
+        ratio(race(f"{title} per CPU-second", rounds, runners, trial), "Outgate", RIVALS)
+
+    half = min(rates["Outgate"], rates["nginx"]) / 2
+    times = race(
+        f"p99 latency in ms at {half:,.0f} requests a second",
+        rounds,
+        [*field[:2], arena.direct],
+        lambda one: p99_ms(one, half, seconds),
+    )
+    print(
+        f"  Added: Outgate {times['Outgate'] - times['no proxy']:.2f}, nginx {times['nginx'] - times['no proxy']:.2f}"
+    )
+
+
+def idle_kib(start: Callable[[Arena], Contestant], count: int) -> float:
+    """In a new process, each connection makes one request and stays open."""
+    with World() as world, contextlib.ExitStack() as stack:
+        one, before = start(Arena(world)), 0
+        for number in range(count + 20):
+            before = one.memory_kib() if number == 20 else before
+            wire = stack.enter_context(one.connect())
+            if wire.ask(one.host, "/v1/item", fields=f"Authorization: Bearer {one.token}").status != 200:
+                sys.exit(f"{one.name} gave wrong replies")
+        return max(one.memory_kib() - before, 1) / count
+
+
+def memory(counts: Sequence[int]) -> None:
+    starts: dict[str, Callable[[Arena], Contestant]] = {
+        "Outgate": Arena.outgate,
+        "nginx": Arena.nginx,
+        "HAProxy": Arena.haproxy,
+    }
+    for count in counts:
+        trials = {name: partial(idle_kib, start, count) for name, start in starts.items()}
+        ratio(compare(f"KiB for each of {count:,} idle TLS connections", 1, trials, False), "Outgate", ["nginx"])
+
+
+def policies(world: World, rounds: int, seconds: int) -> None:
+    token = Login(world).token("build-bot")
+    arena = Arena(world, token)
+    verifying = (
+        f"verifiers: {{corp: {VERIFIERS['jwt']}}}\nallow: [{{host: api.test, paths: /v1/**, as: 'corp:build-bot'}}]"
+    )
+
+    def with_rules(count: int) -> Contestant:
+        others = "".join(f"- GET {'*.' * (n % 2)}host{n}.test/v1/**\n" for n in range(count - 1))
+        return arena.outgate(f"{count:,} rules", POLICY + others, KEY)
+
+    field = [
+        with_rules(10),
+        with_rules(10000),
+        arena.outgate("a JWT as its own", POLICY, token),
+        arena.outgate("that JWT verified", verifying, token),
+    ]
+    rates = race("Outgate's requests per CPU-second", rounds, field, lambda one: per_cpu_second(one, wrk(seconds, 32)))
+    ratio(rates, "10,000 rules", ["10 rules"])
+    ratio(rates, "that JWT verified", ["a JWT as its own"])

@@ -1,0 +1,23 @@
+"""The benchmark still runs, and every contestant still gives right replies. No figure is judged."""
+
+import sys
+from pathlib import Path
+
+from servers import INSTALLED
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_a_brief_pass(world):
+    settings = [
+        f"PATH={INSTALLED}/bin:{world.env['PATH']}",
+        f"PYTHONPATH={ROOT}/tests",
+        f"OUTGATE_BINARY={world.outgate_path}",
+    ]
+    for part, shows in (
+        (["proxies"], ["mitmproxy", "Added: Outgate"]),
+        (["policies", "dns", "start", "memory"], ["/ 10 rules", "/ dnsmasq", "/ bubblewrap", "idle TLS"]),
+        (["install", "judging", "sessions", "report"], ["npm install", "model request", "cycles", "records"]),
+    ):
+        run = world.execute(["env", *settings, sys.executable, "-B", ROOT / "bench/bench.py", "--brief", *part])
+        assert run.status == 0 and all(words in run.stdout for words in shows), run.stdout + run.stderr
