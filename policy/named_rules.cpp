@@ -63,7 +63,7 @@ std::shared_ptr<GitAccess> Rule::set_git(std::string_view text) {
   for (const char* ending : {"", ".git"})
     add_path(fmt::format("/{}{}/**", repository, repository.ends_with('*') ? "" : ending));
   if (hosts.front().fixed_part() == "github.com") add_secure_hosts(kGithubStorage, redirects_to);
-  const auto git = std::make_shared<GitAccess>(Glob(lower(repository), '/'));
+  auto git = std::make_shared<GitAccess>(Glob(lower(repository), '/'));
   operation = git;
   return git;
 }

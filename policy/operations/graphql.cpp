@@ -49,7 +49,7 @@ Ruling GraphqlAccess::judge(const Request& request, const Body* body) const {
     return {unreadable("its Content-Type is neither application/json nor application/graphql")};
 
   for (const Json& call : body->json(ruling.refusal).items()) {
-    const Ruling one = judge_object(call, tokens);
+    Ruling one = judge_object(call, tokens);
     if (one.refusal) return one;
     if (ruling.name.size() < kLongestOperationName)
       ruling.name.append(ruling.name.empty() ? "" : ", ").append(one.name);

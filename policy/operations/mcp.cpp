@@ -27,7 +27,7 @@ Ruling McpAccess::judge(const Request& request, const Body* body) const {
   if (body == nullptr) ruling.wants = Wants::body;
   if (ruling.refusal || body == nullptr) return ruling;
   for (const Json& message : body->json(ruling.refusal).items()) {
-    const Ruling one = judge_message(message);
+    Ruling one = judge_message(message);
     if (one.refusal) return one;
     if (ruling.name.size() < kLongestOperationName)
       ruling.name.append(ruling.name.empty() ? "" : ", ").append(one.name);

@@ -132,13 +132,13 @@ def test_outgate_goes_on_when_only_the_command_is_continued(world):
 
 
 def test_the_terminal_suspends_resumes_and_interrupts(terminal):
-    terminal.type(f"{terminal.run} sh -c 'test -t 0 && echo on-a-$((1+1))-tty; while read a; do echo got-$a; done'\n")
+    terminal.type(f"{terminal.run} sh -c 'test -t 0 && echo on-a-$((1+1))-tty; exec sed -u s/^/got-/'\n")
     terminal.expect("on-a-2-tty")
     terminal.type("\x1a")
     terminal.expect("Stopped")
     terminal.expect("prompt> ")
     terminal.type("fg\n")
-    terminal.expect("done'")
+    terminal.expect("got-/'")
     terminal.type("line\n")
     terminal.expect("got-line")
     terminal.type("\x03")
