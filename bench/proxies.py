@@ -18,6 +18,8 @@ RIVALS = ["nginx", "HAProxy"]
 def per_cpu_second(one: Contestant, program: str, path: str = "/v1/item") -> float:
     before = one.cpu_seconds()
     output = one.load(program, path)
+    if " 0 requests in" in output:  # On a busy machine, the slowest needs a while for its handshakes.
+        output = one.load(f"{program} -d20s", path)
     done = re.search(r"(\d+) requests in|(\d+) succeeded, 0 failed", output)
     if not done or int(done[1] or done[2]) == 0 or "Non-2xx" in output or "Socket errors" in output:
         sys.exit(f"{one.name} gave wrong replies:\n{output}")
@@ -33,6 +35,8 @@ def p99_ms(one: Contestant, rate: float, seconds: int) -> float:
     one.shell("rm -f times")
     one.load(f"h2load --h1 -c32 --rps {rate / 32:.0f} -D{seconds} --warm-up-time=500ms --log-file times")
     rows = [line.split() for line in one.shell("tail -n 2500 times").splitlines()]
+    if len(rows) < 2 and seconds < 16:
+        return p99_ms(one, rate, 4 * seconds)
     if not rows or any(row[1] != "200" for row in rows):
         sys.exit(f"{one.name} gave wrong replies")
     return statistics.quantiles([int(row[2]) / 1000 for row in rows], n=100)[-1]

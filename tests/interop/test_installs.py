@@ -15,6 +15,7 @@ from world.registries import Mirror, hours_ago, sha256, tar, zipped
 @pytest.fixture
 def mirror(world):
     world.env["PATH"] = f"{INSTALLED}/bin:{INSTALLED}/npm/node_modules/.bin:{world.env['PATH']}"
+    world.env["YARN_CACHE_FOLDER"] = str(world.home / "yarn")  # As root it would use one outside the home folder.
     return Mirror(world)
 
 
