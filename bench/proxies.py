@@ -5,6 +5,7 @@ import re
 import statistics
 import sys
 from functools import partial
+from pathlib import Path
 from typing import Callable, Sequence
 
 from contestants import BULK_MIB, KEY, POLICY, Arena, Contestant
@@ -30,13 +31,13 @@ def wrk(seconds: int, connections: int) -> str:
     return f"wrk -t1 -c{connections} -d{seconds}s --timeout 30s"
 
 
-def p99_ms(one: Contestant, rate: float, seconds: int) -> float:
+def p99_ms(one: Contestant, log: Path, rate: float, seconds: int) -> float:
     """h2load adds a line for each request: its start, its status and its microseconds."""
-    one.shell("rm -f times")
-    one.load(f"h2load --h1 -c32 --rps {rate / 32:.0f} -D{seconds} --warm-up-time=500ms --log-file times")
-    rows = [line.split() for line in one.shell("tail -n 2500 times").splitlines()]
+    log.write_text("")
+    one.load(f"h2load --h1 -c32 --rps {rate / 32:.0f} -D{seconds} --warm-up-time=500ms --log-file {log}")
+    rows = [line.split() for line in log.read_text().splitlines()]
     if len(rows) < 2 and seconds < 16:
-        return p99_ms(one, rate, 4 * seconds)
+        return p99_ms(one, log, rate, 4 * seconds)
     if not rows or any(row[1] != "200" for row in rows):
         sys.exit(f"{one.name} gave wrong replies")
     return statistics.quantiles([int(row[2]) / 1000 for row in rows], n=100)[-1]
@@ -85,7 +86,7 @@ def throughput(world: World, rounds: int, seconds: int) -> None:
         f"p99 latency in ms at {half:,.0f} requests a second",
         rounds,
         [*field[:2], arena.direct],
-        lambda one: p99_ms(one, half, seconds),
+        lambda one: p99_ms(one, world.home / "times", half, seconds),
     )
     print(
         f"  Added: Outgate {times['Outgate'] - times['no proxy']:.2f}, nginx {times['nginx'] - times['no proxy']:.2f}"
@@ -101,7 +102,8 @@ def idle_kib(start: Callable[[Arena], Contestant], count: int) -> float:
             wire = stack.enter_context(one.connect())
             if wire.ask(one.host, "/v1/item", fields=f"Authorization: Bearer {one.token}").status != 200:
                 sys.exit(f"{one.name} gave wrong replies")
-        return max(one.memory_kib() - before, 1) / count
+        growth = one.memory_kib() - before
+    return max(growth, 1) / count
 
 
 def memory(counts: Sequence[int]) -> None:
