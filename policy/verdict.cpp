@@ -251,7 +251,8 @@ void try_downloads(Verdict& verdict, const Policy& policy, const Destination& de
   if (!downloads.allowed.empty() || downloads.refused) rules.clear();
   if (downloads.refused) rules.push_back(downloads.refused->rule);
   for (const Download& download : downloads.allowed) add_once(rules, download.rule);
-  verdict = {.refusal = downloads.refusal, .rules = std::move(rules), .downloads = std::move(downloads)};
+  verdict = {.refusal = downloads.refusal, .rules = std::move(rules)};
+  verdict.downloads = std::move(downloads);
 }
 
 }  // namespace

@@ -171,6 +171,7 @@ Task<> serve_captured(Context& context, Fd socket, Destination target) {
   co_await serve_target(context, stream, std::move(target));
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): a task outlives its caller's arguments.
 Task<> serve_explicit(Context& context, Fd socket, Secret password) {
   Stream stream(std::move(socket));
   const std::optional<bool> spoke =
@@ -178,7 +179,7 @@ Task<> serve_explicit(Context& context, Fd socket, Secret password) {
   if (spoke != true) co_return;
 
   Approach approach;
-  approach.password = std::move(password);
+  approach.password = password;
   std::optional<Destination> target;
   const bool is_http2 = co_await speaks_http2(context, stream);
   if (is_http2) {

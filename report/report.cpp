@@ -1,5 +1,7 @@
 #include "report/report.hpp"
 
+#include <algorithm>
+
 #include "base/dates.hpp"
 #include "base/encoding.hpp"
 #include "base/error.hpp"

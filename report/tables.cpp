@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "policy/units.hpp"
 #include "report/words.hpp"
 

@@ -88,7 +88,7 @@ Task<> HostedSession::watch(std::shared_ptr<Attachment> attachment) {
 Task<LocalReply> HostedSession::attach(std::shared_ptr<Attachment> attachment) {
   session_.record_event("attach");
   live_->attach(std::move(attachment->sockets));
-  watcher_.emplace(watch(attachment));
+  watcher_.emplace(watch(std::move(attachment)));
   return describe();
 }
 

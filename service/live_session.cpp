@@ -52,8 +52,8 @@ void LiveSession::attach(FenceSockets fence) {
   listen(std::move(fence.guest_proxy), {});
 }
 
-void LiveSession::listen(Fd listening, Secret password) {
-  servers_->spawn(proxy_->accept_explicit(std::move(listening), std::move(password)));
+void LiveSession::listen(Fd listening, const Secret& password) {
+  servers_->spawn(proxy_->accept_explicit(std::move(listening), password));
 }
 
 Task<> LiveSession::drain(Duration limit) {

@@ -32,7 +32,7 @@ class LiveSession : Pinned {
   // Serves a fence. A session has one at most.
   void attach(FenceSockets fence);
   // An explicit proxy outside any fence. `password` may be empty.
-  void listen(Fd listening, Secret password);
+  void listen(Fd listening, const Secret& password);
   // Lets the host in. The last two must outlive this object.
   void publish(Fd listening, const Publication& publication, const OpenInside& open_inside) {
     servers_->spawn(proxy_->accept_inbound(std::move(listening), publication, open_inside));

@@ -134,7 +134,7 @@ Task<bool> serve_download(Context& context, const Policy& policy, Client& client
                           std::vector<Download> downloads, Crossing& crossing) {
   // A file host may serve several registries. One that is known to have the package is tried first.
   if (downloads.size() > 1 && downloads.front().must_be_listed()) {
-    std::ranges::stable_partition(downloads, [&](const Download& one) {
+    std::stable_partition(downloads.begin(), downloads.end(), [&](const Download& one) {
       return context.catalog.find_listing(one, one.package.name) != nullptr;
     });
   }
