@@ -98,7 +98,7 @@ class Arena:
         process = start_nginx(
             self.world,
             f"""
-            access_log {self.world.logs}/nginx.log;
+            access_log {self.world.logs}/nginx.log; keepalive_timeout 900s;
             upstream origin {{ server {self.origin}:443; keepalive 256; keepalive_requests 100000000; }}
             server {{
                 listen {address}:443 ssl http2; {certificate_lines(self.world, "nginx.test")}
@@ -136,7 +136,7 @@ class Arena:
                 log global
                 option httplog
                 timeout connect 10s
-                timeout client 300s
+                timeout client 900s
                 timeout server 300s
             listen proxy
                 bind {address}:443 ssl crt {self.both_in_one("haproxy.test")} alpn h2,http/1.1

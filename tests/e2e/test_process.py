@@ -39,7 +39,8 @@ class Terminal:
     def __init__(self, world):
         self.master, slave = pty.openpty()
         world.env |= {"PS1": "prompt> ", "TERM": "dumb"}
-        world.spawn(["setsid", "-wc", "bash", "--norc", "-i"], stdin=slave, stdout=slave, stderr=slave)
+        shell = ["env", "--default-signal", "setsid", "-wc", "bash", "--norc", "-i"]  # A background job ignores SIGINT.
+        world.spawn(shell, stdin=slave, stdout=slave, stderr=slave)
         os.close(slave)
         self.run = shlex.join(map(str, world.run_words(None, [])[0]))
         self.unread = ""
@@ -132,13 +133,13 @@ def test_outgate_goes_on_when_only_the_command_is_continued(world):
 
 
 def test_the_terminal_suspends_resumes_and_interrupts(terminal):
-    terminal.type(f"{terminal.run} sh -c 'test -t 0 && echo on-a-$((1+1))-tty; exec sed -u s/^/got-/'\n")
+    terminal.type(f"{terminal.run} sh -c 'test -t 0 && echo on-a-$((1+1))-tty; while read a; do echo got-$a; done'\n")
     terminal.expect("on-a-2-tty")
     terminal.type("\x1a")
     terminal.expect("Stopped")
     terminal.expect("prompt> ")
     terminal.type("fg\n")
-    terminal.expect("got-/'")
+    terminal.expect("done'")
     terminal.type("line\n")
     terminal.expect("got-line")
     terminal.type("\x03")
