@@ -129,6 +129,7 @@ class Arena:
             global
                 nbthread 1
                 maxconn 8500
+                no strict-limits
                 ssl-default-bind-ciphersuites {CIPHER}
                 log stdout format raw daemon
             defaults
