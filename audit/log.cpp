@@ -74,7 +74,7 @@ void Log::add_line(std::string_view members, Chain& chain) {
   lines_.append(kLineStart).append(fmt::format_int(++chain.seq).c_str()).append(",").append(members);
   lines_.append(R"(,"prev":")").append(chain.head).append("\"}");
   hash_.add(std::string_view(lines_).substr(start));
-  chain.head = hash_.finish();
+  hash_.finish(chain.head);
   lines_ += '\n';
 }
 

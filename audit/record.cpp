@@ -2,57 +2,88 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
+#include <cstring>
 #include <ctime>
+#include <utility>
 
 #include "base/encoding.hpp"
+#include "base/handle.hpp"
 
 namespace outgate {
 namespace {
 
 constexpr size_t kPolicyHashPrefix = 12;
 
-void append_time(std::string& out, WallTime time) {
-  // The calendar is consulted once a second.
+// The calendar is consulted once a second.
+std::string_view time_text(WallTime time) {
   thread_local time_t cached_second = -1;
-  thread_local std::array<char, 24> cached_text{};
-  const auto ms = std::chrono::duration_cast<std::chrono::milliseconds>(time.time_since_epoch()).count();
+  thread_local std::array<char, 40> text{};
+  thread_local size_t size = 0;
+  const auto ms = std::chrono::floor<std::chrono::milliseconds>(time.time_since_epoch()).count();
   if (const time_t second = ms / 1000; second != cached_second) {
     tm parts{};
     gmtime_r(&second, &parts);
-    strftime(cached_text.data(), cached_text.size(), "%Y-%m-%dT%H:%M:%S.", &parts);
+    size = strftime(text.data(), text.size(), "%Y-%m-%dT%H:%M:%S.000Z", &parts);
     cached_second = second;
   }
-  out.append(cached_text.data()).append(fmt::format_int(1000 + ms % 1000).c_str() + 1).append("Z");
+  std::copy_n(fmt::format_int(1000 + ms % 1000).data() + 1, 3, &text[size - 4]);
+  return {text.data(), size};
 }
 
-// Writes members by hand: two records are made for each request, and a JSON tree would cost more than judging
-// it.
-class Members {
+// Writes a line by hand, on the stack: two records are made for each request, and a JSON tree would cost more
+// than judging it.
+class Members : Pinned {
  public:
   Members(std::string& out, const RecordContext& context, std::string_view type) : out_(out) {
-    out_ += R"("time":")";
-    append_time(out_, context.time);
-    out_ += '"';
+    raw(R"("time":")").raw(time_text(context.time)).raw("\"");
     text("session", context.session);
-    text("type", type);
+    word("type", type);
   }
 
-  std::string& key(std::string_view name) { return out_.append(",\"").append(name).append("\":"); }
-  void text(std::string_view name, std::string_view value) {
-    if (!value.empty()) append_json_string(key(name), value);
+  [[gnu::always_inline]] Members& raw(std::string_view json) {
+    if (json.size() > line_.size() - size_) {
+      spill().append(json);
+    } else {
+      if (!json.empty()) std::memcpy(line_.data() + size_, json.data(), json.size());
+      size_ += json.size();
+    }
+    return *this;
   }
-  void number(std::string_view name, uint64_t value) {
-    const fmt::format_int digits(value);
-    key(name).append(digits.data(), digits.size());
+  [[gnu::always_inline]] Members& key(std::string_view name) { return raw(",\"").raw(name).raw("\":"); }
+  [[gnu::always_inline]] void text(std::string_view name, std::string_view value) {
+    if (!value.empty()) key(name).quoted(value);
   }
+  // One of Outgate's own, which needs no escapes.
+  [[gnu::always_inline]] void word(std::string_view name, std::string_view value) {
+    if (!value.empty()) key(name).raw("\"").raw(value).raw("\"");
+  }
+  [[gnu::always_inline]] void number(std::string_view name, uint64_t value) { key(name).digits(value); }
+
+  void quoted(std::string_view value) {
+    if (std::ranges::all_of(value, is_plain_in_json)) {
+      raw("\"").raw(value).raw("\"");
+    } else {
+      append_json_string(spill(), value);
+    }
+  }
+  void end() { raw("\n").spill(); }
 
  private:
+  void digits(uint64_t value) {
+    const fmt::format_int text(value);
+    raw({text.data(), text.size()});
+  }
+  std::string& spill() { return out_.append(line_.data(), std::exchange(size_, 0)); }
+
   std::string& out_;
+  std::array<char, 1024> line_;
+  size_t size_ = 0;
 };
 
 template <typename Enum>
-std::string_view spell(Enum value, std::initializer_list<std::string_view> names) {
+constexpr std::string_view spell(Enum value, std::initializer_list<std::string_view> names) {
   return names.begin()[static_cast<size_t>(value)];
 }
 
@@ -82,18 +113,16 @@ std::optional<Destination> Crossing::destination() const {
 void append_record(std::string& out, const RecordContext& context, const Crossing& crossing) {
   Members members(out, context, "crossing");
   members.number("id", crossing.id);
-  members.text("kind", name_of(crossing.kind));
-  members.text("verdict", crossing.refusal ? "deny" : "allow");
-  members.text("reason", describe(crossing.refusal.reason).code);
+  members.word("kind", name_of(crossing.kind));
+  members.word("verdict", crossing.refusal ? "deny" : "allow");
+  members.word("reason", describe(crossing.refusal.reason).code);
   members.text("detail", crossing.refusal.detail);
-  members.key("rules") += '[';
-  for (const std::string_view rule : crossing.rules) {
-    if (out.back() != '[') out += ',';
-    append_json_string(out, rule);
-  }
-  out += ']';
-  members.text("policy", context.policy_sha256.substr(0, kPolicyHashPrefix));
-  members.text("scheme", spell(crossing.scheme, {"http", "https", ""}));
+  members.key("rules").raw("[");
+  for (const std::string_view& rule : crossing.rules)
+    members.raw(&rule == crossing.rules.data() ? "" : ",").quoted(rule);
+  members.raw("]");
+  members.word("policy", context.policy_sha256.substr(0, kPolicyHashPrefix));
+  members.word("scheme", spell(crossing.scheme, {"http", "https", ""}));
   members.text("host", crossing.host);
   if (crossing.port != 0) members.number("port", crossing.port);
   members.text("method", crossing.method);
@@ -101,51 +130,50 @@ void append_record(std::string& out, const RecordContext& context, const Crossin
   members.text("qtype", crossing.qtype);
   members.text("protocol", crossing.protocol);
   if (crossing.identity) {
-    members.key("identity") += R"({"kind":)";
-    append_json_string(out, name_of(crossing.identity->kind));
+    members.key("identity").raw(R"({"kind":)").quoted(name_of(crossing.identity->kind));
     members.text("name", crossing.identity->name);
     members.text("account", crossing.identity->account);
     members.text("fingerprint", crossing.identity->fingerprint);
-    out += '}';
+    members.raw("}");
   }
   members.text("operation", crossing.operation);
   if (crossing.package) {
-    append_json_string(members.key("package") += R"({"ecosystem":)", crossing.package->ecosystem);
+    members.key("package").raw(R"({"ecosystem":)").quoted(crossing.package->ecosystem);
     members.text("name", crossing.package->name);
     members.text("version", crossing.package->version);
-    if (crossing.package->is_file) members.key("file") += "true";
+    if (crossing.package->is_file) members.key("file").raw("true");
     members.text("registry", crossing.package->registry);
-    out += '}';
+    members.raw("}");
   }
   if (crossing.count != 1) members.number("count", crossing.count);
-  if (crossing.observed && !crossing.refusal) members.key("observed") += "true";
-  if (crossing.routine) members.key("routine") += "true";
-  out += '\n';
+  if (crossing.observed && !crossing.refusal) members.key("observed").raw("true");
+  if (crossing.routine) members.key("routine").raw("true");
+  members.end();
 }
 
 void append_record(std::string& out, const RecordContext& context, const Outcome& outcome) {
   Members members(out, context, "outcome");
   members.number("id", outcome.id);
-  members.text("result", name_of(outcome.result));
-  members.text("reason", describe(outcome.reason).code);
+  members.word("result", name_of(outcome.result));
+  members.word("reason", describe(outcome.reason).code);
   if (outcome.status != 0) members.number("status", static_cast<uint64_t>(outcome.status));
   if (outcome.address) members.text("address", outcome.address->text());
   members.number("sent", outcome.sent);
   members.number("body_sent", outcome.body_sent);
-  members.text("body_sha256", outcome.body_sha256);
+  members.word("body_sha256", outcome.body_sha256);
   members.number("received", outcome.received);
   members.number("ms", static_cast<uint64_t>(outcome.elapsed / std::chrono::milliseconds(1)));
-  out += '\n';
+  members.end();
 }
 
 void append_record(std::string& out, const RecordContext& context, const SessionEvent& event) {
   Members members(out, context, "session");
   members.text("event", event.event);
   members.text("policy_sha256", context.policy_sha256);
-  members.key("labels") += context.labels;
+  members.key("labels").raw(context.labels);
   members.text("credential", event.credential);
   if (event.lost != 0) members.number("lost", event.lost);
-  out += '\n';
+  members.end();
 }
 
 }  // namespace outgate

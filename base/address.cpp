@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <netinet/in.h>
 
+#include <fmt/compile.h>
 #include <algorithm>
 #include <cstring>
 
@@ -55,7 +56,7 @@ uint32_t Address::v4() const { return static_cast<uint32_t>(ByteReader(bytes()).
 std::string_view Address::bytes() const { return raw(bytes_).substr(is_v4() ? kMappedPrefix.size() : 0); }
 
 std::string Address::text() const {
-  if (is_v4()) return fmt::format("{}.{}.{}.{}", bytes_[12], bytes_[13], bytes_[14], bytes_[15]);
+  if (is_v4()) return fmt::format(FMT_COMPILE("{}.{}.{}.{}"), bytes_[12], bytes_[13], bytes_[14], bytes_[15]);
   std::array<char, INET6_ADDRSTRLEN> buffer{};
   return inet_ntop(AF_INET6, bytes_.data(), buffer.data(), buffer.size());
 }
@@ -79,7 +80,10 @@ std::optional<Cidr> Cidr::parse(std::string_view text) {
 }
 
 bool Cidr::contains(const Address& address) const {
-  return address.is_v4() == first_.is_v4() && Cidr(address, bits_).first_ == first_;
+  const auto whole = static_cast<size_t>(bits_ / 8);
+  return address.is_v4() == first_.is_v4() &&
+         std::memcmp(address.bytes_.data(), first_.bytes_.data(), whole) == 0 &&
+         (bits_ % 8 == 0 || (address.bytes_[whole] ^ first_.bytes_[whole]) >> (8 - bits_ % 8) == 0);
 }
 
 std::string Cidr::text() const {

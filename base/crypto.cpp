@@ -30,19 +30,28 @@ void require(bool succeeded) {
 
 }  // namespace
 
-Sha256::Sha256() : context_(EVP_MD_CTX_new()) {
-  require(context_ && EVP_DigestInit_ex(context_.get(), sha256_algorithm(), nullptr) == 1);
-}
+// OpenSSL 3 deprecates these calls, but its newer ones allocate and lock each time that a hash begins, and
+// every record has one.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+Sha256::Sha256() { require(SHA256_Init(&context_) == 1); }
 
 void Sha256::add(std::string_view bytes) {
-  require(EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size()) == 1);
+  require(SHA256_Update(&context_, bytes.data(), bytes.size()) == 1);
 }
 
-std::string Sha256::finish() {
+void Sha256::finish(std::string& hex) {
   Digest digest;
-  require(EVP_DigestFinal_ex(context_.get(), digest.data(), nullptr) == 1);
-  require(EVP_DigestInit_ex(context_.get(), nullptr, nullptr) == 1);
-  return to_hex(as_text(digest));
+  require(SHA256_Final(digest.data(), &context_) == 1 && SHA256_Init(&context_) == 1);
+  hex.clear();
+  append_hex(hex, as_text(digest));
+}
+#pragma GCC diagnostic pop
+
+std::string Sha256::finish() {
+  std::string hex;
+  finish(hex);
+  return hex;
 }
 
 std::string sha256_hex(std::string_view bytes) {

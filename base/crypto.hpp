@@ -2,6 +2,7 @@
 
 #include <openssl/evp.h>
 
+#include <openssl/sha.h>
 #include <cstddef>
 #include <string>
 #include <string_view>
@@ -21,9 +22,10 @@ class Sha256 {
   void add(std::string_view bytes);
   // The lower-case hex digest of what was added. The object can then be used again.
   std::string finish();
+  void finish(std::string& hex);
 
  private:
-  Handle<EVP_MD_CTX, EVP_MD_CTX_free> context_;
+  SHA256_CTX context_{};
 };
 
 std::string sha256_hex(std::string_view bytes);

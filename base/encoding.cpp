@@ -14,11 +14,11 @@ constexpr std::string_view kBase64 = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnop
 }  // namespace
 
 void append_hex(std::string& out, std::string_view bytes) {
-  size_t at = out.size();
-  out.resize(at + 2 * bytes.size());
+  out.resize(out.size() + 2 * bytes.size());
+  char* at = out.data() + out.size() - 2 * bytes.size();
   for (const char c : bytes) {
-    out[at++] = kHexDigits[static_cast<uint8_t>(c) >> 4];
-    out[at++] = kHexDigits[c & 0xf];
+    *at++ = kHexDigits[static_cast<uint8_t>(c) >> 4];
+    *at++ = kHexDigits[c & 0xf];
   }
 }
 
@@ -37,6 +37,7 @@ std::optional<char> leading_escape(std::string_view text) {
 }
 
 std::string percent_decode(std::string_view text) {
+  if (!contains(text, "%")) return std::string(text);
   std::string out;
   while (!text.empty()) {
     const std::optional<char> escaped = leading_escape(text);
@@ -94,10 +95,9 @@ std::optional<std::string> base64_decode(std::string_view text) {
 }
 
 void append_json_string(std::string& out, std::string_view text) {
-  const auto is_plain = [](char c) { return c >= ' ' && c < 0x7f && c != '"' && c != '\\'; };
   out += '"';
   for (;;) {
-    const auto plain = static_cast<size_t>(std::ranges::find_if_not(text, is_plain) - text.begin());
+    const auto plain = static_cast<size_t>(std::ranges::find_if_not(text, is_plain_in_json) - text.begin());
     out += text.substr(0, plain);
     if (plain == text.size()) break;
     if (is_visible(text[plain])) {

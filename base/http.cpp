@@ -26,11 +26,6 @@ void remove_field(Fields& fields, std::string_view name) {
   std::erase_if(fields, [&](const Field& field) { return equals_ignoring_case(field.name, name); });
 }
 
-bool reads_as_field(std::string_view name, std::string_view canonical) {
-  const auto fold = [](char c) { return c == '_' ? '-' : to_lower(c); };
-  return std::ranges::equal(name, canonical, {}, fold, fold);
-}
-
 bool lists_token(std::string_view value, std::string_view token) {
   while (!value.empty()) {
     const Halves halves = cut(value, ",");

@@ -2,6 +2,7 @@
 // that belongs to a single connection (Host, framing, hop-by-hop fields) and write it afresh on the far side.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -9,6 +10,7 @@
 #include <string_view>
 #include <vector>
 #include "base/host_name.hpp"
+#include "base/text.hpp"
 
 namespace outgate {
 
@@ -26,7 +28,10 @@ std::string all_values(const Fields& fields, std::string_view name);
 void remove_field(Fields& fields, std::string_view name);
 
 // Whether some server would take `name` for `canonical`. CGI and its heirs read `_` as `-`.
-bool reads_as_field(std::string_view name, std::string_view canonical);
+inline bool reads_as_field(std::string_view name, std::string_view canonical) {
+  const auto fold = [](char c) { return c == '_' ? '-' : to_lower(c); };
+  return std::ranges::equal(name, canonical, {}, fold, fold);
+}
 
 // Whether a comma-separated value has this member.
 bool lists_token(std::string_view value, std::string_view token);

@@ -68,7 +68,10 @@ struct Refusal {
   bool is_routine = false;    // Clients cause it by themselves, so it is neither printed nor counted.
   bool looks_absent = false;  // The client gets a 404, since it would stop at anything else.
 
-  explicit operator bool() const { return reason != Reason::none; }
+  // The hint keeps the code for refusals out of the way of the code for allowed requests.
+  explicit operator bool() const {
+    return __builtin_expect(static_cast<long>(reason != Reason::none), 0) != 0;
+  }
 };
 
 }  // namespace outgate

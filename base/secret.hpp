@@ -2,6 +2,7 @@
 
 #include <openssl/crypto.h>
 
+#include <cstring>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -14,11 +15,12 @@ class Secret {
   Secret() = default;
   explicit Secret(std::string value) : value_(std::move(value)) {}
   Secret(const Secret&) = default;
-  Secret& operator=(Secret other) {
+  Secret(Secret&& other) noexcept { value_.swap(other.value_); }
+  Secret& operator=(Secret other) noexcept {
     value_.swap(other.value_);
     return *this;
   }
-  ~Secret() { OPENSSL_cleanse(value_.data(), value_.size()); }
+  ~Secret() { explicit_bzero(value_.data(), value_.capacity()); }
 
   bool empty() const { return value_.empty(); }
 

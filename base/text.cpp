@@ -44,15 +44,15 @@ bool contains_ignoring_case(std::string_view text, std::string_view part) {
 }
 
 std::string_view trim(std::string_view text, std::string_view characters) {
-  const size_t first = text.find_first_not_of(characters);
-  if (first == std::string_view::npos) return text.substr(text.size());
-  return text.substr(first, text.find_last_not_of(characters) - first + 1);
+  while (!text.empty() && is_one_of(text.front(), characters)) text.remove_prefix(1);
+  while (!text.empty() && is_one_of(text.back(), characters)) text.remove_suffix(1);
+  return text;
 }
 
 std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
   std::vector<std::string_view> parts;
   for (;;) {
-    const size_t end = text.find_first_of(separators);
+    const size_t end = separators.size() == 1 ? text.find(separators.front()) : find_any(text, separators);
     parts.push_back(text.substr(0, end));
     if (end == std::string_view::npos) return parts;
     text.remove_prefix(end + 1);
@@ -64,12 +64,6 @@ std::vector<std::string_view> split_words(std::string_view text, std::string_vie
   for (std::string_view& word : words) word = trim(word);
   std::erase(words, std::string_view());
   return words;
-}
-
-Halves cut(std::string_view text, std::string_view separator) {
-  const size_t at = text.find(separator);
-  if (at == std::string_view::npos) return {text, text.substr(text.size()), false};
-  return {text.substr(0, at), text.substr(at + separator.size()), true};
 }
 
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {

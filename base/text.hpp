@@ -34,6 +34,16 @@ bool is_one_of(const Value& value, const Range& range) {
   return std::ranges::find(range, value) != std::ranges::end(range);
 }
 
+// As find_first_of(), which makes a call for each character of the text.
+inline size_t find_any(std::string_view text, std::string_view characters) {
+  for (size_t at = 0; at < text.size(); ++at) {
+    for (const char c : characters) {
+      if (text[at] == c) return at;
+    }
+  }
+  return std::string_view::npos;
+}
+
 // Whether it is not empty, and has only letters, digits and that punctuation.
 bool is_made_of(std::string_view text, std::string_view punctuation);
 
@@ -50,7 +60,11 @@ struct Halves {
   std::string_view after;
   bool found;
 };
-Halves cut(std::string_view text, std::string_view separator);
+constexpr Halves cut(std::string_view text, std::string_view separator) {
+  const size_t at = separator.size() == 1 ? text.find(separator.front()) : text.find(separator);
+  if (at == std::string_view::npos) return {text, text.substr(text.size()), false};
+  return {text.substr(0, at), text.substr(at + separator.size()), true};
+}
 
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 std::string join(std::span<const std::string> parts, std::string_view separator);

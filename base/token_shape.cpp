@@ -12,6 +12,7 @@ constexpr auto kPrefixes = std::to_array<std::string_view>(
     {"sk-",   "sk_live_", "ghp_", "gho_",  "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "hf_", "xoxb-",
      "xoxp-", "xapp-",    "npm_", "pypi-", "AKIA", "ASIA", "AIza", "ya29.",       "AKCp",   "eyJ"});
 constexpr size_t kShortestToken = 20;
+constexpr size_t kShortestRun = 16;
 
 bool is_token_character(char c) { return is_alphanumeric(c) || c == '-' || c == '_' || c == '.'; }
 bool is_upper(char c) { return c >= 'A' && c <= 'Z'; }
@@ -22,10 +23,10 @@ bool has_known_prefix(std::string_view text) {
 
 // Words are short, and are broken up by punctuation. Random text has a long run with digits or capitals.
 bool has_random_run(std::string_view text) {
-  return std::ranges::any_of(split(text, "-_.@ "), [](std::string_view run) {
-    return run.size() >= 16 &&
-           (std::ranges::any_of(run, is_digit) || std::ranges::count_if(run, is_upper) > 4);
-  });
+  return text.size() >= kShortestRun && std::ranges::any_of(split(text, "-_.@ "), [](std::string_view run) {
+           return run.size() >= kShortestRun &&
+                  (std::ranges::any_of(run, is_digit) || std::ranges::count_if(run, is_upper) > 4);
+         });
 }
 
 bool is_uuid(std::string_view text) {

@@ -2,14 +2,17 @@
 
 import argparse
 import resource
+from pathlib import Path
 from typing import Callable
 
+import chart
 import fence
 import install
 import judging
 import proxies
 import reporting
 import sessions
+import table
 from world import World, isolate
 
 
@@ -32,6 +35,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5, choices=range(1, 21), metavar="1..20")
     parser.add_argument("--seconds", type=int, default=2, choices=range(1, 31), metavar="1..30")
     parser.add_argument("--brief", action="store_true", help="only enough to show that it works")
+    parser.add_argument("--chart", type=Path, default="build/bench.svg", help="where to draw it (default: %(default)s)")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(names):
         parser.error(f"there is no part {unknown.pop()}")
@@ -46,6 +50,9 @@ def main() -> None:
             continue
         with World() as world:
             parts[name](world)
+    if table.taken:
+        options.chart.write_text(chart.draw(table.taken))
+        print(f"\nThe chart is in {options.chart}")
 
 
 if __name__ == "__main__":

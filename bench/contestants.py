@@ -1,6 +1,6 @@
 """Five proxies that are set up for the same job, and the origin behind them.
 
-Each terminates TLS 1.3, applies a rule, puts the real key into a header, writes a log, and talks TLS 1.3 to the origin
+Each terminates TLS 1.3 with the same cipher and key exchange, applies a rule, puts the real key into a header, writes a log, and talks TLS 1.3 to the origin
 over connections that it verifies and keeps. The proxy has one core; the load and the origin share another.
 """
 
@@ -18,6 +18,8 @@ from world.wire import Wire
 
 KEY = "made-up-key-for-the-benchmark"
 CIPHER = "TLS_AES_128_GCM_SHA256"
+# A machine's own OpenSSL settings may put a slow curve first, whose cost would hide everything else.
+OPENSSL_SETTINGS = "openssl_conf = a\n[a]\nssl_conf = b\n[b]\nsystem_default = c\n[c]\nGroups = X25519\n"
 BULK_MIB = 16
 CORES = sorted(os.sched_getaffinity(0))
 ON_PROXY_CORE = ["taskset", "-c", str(CORES[0])]
@@ -52,6 +54,7 @@ class Contestant:
 class Arena:
     def __init__(self, world: World, other_token: str = KEY) -> None:
         self.world = world
+        world.env["OPENSSL_CONF"] = str(world.write("openssl.cnf", OPENSSL_SETTINGS))
         self.origin = world.host("api.test")
         self.bumped = world.host("squid.test")  # The same origin, at an address that Squid intercepts.
         world.write("bulk", "").write_bytes(os.urandom(BULK_MIB << 20))
@@ -76,7 +79,9 @@ class Arena:
         context = ssl.create_default_context(cafile=self.world.authority.certificate)
 
         def connect() -> Wire:
-            return Wire(socket.create_connection((address, 443), 30)).start_tls(context, host)
+            connection = socket.create_connection((address, 443), 30)
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            return Wire(connection).start_tls(context, host)
 
         return Contestant(name, pid, host, lambda command: self.world.execute(["sh", "-c", command]).stdout, connect)
 
@@ -98,7 +103,7 @@ class Arena:
         process = start_nginx(
             self.world,
             f"""
-            access_log {self.world.logs}/nginx.log; keepalive_timeout 900s;
+            access_log {self.world.logs}/nginx.log combined buffer=64k flush=1s; keepalive_timeout 900s;
             upstream origin {{ server {self.origin}:443; keepalive 256; keepalive_requests 100000000; }}
             server {{
                 listen {address}:443 ssl http2; {certificate_lines(self.world, "nginx.test")}

@@ -6,25 +6,30 @@ import statistics
 import sys
 from functools import partial
 from pathlib import Path
-from typing import Callable, Sequence
+from typing import Any, Callable, Sequence
 
 from contestants import BULK_MIB, KEY, POLICY, Arena, Contestant
-from table import compare, ratio
+from table import Figures, compare, compare_together, ratio
+from turns import take_turns
 from world import World
 from world.accounts import VERIFIERS, Login
 
 RIVALS = ["nginx", "HAProxy"]
 
 
-def per_cpu_second(one: Contestant, program: str, path: str = "/v1/item") -> float:
-    before = one.cpu_seconds()
-    output = one.load(program, path)
-    if " 0 requests in" in output:  # On a busy machine, the slowest needs a while for its handshakes.
-        output = one.load(f"{program} -d20s", path)
-    done = re.search(r"(\d+) requests in|(\d+) succeeded, 0 failed", output)
-    if not done or int(done[1] or done[2]) == 0 or "Non-2xx" in output or "Socket errors" in output:
-        sys.exit(f"{one.name} gave wrong replies:\n{output}")
-    return int(done[1] or done[2]) / (one.cpu_seconds() - before)
+def per_cpu_second(field: Sequence[Contestant], program: str, path: str = "/v1/item", unit: int = 1) -> list[float]:
+    rates = []
+    for one, (output, seconds) in zip(field, take_turns(field, program, path)):
+        done = re.search(r"(\d+) requests in|(\d+) succeeded, 0 failed", output)
+        if not done or "Non-2xx" in output or "Socket errors" in output:
+            sys.exit(f"{one.name} gave wrong replies:\n{output}")
+        rates.append(unit * int(done[1] or done[2]) / seconds)
+    return rates
+
+
+def race(title: str, rounds: int, field: Sequence[Contestant], *load: Any) -> Figures:
+    """`load` is for per_cpu_second()."""
+    return compare_together(title, rounds, [one.name for one in field], lambda: per_cpu_second(field, *load))
 
 
 def wrk(seconds: int, connections: int) -> str:
@@ -43,12 +48,6 @@ def p99_ms(one: Contestant, log: Path, rate: float, seconds: int) -> float:
     return statistics.quantiles([int(row[2]) / 1000 for row in rows], n=100)[-1]
 
 
-def race(
-    title: str, rounds: int, field: Sequence[Contestant], trial: Callable[[Contestant], float]
-) -> dict[str, float]:
-    return compare(title, rounds, {one.name: partial(trial, one) for one in field})
-
-
 def throughput(world: World, rounds: int, seconds: int) -> None:
     arena = Arena(world)
     field = [arena.outgate(), arena.nginx(), arena.haproxy(), arena.squid(), arena.mitmproxy()]
@@ -61,36 +60,27 @@ def throughput(world: World, rounds: int, seconds: int) -> None:
             ):
                 sys.exit(f"{one.name} does not do the job")
 
-    rates = race(
-        "1 KiB kept-alive requests per CPU-second", rounds, field, lambda one: per_cpu_second(one, wrk(seconds, 32))
-    )
+        in_all = seconds * len(field)
+    rates = race("1 KiB kept-alive requests per CPU-second", rounds, field, wrk(in_all, 32))
     ratio(rates, "Outgate", RIVALS)
-    trials: list[tuple[str, Sequence[Contestant], Callable[[Contestant], float]]] = [
-        (
-            "MiB downloaded",
-            field,
-            lambda one: BULK_MIB * per_cpu_second(one, "h2load --h1 -c2 -n" + str(8 * seconds), "/v1/bulk"),
-        ),
-        ("New TLS connections", field, lambda one: per_cpu_second(one, wrk(seconds, 8) + " -H 'Connection: close'")),
-        (
-            "HTTP/2 requests",
-            [one for one in field if one.has_http2],
-            lambda one: per_cpu_second(one, f"h2load -c4 -m8 -n{10000 * seconds}"),
-        ),
+    trials: list[tuple[str, Sequence[Contestant], tuple[Any, ...]]] = [
+        ("MiB downloaded", field, (f"h2load --h1 -c2 -n{8 * seconds}", "/v1/bulk", BULK_MIB)),
+        ("New TLS connections", field, (wrk(in_all, 8) + " -H 'Connection: close'",)),
+        ("HTTP/2 requests", [one for one in field if one.has_http2], (f"h2load -c4 -m8 -n{20000 * seconds}",)),
     ]
-    for title, runners, trial in trials:
-        ratio(race(f"{title} per CPU-second", rounds, runners, trial), "Outgate", RIVALS)
+    for title, runners, load in trials:
+        ratio(race(f"{title} per CPU-second", rounds, runners, *load), "Outgate", RIVALS)
 
-    half = min(rates["Outgate"], rates["nginx"]) / 2
-    times = race(
+    half = min(statistics.median(rates[name]) for name in ("Outgate", "nginx")) / 2
+    times = compare(
         f"p99 latency in ms at {half:,.0f} requests a second",
         rounds,
-        [*field[:2], arena.direct],
-        lambda one: p99_ms(one, world.home / "times", half, seconds),
+        {one.name: partial(p99_ms, one, world.home / "times", half, seconds) for one in [*field[:2], arena.direct]},
     )
-    print(
-        f"  Added: Outgate {times['Outgate'] - times['no proxy']:.2f}, nginx {times['nginx'] - times['no proxy']:.2f}"
-    )
+    added = {name: statistics.median(times[name]) - statistics.median(times["no proxy"]) for name in times}
+
+
+print(f"  Added: Outgate {added['Outgate']:.2f}, nginx {added['nginx']:.2f}")
 
 
 def idle_kib(start: Callable[[Arena], Contestant], count: int) -> float:
@@ -134,6 +124,6 @@ def policies(world: World, rounds: int, seconds: int) -> None:
         arena.outgate("a JWT as its own", POLICY, token),
         arena.outgate("that JWT verified", verifying, token),
     ]
-    rates = race("Outgate's requests per CPU-second", rounds, field, lambda one: per_cpu_second(one, wrk(seconds, 32)))
+    rates = race("Outgate's requests per CPU-second", rounds, field, wrk(seconds * len(field), 32))
     ratio(rates, "10,000 rules", ["10 rules"])
     ratio(rates, "that JWT verified", ["a JWT as its own"])

@@ -1,33 +1,35 @@
-"""Takes turns among contestants, and prints their figures with a bar each."""
+"""Takes figures in rounds, and prints each contestant's median and range."""
 
 import statistics
 from typing import Callable, Mapping, Sequence
 
-WIDTH = 30
+Figures = dict[str, list[float]]  # Each contestant's, by round.
+taken: dict[str, Figures] = {}  # By title, for the chart.
 
 
-def compare(
-    title: str, rounds: int, trials: Mapping[str, Callable[[], float]], warm_up: bool = True
-) -> dict[str, float]:
-    """Gives each one's median."""
-    figures: dict[str, list[float]] = {name: [] for name in trials}
-    for turn in range(0 if warm_up else 1, rounds + 1):
-        for name, trial in trials.items():
-            figure = trial()
-            figures[name] += [figure] if turn else []
-    medians = {name: statistics.median(taken) for name, taken in figures.items()}
+def compare_together(
+    title: str, rounds: int, names: Sequence[str], trial: Callable[[], list[float]], warm_up: bool = True
+) -> Figures:
+    """`trial` gives a figure for each name."""
+    if warm_up:
+        trial()
+    figures = taken[title] = {name: list(row) for name, row in zip(names, zip(*(trial() for _ in range(rounds))))}
     print(f"\n{title}")
-    for name, taken in figures.items():
-        bar = "#" * round(WIDTH * medians[name] / max(*medians.values(), 1e-9))
-        print(f"  {name:22} {short(medians[name]):>8}  {bar:{WIDTH}}  {short(min(taken))} to {short(max(taken))}")
-    return medians
+    for name, row in figures.items():
+        print(f"  {name:22} {short(statistics.median(row)):>8}   {short(min(row))} to {short(max(row))}")
+    return figures
+
+
+def compare(title: str, rounds: int, trials: Mapping[str, Callable[[], float]], warm_up: bool = True) -> Figures:
+    return compare_together(title, rounds, list(trials), lambda: [trial() for trial in trials.values()], warm_up)
 
 
 def short(figure: float) -> str:
     return f"{figure:,.0f}" if figure >= 100 else f"{figure:.3g}"
 
 
-def ratio(medians: Mapping[str, float], name: str, rivals: Sequence[str]) -> None:
-    """Against the largest of the rivals."""
-    best = max(rivals, key=lambda rival: medians[rival])
-    print(f"  {name} / {best}: {medians[name] / medians[best]:.2f}", flush=True)
+def ratio(figures: Figures, name: str, rivals: Sequence[str]) -> None:
+    """Round by round, against the rival with the largest median."""
+    best = max(rivals, key=lambda rival: statistics.median(figures[rival]))
+    ratios = [ours / max(theirs, 1e-9) for ours, theirs in zip(figures[name], figures[best])]
+    print(f"  {name} / {best}: {statistics.median(ratios):.2f}   {min(ratios):.2f} to {max(ratios):.2f}", flush=True)

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "base/file.hpp"
+#include "base/memory.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 
@@ -318,6 +319,7 @@ void reserve_standard_descriptors() {
 
 int main(int count, char** arguments) {
   using namespace outgate;
+  share_heap_with_openssl();
   const bool is_run = count > 1 && std::string_view(arguments[1]) == "run";
   try {
     reserve_standard_descriptors();

@@ -14,6 +14,7 @@ namespace {
 constexpr size_t kComparedStart = 3;
 
 size_t find_from(std::string_view text, std::string_view part, size_t from) {
+  if (text.size() - from < part.size()) return std::string_view::npos;
   const void* found = memmem(text.data() + from, text.size() - from, part.data(), part.size());
   return found == nullptr ? std::string_view::npos
                           : static_cast<size_t>(static_cast<const char*>(found) - text.data());
@@ -60,6 +61,7 @@ std::string_view Scrubber::replace_into(std::string& out, std::string_view text)
       matches.push_back({at, &secret});
     }
   });
+  if (matches.empty()) return text;
   // Of two that start together, the longer is replaced; and of equals, this request's own spelling.
   std::ranges::stable_sort(matches, {}, [](const Match& match) {
     return std::pair(match.at, ~match.secret->real.expose().size());

@@ -68,7 +68,7 @@ std::string_view lone_parameter(std::string_view text) {
 
 void add_authorization(const Collector& collector) {
   const std::string_view value = collector.whole;
-  const size_t space = value.find_first_of(" \t");
+  const size_t space = find_any(value, " \t");
   if (space == std::string_view::npos) {
     // A scheme with nothing after it is what a client sends when its variable is empty.
     if (!equals_ignoring_case(value, "Bearer")) collector.add(Kind::token, value);

@@ -41,12 +41,6 @@ thread_local Pool pool;
 
 }  // namespace
 
-void Buffer::append(std::string_view bytes) {
-  if (bytes.empty()) return;
-  std::memcpy(room(bytes.size()).data(), bytes.data(), bytes.size());
-  commit(bytes.size());
-}
-
 std::span<char> Buffer::room(size_t count) {
   const size_t held = size();
   if (held == 0) begin_ = end_ = 0;
@@ -64,6 +58,11 @@ std::span<char> Buffer::room(size_t count) {
     end_ = held;
   }
   return {storage_ + end_, count};
+}
+
+void Buffer::wipe() {
+  if (storage_ != nullptr) explicit_bzero(storage_, end_);
+  give_back();
 }
 
 void Buffer::give_back() {

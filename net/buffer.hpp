@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstring>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -27,7 +28,12 @@ class Buffer : Pinned {
 
   // Consumed bytes stay readable until the next call that adds bytes or trims.
   void consume(size_t count) { begin_ += count; }
-  void append(std::string_view bytes);
+  void append(std::string_view bytes) {
+    if (bytes.empty()) return;
+    std::memcpy(bytes.size() <= capacity_ - end_ && !empty() ? storage_ + end_ : room(bytes.size()).data(),
+                bytes.data(), bytes.size());
+    commit(bytes.size());
+  }
 
   // Room for `count` more bytes. commit() says how many were written there.
   std::span<char> room(size_t count);
@@ -37,6 +43,9 @@ class Buffer : Pinned {
   void trim() {
     if (storage_ != nullptr && empty()) give_back();
   }
+
+  // Empties it, and leaves nothing of what was queued in the pool.
+  void wipe();
 
  private:
   void give_back();

@@ -58,9 +58,10 @@ Transfer Socket::receive(std::span<char> room) {
   return {Io::later};
 }
 
-Transfer Socket::send(std::string_view bytes) {
+Transfer Socket::send(std::string_view bytes, bool end_follows) {
   if (!may_write_) return {Io::later};
-  const ssize_t put = ::send(fd_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+  const ssize_t put =
+      ::send(fd_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL | (end_follows ? MSG_MORE : 0));
   if (put >= 0) return {Io::done, static_cast<size_t>(put)};
   if (errno != EAGAIN) {
     send_failed_ = send_failed_ || errno != EPIPE;
@@ -71,6 +72,7 @@ Transfer Socket::send(std::string_view bytes) {
 }
 
 void Socket::reset_on_close(bool reset) {
+  if (std::exchange(resets_on_close_, reset) == reset) return;
   const linger setting{.l_onoff = reset ? 1 : 0, .l_linger = 0};
   setsockopt(fd_.get(), SOL_SOCKET, SO_LINGER, &setting, sizeof setting);
 }

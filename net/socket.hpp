@@ -31,7 +31,8 @@ class Socket : Pinned {
 
   int fd() const { return fd_.get(); }
   Transfer receive(std::span<char> room);
-  Transfer send(std::string_view bytes);
+  // If shutdown() follows at once, the last bytes wait to share its packet.
+  Transfer send(std::string_view bytes, bool end_follows);
 
   bool may_have_input() const { return may_read_; }
   // Ask the kernel again: it may know of bytes that the loop has not yet been told of.
@@ -61,6 +62,7 @@ class Socket : Pinned {
   bool hung_up_ = false;
   bool broken_ = false;
   bool send_failed_ = false;
+  bool resets_on_close_ = false;
 };
 
 // Wakes a task when a listening, datagram or other descriptor has something to read.

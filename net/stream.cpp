@@ -100,6 +100,8 @@ Task<bool> Stream::handshake(SSL* tls) {
     forget_errors();
     const int result = SSL_do_handshake(tls_);
     const Io state = result == 1 ? Io::done : tls_state(result);
+    // All that a server has left to send is a ticket, which can leave with its first reply.
+    if (state == Io::done && SSL_is_server(tls_) == 1 && SSL_version(tls_) == TLS1_3_VERSION) co_return true;
     const bool flushed = co_await flush();
     if (state != Io::later || !flushed) co_return state == Io::done;
     if (!socket_.may_have_input()) co_await socket_.readable().wait();
@@ -154,7 +156,6 @@ Task<bool> Stream::fill_to(size_t count) {
 
 void Stream::seal(std::string_view bytes) {
   if (bytes.empty() || failed_) return;
-  forget_errors();
   size_t count = 0;
   if (SSL_write_ex(tls_, bytes.data(), bytes.size(), &count) != 1) {
     ERR_clear_error();
@@ -168,21 +169,23 @@ void Stream::put(std::string_view bytes) {
     return;
   }
   // Small pieces are gathered into one record. A large one is not worth the copy.
-  seal(output_.view());
-  output_.consume(output_.size());
+  seal_output();
   seal(bytes);
+}
+
+void Stream::seal_output() {
+  seal(output_.view());
+  output_.wipe();
 }
 
 Io Stream::flush_now() {
   if (tls_ != nullptr) {
-    seal(output_.view());
-    output_.consume(output_.size());
-    output_.trim();
+    seal_output();
     if (ending_ && !failed_ && !std::exchange(said_goodbye_, true)) SSL_shutdown(tls_);
   }
   Buffer& wire = tls_ != nullptr ? sealed_ : output_;
   while (!wire.empty()) {
-    const Transfer put = socket_.send(wire.view());
+    const Transfer put = socket_.send(wire.view(), ending_ && !failed_);
     if (put.state != Io::done) return put.state;
     wire.consume(put.count);
   }
@@ -196,11 +199,13 @@ Io Stream::flush_now() {
 }
 
 Task<bool> Stream::flush() {
-  for (;;) {
-    const Io state = flush_now();
-    if (state != Io::later) co_return state == Io::done;
-    co_await socket_.writable().wait();
-  }
+  const bool sends = queued() > 0;
+  if (tls_ != nullptr) seal_output();
+  if (sends) co_await OthersFirst();
+  Io state = flush_now();
+  for (; state == Io::later; state = flush_now()) co_await socket_.writable().wait();
+  if (sends) co_await OthersFirst();
+  co_return state == Io::done;
 }
 
 Task<> Stream::finish() {

@@ -55,6 +55,7 @@ class Stream : Pinned {
   Io fill_tls(std::span<char> room);
   Io tls_state(int result);
   void seal(std::string_view bytes);
+  void seal_output();
 
   Socket socket_;
   SSL* tls_ = nullptr;

@@ -7,6 +7,7 @@
 #include <exception>
 #include <optional>
 #include <utility>
+#include "base/memory.hpp"
 
 namespace outgate {
 
@@ -36,6 +37,10 @@ class [[nodiscard]] Task {
   struct promise_type : TaskResult<T> {
     std::coroutine_handle<> caller = std::noop_coroutine();
     std::exception_ptr exception;
+
+    // A frame is not wiped. What it holds on the heap is, and so is a Secret.
+    static void* operator new(size_t size) { return ::operator new(size); }
+    static void operator delete(void* frame, size_t size) { free_unwiped(frame, size); }
 
     Task get_return_object() { return Task(Frame::from_promise(*this)); }
     std::suspend_always initial_suspend() noexcept { return {}; }

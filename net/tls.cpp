@@ -93,8 +93,10 @@ int TlsServer::choose_certificate(SSL* tls, void* server) {
 SSL_CTX* TlsServer::context() {
   if (context_) return context_.get();
   context_ = make_context(TLS_server_method());
-  SSL_CTX_set_options(context_.get(), SSL_OP_CIPHER_SERVER_PREFERENCE);
-  SSL_CTX_set_session_cache_mode(context_.get(), SSL_SESS_CACHE_OFF);
+  // A ticket only names a session that is kept here. Sealing the session into it costs a tenth of a
+  // handshake.
+  SSL_CTX_set_options(context_.get(), SSL_OP_CIPHER_SERVER_PREFERENCE | SSL_OP_NO_TICKET);
+  SSL_CTX_sess_set_cache_size(context_.get(), kResumableSessions);
   SSL_CTX_set_num_tickets(context_.get(), 1);
   SSL_CTX_set_alpn_select_cb(context_.get(), choose_version, nullptr);
   SSL_CTX_set_cert_cb(context_.get(), choose_certificate, this);

@@ -36,6 +36,7 @@ class TlsServer : Pinned {
 
  private:
   struct Handshake;
+  static constexpr long kResumableSessions = 256;
   static int choose_certificate(SSL* tls, void* server);
   static int choose_version(SSL* tls, const unsigned char** chosen, unsigned char* size,
                             const unsigned char* offered, unsigned offered_size, void* data);

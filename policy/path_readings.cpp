@@ -78,8 +78,7 @@ constexpr auto kSteps = std::to_array<Step>({decode_only<'/'>, decode_only<'\\'>
                                              end_at_nul, strip_parameters, merge_slashes, resolve_dots});
 
 bool has_one_reading(std::string_view path) {
-  return path.find_first_of("%;\\*") == std::string_view::npos && !contains(path, "//") &&
-         !contains(path, "/.");
+  return find_any(path, "%;\\*") == std::string_view::npos && !contains(path, "//") && !contains(path, "/.");
 }
 
 }  // namespace

@@ -101,12 +101,17 @@ constexpr auto kProviders = std::to_array<Provider>({
 }  // namespace
 
 bool Provider::serves(const HostName& host) const {
-  for (Halves rest = cut(hosts, " "); !rest.before.empty(); rest = cut(rest.after, " ")) {
-    const std::string_view pattern = rest.before;
-    if (pattern.starts_with('*') ? host.text().ends_with(pattern.substr(1)) : host.text() == pattern)
-      return true;
-  }
-  return false;
+  // Every request asks every provider, so the lists are split once.
+  static const auto split_hosts = [] {
+    std::array<std::vector<std::string_view>, kProviders.size()> lists;
+    for (size_t i = 0; i < lists.size(); ++i) lists[i] = split_words(kProviders[i].hosts, " ");
+    return lists;
+  }();
+  const std::string_view name = host.text();
+  return std::ranges::any_of(
+      split_hosts.at(static_cast<size_t>(this - kProviders.data())), [&](std::string_view pattern) {
+        return pattern.starts_with('*') ? name.ends_with(pattern.substr(1)) : name == pattern;
+      });
 }
 
 std::span<const Provider> providers() { return kProviders; }

@@ -64,7 +64,7 @@ class Attempt : Pinned {
 };
 
 // True if some of the request may have left.
-Task<bool> carry(Context& context, Judgement& judgement, Passage passage, Client& client,
+Task<bool> carry(Context& context, Judgement& judgement, Passage& passage, Client& client,
                  const Request& request, Crossing& crossing) {
   const std::unique_ptr<Permit> permit = co_await context.gate.admit(crossing, std::move(passage));
   if (!permit) co_return false;
@@ -86,7 +86,7 @@ Task<> cross(Context& context, Client& client, const Destination& destination, R
   std::optional<Passage> passage = co_await judgement.reach(crossing);
   bool contacted = false;
   if (passage) {
-    contacted = co_await carry(context, judgement, std::move(*passage), client, request, crossing);
+    contacted = co_await carry(context, judgement, *passage, client, request, crossing);
   } else if (!judgement.downloads.empty()) {
     contacted = co_await serve_download(context, judgement.policy(), client, destination, request,
                                         std::move(judgement.downloads), crossing);

@@ -6,6 +6,8 @@
 namespace outgate {
 namespace {
 
+constexpr Duration kOutcomesWait = std::chrono::milliseconds(5);
+
 Refusal replaced_credential() {
   return {Reason::credential_revoked,
           "its credential was replaced just before it would have left; send it again"};
@@ -13,11 +15,8 @@ Refusal replaced_credential() {
 
 }  // namespace
 
-Permit::Permit(Gate& gate, Passage passage, Crossing crossing)
-    : gate_(gate),
-      policy_(gate.session_.policy()),
-      passage_(std::move(passage)),
-      crossing_(std::move(crossing)) {
+Permit::Permit(Gate& gate, Passage&& passage, const Crossing& crossing)
+    : gate_(gate), policy_(gate.session_.policy()), passage_(std::move(passage)), crossing_(crossing) {
   outcome_.id = crossing_.id;
   crossing_.rules.clear();
   gate_.permits_.push_back(*this);
@@ -75,11 +74,13 @@ Gate::Gate(Session& session) : session_(session), flusher_(flush_each_turn()) {
   session_.journal().on_batch = [this] { batch_opened_.notify(); };
 }
 
-// Writes the records that nobody waits for, such as outcomes.
+// Writes the records that nobody waits for. Outcomes are in no hurry, and mostly share the next crossing's
+// write.
 Task<> Gate::flush_each_turn() {
   for (;;) {
     co_await batch_opened_.wait();
     co_await Loop::current().end_of_turn().wait();
+    if (session_.journal().holds_only_outcomes()) co_await sleep_for(kOutcomesWait);
     session_.journal().flush();
   }
 }

@@ -58,7 +58,7 @@ class Permit : Pinned, public boost::intrusive::list_base_hook<> {
 
  private:
   friend class Gate;
-  Permit(Gate& gate, Passage passage, Crossing crossing);
+  Permit(Gate& gate, Passage&& passage, const Crossing& crossing);
 
   void revoke(const Refusal& why);
 

@@ -45,8 +45,9 @@ HopFields take_hop_fields(Fields& fields) {
   std::string connection;
   for (const Field& field : fields) note(field, hop, connection);
   if (hop.chunked && hop.length) hop.fault = "it has both Content-Length and Transfer-Encoding";
-  hop.close = lists_token(connection, "close");
   hop.keep_alive = lists_token(connection, "keep-alive");
+  if (connection == "keep-alive") connection.clear();  // The usual value names no other field.
+  hop.close = lists_token(connection, "close");
   if (!lists_token(connection, "upgrade")) hop.upgrade.clear();
 
   std::erase_if(fields, [&](const Field& field) {

@@ -35,6 +35,8 @@ class Http1Origin final : public Origin {
     wire_.put_fields_and_framing(request.fields, request.framing, true);
   }
 
+  void receive() override { link_->stream.fill(); }
+
   Head take_head(Response& response) override {
     Http1Parser& parser = wire_.parser();
     for (;;) {

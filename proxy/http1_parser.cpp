@@ -68,7 +68,9 @@ bool is_version(std::string_view text) { return text == "HTTP/1.1" || text == "H
 bool is_forbidden_in_text(char c) { return is_control(c) && c != '\t'; }
 
 void trim_values(Fields& fields) {
-  for (Field& field : fields) field.value.erase(field.value.find_last_not_of(" \t") + 1);
+  for (Field& field : fields) {
+    while (field.value.ends_with(' ') || field.value.ends_with('\t')) field.value.pop_back();
+  }
 }
 
 }  // namespace
@@ -149,7 +151,7 @@ Http1Parser::Progress Http1Parser::read_head(Buffer& input) {
 
     const bool ends_head = is_blank && !in_start_line_;
     if (in_start_line_) {
-      start_line_ += part.substr(0, part.find_first_of("\r\n"));
+      start_line_ += cut(cut(part, "\r").before, "\n").before;
       if (line_length_ == 0 && !is_blank) {
         in_start_line_ = false;
         const bool ok =

@@ -23,7 +23,7 @@ class Http1Client final : public Client {
   Event& readable() override { return stream_.readable(); }
   void put_head(const Response& response) override;
   void put(std::string_view bytes) override { wire_.put(bytes); }
-  void put_end(const Fields& trailers) override { wire_.put_end(trailers); }
+  void put_end(const Fields& trailers) override;
   Task<bool> flush() override { return stream_.flush(); }
   void abort() override;
   bool gone() const override { return gone_; }
@@ -57,6 +57,7 @@ Task<bool> Http1Client::read_request(Duration idle, Incoming& incoming) {
     if (parser.has_begun() && !std::exchange(timing_head, true)) deadline_.set(std::min(idle, kHeadTime));
     const Io state = stream_.fill();
     if (state == Io::done) {
+      co_await OthersFirst();
       progress = parser.read_head(stream_.input());
     } else if (state == Io::later && !deadline_.expired()) {
       co_await stream_.readable().wait();
@@ -148,6 +149,12 @@ void Http1Client::put_head(const Response& response) {
   if (!framing.has_body && !is_head_ && status_has_body(response.status)) framing.length = 0;
   wire_.put_fields_and_framing(response.fields, framing, !is_http10);
   if (switched_) wire_.switch_protocols();
+}
+
+// The end of a connection that is not kept leaves together with its last reply.
+void Http1Client::put_end(const Fields& trailers) {
+  wire_.put_end(trailers);
+  if (!keep_alive_ && wire_.parser().body_is_done()) stream_.put_end();
 }
 
 void Http1Client::abort() {

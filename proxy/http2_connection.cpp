@@ -1,9 +1,11 @@
 #include "proxy/http2_connection.hpp"
 
 #include <array>
+#include <cstdlib>
 
 #include "base/bytes.hpp"
 #include "base/error.hpp"
+#include "base/memory.hpp"
 #include "proxy/hop_fields.hpp"
 
 namespace outgate {
@@ -28,6 +30,14 @@ constexpr Duration kGoodbyeTime = std::chrono::seconds(2);
 
 std::string_view text_of(const uint8_t* data, size_t size) {
   return {reinterpret_cast<const char*>(data), size};
+}
+
+// nghttp2 copies each field, secrets among them.
+nghttp2_mem wiping_heap() {
+  return {.malloc = [](size_t size, void*) { return take_memory(size); },
+          .free = [](void* block, void*) { wipe_and_give(block); },
+          .calloc = [](size_t count, size_t size, void*) { return std::calloc(count, size); },
+          .realloc = [](void* block, size_t size, void*) { return resize_and_wipe(block, size); }};
 }
 
 bool ends_stream(const nghttp2_frame& frame) {
@@ -146,9 +156,10 @@ struct Http2Callbacks {
     nghttp2_option_set_max_continuations(options, kMostContinuations);
 
     nghttp2_session* session = nullptr;
-    const auto create = connection.role_ == Http2Connection::Role::server ? nghttp2_session_server_new2
-                                                                          : nghttp2_session_client_new2;
-    if (create(&session, callbacks, &connection, options) != 0) throw std::bad_alloc();
+    const auto create = connection.role_ == Http2Connection::Role::server ? nghttp2_session_server_new3
+                                                                          : nghttp2_session_client_new3;
+    nghttp2_mem heap = wiping_heap();
+    if (create(&session, callbacks, &connection, options, &heap) != 0) throw std::bad_alloc();
     return session;
   }
 };

@@ -115,7 +115,8 @@ Task<Incoming> Http2Server::read_request(Http2Channel& channel) {
   }
 
   const bool is_whole = block.has_value();
-  Incoming incoming = translate(std::move(block).value_or(channel.unfinished_head()), channel);
+  if (!is_whole) block = channel.unfinished_head();
+  Incoming incoming = translate(std::move(*block), channel);
   const bool broke_rules = channel.is_closed() && channel.close_code() && !channel.was_reset_by_peer();
   if (!is_whole || broke_rules) incoming.fault = {Reason::malformed_request, "it is not well-formed HTTP/2"};
   co_return incoming;

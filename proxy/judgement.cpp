@@ -56,13 +56,17 @@ Task<Refusal> Judgement::read_for_credentials(bool is_hashed) {
   co_return refusal;
 }
 
-Task<Verdict> Judgement::settle(Presented& presented) {
-  while (!is_outdated()) {
-    presented.note_redirect(context_.catalog.find_redirect(destination_, request_.target));
-    Verdict verdict = judge_request(*policy_, destination_, request_, presented.caller(), held_.body());
+Verdict Judgement::judge(Presented& presented) {
+  presented.note_redirect(context_.catalog.find_redirect(destination_, request_.target));
+  return judge_request(*policy_, destination_, request_, presented.caller(), held_.body());
+}
+
+// Gets what the verdict lacks, and judges again, until it is final or outdated.
+Task<> Judgement::settle(Presented& presented, Verdict& verdict) {
+  for (;;) {
     if (verdict.wants != Wants::nothing) {
       verdict.refusal = co_await held_.decode(client_, request_, verdict.wants);
-      if (verdict.refusal) co_return verdict;
+      if (verdict.refusal) co_return;
       if (verdict.wants == Wants::ref_updates) push = Push::parse(held_.body()->bytes());
     } else if (verdict.need) {
       const size_t actor = verdict.need->actor;
@@ -71,10 +75,11 @@ Task<Verdict> Judgement::settle(Presented& presented) {
       presented.add_proof(actor, std::move(proof));
     } else if (verdict.allowed() || !presented.drop_earned_cookies()) {
       held_.forget_parse();
-      co_return verdict;
+      co_return;
     }
+    verdict = is_outdated() ? Verdict() : judge(presented);
+    if (is_outdated()) co_return;
   }
-  co_return Verdict();
 }
 
 // If the policy or a secret changes while this waits, it starts again. The request is unchanged until it is
@@ -123,7 +128,8 @@ Task<std::optional<Passage>> Judgement::try_to_reach(Crossing& crossing) {
   const std::string_view form = has_slots ? std::string_view(held_.bytes()) : "";
   Presented presented(request_, find_slots(request_, form, destination_, *policy_, providers), destination_,
                       context_.session);
-  Verdict verdict = co_await settle(presented);
+  Verdict verdict = judge(presented);
+  if (!verdict.allowed()) co_await settle(presented, verdict);
   if (is_outdated()) {
     crossing.refusal = verdict.refusal;
     co_return std::nullopt;
@@ -144,10 +150,10 @@ Task<std::optional<Passage>> Judgement::try_to_reach(Crossing& crossing) {
   }
   downloads = std::move(verdict.downloads.allowed);
   if (!verdict.allowed() || !downloads.empty()) co_return std::nullopt;
-  co_return prepare(presented, std::move(verdict), crossing);
+  co_return prepare(presented, verdict, crossing);
 }
 
-std::optional<Passage> Judgement::prepare(const Presented& presented, Verdict verdict, Crossing& crossing) {
+std::optional<Passage> Judgement::prepare(const Presented& presented, Verdict& verdict, Crossing& crossing) {
   Session& session = context_.session;
   if (verdict.adds != nullptr && presented.has_slot_in_body()) {
     crossing.refusal = {Reason::foreign_credential,

@@ -44,8 +44,9 @@ class Judgement final : Pinned, public Judge {
   bool is_outdated() const { return changes_ != context_.session.changes(); }
   Task<std::optional<Passage>> try_to_reach(Crossing& crossing);
   Task<Refusal> read_for_credentials(bool is_hashed);
-  Task<Verdict> settle(Presented& presented);
-  std::optional<Passage> prepare(const Presented& presented, Verdict verdict, Crossing& crossing);
+  Verdict judge(Presented& presented);
+  Task<> settle(Presented& presented, Verdict& verdict);
+  std::optional<Passage> prepare(const Presented& presented, Verdict& verdict, Crossing& crossing);
 
   Context& context_;
   PolicyPtr policy_;

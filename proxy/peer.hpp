@@ -66,6 +66,8 @@ class Origin : public Peer {
   };
 
   virtual void put_head(const Destination& destination, const Request& request) = 0;
+  // Reads what has come, for take_head() to find later.
+  virtual void receive() {}
   virtual Head take_head(Response& response) = 0;
   // After the last piece.
   virtual const Fields& trailers() const = 0;

@@ -131,7 +131,12 @@ Task<> Relay::carry() {
     } else {
       origin_->put(replay_.bytes());
     }
-    upload_.emplace(upload(*origin_), &origin_->readable());
+    if (request_.framing.has_body) {
+      upload_.emplace(upload(*origin_), &origin_->readable());
+    } else {
+      origin_->put_end({});
+      co_await origin_->flush();
+    }
     head = co_await await_final_head(response);
     if (result_) co_return;
   }
@@ -163,6 +168,8 @@ Task<Origin::Head> Relay::await_final_head(Response& response) {
     const Origin::Head head = origin_->take_head(response);
     if (head == Origin::Head::later) {
       co_await origin_->readable().wait();
+      origin_->receive();
+      co_await OthersFirst();
       continue;
     }
     if (head != Origin::Head::ready) co_return head;
@@ -218,7 +225,7 @@ Task<> Relay::download(Origin& origin, Peer& body, const Response& response) {
   if (end == PumpEnd::complete) {
     // An origin that accepts a request before it has read it all still wants the rest.
     replied_ = true;
-    while (response.status < 300 && !upload_->done() && !origin.has_stopped_reading())
+    while (response.status < 300 && upload_ && !upload_->done() && !origin.has_stopped_reading())
       co_await origin.readable().wait();
     stop(Result::complete);
   } else if (end == PumpEnd::receiver_lost) {

@@ -4,6 +4,8 @@
 #include <net/if.h>
 #include <nftables/libnftables.h>
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <string>
 
 #include "base/address_class.hpp"
@@ -72,6 +74,9 @@ FenceSockets::Family open_family(std::string_view loopback) {
                               open_server_socket(any_port, SOCK_DGRAM),
                               open_server_socket(any_port, SOCK_STREAM)};
   setsockopt(family.dns_datagrams.get(), SOL_SOCKET, SO_RCVBUF, &kDnsQueueBytes, sizeof kDnsQueueBytes);
+  // Nothing between the sandbox and Outgate can be congested, so the cheapest algorithm will do.
+  constexpr std::string_view kReno = "reno";
+  setsockopt(family.captured.get(), IPPROTO_TCP, TCP_CONGESTION, kReno.data(), kReno.size());
   return family;
 }
 

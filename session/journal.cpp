@@ -35,7 +35,7 @@ void Journal::flush() {
     error_ = error;
   }
   state_.reset();
-  records_ = 0;
+  records_ = outcomes_ = 0;
   batch_.clear();
   if (batch_.capacity() > 256 * kKiB) batch_.shrink_to_fit();
 }

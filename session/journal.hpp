@@ -28,12 +28,14 @@ class Journal : Pinned {
     if (!state_) open_batch();
     append_record(batch_, context(), record);
     ++records_;
+    outcomes_ += std::is_same_v<Record, Outcome> ? 1 : 0;
     return state_;
   }
 
   // Whether the kernel has that record. Writes its batch if that has not been tried yet.
   bool commit(const Receipt& receipt);
   void flush();
+  bool holds_only_outcomes() const { return records_ == outcomes_ && records_ > 0; }
 
   // Called when a batch opens. The owner sees to it that flush() follows soon.
   std::function<void()> on_batch;
@@ -58,6 +60,7 @@ class Journal : Pinned {
   std::string batch_;
   std::shared_ptr<BatchState> state_;
   uint64_t records_ = 0;
+  uint64_t outcomes_ = 0;
   uint64_t lost_ = 0;
   uint64_t lost_and_logged_ = 0;
   int error_ = 0;

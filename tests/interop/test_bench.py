@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from xml.etree import ElementTree
 
 from servers import INSTALLED
 
@@ -19,5 +20,8 @@ def test_a_brief_pass(world):
         (["policies", "dns", "start", "memory"], ["/ 10 rules", "/ dnsmasq", "/ bubblewrap", "idle TLS"]),
         (["install", "judging", "sessions", "report"], ["npm install", "model request", "cycles", "records"]),
     ):
-        run = world.execute(["env", *settings, sys.executable, "-B", ROOT / "bench/bench.py", "--brief", *part])
+        run = world.execute(
+            ["env", *settings, sys.executable, "-B", ROOT / "bench/bench.py", "--brief", "--chart=a.svg", *part]
+        )
         assert run.status == 0 and all(words in run.stdout for words in shows), run.stdout + run.stderr
+    assert "dnsmasq" in "".join(ElementTree.parse(world.home / "a.svg").getroot().itertext())
