@@ -12,6 +12,7 @@ import judging
 import proxies
 import reporting
 import sessions
+import soak
 import table
 from world import World, isolate
 
@@ -26,11 +27,12 @@ def main() -> None:
         "judging": lambda world: judging.measure(world, rounds),
         "sessions": lambda world: sessions.measure(world, scale),
         "report": lambda world: reporting.measure(world, int(1_000_000 * scale)),
+        "soak": lambda world: soak.measure(world, 900 * scale),
     }
     names = [*parts, "memory"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "parts", nargs="*", metavar="PART", help=f"{', '.join(names)} (default: all; install needs npm)"
+        "parts", nargs="*", metavar="PART", help=f"{', '.join(names)} (default: all but soak; install needs npm)"
     )
     parser.add_argument("--rounds", type=int, default=5, choices=range(1, 21), metavar="1..20")
     parser.add_argument("--seconds", type=int, default=2, choices=range(1, 31), metavar="1..30")
@@ -44,7 +46,7 @@ def main() -> None:
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65536), most_files))
     isolate()
-    for name in options.parts or names:
+    for name in options.parts or [name for name in names if name != "soak"]:
         if name == "memory":
             proxies.memory([100] if options.brief else [1000, 8000])
             continue

@@ -79,8 +79,7 @@ def throughput(world: World, rounds: int, seconds: int) -> None:
     )
     added = {name: statistics.median(times[name]) - statistics.median(times["no proxy"]) for name in times}
 
-
-print(f"  Added: Outgate {added['Outgate']:.2f}, nginx {added['nginx']:.2f}")
+    print(f"  Added: Outgate {added['Outgate']:.2f}, nginx {added['nginx']:.2f}")
 
 
 def idle_kib(start: Callable[[Arena], Contestant], count: int) -> float:

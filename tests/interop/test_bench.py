@@ -19,6 +19,7 @@ def test_a_brief_pass(world):
         (["proxies"], ["mitmproxy", "Added: Outgate"]),
         (["policies", "dns", "start", "memory"], ["/ 10 rules", "/ dnsmasq", "/ bubblewrap", "idle TLS"]),
         (["install", "judging", "sessions", "report"], ["npm install", "model request", "cycles", "records"]),
+        (["soak"], ["intact and closed"]),
     ):
         run = world.execute(
             ["env", *settings, sys.executable, "-B", ROOT / "bench/bench.py", "--brief", "--chart=a.svg", *part]
