@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(outgate VERSION 0.1.0 LANGUAGES C CXX)
+project(outgate VERSION 0.1.0 DESCRIPTION "identity-aware egress proxy and DNS filter for sandboxes" LANGUAGES C CXX)
 
 option(OUTGATE_TESTS "Build the unit tests" OFF)
 option(OUTGATE_LTO "Optimise a release build across files" ON)
@@ -63,7 +63,8 @@ target_link_libraries(outgate PRIVATE outgate_cli CLI11::CLI11)
 target_compile_definitions(outgate PRIVATE OUTGATE_VERSION="${PROJECT_VERSION}")
 # Parsing the command line is never hot, and optimising CLI11 is the slowest step of a build.
 target_compile_options(outgate PRIVATE -O1)
-install(TARGETS outgate)
+
+include(cmake/Install.cmake)
 
 if(OUTGATE_TESTS)
   add_subdirectory(tests)

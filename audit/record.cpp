@@ -62,7 +62,7 @@ class Members : Pinned {
   [[gnu::always_inline]] void number(std::string_view name, uint64_t value) { key(name).digits(value); }
 
   void quoted(std::string_view value) {
-    if (std::ranges::all_of(value, is_plain_in_json)) {
+    if (is_plain_in_json(value)) {
       raw("\"").raw(value).raw("\"");
     } else {
       append_json_string(spill(), value);
@@ -89,9 +89,7 @@ constexpr std::string_view spell(Enum value, std::initializer_list<std::string_v
 
 }  // namespace
 
-std::string_view name_of(CrossingKind kind) {
-  return spell(kind, {"dns", "http", "tunnel", "packet", "inbound", "lookup"});
-}
+std::string_view name_of(CrossingKind kind) { return kCrossingKinds[static_cast<size_t>(kind)]; }
 std::string_view name_of(Identity::Kind kind) {
   return spell(kind, {"anonymous", "credential", "account", "foreign"});
 }

@@ -1,6 +1,7 @@
 // The records of the audit log, format 1. docs/audit.md describes each field.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -14,6 +15,8 @@
 namespace outgate {
 
 enum class CrossingKind { dns, http, tunnel, packet, inbound, lookup };
+inline constexpr auto kCrossingKinds =
+    std::to_array<std::string_view>({"dns", "http", "tunnel", "packet", "inbound", "lookup"});
 
 struct Identity {
   enum class Kind { anonymous, credential, account, foreign };
@@ -61,6 +64,9 @@ struct Crossing {
     return kind == CrossingKind::http && method != "GET" && method != "HEAD" && method != "OPTIONS";
   }
 };
+
+// The detail of a record that stands for many attempts of any kind.
+inline constexpr std::string_view kOnlyCounted = "attempts past `limits.audit`, which are only counted";
 
 enum class Result {
   complete,

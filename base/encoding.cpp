@@ -1,6 +1,7 @@
 #include "base/encoding.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 
 #include "base/text.hpp"
@@ -11,7 +12,19 @@ namespace {
 constexpr std::string_view kHexDigits = "0123456789abcdef";
 constexpr std::string_view kBase64 = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
+constexpr auto kEscapedInJson = [] {
+  std::array<bool, 256> table{};
+  for (size_t c = 0; c < table.size(); ++c) table[c] = c < ' ' || c >= 0x7f || c == '"' || c == '\\';
+  return table;
+}();
+
+bool needs_escape(char c) { return kEscapedInJson[static_cast<uint8_t>(c)]; }
+
 }  // namespace
+
+bool is_plain_in_json(std::string_view text) {
+  return std::none_of(text.begin(), text.end(), [](char c) { return needs_escape(c); });
+}
 
 void append_hex(std::string& out, std::string_view bytes) {
   out.resize(out.size() + 2 * bytes.size());
@@ -97,7 +110,7 @@ std::optional<std::string> base64_decode(std::string_view text) {
 void append_json_string(std::string& out, std::string_view text) {
   out += '"';
   for (;;) {
-    const auto plain = static_cast<size_t>(std::ranges::find_if_not(text, is_plain_in_json) - text.begin());
+    const auto plain = static_cast<size_t>(std::ranges::find_if(text, needs_escape) - text.begin());
     out += text.substr(0, plain);
     if (plain == text.size()) break;
     if (is_visible(text[plain])) {

@@ -30,7 +30,7 @@ void append_json_string(std::string& out, std::string_view text);
 // Safe for a terminal: other bytes than visible ASCII and space become `\xNN`, and long text is cut.
 std::string printable(std::string_view text, size_t limit = 200);
 
-// Whether append_json_string() leaves the character as it is.
-inline constexpr auto is_plain_in_json = [](char c) { return c >= ' ' && c < 0x7f && c != '"' && c != '\\'; };
+// Whether append_json_string() would only put it in quotes.
+bool is_plain_in_json(std::string_view text);
 
 }  // namespace outgate

@@ -59,6 +59,10 @@ bool write_existing_file(const std::string& path, std::string_view bytes) {
   return file && write_all(file.get(), bytes);
 }
 
+void print(std::string_view text) {
+  if (!write_all(STDOUT_FILENO, text)) fail_errno("cannot write");
+}
+
 std::string environment_value(const std::string& name) {
   const char* value = std::getenv(name.c_str());
   return value != nullptr ? value : "";

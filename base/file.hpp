@@ -45,6 +45,8 @@ std::optional<std::string> read_file_if_present(const std::string& path, size_t 
 // False, with errno set, unless every byte was written.
 bool write_all(int fd, std::string_view bytes);
 bool write_existing_file(const std::string& path, std::string_view bytes);
+// To stdout. Throws an Error.
+void print(std::string_view text);
 
 // An environment variable's value; empty if it is not set.
 std::string environment_value(const std::string& name);

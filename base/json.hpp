@@ -69,4 +69,6 @@ class Json {
   std::shared_ptr<const void> value_;
 };
 
+bool is_utf8(std::string_view text);
+
 }  // namespace outgate

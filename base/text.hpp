@@ -60,7 +60,7 @@ struct Halves {
   std::string_view after;
   bool found;
 };
-constexpr Halves cut(std::string_view text, std::string_view separator) {
+[[gnu::always_inline]] constexpr Halves cut(std::string_view text, std::string_view separator) {
   const size_t at = separator.size() == 1 ? text.find(separator.front()) : text.find(separator);
   if (at == std::string_view::npos) return {text, text.substr(text.size()), false};
   return {text.substr(0, at), text.substr(at + separator.size()), true};

@@ -6,6 +6,8 @@
 #include "cli/control_client.hpp"
 #include "cli/notices.hpp"
 #include "cli/process.hpp"
+#include "cli/refresher.hpp"
+#include "sandbox/confinement.hpp"
 #include "sandbox/fencer.hpp"
 #include "service/environment.hpp"
 
@@ -92,6 +94,7 @@ int attach(const AttachOptions& options) {
   surroundings.guard_passwords(session.vault());
   std::vector<std::string> variables = session_variables(name, *policy, session.vault());
   variables.push_back("OUTGATE_PROXY=" + attached_proxy_url());
+  Refresher refresher(policy, policy_folder(given.policy));
   prepare_for_traffic();
   block_stop_signals();
 
@@ -99,13 +102,13 @@ int attach(const AttachOptions& options) {
   std::optional<FenceSockets> sockets;
   loop.run(store_result(raise(options, fencer, target), sockets));
   write_runtime_files(options.files, std::move(variables), authority.pem());
+  confine_process(Files::writable);  // To open its log again.
   SessionNotices notices(session, options.quiet,
                          describe_what_is_given_up(*policy, surroundings.upstream.proxies));
   {
     LiveSession live(session, authority, surroundings);
     live.attach(std::move(sockets).value());
-    const Job refresher(
-        refresh_secrets(policy, policy_folder(given.policy), replacing_in(session), noting_in(session)));
+    const Job refreshing(refresher.serve(replacing_in(session), noting_in(session)));
     const Job metering(metrics.serve());
     write_all(STDOUT_FILENO, "ready\n");
     loop.run(serve_until_gone(live, target, logs));

@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/progress_bar.hpp"
+#include "policy/packages/parts.hpp"
 #include "report/replay.hpp"
 #include "report/report.hpp"
 #include "report/suggestion.hpp"
@@ -26,10 +27,6 @@ auto with_logs(const AuditCommand& command, Work work) {
   return work(Scan{.files = command.files,
                    .sessions = command.sessions,
                    .on_progress = std::bind_front(&ProgressBar::show, &bar)});
-}
-
-void print(std::string_view text) {
-  if (!write_all(STDOUT_FILENO, text)) fail_errno("cannot write");
 }
 
 void warn_of(const Scanned& logs) {
@@ -66,9 +63,7 @@ std::string first_fault(const Scanned& logs, const std::optional<std::string>& h
 }
 
 int verify(const AuditCommand& command) {
-  if (command.head && (command.head->size() != 64 ||
-                       lower(*command.head).find_first_not_of("0123456789abcdef") != std::string::npos))
-    fail("--head: a hash has 64 hex digits");
+  if (command.head && !is_hex(lower(*command.head), 64)) fail("--head: a hash has 64 hex digits");
   const Scanned logs = with_logs(command, scan);
   if (const std::string fault = first_fault(logs, command.head); !fault.empty()) {
     print(fault + '\n');
@@ -98,9 +93,9 @@ int replay_logs(const AuditCommand& command) {
 }
 
 int tail_logs(const AuditCommand& command) {
-  const std::vector<std::string_view> kinds = {"dns", "http", "tunnel", "packet", "inbound", "lookup"};
   for (const std::string& kind : command.kinds) {
-    if (!is_one_of(kind, kinds)) fail("--kind: `{}` is not known; {}", kind, suggest_among(kind, kinds));
+    if (!is_one_of(kind, kCrossingKinds))
+      fail("--kind: `{}` is not known; {}", kind, suggest_among(kind, kCrossingKinds));
   }
   Tail order{command.files, command.sessions,      command.verdict, command.kinds, {},
              command.lines, !command.stops_at_end, wants_colour()};

@@ -10,6 +10,7 @@
 #include "base/memory.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
+#include "cli/grammar.hpp"
 
 namespace outgate {
 namespace {
@@ -221,6 +222,28 @@ void add_audit(CLI::App& app, AuditCommand& command) {
   add_rule_flags(replay, command.policy);
 }
 
+Grammar grammar_of(const CLI::App& app, const std::string& path) {
+  Grammar grammar{path, app.get_description(), app.get_footer()};
+  for (const CLI::Option* option : app.get_options()) {
+    Grammar::Option& one = grammar.options.emplace_back(Grammar::Option{.help = option->get_description()});
+    for (const std::string& name : option->get_snames()) one.flags.push_back('-' + name);
+    for (const std::string& name : option->get_lnames()) one.flags.push_back("--" + name);
+    if (option->get_items_expected_max() > 0) one.value = option->get_type_name();
+  }
+  for (const CLI::App* command : app.get_subcommands({}))
+    grammar.commands.push_back(grammar_of(*command, path + ' ' + command->get_name()));
+  return grammar;
+}
+
+int generate(const CLI::App& app, std::string_view form) {
+  const Grammar grammar = grammar_of(app, "outgate");
+  print(form == "man"    ? manual_page(grammar, OUTGATE_VERSION)
+        : form == "bash" ? bash_completion(grammar)
+        : form == "zsh"  ? zsh_completion(grammar)
+                         : fish_completion(grammar));
+  return 0;
+}
+
 // Names what was not understood, and what was probably meant.
 void reject_extras(const CLI::App& app) {
   for (const CLI::App* command : app.get_subcommands()) reject_extras(*command);
@@ -265,6 +288,12 @@ int dispatch(std::vector<std::string> words) {
       "hook", "The OCI createRuntime hook: attach a container to the session in its annotation");
   add_control_flag(hook_command, hook_control);
   const CLI::App& doctor_command = *app.add_subcommand("doctor", "Say whether this machine can hold a fence");
+  std::string form;
+  app.add_subcommand("generate", "Print the manual page, or a shell's completions")
+      ->add_option("form", form, "Which")
+      ->type_name("FORM")
+      ->required()
+      ->check(CLI::IsMember({"man", "bash", "zsh", "fish"}));
 
   // The command's own words are never shown to the parser.
   if (const auto end = std::ranges::find(words, "--"); end != words.end() && words.front() == "run") {
@@ -287,6 +316,7 @@ int dispatch(std::vector<std::string> words) {
   if (!audit_options.verb.empty()) return audit(audit_options);
   if (hook_command.parsed()) return hook(hook_control);
   if (doctor_command.parsed()) return doctor();
+  if (!form.empty()) return generate(app, form);
   write_all(STDERR_FILENO, app.help());
   return kInvalid;
 }

@@ -104,6 +104,6 @@ Task<> replace_in(Session& session, std::string name, SecretValue value) {
 
 }  // namespace
 
-OnReading replacing_in(Session& session) { return std::bind_front(replace_in, std::ref(session)); }
+Refresher::OnReading replacing_in(Session& session) { return std::bind_front(replace_in, std::ref(session)); }
 
 }  // namespace outgate

@@ -3,6 +3,7 @@
 #include <string>
 #include <unordered_set>
 
+#include "cli/refresher.hpp"
 #include "identity/sources.hpp"
 #include "net/job.hpp"
 #include "session/session.hpp"
@@ -52,8 +53,8 @@ class SessionNotices : Pinned {
   std::optional<Notices> notices_;
 };
 
-// What refresh_secrets() takes for such a session.
-OnReading replacing_in(Session& session);
+// What a Refresher takes for such a session.
+Refresher::OnReading replacing_in(Session& session);
 inline auto noting_in(Session& session) {
   return [&session](const std::string& line) { session.note(line); };
 }

@@ -96,15 +96,6 @@ Task<> MetricsServer::serve() {
   if (metrics_) co_await serve_metrics(std::move(listening_), *metrics_);
 }
 
-Task<> refresh_secrets(PolicyPtr policy, std::filesystem::path folder, OnReading on_reading,
-                       std::function<void(const std::string&)> on_failure) {
-  JobSet refreshers;
-  for (const CredentialSpec& spec : policy->credentials) {
-    if (spec.refresh) refreshers.spawn(keep_fresh(spec, folder, on_reading, on_failure));
-  }
-  while (refreshers.size() > 0) co_await refreshers.shrunk().wait();
-}
-
 void write_runtime_files(const RuntimeFiles& files, std::vector<std::string> variables,
                          std::string_view ca_pem) {
   if (files.bundle) {

@@ -33,10 +33,6 @@ class MetricsServer {
   Fd listening_;
 };
 
-// Reads each credential that has `refresh` again, for as long as the task runs.
-Task<> refresh_secrets(PolicyPtr policy, std::filesystem::path folder, OnReading on_reading,
-                       std::function<void(const std::string&)> on_failure);
-
 // Writes what --env-file and --ca-out ask for.
 void write_runtime_files(const RuntimeFiles& files, std::vector<std::string> variables,
                          std::string_view ca_pem);

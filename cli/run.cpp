@@ -9,7 +9,9 @@
 #include "cli/mount_plan.hpp"
 #include "cli/notices.hpp"
 #include "cli/process.hpp"
+#include "cli/refresher.hpp"
 #include "dns/host_config.hpp"
+#include "sandbox/confinement.hpp"
 #include "sandbox/launch.hpp"
 #include "sandbox/socket_maker.hpp"
 #include "sandbox/supervisor.hpp"
@@ -90,7 +92,9 @@ int run_alone(const RunOptions& options) {
   std::optional<SocketMaker> maker;
   if (!published.empty()) maker.emplace(launch.sockets().explicit_proxy.get());
   const OpenInside open_inside = [&maker](int family) { return maker->open(family); };
+  Refresher refresher(policy, policy_folder(given.policy));
   prepare_for_traffic();
+  confine_process(Files::read_only);
 
   Loop loop;
   SessionNotices notices(session, options.quiet, notes);
@@ -100,8 +104,7 @@ int run_alone(const RunOptions& options) {
     live.attach(launch.take_sockets());
     for (PublishedPort& port : published)
       live.publish(std::move(port.listening), port.publication, open_inside);
-    const Job refresher(
-        refresh_secrets(policy, policy_folder(given.policy), replacing_in(session), noting_in(session)));
+    const Job refreshing(refresher.serve(replacing_in(session), noting_in(session)));
     const Job metering(metrics.serve());
     loop.run(serve_until_exit(live, launch, witness, status));
   }
@@ -117,8 +120,7 @@ class DaemonsRun {
     summary_.log = session["audit"].text();
   }
 
-  Task<int> serve(Launch& launch, Witness& witness, const PolicyPtr& policy,
-                  const std::filesystem::path& folder) {
+  Task<int> serve(Launch& launch, Witness& witness, Refresher& refresher) {
     Event wake;
     bool is_open = false;
     const auto on_open = [&] {
@@ -129,8 +131,8 @@ class DaemonsRun {
     while (!is_open && !follower.done()) co_await wake.wait();
     const std::string order = JsonObject().number("pid", static_cast<uint64_t>(launch.pid())).done();
     co_await daemon_.ask("POST", session_route(name_, "/attach"), order);
-    const Job refresher(refresh_secrets(policy, folder, std::bind_front(&DaemonsRun::rotate, this),
-                                        std::bind_front(&DaemonsRun::note, this)));
+    const Job refreshing(refresher.serve(std::bind_front(&DaemonsRun::rotate, this),
+                                         std::bind_front(&DaemonsRun::note, this)));
     launch.release();
     const int status = co_await supervise(launch.pid(), witness);
     const Deadline limit(wake, std::chrono::seconds(10));
@@ -213,10 +215,12 @@ int run_through_daemon(const RunOptions& options) {
     if (!options.quiet) Notices::print_now(notes);
     Launch launch(std::move(plan));
     Witness witness(launch.pid());
+    Refresher refresher(loaded.policy, policy_folder(given.policy));
+    confine_process(Files::read_only);
     Loop loop;
     DaemonsRun run(daemon, session, options.quiet);
     std::optional<int> status;
-    loop.run(store_result(run.serve(launch, witness, loaded.policy, policy_folder(given.policy)), status));
+    loop.run(store_result(run.serve(launch, witness, refresher), status));
     return status.value();
   } catch (const Error& error) {
     about(error.what(), [&] { daemon.call("DELETE", session_route(session["name"].text())); });

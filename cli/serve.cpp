@@ -8,6 +8,7 @@
 #include "cli/commands.hpp"
 #include "cli/process.hpp"
 #include "policy/units.hpp"
+#include "sandbox/confinement.hpp"
 #include "service/daemon.hpp"
 
 namespace outgate {
@@ -59,6 +60,7 @@ int serve(const ServeOptions& options) {
   block_stop_signals();
   surroundings.upstream.roots->get();  // Here, so that no session waits for it.
 
+  confine_process(Files::writable);
   Loop loop;
   const Job metering(metrics.serve());
   Daemon daemon(surroundings, std::move(settings), fencer, logs);

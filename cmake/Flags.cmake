@@ -4,7 +4,7 @@ include(CheckCXXCompilerFlag)
 include(CheckIPOSupported)
 
 # What Debian's `hardening=+all` turns on, whatever flags a packager adds.
-add_compile_options(-fPIE)
+add_compile_options(-fPIE -fno-plt)
 add_link_options(-pie)
 add_compile_definitions($<$<CONFIG:Debug>:_GLIBCXX_ASSERTIONS>)
 add_compile_options(-fstack-protector-strong -fstack-clash-protection -Wformat -Werror=format-security)

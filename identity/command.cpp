@@ -17,9 +17,6 @@
 namespace outgate {
 namespace {
 
-// Long enough for a person to unlock a password manager.
-constexpr std::chrono::seconds kCommandTime(60);
-
 // The command keeps Outgate's stderr and terminal, so that it can ask for a passphrase. Stdin is the
 // sandbox's.
 pid_t spawn(std::vector<std::string> words, int output, Asking asking) {

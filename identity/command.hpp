@@ -1,11 +1,15 @@
 #pragma once
 
+#include <chrono>
 #include <string>
 #include <vector>
 
 #include "base/file.hpp"
 
 namespace outgate {
+
+// Long enough for a person to unlock a password manager.
+inline constexpr std::chrono::seconds kCommandTime(60);
 
 inline constexpr size_t kLargestSecret = 64 * kKiB;
 

@@ -6,8 +6,6 @@
 #include "base/json.hpp"
 #include "base/text.hpp"
 #include "identity/command.hpp"
-#include "net/background.hpp"
-#include "net/loop.hpp"
 
 namespace outgate {
 namespace {
@@ -77,14 +75,14 @@ SecretValue read_for(const Spec& spec, Read read) {
   }
 }
 
+}  // namespace
+
 SecretValue read_credential(const CredentialSpec& spec, const fs::path& folder, Asking asking) {
   return read_for(spec, [&] {
     return spec.signs() ? checked(read_signing_keys(spec, folder, asking))
                         : read_source(spec.from, folder, asking);
   });
 }
-
-}  // namespace
 
 Secrets read_secrets(const Policy& policy, const fs::path& folder) {
   Secrets secrets;
@@ -96,37 +94,6 @@ Secrets read_secrets(const Policy& policy, const fs::path& folder) {
         read_for(spec, [&] { return read_source(*spec.client_secret, folder, Asking::at_launch); }).secret;
   }
   return secrets;
-}
-
-Task<> keep_fresh(CredentialSpec spec, fs::path folder, OnReading on_reading,
-                  std::function<void(const std::string&)> on_failure) {
-  struct Reading {
-    CredentialSpec spec;
-    fs::path folder;
-    std::optional<SecretValue> value;
-    std::string error;
-  };
-  const auto reading = std::make_shared<Reading>();
-  reading->spec = spec;
-  reading->folder = folder;
-  const std::function<void()> read = [reading] {
-    try {
-      reading->value = read_credential(reading->spec, reading->folder, Asking::unattended);
-    } catch (const std::exception& error) {
-      reading->value.reset();
-      reading->error = error.what();
-    }
-  };
-  for (;;) {
-    co_await sleep_for(spec.refresh.value());
-    co_await in_background(read);
-    try {
-      if (!reading->value) fail("{}", reading->error);
-      co_await on_reading(spec.name, *reading->value);
-    } catch (const Error& error) {
-      on_failure(fmt::format("{}; the last value stays in use", error.what()));
-    }
-  }
 }
 
 fs::path source_file(const SecretSource& source, const fs::path& folder) {

@@ -43,6 +43,7 @@ thread_local Pool pool;
 
 std::span<char> Buffer::room(size_t count) {
   const size_t held = size();
+  used_ = std::max(used_, end_);
   if (held == 0) begin_ = end_ = 0;
   if (held + count > capacity_) {
     const size_t capacity = std::max({kBlockSize, held + count, capacity_ + capacity_ / 2});
@@ -60,14 +61,11 @@ std::span<char> Buffer::room(size_t count) {
   return {storage_ + end_, count};
 }
 
-void Buffer::wipe() {
-  if (storage_ != nullptr) explicit_bzero(storage_, end_);
-  give_back();
-}
-
 void Buffer::give_back() {
-  if (storage_ != nullptr) pool.give(std::exchange(storage_, nullptr), capacity_);
-  capacity_ = begin_ = end_ = 0;
+  if (storage_ == nullptr) return;
+  explicit_bzero(storage_, std::max(end_, used_));
+  pool.give(std::exchange(storage_, nullptr), capacity_);
+  capacity_ = begin_ = end_ = used_ = 0;
 }
 
 }  // namespace outgate

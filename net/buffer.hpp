@@ -15,7 +15,8 @@ namespace outgate {
 // The most that one read takes from a peer, and so the most that a relay holds for each direction.
 inline constexpr size_t kReadSize = 64 * kKiB;
 
-// A queue of bytes whose storage is borrowed from a per-thread pool, so that an idle connection owns none.
+// A queue of bytes whose storage is borrowed from a per-thread pool, so that an idle connection owns none. It
+// is wiped when it is given back.
 class Buffer : Pinned {
  public:
   Buffer() = default;
@@ -44,9 +45,6 @@ class Buffer : Pinned {
     if (storage_ != nullptr && empty()) give_back();
   }
 
-  // Empties it, and leaves nothing of what was queued in the pool.
-  void wipe();
-
  private:
   void give_back();
 
@@ -54,6 +52,7 @@ class Buffer : Pinned {
   size_t capacity_ = 0;
   size_t begin_ = 0;
   size_t end_ = 0;
+  size_t used_ = 0;  // The furthest that `end_` has been before.
 };
 
 }  // namespace outgate

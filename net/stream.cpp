@@ -173,9 +173,19 @@ void Stream::put(std::string_view bytes) {
   seal(bytes);
 }
 
+void Stream::put_line(std::initializer_list<std::string_view> parts) {
+  size_t size = 2;
+  for (const std::string_view part : parts) size += part.size();
+  char* at = output_.room(size).data();
+  for (const std::string_view part : parts) at = std::copy(part.begin(), part.end(), at);
+  std::copy_n("\r\n", 2, at);
+  output_.commit(size);
+}
+
 void Stream::seal_output() {
   seal(output_.view());
-  output_.wipe();
+  output_.consume(output_.size());
+  output_.trim();
 }
 
 Io Stream::flush_now() {

@@ -38,6 +38,8 @@ class Stream : Pinned {
 
   // Queues bytes. The caller bounds the queue by flushing before it puts more.
   void put(std::string_view bytes);
+  // The same for a few short parts, and a CRLF.
+  void put_line(std::initializer_list<std::string_view> parts);
   size_t queued() const { return output_.size() + sealed_.size(); }
   // `done` once the kernel has everything.
   Io flush_now();

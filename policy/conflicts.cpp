@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/http.hpp"
+#include "base/json.hpp"
 #include "base/text.hpp"
 
 namespace outgate {
@@ -279,6 +280,13 @@ std::vector<std::string> find_weakened_rules(const Policy& policy) {
     if (std::ranges::any_of(rule.hosts, [](const HostPattern& host) { return host.range().has_value(); })) {
       lines.push_back(rule.place +
                       ": a rule by address checks no name: whatever answers at that address is allowed");
+    }
+  }
+  for (const RuleSet* set : {&policy.allow, &policy.deny}) {
+    for (const Rule& rule : set->rules()) {
+      if (!std::ranges::all_of(rule.paths, is_utf8, &Glob::text))
+        lines.push_back(rule.place +
+                        ": a path here is not UTF-8, as clients write accents; save the file as that");
     }
   }
   return lines;

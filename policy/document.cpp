@@ -2,14 +2,27 @@
 
 #include <yaml-cpp/yaml.h>
 
+#include <yaml-cpp/depthguard.h>
+#include <yaml-cpp/eventhandler.h>
 #include <algorithm>
 #include <set>
+#include <sstream>
 
 #include "base/encoding.hpp"
 #include "base/file.hpp"
+#include "base/json.hpp"
 #include "base/text.hpp"
 
 namespace outgate {
+
+namespace {
+
+constexpr int kDeepest = 16;
+constexpr size_t kMostBytes = 64 * kMiB;
+constexpr size_t kMostValues = kMostBytes / sizeof(Node);
+constexpr std::string_view kTooManyValues = "the policy has too many values, counting each use of an alias";
+
+}  // namespace
 
 // Copies yaml-cpp's graph into a tree. Aliases are expanded here, so this is where their growth is bounded.
 class NodeBuilder {
@@ -23,7 +36,7 @@ class NodeBuilder {
     node.line_ = line;
     if (depth > kDeepest) node.reject(fmt::format("values are nested more than {} deep", kDeepest));
     bytes_ += sizeof(Node) + key.size() + (source.IsScalar() ? source.Scalar().size() : 0);
-    if (bytes_ > kMostBytes) node.reject("the policy has too many values, counting each use of an alias");
+    if (bytes_ > kMostBytes) node.reject(kTooManyValues);
     if (source.Tag().size() > 1 && source.Tag().starts_with('!')) {
       node.reject(fmt::format("the tag `{}` has no meaning in a policy; remove it", source.Tag()));
     }
@@ -46,9 +59,6 @@ class NodeBuilder {
   }
 
  private:
-  static constexpr int kDeepest = 16;
-  static constexpr size_t kMostBytes = 64 * kMiB;
-
   void add_entries(Node& map, const YAML::Node& source, int depth) {
     std::set<std::string> seen;
     for (const auto& entry : source) {
@@ -67,6 +77,55 @@ class NodeBuilder {
 
 namespace {
 
+// yaml-cpp does not end a line at a lone CR, so a comment would swallow the rules after it.
+std::string without_lone_returns(std::string text) {
+  using namespace std::string_view_literals;
+  const bool is_big = text.starts_with("\xfe\xff") || text.starts_with('\0');
+  const bool is_little = text.starts_with("\xff\xfe") || (text.size() > 1 && text[1] == '\0');
+  const std::string_view cr = is_big ? "\0\r"sv : is_little ? "\r\0"sv : "\r"sv;
+  const std::string lf = replace_all(cr, "\r", "\n");
+  for (size_t at = 0; at + cr.size() <= text.size(); at += cr.size()) {
+    if (text.compare(at, cr.size(), cr) == 0 && text.compare(at + cr.size(), lf.size(), lf) != 0)
+      text.replace(at, cr.size(), lf);
+  }
+  return text;
+}
+
+// Counts values without keeping them.
+struct ValueCounter final : YAML::EventHandler {
+  struct TooMany {};
+  void count() {
+    if (++values > kMostValues) throw TooMany();
+  }
+  using Mark = const YAML::Mark&;
+  using Text = const std::string&;
+  void OnDocumentStart(Mark) override {}
+  void OnDocumentEnd() override {}
+  void OnNull(Mark, YAML::anchor_t) override { count(); }
+  void OnAlias(Mark, YAML::anchor_t) override { count(); }
+  void OnScalar(Mark, Text, YAML::anchor_t, Text) override { count(); }
+  void OnSequenceStart(Mark, Text, YAML::anchor_t, YAML::EmitterStyle::value) override { count(); }
+  void OnSequenceEnd() override {}
+  void OnMapStart(Mark, Text, YAML::anchor_t, YAML::EmitterStyle::value) override { count(); }
+  void OnMapEnd() override {}
+  size_t values = 0;
+};
+
+// yaml-cpp takes about 500 bytes for each value, and 100 for each bracket and comma before it gives the
+// first. It also finds endless empty documents in some malformed texts.
+bool has_too_many_values(const std::string& text) {
+  const auto marks = std::ranges::count_if(text, [](char c) { return c == ',' || c == '[' || c == '{'; });
+  if (static_cast<size_t>(marks) > 2 * kMostValues) return true;
+  std::istringstream stream(text);
+  YAML::Parser parser(stream);
+  try {
+    for (ValueCounter counter; parser.HandleNextDocument(counter);) continue;
+  } catch (const ValueCounter::TooMany&) {
+    return true;
+  }
+  return false;
+}
+
 std::string_view syntax_remedy(std::string_view message, std::string_view text) {
   if (text.starts_with("```")) return "; remove the Markdown fence";
   if (contains(text, "\xc2\xa0"))
@@ -82,8 +141,11 @@ std::string_view syntax_remedy(std::string_view message, std::string_view text) 
 Node Node::parse(const std::string& text, const std::string& file_name) {
   std::vector<YAML::Node> documents;
   try {
-    // yaml-cpp does not end a line at a lone CR, so a comment would swallow the whole of such a file.
-    documents = YAML::LoadAll(contains(text, "\n") ? text : replace_all(text, "\r", "\n"));
+    const std::string plain = without_lone_returns(text);
+    if (has_too_many_values(plain)) fail("{}:1: {}", file_name, kTooManyValues);
+    documents = YAML::LoadAll(plain);
+  } catch (const YAML::DeepRecursion& error) {
+    fail("{}:{}: values are nested more than {} deep", file_name, std::max(error.mark.line, 0) + 1, kDeepest);
   } catch (const YAML::Exception& error) {
     fail("{}:{}: not valid YAML: {}{}", file_name, std::max(error.mark.line, 0) + 1, error.msg,
          syntax_remedy(error.msg, text));
@@ -99,7 +161,11 @@ Node Node::parse(const std::string& text, const std::string& file_name) {
 
 std::string Node::place() const { return fmt::format("{}:{}", *file_name_, line_); }
 
-void Node::reject(std::string_view message) const { fail("{}: {}", place(), message); }
+void Node::reject(std::string_view message) const {
+  if (!is_utf8(text_)) fail("{}: this value is not UTF-8; save the file as that", place());
+  const bool is_typeset = contains(text_, "“") || contains(text_, "‘");
+  fail("{}: {}{}", place(), message, is_typeset ? ". YAML knows only straight quotes" : "");
+}
 
 const std::string& Node::text() const {
   if (kind_ == Kind::list || kind_ == Kind::map) reject(fmt::format("`{}` takes a single value here", key_));

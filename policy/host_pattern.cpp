@@ -127,4 +127,8 @@ bool HostPattern::spans_public_suffix_of(const HostName& host) const {
   return std::strlen(psl_unregistrable_domain(public_suffixes(), host.text().c_str())) >= fixed_part_.size();
 }
 
+std::vector<HostPattern> HostPattern::everything() {
+  return {parse("*", Ports::every), parse("0.0.0.0/0", Ports::every), parse("::/0", Ports::every)};
+}
+
 }  // namespace outgate

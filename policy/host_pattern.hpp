@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/host_name.hpp"
 #include "policy/glob.hpp"
@@ -24,6 +25,9 @@ class HostPattern {
  public:
   // Throws an Error that names the cause.
   static HostPattern parse(std::string_view text, Ports ports);
+
+  // Together they match every name and address, on every port.
+  static std::vector<HostPattern> everything();
 
   bool matches_host(const HostName& host) const;
   // An opaque destination matches if either scheme would.

@@ -11,7 +11,7 @@ constexpr size_t kMostNamed = 256;
 
 Limits read_limits(const Node& node) {
   node.permit_keys({"connections", "idle", "token_lookups", "upload", "wildcard_names", "wildcard_bytes",
-                    "package_misses", "denials"},
+                    "package_misses", "denials", "audit"},
                    "`limits`");
   Limits limits;
   if (const Node* connections = node.find("connections")) limits.connections = connections->read(parse_count);
@@ -22,6 +22,7 @@ Limits read_limits(const Node& node) {
   read_budget(node.find("wildcard_bytes"), parse_size, limits.wildcard_bytes);
   read_budget(node.find("package_misses"), parse_count, limits.package_misses);
   read_budget(node.find("denials"), parse_count, limits.denials);
+  read_budget(node.find("audit"), parse_size, limits.audit);
   return limits;
 }
 

@@ -22,6 +22,7 @@ struct Limits {
   Budget wildcard_bytes = 2048;
   Budget package_misses = 100;
   Budget denials;
+  Budget audit = uint64_t{10} << 30;
   Duration idle = std::chrono::minutes(15);
 };
 

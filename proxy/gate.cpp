@@ -89,6 +89,7 @@ Task<> Gate::flush_each_turn() {
 Refusal Gate::charge(const Passage& passage) {
   const Limits& limits = session_.policy()->limits;
   Budgets& budgets = session_.budgets();
+  session_.suspend_if_log_is_full();
   if (session_.suspension()) return session_.suspension();
   // One HTTP/2 connection carries many requests, and each may need a connection of its own upstream.
   if (permits_.size() >= limits.connections) {

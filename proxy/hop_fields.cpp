@@ -16,6 +16,17 @@ constexpr auto kDropped = std::to_array<std::string_view>(
 
 constexpr uint64_t kLongestBody = uint64_t{1} << 62;
 
+// For each first letter, a bit for each length of those names. It rules most fields out at a glance.
+constexpr auto kShapes = [] {
+  std::array<uint32_t, 32> shapes{};
+  for (const std::string_view name : kDropped) shapes[name.front() & 31] |= 1U << name.size();
+  return shapes;
+}();
+
+bool may_be_dropped(std::string_view name) {
+  return !name.empty() && name.size() < 32 && (kShapes[name.front() & 31] >> name.size() & 1) != 0;
+}
+
 void note(const Field& field, HopFields& hop, std::string& connection) {
   if (equals_ignoring_case(field.name, "Host")) {
     if (hop.host) hop.fault = "it has two Host headers";
@@ -43,7 +54,9 @@ void note(const Field& field, HopFields& hop, std::string& connection) {
 HopFields take_hop_fields(Fields& fields) {
   HopFields hop;
   std::string connection;
-  for (const Field& field : fields) note(field, hop, connection);
+  for (const Field& field : fields) {
+    if (may_be_dropped(field.name)) note(field, hop, connection);
+  }
   if (hop.chunked && hop.length) hop.fault = "it has both Content-Length and Transfer-Encoding";
   hop.keep_alive = lists_token(connection, "keep-alive");
   if (connection == "keep-alive") connection.clear();  // The usual value names no other field.
@@ -53,9 +66,9 @@ HopFields take_hop_fields(Fields& fields) {
   std::erase_if(fields, [&](const Field& field) {
     // `TE: trailers` is true of Outgate too, and gRPC servers insist on it.
     if (reads_as_field(field.name, "TE")) return field.value != "trailers";
-    return std::ranges::any_of(kDropped,
-                               [&](std::string_view name) { return reads_as_field(field.name, name); }) ||
-           lists_token(connection, field.name);
+    const auto is_it = [&](std::string_view name) { return reads_as_field(field.name, name); };
+    return (may_be_dropped(field.name) && std::ranges::any_of(kDropped, is_it)) ||
+           (!connection.empty() && lists_token(connection, field.name));
   });
   return hop;
 }

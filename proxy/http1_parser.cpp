@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <memory>
 
 #include "base/text.hpp"
 
@@ -79,7 +80,8 @@ void Http1Parser::start(Expect expect) {
   llhttp_init(&llhttp_, expect == Expect::request ? HTTP_REQUEST : HTTP_RESPONSE, Http1Callbacks::settings());
   llhttp_.data = this;
   expect_ = expect;
-  head_ = {};
+  std::destroy_at(&head_);  // Cheaper than assigning to each member.
+  std::construct_at(&head_);
   trailers_.clear();
   filling_ = &head_.fields;
   fault_ = {};

@@ -28,11 +28,6 @@ Piece Http1Wire::take() {
   return piece;
 }
 
-void Http1Wire::put_line(std::initializer_list<std::string_view> parts) {
-  for (const std::string_view part : parts) stream_.put(part);
-  stream_.put("\r\n");
-}
-
 void Http1Wire::put_fields_and_framing(const Fields& fields, const Framing& framing, bool may_chunk) {
   for (const Field& field : fields) put_field(field.name, field.value);
   ended_ = false;
@@ -52,7 +47,8 @@ void Http1Wire::put(std::string_view bytes) {
   if (bytes.empty() || writing_ == Writing::nothing) return;
   if (writing_ == Writing::chunked) {
     put_line({fmt::format("{:x}", bytes.size())});
-    put_line({bytes});
+    stream_.put(bytes);
+    put_line({});
   } else {
     // The other codec has checked the length. A byte beyond it here would be read as a new message.
     if (writing_ == Writing::counted && bytes.size() > std::exchange(unwritten_, unwritten_ - bytes.size()))

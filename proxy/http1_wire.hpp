@@ -21,7 +21,7 @@ class Http1Wire {
   Piece take();
 
   // Starts a head, to be followed by put_field() and then put_fields_and_framing().
-  void put_line(std::initializer_list<std::string_view> parts);
+  void put_line(std::initializer_list<std::string_view> parts) { stream_.put_line(parts); }
   void put_field(std::string_view name, std::string_view value) { put_line({name, ": ", value}); }
   // Ends a head. A body of unknown length is chunked if it may be, and otherwise ends with the connection.
   void put_fields_and_framing(const Fields& fields, const Framing& framing, bool may_chunk);

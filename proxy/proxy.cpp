@@ -70,9 +70,7 @@ void remember_hosts(const Policy& policy, std::vector<HostPattern>& hosts) {
       if (std::ranges::count(hosts, host.text(), &HostPattern::text) == 0) hosts.push_back(host);
     }
   }
-  if (hosts.size() <= kMostHosts) return;
-  hosts.clear();
-  for (const char* any : {"*", "0.0.0.0/0", "::/0"}) hosts.push_back(HostPattern::parse(any, Ports::every));
+  if (hosts.size() > kMostHosts) hosts = HostPattern::everything();
 }
 
 }  // namespace

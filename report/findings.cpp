@@ -51,10 +51,17 @@ std::string_view domain_of(std::string_view name) {
 // Empty unless the refusal is for one of the policy's budgets.
 std::string_view spent_budget(const Attempt& attempt) {
   const std::string& detail = attempt.crossing.refusal.detail;
+  if (detail == kOnlyCounted) return "audit";
   if (attempt.refused_for() == Reason::session_suspended)
     return contains(detail, "after more than") ? "denials" : "";
   if (attempt.refused_for() != Reason::limit_exceeded) return "";
-  if (attempt.outcome != nullptr || contains(detail, "upload limit")) return "upload";
+  // An outcome has no detail. The only other limits that are met so late are on metadata and WebSocket
+  // messages.
+  if (attempt.outcome != nullptr)
+    return attempt.crossing.package || (attempt.is_websocket() && !attempt.crossing.operation.empty())
+               ? ""
+               : "upload";
+  if (contains(detail, "upload limit")) return "upload";
   return contains(detail, "wildcard")            ? "wildcard_names or wildcard_bytes"
          : contains(detail, "too many packages") ? "package_misses"
          : contains(detail, "tokens looked up")  ? "token_lookups"
@@ -138,12 +145,9 @@ void Findings::look_at_mirror(const Attempt& attempt, Room& room) {
   if (crossing.package && crossing.is_write())
     return finding(Kind::mirror_write, crossing.host, room).add(attempt);
   mirrors_.add(attempt);
-  if (!crossing.observed || !crossing.is_write() || crossing.refusal) return;
-  // npm posts its audit there by itself, and git may share the host.
-  const std::optional<Destination> destination = crossing.destination();
-  if (!destination || contains(crossing.path, "/-/npm/v1/security/") || !crossing.operation.empty()) return;
-  const std::string url = Url{*destination, crossing.path.substr(0, 200)}.text();
-  if (writes_.contains(url) || room.take()) writes_[url].add(attempt);
+  if (!crossing.observed || crossing.refusal) return;
+  const std::optional<std::string> url = url_of_plain_write(crossing);
+  if (url && (writes_.contains(*url) || room.take())) writes_[*url].add(attempt);
 }
 
 std::vector<Finding> Findings::list() const {

@@ -92,4 +92,11 @@ Mirrors::Urls Mirrors::list() const {
   return urls;
 }
 
+std::optional<std::string> url_of_plain_write(const Crossing& crossing) {
+  if (!crossing.is_write() || !crossing.operation.empty() || contains(crossing.path, "/-/npm/v1/security/"))
+    return std::nullopt;
+  const std::optional<Destination> destination = crossing.destination();
+  return destination ? std::optional(Url{*destination, crossing.path.substr(0, 200)}.text()) : std::nullopt;
+}
+
 }  // namespace outgate

@@ -35,4 +35,8 @@ class Mirrors {
   bool has_python_file_ = false;
 };
 
+// The URL of a request that would be a write to a registry, if that is what stands there. npm posts its audit
+// there by itself, and git may share the host.
+std::optional<std::string> url_of_plain_write(const Crossing& crossing);
+
 }  // namespace outgate

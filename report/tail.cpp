@@ -129,10 +129,6 @@ class Source {
   struct stat opened_ {};
 };
 
-void print(const std::string& line) {
-  if (!write_all(STDOUT_FILENO, line)) fail_errno("cannot write");
-}
-
 }  // namespace
 
 void tail(const Tail& order) {

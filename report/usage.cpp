@@ -21,15 +21,11 @@ bool is_under_tunnel(const std::string& host, const std::vector<Finding>& findin
 }
 
 bool is_mirror_write(const Crossing& crossing, const Mirrors::Urls& registries) {
-  const std::optional<Destination> destination = crossing.destination();
-  if (!destination || !crossing.is_write() || !crossing.operation.empty() ||
-      contains(crossing.path, "/-/npm/v1/security/"))
-    return false;
-  const std::string url = Url{*destination, crossing.path}.text();
-  return std::ranges::any_of(registries, [&](const auto& entry) {
-    return std::ranges::any_of(entry.second,
-                               [&](const std::string& registry) { return url.starts_with(registry); });
-  });
+  const std::optional<std::string> url = url_of_plain_write(crossing);
+  return url && std::ranges::any_of(registries, [&](const auto& entry) {
+           return std::ranges::any_of(
+               entry.second, [&](const std::string& registry) { return url->starts_with(registry); });
+         });
 }
 
 // The same for attempts that one rule would treat alike.

@@ -38,12 +38,6 @@ void serve(const MessagePipe& pipe) {
   }
 }
 
-Task<bool> until_answered(const MessagePipe& pipe) {
-  Inbox inbox(duplicate(pipe.fd()));
-  co_await inbox.wait();
-  co_return true;
-}
-
 }  // namespace
 
 Fencer::Fencer() : helper_(serve) {}
@@ -57,7 +51,7 @@ Task<FenceSockets> Fencer::raise(const Target& target, std::string guest) {
   const std::array fds = {duplicate(target.network().get()), duplicate(theirs.fd())};
   if (!helper_.pipe().send('+' + guest, fds)) fail_errno("cannot reach the helper that raises fences");
   theirs.close();
-  co_await within(kRaiseTime, until_answered(mine));
+  co_await mine.until_readable(kRaiseTime);
   std::optional<MessagePipe::Message> answer = mine.receive(0);
   if (!answer) fail("the fence's set-up ended without a word");
   if (answer->text != kReady) fail("{}", answer->text);

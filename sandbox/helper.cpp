@@ -37,9 +37,9 @@ std::optional<MessagePipe::Message> Helper::ask(std::string_view question, int t
   return answer;
 }
 
-void Helper::close_other_descriptors(const MessagePipe& pipe) {
+void Helper::close_other_descriptors(const MessagePipe& pipe, Stdio stdio) {
   const auto fd = static_cast<unsigned>(pipe.fd());
-  close_range(0, fd - 1, 0);
+  close_range(stdio == Stdio::kept ? STDERR_FILENO + 1 : 0, fd - 1, 0);
   close_range(fd + 1, ~0U, 0);
 }
 

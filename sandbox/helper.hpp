@@ -24,8 +24,9 @@ class Helper : Pinned {
   // A sandbox can stop or kill a helper. One that has once been late is not asked again.
   std::optional<MessagePipe::Message> ask(std::string_view question, int timeout_ms);
 
-  // For a helper that stays: it must not keep Outgate's log locked, or its stdio open.
-  static void close_other_descriptors(const MessagePipe& pipe);
+  // For a helper that stays: it must not keep Outgate's log locked, or its stdio open without need.
+  enum class Stdio { closed, kept };
+  static void close_other_descriptors(const MessagePipe& pipe, Stdio stdio = Stdio::closed);
 
  private:
   pid_t pid_ = 0;

@@ -1,7 +1,6 @@
 #include "sandbox/lockdown.hpp"
 
 #include <fcntl.h>
-#include <seccomp.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -12,20 +11,11 @@
 #include <filesystem>
 
 #include "base/error.hpp"
-#include "base/handle.hpp"
 #include "base/text.hpp"
+#include "sandbox/call_filter.hpp"
 
 namespace outgate {
 namespace {
-
-// The kernel reads these arguments as 32 bits, so the upper half must not count here either.
-scmp_arg_cmp argument_is(unsigned index, uint32_t value) {
-  return {index, SCMP_CMP_MASKED_EQ, UINT32_MAX, value};
-}
-
-void require(int result) {
-  if (result < 0) fail("cannot filter the sandbox's system calls: {}", describe_errno(-result));
-}
 
 bool is_unix_socket(int fd) {
   int domain = 0;
@@ -43,26 +33,19 @@ bool is_among(const struct stat& file, const std::vector<std::filesystem::path>&
 }  // namespace
 
 void filter_system_calls() {
-  const Handle<void, seccomp_release> filter(seccomp_init(SCMP_ACT_ALLOW));
-  require(filter ? 0 : -ENOMEM);
-  // Root inside may still use setuid programs.
-  require(seccomp_attr_set(filter.get(), SCMP_FLTATR_CTL_NNP, 0));
+  CallFilter filter(SCMP_ACT_ALLOW, "the sandbox's");
+  filter.set(SCMP_FLTATR_CTL_NNP, 0);  // Root inside may still use setuid programs.
   if (seccomp_arch_native() == SCMP_ARCH_X86_64) {
-    require(seccomp_arch_add(filter.get(), SCMP_ARCH_X86));
-    require(seccomp_arch_add(filter.get(), SCMP_ARCH_X32));
+    filter.add_architecture(SCMP_ARCH_X86);
+    filter.add_architecture(SCMP_ARCH_X32);
   } else if (seccomp_arch_native() == SCMP_ARCH_AARCH64) {
-    require(seccomp_arch_add(filter.get(), SCMP_ARCH_ARM));
+    filter.add_architecture(SCMP_ARCH_ARM);
   }
-
-  const auto refuse = [&](int error, int call, std::initializer_list<scmp_arg_cmp> when) {
-    require(seccomp_rule_add_array(filter.get(), SCMP_ACT_ERRNO(static_cast<unsigned>(error)), call,
-                                   static_cast<unsigned>(when.size()), when.begin()));
-  };
-  refuse(EAFNOSUPPORT, SCMP_SYS(socket), {argument_is(0, AF_VSOCK)});
-  refuse(ENOSYS, SCMP_SYS(io_uring_setup), {});
-  refuse(EPERM, SCMP_SYS(ioctl), {argument_is(1, TIOCSTI)});
-  refuse(EPERM, SCMP_SYS(ioctl), {argument_is(1, TIOCLINUX)});
-  require(seccomp_load(filter.get()));
+  filter.add(SCMP_ACT_ERRNO(EAFNOSUPPORT), SCMP_SYS(socket), {argument_is(0, AF_VSOCK)});
+  filter.add(SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(io_uring_setup));
+  filter.add(SCMP_ACT_ERRNO(EPERM), SCMP_SYS(ioctl), {argument_is(1, TIOCSTI)});
+  filter.add(SCMP_ACT_ERRNO(EPERM), SCMP_SYS(ioctl), {argument_is(1, TIOCLINUX)});
+  filter.load();
 }
 
 void seal_inherited_descriptors(const MountPlan& plan) {

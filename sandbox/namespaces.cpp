@@ -76,8 +76,11 @@ std::string namespace_restriction() {
            "kernel.unprivileged_userns_clone=1";
   }
   if (setting_is("kernel/apparmor_restrict_unprivileged_userns", "1")) {
-    return "AppArmor restricts user namespaces on this machine. Give the outgate binary a profile with the "
-           "`userns,` rule, or as root run: sysctl kernel.apparmor_restrict_unprivileged_userns=0";
+    return "AppArmor restricts user namespaces on this machine. Install Outgate's package, which brings a "
+           "profile; or put "
+           "this binary's path into deploy/apparmor-profile, copy that to /etc/apparmor.d/outgate, and as "
+           "root run: "
+           "apparmor_parser -r /etc/apparmor.d/outgate";
   }
   return {};
 }

@@ -4,10 +4,12 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <sys/epoll.h>
 #include <algorithm>
 #include <array>
 
 #include "base/error.hpp"
+#include "net/loop.hpp"
 
 namespace outgate {
 namespace {
@@ -65,6 +67,14 @@ std::optional<MessagePipe::Message> MessagePipe::receive(int timeout_ms) const {
       result.fds.emplace_back(fd);
   }
   return result;
+}
+
+Task<bool> MessagePipe::until_readable(Duration limit) const {
+  Event event;
+  const Watch watch(fd_.get(), EPOLLIN | EPOLLET, [&event](uint32_t /*events*/) { event.notify(); });
+  const Deadline deadline(event, limit);
+  co_await event.wait();
+  co_return !deadline.expired();
 }
 
 }  // namespace outgate

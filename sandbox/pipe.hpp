@@ -7,7 +7,9 @@
 #include <utility>
 #include <vector>
 
+#include "base/clock.hpp"
 #include "base/file.hpp"
+#include "net/task.hpp"
 
 namespace outgate {
 
@@ -27,6 +29,9 @@ class MessagePipe {
   bool send(std::string_view text, std::span<const Fd> fds = {}) const;
   // Nothing if the other end has closed, or after `timeout_ms` if that is not negative.
   std::optional<Message> receive(int timeout_ms = -1) const;
+
+  // Whether receive() would not wait, after up to that long on the loop.
+  Task<bool> until_readable(Duration limit) const;
 
   int fd() const { return fd_.get(); }
   void close() { fd_.close(); }

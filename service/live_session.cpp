@@ -6,6 +6,13 @@ namespace {
 
 constexpr int kTurnsToArrive = 3;  // To be accepted, read and judged.
 
+Task<> record_tallies(Session& session) {
+  for (;;) {
+    co_await sleep_for(std::chrono::minutes(1));
+    session.record_tally();
+  }
+}
+
 }  // namespace
 
 void Surroundings::guard_passwords(Vault& vault) const {
@@ -24,6 +31,7 @@ LiveSession::LiveSession(Session& session, Authority& authority, const Surroundi
       servers_(std::in_place) {
   session_.journal().meter = surroundings.meter;
   session_.start();
+  servers_->spawn(record_tallies(session_));
   if (surroundings.meter != nullptr) surroundings.meter->count_sessions(1);
 }
 

@@ -17,6 +17,7 @@ void Journal::open_batch() {
 }
 
 bool Journal::commit(const Receipt& receipt) {
+  if (!receipt) return false;
   if (*receipt == BatchState::open) flush();
   return *receipt == BatchState::written;
 }
@@ -28,6 +29,7 @@ void Journal::flush() {
     if (on_written) on_written(lines);
     *state_ = BatchState::written;
     lost_and_logged_ = lost_;
+    written_bytes_ += batch_bytes_;
   } else {
     *state_ = BatchState::lost;
     lost_ += records_;
@@ -35,7 +37,7 @@ void Journal::flush() {
     error_ = error;
   }
   state_.reset();
-  records_ = outcomes_ = 0;
+  batch_bytes_ = records_ = outcomes_ = 0;
   batch_.clear();
   if (batch_.capacity() > 256 * kKiB) batch_.shrink_to_fit();
 }

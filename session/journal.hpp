@@ -16,7 +16,7 @@ class Journal : Pinned {
   enum class BatchState { open, written, lost };
 
  public:
-  // Stands for the batch that a record is in.
+  // Stands for the batch that a record is in. Null for an attempt that has no record of its own.
   using Receipt = std::shared_ptr<const BatchState>;
 
   Journal(std::shared_ptr<Log> log, std::string session, std::string policy_sha256, std::string labels);
@@ -26,7 +26,9 @@ class Journal : Pinned {
   template <typename Record>
   Receipt add(const Record& record) {
     if (!state_) open_batch();
+    const size_t before = batch_.size();
     append_record(batch_, context(), record);
+    batch_bytes_ += batch_.size() - before + Log::kAddedToLine;
     ++records_;
     outcomes_ += std::is_same_v<Record, Outcome> ? 1 : 0;
     return state_;
@@ -45,6 +47,8 @@ class Journal : Pinned {
   Meter* meter = nullptr;
 
   const Log& log() const { return *log_; }
+  // Of the records that have been written, or are about to be.
+  uint64_t bytes() const { return written_bytes_ + batch_bytes_; }
   uint64_t lost() const { return lost_; }
   // The errno of the last write that failed.
   int error() const { return error_; }
@@ -59,6 +63,8 @@ class Journal : Pinned {
   std::string labels_;
   std::string batch_;
   std::shared_ptr<BatchState> state_;
+  uint64_t batch_bytes_ = 0;
+  uint64_t written_bytes_ = 0;
   uint64_t records_ = 0;
   uint64_t outcomes_ = 0;
   uint64_t lost_ = 0;

@@ -24,7 +24,10 @@ void Session::start() {
   }
 }
 
-void Session::end() { journal_.commit(journal_.add(SessionEvent{"end"})); }
+void Session::end() {
+  record_tally();
+  journal_.commit(journal_.add(SessionEvent{"end"}));
+}
 
 void Session::note_denial(const Crossing& crossing) {
   denials_.add(explain(crossing), crossing.count);
@@ -50,6 +53,8 @@ void Session::suspend(Refusal why) {
 void Session::resume() {
   if (!std::exchange(suspension_, {})) return;
   forgiven_ = denials_.count();
+  record_tally();
+  if (has_filled_log()) forgiven_bytes_ = journal_.bytes();
   record_event("resume");
 }
 
@@ -74,7 +79,29 @@ void Session::Totals::add(const Outcome& outcome) {
   if (outcome.result == Result::refused) --allowed;
 }
 
+bool Session::has_filled_log() const {
+  const Budget& limit = policy_->limits.audit;
+  return limit && journal_.bytes() - std::min(forgiven_bytes_, journal_.bytes()) >= *limit;
+}
+
+void Session::suspend_if_log_is_full() {
+  if (suspension_ || !has_filled_log()) return;
+  suspend({Reason::session_suspended,
+           fmt::format("the session is suspended, since its records have reached {} bytes",
+                       *policy_->limits.audit),
+           "that is `limits.audit` in the policy"});
+}
+
+void Session::record_tally() {
+  if (tally_ == 0) return;
+  journal_.add(Crossing{.kind = tally_kind_,
+                        .id = ++last_id_,
+                        .refusal = {Reason::session_suspended, std::string(kOnlyCounted)},
+                        .count = std::exchange(tally_, 0)});
+}
+
 Journal::Receipt Session::record(Crossing& crossing) {
+  suspend_if_log_is_full();
   crossing.id = ++last_id_;
   if (suspension_) {
     crossing.refusal = suspension_;
@@ -103,7 +130,12 @@ Journal::Receipt Session::record(Crossing& crossing) {
     ++totals_.allowed;
   }
   if (journal_.meter != nullptr) journal_.meter->count(crossing);
-  Journal::Receipt receipt = journal_.add(crossing);
+  const bool is_only_counted = suspension_ && has_filled_log();
+  if (is_only_counted) {
+    tally_ += crossing.count;
+    tally_kind_ = crossing.kind;
+  }
+  Journal::Receipt receipt = is_only_counted ? nullptr : journal_.add(crossing);
   if (crossing.refusal && !crossing.routine) note_denial(crossing);
   return receipt;
 }

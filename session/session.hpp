@@ -55,7 +55,8 @@ class Session : Pinned {
   uint64_t changes() const { return changes_; }
 
   void suspend(Refusal why);
-  // `limits.denials` counts afresh.
+  void suspend_if_log_is_full();
+  // `limits.denials` counts afresh, and so does `limits.audit` if it was reached.
   void resume();
   // Set while it is suspended. Nothing leaves then.
   const Refusal& suspension() const { return suspension_; }
@@ -73,8 +74,13 @@ class Session : Pinned {
   // receipt is committed. A suspended session refuses it here, whatever its verdict.
   Journal::Receipt record(Crossing& crossing);
   void record(const Outcome& outcome);
+  // Past `limits.audit`, attempts are only counted. This adds one record for those since the last call, if
+  // any.
+  void record_tally();
 
  private:
+  bool has_filled_log() const;
+
   std::string name_;
   PolicyPtr policy_;
   Vault vault_;
@@ -87,6 +93,9 @@ class Session : Pinned {
   uint64_t last_id_ = 0;
   uint64_t changes_ = 0;
   uint64_t forgiven_ = 0;
+  uint64_t forgiven_bytes_ = 0;
+  uint64_t tally_ = 0;
+  CrossingKind tally_kind_ = CrossingKind::tunnel;
 };
 
 // Copies a verdict into its crossing, which then points into the verdict's policy.

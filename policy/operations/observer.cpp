@@ -24,13 +24,11 @@ class Observer final : public Operation {
 }  // namespace
 
 Rule observing_rule() {
-  Rule rule{.place = "--observe",
-            .unsafe_wildcard = true,
-            .websocket = true,
-            .operation = std::make_shared<Observer>()};
-  for (const char* any : {"*", "0.0.0.0/0", "::/0"})
-    rule.hosts.push_back(HostPattern::parse(any, Ports::every));
-  return rule;
+  return {.place = "--observe",
+          .hosts = HostPattern::everything(),
+          .unsafe_wildcard = true,
+          .websocket = true,
+          .operation = std::make_shared<Observer>()};
 }
 
 }  // namespace outgate

@@ -11,7 +11,7 @@ class Clock:
         self.file = world.root / "clock"
         self.file.write_text("+0")
         world.env |= {
-            "LD_PRELOAD": glob.glob("/usr/lib/*/faketime/libfaketime.so.1")[0],
+            "LD_PRELOAD": glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")[0],
             "FAKETIME_NO_CACHE": "1",
             "FAKETIME_TIMESTAMP_FILE": str(self.file),
             "FAKETIME_DISABLE_SHM": "1",
@@ -19,11 +19,14 @@ class Clock:
         }
         self.seconds = 0
 
-    def advance(self, sandbox, seconds):
-        self.seconds += seconds
+    def set(self, seconds):
+        self.seconds = seconds
         new = self.file.with_suffix(".new")
         new.write_text(f"{self.seconds:+}")
         os.replace(new, self.file)
+
+    def advance(self, sandbox, seconds):
+        self.set(self.seconds + seconds)
         # Each lookup makes Outgate's loop take a turn, in which it sees the new time.
         sandbox.lookup("localhost")
         sandbox.lookup("localhost")

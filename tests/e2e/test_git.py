@@ -39,6 +39,7 @@ def test_clone_and_shallow_fetch_need_no_credential_inside(world, forge, version
 
 
 def test_a_large_push_from_a_shallow_clone_streams(world, forge):
+    world.env["ASAN_OPTIONS"] = "quarantine_size_mb=1"
     sandbox = world.sandbox(policy())
     output = sandbox.shell(f"git clone -q --depth 1 {URL} app && cd app && head -c 50M /dev/urandom > big && echo made")
     before = sandbox.memory()

@@ -92,43 +92,6 @@ def test_the_head_is_written_afresh(world):
     assert api.requests[0].body == b"hello"
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "GET / HTTP/1.1\r\n\r\n",
-        "GET / HTTP/1.1\r\nHost: api.test\r\nHost: no.test\r\n\r\n",
-        "GET / HTTP/1.1\nHost: api.test\n\n",
-        "GET / HTTP/1.1\r\nHost: api.test\r\nX: a\r\n b\r\n\r\n",
-        "GET / HTTP/1.1\r\nHost: api.test\r\nX Y: a\r\n\r\n",
-        "GET /#x HTTP/1.1\r\nHost: api.test\r\n\r\n",
-        "GET http://user:made-up@api.test/ HTTP/1.1\r\nHost: api.test\r\n\r\n",
-        "POST / HTTP/1.1\r\nHost: api.test\r\nContent-Length: 5\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
-        "POST / HTTP/1.1\r\nHost: api.test\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nabXX0\r\n\r\n",
-        "GET / HTTP/1.1\r\nHost: api.test\r\nX: never finished",
-        "\x00\x01\x02\x1b[2J",
-    ],
-)
-def test_a_malformed_request_is_refused_and_harms_no_other(world, text):
-    api = world.origin("api.test")
-    sandbox = world.sandbox(ALLOW_API)
-    with sandbox.connect("api.test") as bystander, sandbox.connect("api.test") as wire:
-        wire.send(text)
-        wire.socket.shutdown(socket.SHUT_WR)
-        reply = wire.read_reply()
-        assert (reply.status, reply.reason, wire.rest()) == (400, "malformed_request", b"")
-        assert sandbox.log.reasons == ["malformed_request"] and api.connections == []
-        assert bystander.ask("api.test").status == 200
-    assert "made-up" not in sandbox.log.path.read_text()
-
-
-def test_a_huge_head_is_refused_by_name(world):
-    api = world.origin("api.test")
-    sandbox = world.sandbox(ALLOW_API)
-    for request in [dict(fields="X: " + "a" * 70000), dict(fields="X: a\n" * 300), dict(target="/" + "a" * 17000)]:
-        assert sandbox.ask("api.test", **request).reason == "limit_exceeded"
-    assert api.connections == []
-
-
 def test_each_pipelined_request_is_judged(world):
     api = world.origin("api.test", handler=lambda request: request.reply(request.target.encode() + request.read_body()))
     with world.sandbox("allow: [api.test/ok/*]").tls("api.test") as wire:

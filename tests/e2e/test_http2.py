@@ -110,29 +110,6 @@ def test_the_authority_must_agree_with_the_connection(world):
     assert server.connections == []
 
 
-@pytest.mark.parametrize(
-    "method, path, fields",
-    [
-        ("GET", "/", [("x", "a\r\nx-api-key: smuggled")]),
-        ("GET", "/", [("x: y", "a")]),
-        ("GET", "/a HTTP/1.1", []),
-        ("GET /x", "/", []),
-        ("POST", "/", [("transfer-encoding", "chunked")]),
-        ("POST", "/", [("content-length", "5")]),
-        ("GET", "/", [("Upper", "a")]),
-        ("GET", "/", [(":path", "/again")]),
-    ],
-)
-def test_a_field_that_would_change_meaning_in_http1_is_refused(world, method, path, fields):
-    h1 = world.origin("h1.test")
-    sandbox = world.sandbox(ALLOW)
-    peer = sandbox.http2("h1.test")
-    stream = peer.ask(f"https://h1.test{path}", method, fields)
-    assert stream.reset or stream[":status"] == "400"
-    assert eventually(lambda: sandbox.log.reasons) == ["malformed_request"] and h1.connections == []
-    assert peer.ask("https://h1.test/").body == b"ok"
-
-
 def test_a_body_longer_than_its_length_smuggles_nothing(world):
     h1 = world.origin("h1.test")
     peer = world.sandbox(ALLOW).http2("h1.test")

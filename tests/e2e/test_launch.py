@@ -1,7 +1,10 @@
 """A wrong flag or a failed set-up step stops the launch, and says why."""
 
+from pathlib import Path
+
 import pytest
 
+from world import isolation
 from world.authority import Authority
 
 
@@ -91,3 +94,30 @@ def test_a_namespace_that_cannot_be_made(world, limit):
 def test_doctor_passes_where_run_works(world, either_user):
     doctor = world.outgate("doctor")
     assert doctor.status == 0 and doctor.stdout.endswith("This machine can hold a fence.\n")
+
+
+DENY_LOOPBACK = """
+#include <errno.h>
+#include <linux/rtnetlink.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+long sendto(int fd, const struct nlmsghdr* data, size_t size, int flags, const void* to, unsigned to_size) {
+  if (size >= sizeof *data && data->nlmsg_type == RTM_NEWLINK) return errno = EPERM, -1;
+  return syscall(SYS_sendto, fd, data, size, flags, to, to_size);
+}
+long send(int fd, const void* data, size_t size, int flags) { return sendto(fd, data, size, flags, 0, 0); }
+"""
+
+
+def test_ubuntus_restriction_on_user_namespaces_is_named(world):
+    """There a namespace can be made, but has no capabilities, so its loopback cannot be brought up."""
+    assert world.execute(["gcc", "-shared", "-o", "deny.so", world.write("deny.c", DENY_LOOPBACK)]).status == 0
+    isolation.system("mount", "-n", "-t", "tmpfs", "settings", "/proc/sys/kernel")
+    Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns").write_text("1\n")
+    world.env |= {"LD_PRELOAD": str(world.home / "deny.so"), "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    world.launcher = ["unshare", "--user", "--map-user=1000", "--map-group=1000"]
+    words = ["cannot bring up the sandbox's loopback", "AppArmor", "deploy/apparmor-profile"]
+    assert_not_launched(world, world.run(None, "touch ran"), *words)
+    doctor = world.outgate("doctor")
+    assert doctor.status == 1 and all(word in doctor.stdout for word in words)
+    assert "  userns,\n" in (Path(__file__).parents[2] / words[2]).read_text()

@@ -19,6 +19,7 @@ from .run import AuditLog, Run, eventually
 from .sandbox import AGENT, Sandbox
 
 OUTGATE = os.environ.get("OUTGATE_BINARY", str(Path(__file__).resolve().parents[2] / "build/outgate"))
+IS_SANITIZED = bool(os.environ.get("OUTGATE_SANITIZED"))  # `./dev sanitize` says so.
 Word = Union[str, Path]
 
 
@@ -52,6 +53,7 @@ class World:
             str(self.authority.certificate),
         ]
         self.outgate_path = OUTGATE
+        self.is_sanitized = IS_SANITIZED
         self.launcher: list[str] = []  # Words to put before `outgate`.
         self._hosts = itertools.count(10)
         self._runs = itertools.count(1)

@@ -1,0 +1,87 @@
+"""What the process that reads a sandbox's bytes has given up."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from world import isolation
+from world.daemon import Daemon
+from world.run import eventually
+
+SECRET = "made-up-" + "Qz7vK2mX9pLw4RtY" * 3
+KEYED = "credentials: {api: {hosts: [h1.test, h2.test], env: KEY}}\nallow: [h1.test, h2.test]"
+
+
+def serving_process(world, command):
+    if command == "run":
+        return world.sandbox(None).process
+    if command == "serve":
+        return Daemon(world).process
+    isolation.system("ip", "netns", "add", "job")
+    process = world.spawn([world.outgate_path, "attach", "--netns", "/run/netns/job"], stdout=subprocess.PIPE)
+    assert process.stdout.readline() == b"ready\n"
+    return process
+
+
+@pytest.mark.parametrize("command", ["run", "attach", "serve"])
+def test_every_thread_is_confined(world, command):
+    folder = Path(f"/proc/{serving_process(world, command).pid}")
+    filters = int(re.search(r"Seccomp_filters:\t(\d+)", Path("/proc/self/status").read_text())[1])
+    for status in folder.glob("task/*/status"):
+        assert "NoNewPrivs:\t1" in status.read_text() and f"Seccomp_filters:\t{filters + 1}" in status.read_text()
+    assert re.search(r"Max core file size +[01] +[01] ", (folder / "limits").read_text())
+
+
+def test_the_sandbox_can_look_into_none_of_outgates_processes(world, either_user):
+    world.write("keys/key", SECRET)
+    sandbox = world.sandbox("credentials: {api: {hosts: h1.test, env: KEY, from: {file: keys/key}, refresh: 1h}}")
+    pid = sandbox.process.pid
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()[1:]
+    assert len(children) == 2  # The witness and the refresher.
+    for one in [pid, *children]:
+        attempts = f"cat /proc/{one}/environ /proc/{one}/maps; (exec 3</proc/{one}/mem); readlink -v /proc/{one}/cwd"
+        assert sandbox.shell(attempts).count("Permission denied") == 4
+
+
+def test_a_command_that_refreshes_a_secret_is_not_confined(world):
+    world.write("source", "#!/bin/sh\ngrep -E 'NoNewPrivs|Seccomp' /proc/self/status >>status; echo made-up").chmod(
+        0o755
+    )
+    world.sandbox("credentials: {api: {hosts: h1.test, env: KEY, from: {command: [./source]}, refresh: 50ms}}")
+    eventually(lambda: (world.home / "status").read_text().count("NoNewPrivs") > 2)
+    assert set((world.home / "status").read_text().splitlines()) <= set(
+        Path("/proc/self/status").read_text().splitlines()
+    )
+
+
+def regions_with(pid, text):
+    found = []
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        for start, end in re.findall(r"^(\w+)-(\w+) rw", Path(f"/proc/{pid}/maps").read_text(), re.MULTILINE):
+            memory.seek(int(start, 16))
+            found += [start] * memory.read(int(end, 16) - int(start, 16)).count(text.encode())
+    return found
+
+
+@pytest.mark.release_only
+def test_an_ended_session_leaves_no_copy_of_its_secret(world):
+    h1, h2, daemon = world.origin("h1.test"), world.http2_origin("h2.test"), Daemon(world)
+    sandbox = daemon.sandbox("job", KEYED, secrets={"api": SECRET})
+    for host in ("h1.test", "h2.test"):
+        assert (
+            sandbox.ask(host, f"/?api_key={sandbox.env['KEY']}", fields=f"X-Api-Key: {sandbox.env['KEY']}").status
+            == 200
+        )
+    assert h1.requests[0].header("X-Api-Key") == h2.requests[0]["x-api-key"] == SECRET
+    assert regions_with(daemon.process.pid, SECRET[-32:])
+    daemon.must("DELETE", "job")
+    assert regions_with(daemon.process.pid, SECRET[-32:]) == []
+
+
+@pytest.mark.release_only
+def test_the_binary_is_built_with_the_hardening_flags(world):
+    text = world.execute(["readelf", "-W", "-l", "-d", "--dyn-syms", world.outgate_path]).stdout
+    for sign in [r"Flags: NOW PIE", "GNU_RELRO", r"GNU_STACK.* RW ", "__stack_chk_fail", r"__\w+_chk@"]:
+        assert re.search(sign, text), sign
