@@ -35,6 +35,9 @@ struct PackageNote {
   std::string registry;
 };
 
+// The detail of a tally: a record that stands for many attempts of any kind.
+inline constexpr std::string_view kOnlyCounted = "attempts past `limits.audit`, which are only counted";
+
 // One attempt. Fields that are empty or zero are not written.
 struct Crossing {
   CrossingKind kind = CrossingKind::http;
@@ -60,13 +63,11 @@ struct Crossing {
   // Nothing if a log's host is not one.
   std::optional<Destination> destination() const;
   bool gets_outcome() const { return !refusal && kind != CrossingKind::dns && kind != CrossingKind::packet; }
+  bool is_tally() const { return refusal.detail == kOnlyCounted; }
   bool is_write() const {
     return kind == CrossingKind::http && method != "GET" && method != "HEAD" && method != "OPTIONS";
   }
 };
-
-// The detail of a record that stands for many attempts of any kind.
-inline constexpr std::string_view kOnlyCounted = "attempts past `limits.audit`, which are only counted";
 
 enum class Result {
   complete,

@@ -1,7 +1,8 @@
 """Five proxies that are set up for the same job, and the origin behind them.
 
-Each terminates TLS 1.3 with the same cipher and key exchange, applies a rule, puts the real key into a header, writes a log, and talks TLS 1.3 to the origin
-over connections that it verifies and keeps. The proxy has one core; the load and the origin share another.
+Each terminates TLS 1.3 with the same cipher and key exchange, applies a rule, puts the real key into a header, writes
+a log, and talks TLS 1.3 to the origin over connections that it verifies and keeps. The proxy has one core; the load
+and the origin share another.
 """
 
 import os

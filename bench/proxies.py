@@ -20,8 +20,10 @@ RIVALS = ["nginx", "HAProxy"]
 def per_cpu_second(field: Sequence[Contestant], program: str, path: str = "/v1/item", unit: int = 1) -> list[float]:
     rates = []
     for one, (output, seconds) in zip(field, take_turns(field, program, path)):
+        if " 0 requests in" in output:  # On a busy machine, the slowest needs a while for its handshakes.
+            ((output, seconds),) = take_turns([one], f"{program} -d20s", path)
         done = re.search(r"(\d+) requests in|(\d+) succeeded, 0 failed", output)
-        if not done or "Non-2xx" in output or "Socket errors" in output:
+        if not done or int(done[1] or done[2]) == 0 or "Non-2xx" in output or "Socket errors" in output:
             sys.exit(f"{one.name} gave wrong replies:\n{output}")
         rates.append(unit * int(done[1] or done[2]) / seconds)
     return rates
@@ -65,7 +67,12 @@ def throughput(world: World, rounds: int, seconds: int) -> None:
     ratio(rates, "Outgate", RIVALS)
     trials: list[tuple[str, Sequence[Contestant], tuple[Any, ...]]] = [
         ("MiB downloaded", field, (f"h2load --h1 -c2 -n{8 * seconds}", "/v1/bulk", BULK_MIB)),
-        ("New TLS connections", field, (wrk(in_all, 8) + " -H 'Connection: close'",)),
+        ("Resumed TLS connections", field, (wrk(in_all, 8) + " -H 'Connection: close'",)),
+        (
+            "Full TLS handshakes",
+            field[:3],
+            (f"h2load --h1 -r2 --rate-period 2ms -c{1000 * seconds} -n{1000 * seconds}",),
+        ),
         ("HTTP/2 requests", [one for one in field if one.has_http2], (f"h2load -c4 -m8 -n{20000 * seconds}",)),
     ]
     for title, runners, load in trials:

@@ -25,5 +25,6 @@ endif()
 if(OUTGATE_SANITIZE)
   add_compile_definitions(OUTGATE_SANITIZED)
   add_compile_options(-fsanitize=${OUTGATE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_compile_options($<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)  # Clang 14 cannot apply it to coroutines.
   add_link_options(-fsanitize=${OUTGATE_SANITIZE})
 endif()

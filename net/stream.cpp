@@ -100,8 +100,11 @@ Task<bool> Stream::handshake(SSL* tls) {
     forget_errors();
     const int result = SSL_do_handshake(tls_);
     const Io state = result == 1 ? Io::done : tls_state(result);
-    // All that a server has left to send is a ticket, which can leave with its first reply.
-    if (state == Io::done && SSL_is_server(tls_) == 1 && SSL_version(tls_) == TLS1_3_VERSION) co_return true;
+    // All that a server has left to send is a ticket, which can leave with the reply to what has come
+    // already.
+    if (state == Io::done && SSL_is_server(tls_) == 1 && SSL_version(tls_) == TLS1_3_VERSION &&
+        SSL_has_pending(tls_) == 1)
+      co_return true;
     const bool flushed = co_await flush();
     if (state != Io::later || !flushed) co_return state == Io::done;
     if (!socket_.may_have_input()) co_await socket_.readable().wait();
@@ -216,6 +219,13 @@ Task<bool> Stream::flush() {
   for (; state == Io::later; state = flush_now()) co_await socket_.writable().wait();
   if (sends) co_await OthersFirst();
   co_return state == Io::done;
+}
+
+void Stream::withdraw() {
+  output_.consume(output_.size());
+  sealed_.consume(sealed_.size());
+  failed_ = true;
+  socket_.reset_on_close(true);
 }
 
 Task<> Stream::finish() {

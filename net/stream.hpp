@@ -45,6 +45,8 @@ class Stream : Pinned {
   Io flush_now();
   Task<bool> flush();
 
+  // Drops the queue. Nothing more is sent, and closing resets the connection.
+  void withdraw();
   // Ends the sending side once the queue has been flushed.
   void put_end() { ending_ = true; }
   // Ends the sending side, then reads on for a while. Closing with bytes unread would reset the connection,

@@ -37,6 +37,15 @@ SSL* make_connection(SSL_CTX* context) {
 
 const char* server_name_of(const SSL* tls) { return SSL_get_servername(tls, TLSEXT_NAMETYPE_host_name); }
 
+// A session is resumed only under the name that it was made for. In TLS 1.2, another name would go unseen.
+int bind_session_to_name(SSL* tls, int* /*alert*/, void* /*data*/) {
+  const unsigned char* name = nullptr;
+  size_t size = 0;
+  SSL_client_hello_get0_ext(tls, TLSEXT_TYPE_server_name, &name, &size);
+  const std::string hash = sha256_hex({reinterpret_cast<const char*>(name), size});
+  return SSL_set_session_id_context(tls, data_of(hash), SSL_MAX_SID_CTX_LENGTH);
+}
+
 Refusal describe_failure(const Stream& stream) {
   const long verified = SSL_get_verify_result(stream.tls());
   if (verified == X509_V_OK) {
@@ -97,6 +106,7 @@ SSL_CTX* TlsServer::context() {
   // handshake.
   SSL_CTX_set_options(context_.get(), SSL_OP_CIPHER_SERVER_PREFERENCE | SSL_OP_NO_TICKET);
   SSL_CTX_sess_set_cache_size(context_.get(), kResumableSessions);
+  SSL_CTX_set_client_hello_cb(context_.get(), bind_session_to_name, nullptr);
   SSL_CTX_set_num_tickets(context_.get(), 1);
   SSL_CTX_set_alpn_select_cb(context_.get(), choose_version, nullptr);
   SSL_CTX_set_cert_cb(context_.get(), choose_certificate, this);

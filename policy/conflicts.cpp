@@ -7,6 +7,7 @@
 #include "base/http.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
+#include "policy/neighbours.hpp"
 
 namespace outgate {
 namespace {
@@ -132,8 +133,8 @@ void check_usable(const Policy& policy, const CredentialSpec& spec) {
 }
 
 // A tunnel would carry, unseen, whatever these were written to control.
-void check_tunnel(const Policy& policy, const Rule& rule) {
-  for (const Rule& other : policy.allow.rules()) {
+void check_tunnel(const Policy& policy, const Rule& rule, Neighbours& neighbours) {
+  for (const Rule& other : neighbours.of(rule, policy.allow)) {
     if (other.tunnel != rule.tunnel && any_pair(rule.hosts, other.hosts, see_same_hosts)) {
       fail(
           "{}: this tunnel overlaps {}, and would void what that rule checks; keep one of them for that host "
@@ -141,7 +142,7 @@ void check_tunnel(const Policy& policy, const Rule& rule) {
           rule.place, other.place);
     }
   }
-  for (const Rule& deny : policy.deny.rules()) {
+  for (const Rule& deny : neighbours.of(rule, policy.deny)) {
     const bool needs_inspection =
         !deny.is_whole_host() ||
         std::ranges::any_of(deny.hosts, [](const HostPattern& host) { return host.scheme().has_value(); });
@@ -166,9 +167,9 @@ void check_tunnel(const Policy& policy, const Rule& rule) {
   }
 }
 
-void check_governed(const Policy& policy, const Rule& rule) {
+void check_governed(const Policy& policy, const Rule& rule, Neighbours& neighbours) {
   if (rule.hosts.empty()) fail("{}: name this rule's `registry`; none is built in", rule.place);
-  for (const Rule& other : policy.allow.rules()) {
+  for (const Rule& other : neighbours.of(rule, policy.allow)) {
     if (other.governs() || !other.paths.empty() || other.tunnel != Tunnel::none ||
         !any_pair(rule.hosts, other.hosts, see_same_hosts))
       continue;
@@ -179,8 +180,8 @@ void check_governed(const Policy& policy, const Rule& rule) {
   }
 }
 
-void check_not_voided(const Policy& policy, const Rule& rule) {
-  for (const Rule& other : policy.allow.rules()) {
+void check_not_voided(const Policy& policy, const Rule& rule, Neighbours& neighbours) {
+  for (const Rule& other : neighbours.of(rule, policy.allow)) {
     if (other.operation || other.packages || !other.matches_method("POST") || other.as != rule.as ||
         !allow_rules_overlap(rule, other))
       continue;
@@ -205,20 +206,37 @@ void check_credentials_differ(const CredentialSpec& a, const CredentialSpec& b) 
   }
 }
 
+// Empty if it has a point.
+std::string why_pointless(const Policy& policy, const Rule& rule, Neighbours& neighbours) {
+  for (const Rule& deny : neighbours.of(rule, policy.deny)) {
+    if (covers(deny, rule)) return fmt::format("allows nothing, since {} denies all of it", deny.place);
+  }
+  const auto is_bound = [&](const CredentialSpec& spec) { return hosts_overlap(spec.hosts, rule.hosts); };
+  if (rule.service() != nullptr && !rule.as && std::ranges::none_of(policy.credentials, is_bound))
+    return "allows nothing, since no credential is bound to its hosts";
+  for (const Rule& other : neighbours.of(rule, policy.allow)) {
+    // Of two equal rules, the later one is the pointless one.
+    if (covers(other, rule) && (&other < &rule || !covers(rule, other)))
+      return fmt::format("narrows nothing, since {} allows all of it", other.place);
+  }
+  return "";
+}
+
 }  // namespace
 
 void reject_conflicts(const Policy& policy) {
+  Neighbours neighbours;
   for (size_t i = 0; i < policy.credentials.size(); ++i) {
     check_usable(policy, policy.credentials[i]);
     for (size_t j = 0; j < i; ++j) check_credentials_differ(policy.credentials[j], policy.credentials[i]);
   }
   for (const Rule& rule : policy.allow.rules()) {
-    if (rule.governs()) check_governed(policy, rule);
-    if (rule.operation && !rule.governs()) check_not_voided(policy, rule);
+    if (rule.governs()) check_governed(policy, rule, neighbours);
+    if (rule.operation && !rule.governs()) check_not_voided(policy, rule, neighbours);
     check_actors(policy, rule);
-    if (rule.tunnel != Tunnel::none) check_tunnel(policy, rule);
+    if (rule.tunnel != Tunnel::none) check_tunnel(policy, rule, neighbours);
     if (!rule.to && rule.credential.empty()) continue;
-    for (const Rule& other : policy.allow.rules()) {
+    for (const Rule& other : neighbours.of(rule, policy.allow)) {
       if ((rule.to != other.to || rule.credential != other.credential) && allow_rules_overlap(rule, other)) {
         fail("{0}: this rule overlaps {1} but differs in `{2}`; give both the same `{2}`, or keep them apart",
              rule.place, other.place, rule.to != other.to ? "to" : "credential");
@@ -230,26 +248,14 @@ void reject_conflicts(const Policy& policy) {
 std::vector<std::string> find_pointless_parts(const Policy& policy) {
   std::vector<std::string> lines;
   const std::vector<Rule>& allow = policy.allow.rules();
-  for (const Rule& rule : allow) {
-    const auto denies =
-        std::ranges::find_if(policy.deny.rules(), [&](const Rule& deny) { return covers(deny, rule); });
-    // Of two equal rules, the later one is the pointless one.
-    const auto wider = std::ranges::find_if(allow, [&](const Rule& other) {
-      return &other != &rule && covers(other, rule) && (&other < &rule || !covers(rule, other));
-    });
-    if (denies != policy.deny.rules().end()) {
-      lines.push_back(
-          fmt::format("{}: this rule allows nothing, since {} denies all of it", rule.place, denies->place));
-    } else if (rule.service() != nullptr && !rule.as &&
-               std::ranges::none_of(policy.credentials, [&](const CredentialSpec& spec) {
-                 return hosts_overlap(spec.hosts, rule.hosts);
-               })) {
-      lines.push_back(
-          fmt::format("{}: this rule allows nothing, since no credential is bound to its hosts", rule.place));
-    } else if (wider != allow.end()) {
-      lines.push_back(
-          fmt::format("{}: this rule narrows nothing, since {} allows all of it", rule.place, wider->place));
+  try {
+    Neighbours neighbours;
+    for (const Rule& rule : allow) {
+      if (const std::string why = why_pointless(policy, rule, neighbours); !why.empty())
+        lines.push_back(fmt::format("{}: this rule {}", rule.place, why));
     }
+  } catch (const Error& error) {
+    lines.emplace_back(error.what());
   }
   for (const CredentialSpec& credential : policy.credentials) {
     if (std::ranges::none_of(allow, [&](const Rule& rule) {

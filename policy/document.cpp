@@ -91,6 +91,21 @@ std::string without_lone_returns(std::string text) {
   return text;
 }
 
+// Some editors also end a line at these, and would show what follows as a rule, though it is part of a
+// comment.
+void reject_hidden_lines(std::string_view text, const std::string& file_name) {
+  for (size_t number = 1; !text.empty(); ++number) {
+    const Halves line = cut(text, "\n");
+    for (const std::string_view end : {"\u0085", "\u2028", "\u2029"}) {
+      const std::string_view hidden = trim(cut(cut(line.before, "#").after, end).after);
+      if (hidden.starts_with("- ") || contains(hidden, ":"))
+        fail("{}:{}: this comment goes on after a Unicode line separator; use an ordinary line end",
+             file_name, number);
+    }
+    text = line.after;
+  }
+}
+
 // Counts values without keeping them.
 struct ValueCounter final : YAML::EventHandler {
   struct TooMany {};
@@ -142,6 +157,7 @@ Node Node::parse(const std::string& text, const std::string& file_name) {
   std::vector<YAML::Node> documents;
   try {
     const std::string plain = without_lone_returns(text);
+    reject_hidden_lines(plain, file_name);
     if (has_too_many_values(plain)) fail("{}:1: {}", file_name, kTooManyValues);
     documents = YAML::LoadAll(plain);
   } catch (const YAML::DeepRecursion& error) {

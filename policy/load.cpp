@@ -8,6 +8,8 @@ namespace outgate {
 namespace {
 
 constexpr size_t kMostNamed = 256;
+constexpr size_t kMostRules = 200'000;
+constexpr size_t kMostServices = 10'000;
 
 Limits read_limits(const Node& node) {
   node.permit_keys({"connections", "idle", "token_lookups", "upload", "wildcard_names", "wildcard_bytes",
@@ -39,7 +41,17 @@ std::vector<Spec> read_named(const Node* map, Spec (*read)(const Node&, bool), b
 std::vector<Rule> read_rules(const Node* list, Effect effect) {
   std::vector<Rule> rules;
   if (list == nullptr) return rules;
-  for (const Node& item : list->items_or_none()) rules.push_back(read_rule(item, effect));
+  const std::vector<Node> items = list->items_or_none();
+  if (items.size() > kMostRules)
+    list->reject(
+        fmt::format("`{}` can have {} rules at most; list hosts together in one", list->key(), kMostRules));
+  rules.reserve(items.size());
+  size_t services = 0;
+  for (const Node& item : items) {
+    rules.push_back(read_rule(item, effect));
+    if (rules.back().service() != nullptr && ++services > kMostServices)
+      item.reject(fmt::format("a policy can have {} `service` rules at most", kMostServices));
+  }
   return rules;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -26,6 +27,10 @@ class RuleSet : Pinned {
   // allow rules are left out: a broad rule must not void a narrow one.
   std::vector<Entry> for_host(const HostName& host) const;
 
+  // Visits at least every pattern that could match a host of `host`. For allow rules, an exact pattern and a
+  // wildcard are never near, since no host sees both.
+  void for_each_near(const HostPattern& host, const std::function<void(const Entry&)>& visit) const;
+
   // The patterns that are addresses or CIDRs.
   const std::vector<Entry>& by_number() const { return by_number_; }
 
@@ -35,6 +40,7 @@ class RuleSet : Pinned {
   std::vector<Rule> rules_;
   Index exact_;
   Index wildcards_;  // By their fixed part.
+  Index beneath_;    // Those that a wildcard can meet, by each parent of their fixed part.
   std::vector<Entry> by_number_;
 };
 

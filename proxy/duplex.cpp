@@ -24,6 +24,7 @@ Task<Ending> relay_duplex(Permit& permit, Peer& inside, Peer& outside, Duration 
   // A relay that has switched protocols watches for that itself.
   const bool watches = permit.on_revoked == nullptr;
   if (watches) permit.on_revoked = &wake;
+  if (watches) permit.withdraw = [&outside] { outside.withdraw(); };
   Refusal over_limit;
   const auto count_sent = [&](std::string_view bytes) {
     over_limit = permit.count_body(bytes);
@@ -58,6 +59,7 @@ Task<Ending> relay_duplex(Permit& permit, Peer& inside, Peer& outside, Duration 
       ending.result = Result::interrupted;
     }
     if (watches) permit.on_revoked = nullptr;
+    if (watches) permit.withdraw = nullptr;
     co_return ending;
   }
 }

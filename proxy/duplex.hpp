@@ -18,6 +18,7 @@ class RawPeer final : public Peer {
   void put(std::string_view bytes) override { stream_.put(bytes); }
   void put_end(const Fields& /*trailers*/) override { stream_.put_end(); }
   Task<bool> flush() override { return stream_.flush(); }
+  void withdraw() override { stream_.withdraw(); }
 
  private:
   Stream& stream_;

@@ -40,6 +40,7 @@ Refusal Permit::count_head() {
 
 void Permit::revoke(const Refusal& why) {
   if (!revocation_) revocation_ = why;
+  if (withdraw) withdraw();
   if (on_revoked != nullptr) on_revoked->notify();
 }
 

@@ -46,6 +46,8 @@ class Permit : Pinned, public boost::intrusive::list_base_hook<> {
   // Set once the crossing may go on no longer. `on_revoked` is then notified.
   const Refusal& revocation() const { return revocation_; }
   Event* on_revoked = nullptr;
+  // Called at that very moment, since a task that is about to send may run before one that is notified.
+  std::function<void()> withdraw;
 
   // Called before the bytes are handed on, so the count is never less than what left. With a refusal, they
   // must not leave. A head that is sent again is counted once.

@@ -10,7 +10,8 @@ class Http1Origin final : public Origin {
   Http1Origin(LinkPtr link, LinkPool& pool) : link_(std::move(link)), pool_(pool), wire_(link_->stream) {}
 
   ~Http1Origin() override {
-    if (keep_alive_ && wire_.parser().body_is_done() && wire_.has_put_end() && link_->stream.queued() == 0) {
+    if (keep_alive_ && !withdrawn_ && wire_.parser().body_is_done() && wire_.has_put_end() &&
+        link_->stream.queued() == 0) {
       pool_.give(std::move(link_));
     } else if (!wire_.has_put_end()) {
       link_->stream.socket().reset_on_close(true);  // What the kernel still holds of it must not leave later.
@@ -71,6 +72,11 @@ class Http1Origin final : public Origin {
   void put(std::string_view bytes) override { wire_.put(bytes); }
   void put_end(const Fields& trailers) override { wire_.put_end(trailers); }
   Task<bool> flush() override { return link_->stream.flush(); }
+  void withdraw() override {
+    if (link_->stream.queued() == 0) return;
+    link_->stream.withdraw();
+    withdrawn_ = true;
+  }
   const Fields& trailers() const override { return wire_.parser().trailers(); }
   bool has_stopped_reading() const override { return link_->stream.socket().broken(); }
   const Address& address() const override { return link_->address; }
@@ -84,6 +90,7 @@ class Http1Origin final : public Origin {
   Http1Wire wire_;
   Http1Parser::Expect expect_ = Http1Parser::Expect::response;
   bool heard_ = false;
+  bool withdrawn_ = false;
   bool keep_alive_ = false;
 };
 

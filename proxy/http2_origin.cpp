@@ -42,6 +42,9 @@ class Http2Origin final : public Origin {
   void put(std::string_view bytes) override { channel_.put(bytes); }
   void put_end(const Fields& trailers) override { channel_.put_end(trailers); }
   Task<bool> flush() override { return channel_.flush(); }
+  void withdraw() override {
+    if (channel_.id() > 0 && !channel_.has_sent_end()) channel_.reset(NGHTTP2_CANCEL);
+  }
   const Fields& trailers() const override { return channel_.trailers(); }
   bool has_stopped_reading() const override { return channel_.is_closed(); }
   const Address& address() const override { return link_->link().address; }

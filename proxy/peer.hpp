@@ -35,6 +35,8 @@ class Peer : Pinned {
   virtual void put(std::string_view bytes) = 0;
   virtual void put_end(const Fields& trailers) = 0;
   virtual Task<bool> flush() = 0;
+  // Drops what is queued and has not left, if anything is. The peer is then lost.
+  virtual void withdraw() {}
 };
 
 class Client : public Peer {

@@ -30,7 +30,7 @@ void drop_reserved_parts(Response& response) {
   });
 }
 
-class Relay {
+class Relay : Pinned {
  public:
   Relay(Context& context, Permit& permit, Client& client, const Request& request, Peer& body,
         ReplyWatch* watch)
@@ -41,6 +41,11 @@ class Relay {
         body_(body),
         watch_(watch),
         idle_(client.changed()) {}
+
+  ~Relay() {
+    permit_.on_revoked = nullptr;
+    permit_.withdraw = nullptr;
+  }
 
   Task<Refusal> run();
 
@@ -75,6 +80,9 @@ class Relay {
 Task<Refusal> Relay::run() {
   idle_.set(context_.idle());
   permit_.on_revoked = &client_.changed();
+  permit_.withdraw = [this] {
+    if (origin_) origin_->withdraw();
+  };
   if (!client_.gone() && !permit_.revocation()) {
     const Job work(carry(), &client_.changed());
     // A client that leaves with its reply may have left the end of its request to be read.
@@ -84,7 +92,6 @@ Task<Refusal> Relay::run() {
   }
   upload_.reset();
   origin_.reset();
-  permit_.on_revoked = nullptr;
   if (permit_.revocation()) stop(Result::refused, permit_.revocation());
   if (idle_.expired()) stop(Result::failed, idle_refusal());
   stop(client_.gone() ? Result::cancelled : Result::interrupted);

@@ -51,7 +51,7 @@ std::string_view domain_of(std::string_view name) {
 // Empty unless the refusal is for one of the policy's budgets.
 std::string_view spent_budget(const Attempt& attempt) {
   const std::string& detail = attempt.crossing.refusal.detail;
-  if (detail == kOnlyCounted) return "audit";
+  if (attempt.crossing.is_tally()) return "audit";
   if (attempt.refused_for() == Reason::session_suspended)
     return contains(detail, "after more than") ? "denials" : "";
   if (attempt.refused_for() != Reason::limit_exceeded) return "";

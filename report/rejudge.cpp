@@ -95,6 +95,7 @@ Rejudged rejudge_request(const Policy& policy, const Attempt& attempt, const Des
 
 std::optional<Rejudged> rejudge(const Policy& policy, const Attempt& attempt) {
   const Crossing& crossing = attempt.crossing;
+  if (crossing.is_tally()) return Rejudged{.depends_on = "what was tried"};
   const std::optional<Destination> destination = crossing.destination();
   if (!destination || destination->host.is_internal()) return std::nullopt;
   Rejudged result;

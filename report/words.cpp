@@ -8,6 +8,7 @@
 namespace outgate {
 
 std::string brief(const Crossing& crossing) {
+  if (crossing.is_tally()) return "further traffic, only counted";
   const bool is_http = crossing.scheme != Scheme::opaque;
   const std::string verb = !crossing.method.empty() ? crossing.method : crossing.qtype + crossing.protocol;
   const bool shows_port = crossing.port != 0 && !(is_http && crossing.port == default_port(crossing.scheme));

@@ -78,7 +78,8 @@ std::string namespace_restriction() {
   if (setting_is("kernel/apparmor_restrict_unprivileged_userns", "1")) {
     return "AppArmor restricts user namespaces on this machine. Install Outgate's package, which brings a "
            "profile; or put "
-           "this binary's path into deploy/apparmor-profile, copy that to /etc/apparmor.d/outgate, and as "
+           "this binary's path into deploy/apparmor-profile (installed under share/outgate), copy that to "
+           "/etc/apparmor.d/outgate, and as "
            "root run: "
            "apparmor_parser -r /etc/apparmor.d/outgate";
   }

@@ -18,7 +18,8 @@ Fd open_netlink(int family);
 class NetlinkRequest {
  public:
   template <typename Header>
-  NetlinkRequest(int type, int flags, const Header& header) : message_(mnl_nlmsg_put_header(buffer_.data())) {
+  NetlinkRequest(int type, int flags, const Header& header) {
+    message_ = mnl_nlmsg_put_header(buffer_.data());
     message_->nlmsg_type = static_cast<uint16_t>(type);
     message_->nlmsg_flags = static_cast<uint16_t>(NLM_F_REQUEST | NLM_F_ACK | flags);
     *static_cast<Header*>(mnl_nlmsg_put_extra_header(message_, sizeof header)) = header;

@@ -24,7 +24,7 @@ std::string suggest_rule(const Crossing& crossing) {
 }  // namespace
 
 std::string subject_of(const Crossing& crossing) {
-  if (crossing.refusal.detail == kOnlyCounted) return "further traffic";
+  if (crossing.is_tally()) return "further traffic";
   if (crossing.kind == CrossingKind::dns) {
     return crossing.host.empty() ? "a DNS message" : "the lookup of " + printable(crossing.host, 260);
   }

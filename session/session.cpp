@@ -94,10 +94,11 @@ void Session::suspend_if_log_is_full() {
 
 void Session::record_tally() {
   if (tally_ == 0) return;
-  journal_.add(Crossing{.kind = tally_kind_,
-                        .id = ++last_id_,
-                        .refusal = {Reason::session_suspended, std::string(kOnlyCounted)},
-                        .count = std::exchange(tally_, 0)});
+  const Crossing tally{.kind = tally_kind_,
+                       .id = ++last_id_,
+                       .refusal = {Reason::session_suspended, std::string(kOnlyCounted)},
+                       .count = tally_};
+  if (journal_.commit(journal_.add(tally))) tally_ = 0;
 }
 
 Journal::Receipt Session::record(Crossing& crossing) {

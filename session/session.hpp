@@ -74,8 +74,7 @@ class Session : Pinned {
   // receipt is committed. A suspended session refuses it here, whatever its verdict.
   Journal::Receipt record(Crossing& crossing);
   void record(const Outcome& outcome);
-  // Past `limits.audit`, attempts are only counted. This adds one record for those since the last call, if
-  // any.
+  // Past `limits.audit`, attempts are only counted. This writes one record for those in no tally yet.
   void record_tally();
 
  private:

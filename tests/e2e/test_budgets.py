@@ -2,7 +2,9 @@
 
 import contextlib
 import itertools
+import signal
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -203,3 +205,22 @@ def test_an_attempt_that_is_never_judged_has_a_record(world):
     assert wire.read_head().status == 100
     assert [record["reason"] for record in sandbox.end().log.crossings()] == ["not_judged"]
     assert slack.connections == []
+
+
+def test_a_request_that_is_about_to_be_sent_stays_when_the_session_is_suspended(world):
+    """Outgate is stopped meanwhile, so that it meets both requests in one turn."""
+    api = world.origin("a.test", "b.test")
+    sandbox = world.sandbox("allow: [a.test, {host: b.test, upload: 100}]\nlimits: {denials: 1}")
+    with sandbox.connect("a.test") as first, sandbox.connect("b.test") as second:
+        assert (first.ask("a.test").status, second.ask("b.test").status, sandbox.lookup("no.test").code) == (
+            200,
+            200,
+            3,
+        )
+        sandbox.process.send_signal(signal.SIGSTOP)
+        eventually(lambda: "State:\tT" in Path(f"/proc/{sandbox.process.pid}/status").read_text())
+        first.send("GET /late HTTP/1.1\r\nHost: a.test\r\n\r\n")
+        second.send("PUT / HTTP/1.1\r\nHost: b.test\r\nTransfer-Encoding: chunked\r\n\r\nff\r\n" + "x" * 255)
+        sandbox.process.send_signal(signal.SIGCONT)
+        assert first.read_reply().reason == "session_suspended"
+    assert sandbox.end().log.select(path="/late", verdict="allow") and api.targets == ["/", "/"]

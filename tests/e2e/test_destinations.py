@@ -1,5 +1,6 @@
 """Promise 4: one destination, parsed once, and checked as it is dialled."""
 
+import select
 import itertools
 import socket
 import ssl
@@ -220,3 +221,23 @@ def test_sessions_share_nothing(world):
     assert second.ask("api.test", fields=f"X-Api-Key: {first.env['KEY']}").reason == "foreign_credential"
     assert [sandbox.ask("api.test").status for sandbox in (first, second, first, second)] == [200] * 4
     assert api.connections == [443, 443] and first.ca != second.ca
+
+
+@pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
+def test_a_session_is_resumed_only_under_its_own_name(world, version):
+    api = world.origin("api.test")
+    sandbox = world.sandbox("allow: [api.test, other.test]")
+    context, session, results = sandbox.context(), None, []
+    context.maximum_version = version
+    for name in ("api.test", "api.test", "other.test"):
+        with sandbox.connect("api.test", 443) as wire:
+            wire.socket = context.wrap_socket(wire.socket, server_hostname=name, session=session)
+            results.append((wire.ask("api.test").reason, wire.socket.session_reused))
+            session = wire.socket.session
+    assert results == [(None, False), (None, True), ("host_mismatch", False)] and len(api.requests) == 2
+
+
+def test_a_finished_handshake_is_answered_before_any_request(world):
+    """Otherwise a client under Nagle's algorithm would wait for a delayed acknowledgement."""
+    with world.sandbox("allow: [api.test]").tls("api.test") as wire:
+        assert select.select([wire.socket], [], [], 30)[0]

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import resource
 import socket
 import zlib
 
@@ -37,6 +38,9 @@ POLICIES = {
     "many values": ("allow:\n" + "- a\n" * 1_000_000, "too many values"),
     "many values in JSON": ("[" + "[]," * 1_300_000 + "]", "too many values"),
     "many documents": ("---\n" * 1_000_000 + "a: 1\n---\nb: 2", "too many values"),
+    "many rules": ("allow: [" + "a.test," * 480_000 + "]", "200000 rules at most"),
+    "many services": ("allow:\n" + "- service: anthropic\n" * 150_000, "`service` rules at most"),
+    "many rules for a host": ("allow:\n" + "- git:a.test/b/c\n" * 20_000, "too many rules share hosts"),
     "size": ("#" * (5 << 20), "larger than the limit of 4096 KiB"),
 }
 
@@ -46,6 +50,12 @@ def test_a_policy_bomb(capped, bomb):
     text, cause = POLICIES[bomb]
     run = capped.outgate("check", capped.write("p.yaml", text))
     assert run.status == 2 and cause in run.stderr and "p.yaml" in run.stderr, run.stderr
+
+
+def test_a_long_policy_is_no_bomb(capped):
+    rules = "- {{host: 'a{0}.test:22', tunnel: tcp}}\n- b{0}.test\n- '*.c{0}.test'\n- git:git.test{0}.test/a/b\n"
+    run = capped.outgate("check", capped.write("p.yaml", "allow:\n" + "".join(map(rules.format, range(15000)))))
+    assert run.status == 0 and "60000 allow rules" in run.stdout and "too many" not in run.stdout + run.stderr
 
 
 def test_a_huge_head(capped):
@@ -143,6 +153,12 @@ def test_a_flood_cannot_fill_the_disk_and_every_attempt_is_counted(world, clock)
         flood(sandbox, ["no.test"] * 3000)
         with pytest.raises((OSError, EOFError)):
             wire.ask("api.test")
+    # A tally that cannot be written is carried over.
+    limit = resource.prlimit(sandbox.process.pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(sandbox.process.pid, resource.RLIMIT_FSIZE, (sandbox.log.path.stat().st_size, limit[1]))
+    clock.advance(sandbox, 61)
+    resource.prlimit(sandbox.process.pid, resource.RLIMIT_FSIZE, limit)
+    assert counted(sandbox.log) == []
     clock.advance(sandbox, 61)
     eventually(lambda: counted(sandbox.log))
     assert set(flood(sandbox, ["api.test"] * 2000)) == {3}
@@ -150,9 +166,11 @@ def test_a_flood_cannot_fill_the_disk_and_every_attempt_is_counted(world, clock)
 
     assert len(counted(run.log)) == 2 and run.log.path.stat().st_size < 52_000 and api.connections == []
     assert sum(record.get("count", 1) for record in run.log.select(verdict="deny")) == 5000
-    assert "limits.audit" in run.stderr and world.outgate("audit", "verify", run.log.path).status == 0
+    assert "limits.audit" in run.stderr and "further traffic" in world.outgate("audit", "report", run.log.path).stdout
     report = json.loads(world.outgate("audit", "report", "--format", "json", run.log.path).stdout)["sessions"][0]
-    assert report["refused"] == 5000 and [one["subject"] for one in report["findings"]] == ["audit"]
+    assert report["refused"] == 5000 and report["findings"][-1]["subject"] == "audit"
+    replayed = world.outgate("audit", "replay", "--allow", "no.test", run.log.path).stdout
+    assert f"{sum(record['count'] for record in counted(run.log)):,} cannot be told" in replayed
 
 
 def test_allowed_requests_count_against_the_log_and_resuming_starts_afresh(world):

@@ -1,4 +1,4 @@
-"""A policy or a secret that is saved in any ordinary way reads like the clean one, or gets the cause. And the schema."""
+"""A policy or a secret that is saved in any ordinary way reads like the clean one, or gets the cause; the schema."""
 
 import json
 import re
@@ -42,6 +42,7 @@ EXPLAINED = {
     "tabs": (CLEAN.replace("  ", "\t").encode(), "indent with spaces"),
     "a Markdown fence": (f"```yaml\n{CLEAN}```\n".encode(), "Markdown fence"),
     "typographic quotes": (CLEAN.replace("- GET", "- “GET").replace("**", "**”").encode(), "straight quotes"),
+    "a line separator": (CLEAN.replace("\ndeny:", " # a\u2028deny:").encode(), "Unicode line separator"),
     "an unquoted star": (CLEAN.replace("GET bücher", "*.bücher").encode(), "in quotes"),
 }
 

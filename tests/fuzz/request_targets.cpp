@@ -1,5 +1,6 @@
 // What a request is judged by: its target, its credentials and its body.
 
+#include <fmt/format.h>
 #include "base/encoding.hpp"
 #include "base/text.hpp"
 #include "identity/forms.hpp"

@@ -1,0 +1,40 @@
+#include "policy/neighbours.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+
+namespace outgate {
+namespace {
+
+constexpr size_t kMostComparisons = 50'000'000;
+
+size_t patterns_in(const Rule& rule) { return std::max(rule.hosts.size(), rule.paths.size()); }
+
+}  // namespace
+
+std::vector<std::reference_wrapper<const Rule>> Neighbours::of(const Rule& rule, const RuleSet& among) {
+  std::vector<const Rule*> found;
+  const auto charge = [&](size_t count) {
+    if ((comparisons_ += count) > kMostComparisons)
+      fail(
+          "{}: too many rules share hosts to be checked against each other; merge them, or name hosts "
+          "exactly",
+          rule.place);
+  };
+  const auto add = [&](const RuleSet::Entry& entry) {
+    charge(1);
+    if (entry.rule != &rule) found.push_back(entry.rule);
+  };
+  for (const HostPattern& host : rule.hosts) among.for_each_near(host, add);
+  std::ranges::sort(found);
+  std::vector<std::reference_wrapper<const Rule>> rules;
+  for (const Rule* one : found) {
+    if (!rules.empty() && &rules.back().get() == one) continue;
+    charge(patterns_in(rule) * patterns_in(*one));
+    rules.emplace_back(*one);
+  }
+  return rules;
+}
+
+}  // namespace outgate

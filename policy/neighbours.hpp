@@ -1,0 +1,22 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "policy/rule_set.hpp"
+
+namespace outgate {
+
+// Finds the rules that are worth comparing with a rule, and keeps count, since a policy could ask for
+// billions of comparisons.
+class Neighbours {
+ public:
+  // In their order, the other rules of `among` that may share a host with this one. Throws an Error once
+  // there have been too many.
+  std::vector<std::reference_wrapper<const Rule>> of(const Rule& rule, const RuleSet& among);
+
+ private:
+  size_t comparisons_ = 0;
+};
+
+}  // namespace outgate
