@@ -49,7 +49,10 @@ outgate_library(identity outgate_session outgate_net)
 outgate_library(proxy outgate_dns outgate_identity outgate_llhttp PkgConfig::nghttp2 PkgConfig::zstd ZLIB::ZLIB)
 outgate_library(sandbox outgate_net PkgConfig::nftables PkgConfig::mnl PkgConfig::seccomp)
 outgate_library(service outgate_proxy outgate_sandbox PkgConfig::prometheus)
-outgate_library(cli outgate_service outgate_report)
+outgate_library(cli outgate_service outgate_report CLI11::CLI11)
+# Parsing the command line is never hot, and optimising CLI11 is the slowest step of a build.
+set_source_files_properties(cli/dispatch.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS -O1
+  COMPILE_DEFINITIONS OUTGATE_VERSION="${PROJECT_VERSION}")
 
 # The HTML report's style and script are built in.
 file(READ report/page.css PAGE_STYLE)
@@ -59,10 +62,7 @@ configure_file(report/page_assets.hpp.in generated/page_assets.hpp @ONLY)
 target_include_directories(outgate_report SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated)
 
 add_executable(outgate cli/main.cpp)
-target_link_libraries(outgate PRIVATE outgate_cli CLI11::CLI11)
-target_compile_definitions(outgate PRIVATE OUTGATE_VERSION="${PROJECT_VERSION}")
-# Parsing the command line is never hot, and optimising CLI11 is the slowest step of a build.
-target_compile_options(outgate PRIVATE -O1)
+target_link_libraries(outgate PRIVATE outgate_cli)
 
 include(cmake/Install.cmake)
 

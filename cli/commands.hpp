@@ -7,6 +7,11 @@
 
 namespace outgate {
 
+inline constexpr int kInvalid = 2;
+
+// Parses the words after the program's name, and runs the subcommand that they name.
+int dispatch(std::vector<std::string> words);
+
 struct RunOptions {
   SessionOptions session;
   std::vector<std::string> kept_sockets;

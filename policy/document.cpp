@@ -3,15 +3,14 @@
 #include <yaml-cpp/yaml.h>
 
 #include <yaml-cpp/depthguard.h>
-#include <yaml-cpp/eventhandler.h>
 #include <algorithm>
 #include <set>
-#include <sstream>
 
 #include "base/encoding.hpp"
 #include "base/file.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
+#include "policy/yaml_text.hpp"
 
 namespace outgate {
 
@@ -77,70 +76,6 @@ class NodeBuilder {
 
 namespace {
 
-// yaml-cpp does not end a line at a lone CR, so a comment would swallow the rules after it.
-std::string without_lone_returns(std::string text) {
-  using namespace std::string_view_literals;
-  const bool is_big = text.starts_with("\xfe\xff") || text.starts_with('\0');
-  const bool is_little = text.starts_with("\xff\xfe") || (text.size() > 1 && text[1] == '\0');
-  const std::string_view cr = is_big ? "\0\r"sv : is_little ? "\r\0"sv : "\r"sv;
-  const std::string lf = replace_all(cr, "\r", "\n");
-  for (size_t at = 0; at + cr.size() <= text.size(); at += cr.size()) {
-    if (text.compare(at, cr.size(), cr) == 0 && text.compare(at + cr.size(), lf.size(), lf) != 0)
-      text.replace(at, cr.size(), lf);
-  }
-  return text;
-}
-
-// Some editors also end a line at these, and would show what follows as a rule, though it is part of a
-// comment.
-void reject_hidden_lines(std::string_view text, const std::string& file_name) {
-  for (size_t number = 1; !text.empty(); ++number) {
-    const Halves line = cut(text, "\n");
-    for (const std::string_view end : {"\u0085", "\u2028", "\u2029"}) {
-      const std::string_view hidden = trim(cut(cut(line.before, "#").after, end).after);
-      if (hidden.starts_with("- ") || contains(hidden, ":"))
-        fail("{}:{}: this comment goes on after a Unicode line separator; use an ordinary line end",
-             file_name, number);
-    }
-    text = line.after;
-  }
-}
-
-// Counts values without keeping them.
-struct ValueCounter final : YAML::EventHandler {
-  struct TooMany {};
-  void count() {
-    if (++values > kMostValues) throw TooMany();
-  }
-  using Mark = const YAML::Mark&;
-  using Text = const std::string&;
-  void OnDocumentStart(Mark) override {}
-  void OnDocumentEnd() override {}
-  void OnNull(Mark, YAML::anchor_t) override { count(); }
-  void OnAlias(Mark, YAML::anchor_t) override { count(); }
-  void OnScalar(Mark, Text, YAML::anchor_t, Text) override { count(); }
-  void OnSequenceStart(Mark, Text, YAML::anchor_t, YAML::EmitterStyle::value) override { count(); }
-  void OnSequenceEnd() override {}
-  void OnMapStart(Mark, Text, YAML::anchor_t, YAML::EmitterStyle::value) override { count(); }
-  void OnMapEnd() override {}
-  size_t values = 0;
-};
-
-// yaml-cpp takes about 500 bytes for each value, and 100 for each bracket and comma before it gives the
-// first. It also finds endless empty documents in some malformed texts.
-bool has_too_many_values(const std::string& text) {
-  const auto marks = std::ranges::count_if(text, [](char c) { return c == ',' || c == '[' || c == '{'; });
-  if (static_cast<size_t>(marks) > 2 * kMostValues) return true;
-  std::istringstream stream(text);
-  YAML::Parser parser(stream);
-  try {
-    for (ValueCounter counter; parser.HandleNextDocument(counter);) continue;
-  } catch (const ValueCounter::TooMany&) {
-    return true;
-  }
-  return false;
-}
-
 std::string_view syntax_remedy(std::string_view message, std::string_view text) {
   if (text.starts_with("```")) return "; remove the Markdown fence";
   if (contains(text, "\xc2\xa0"))
@@ -158,7 +93,7 @@ Node Node::parse(const std::string& text, const std::string& file_name) {
   try {
     const std::string plain = without_lone_returns(text);
     reject_hidden_lines(plain, file_name);
-    if (has_too_many_values(plain)) fail("{}:1: {}", file_name, kTooManyValues);
+    if (has_more_values(plain, kMostValues)) fail("{}:1: {}", file_name, kTooManyValues);
     documents = YAML::LoadAll(plain);
   } catch (const YAML::DeepRecursion& error) {
     fail("{}:{}: values are nested more than {} deep", file_name, std::max(error.mark.line, 0) + 1, kDeepest);

@@ -30,12 +30,12 @@ constexpr std::string_view kToWriteFiles = "open openat mkdir mkdirat chmod fchm
 constexpr uint32_t kGetTerminal2 = 0x802c542a;  // TCGETS2, whose header clashes with the C library's.
 
 #ifdef OUTGATE_SANITIZED
-// So that the tests find a call that is missing from the lists. The sanitizers' own are added.
+// So that the tests find a call that is missing from the lists. Those of the tests' own tools are added.
 constexpr uint32_t kOtherwise = SCMP_ACT_KILL_PROCESS;
-constexpr std::string_view kForSanitizers = "clone ptrace prctl getdents getrlimit nanosleep pipe2";
+constexpr std::string_view kForTools = "clone ptrace prctl getdents getrlimit nanosleep pipe2 unlink";
 #else
 constexpr uint32_t kOtherwise = SCMP_ACT_ERRNO(ENOSYS);  // A newer library then tries the older way.
-constexpr std::string_view kForSanitizers;
+constexpr std::string_view kForTools;
 #endif
 
 scmp_arg_cmp argument_lacks(unsigned index, uint32_t flags) { return {index, SCMP_CMP_MASKED_EQ, flags, 0}; }
@@ -45,8 +45,7 @@ scmp_arg_cmp argument_lacks(unsigned index, uint32_t flags) { return {index, SCM
 void confine_process(Files files) {
   CallFilter filter(kOtherwise, "Outgate's own");
   filter.set(SCMP_FLTATR_CTL_TSYNC, 1);
-  for (const std::string_view names :
-       {kAlways, kForSanitizers, files == Files::writable ? kToWriteFiles : ""}) {
+  for (const std::string_view names : {kAlways, kForTools, files == Files::writable ? kToWriteFiles : ""}) {
     for (const std::string_view name : split_words(names, " ")) {
       if (const int call = seccomp_syscall_resolve_name(std::string(name).c_str()); call >= 0)
         filter.add(SCMP_ACT_ALLOW, call);

@@ -3,18 +3,21 @@ import os
 
 import pytest
 
+from world import isolation
+
 
 class Clock:
     """Outgate's clocks, which a test can move."""
 
     def __init__(self, world):
+        # libfaketime keeps files there, which a confined process cannot remove.
+        isolation.system("mount", "-n", "-t", "tmpfs", "clock", "/dev/shm")
         self.file = world.root / "clock"
         self.file.write_text("+0")
         world.env |= {
             "LD_PRELOAD": glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")[0],
             "FAKETIME_NO_CACHE": "1",
             "FAKETIME_TIMESTAMP_FILE": str(self.file),
-            "FAKETIME_DISABLE_SHM": "1",
             "ASAN_OPTIONS": "verify_asan_link_order=0",
         }
         self.seconds = 0

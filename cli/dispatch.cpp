@@ -1,0 +1,321 @@
+// The command line's grammar. Only this file includes CLI11, which is slow to compile.
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <span>
+
+#include "base/file.hpp"
+#include "base/text.hpp"
+#include "cli/commands.hpp"
+#include "cli/grammar.hpp"
+
+namespace outgate {
+namespace {
+
+CLI::Option* add_value(CLI::App& app, const char* flag, const char* kind, std::optional<std::string>& value,
+                       const char* help) {
+  return app
+      .add_option_function<std::string>(
+          flag, [&value](const std::string& text) { value = text; }, help)
+      ->type_name(kind);
+}
+
+void add_list(CLI::App& app, const char* flag, const char* kind, std::vector<std::string>& values,
+              const char* help) {
+  app.add_option(flag, values, help)->type_name(kind)->allow_extra_args(false);
+}
+
+void add_rule_flags(CLI::App& app, PolicyOptions& options) {
+  add_list(app, "--allow", "RULE", options.allow,
+           "Allow '[METHODS ][SCHEME://]HOST[:PORT][/PATH]', packages:NAME, service:NAME or git:HOST/REPO");
+  add_list(app, "--credential", "PROVIDER", options.providers,
+           "A credential for that provider, from its usual variable");
+  add_list(app, "--deny", "RULE", options.deny, "Deny it, whatever is allowed; may be repeated");
+}
+
+void add_proxy_flag(CLI::App& app, std::optional<std::string>& url) {
+  add_value(app, "--upstream-proxy", "URL", url,
+            "A company proxy, or none (default: from HTTPS_PROXY and HTTP_PROXY)");
+}
+
+void add_policy_flags(CLI::App& app, PolicyOptions& options) {
+  add_value(app, "--policy", "FILE", options.file,
+            "The policy. With none, and no --allow, everything is denied");
+  add_rule_flags(app, options);
+  app.add_flag("--observe", options.observes,
+               "For a trusted run: let unlisted public hosts pass, for `audit suggest`");
+}
+
+void add_upstream_flags(CLI::App& app, UpstreamOptions& options) {
+  add_value(app, "--resolver", "ADDRESS[:PORT]", options.resolver, "Upstream DNS (default: the host's)");
+  add_list(app, "--allow-address", "CIDR", options.permitted,
+           "A non-public range that allowed names may resolve to");
+  add_list(app, "--upstream-ca", "FILE", options.ca_files, "More roots for verifying origins");
+  add_proxy_flag(app, options.proxy);
+  add_value(app, "--synthetic-range", "CIDR", options.synthetic_range,
+            "Where the stub's addresses come from (default: 198.18.0.0/15)");
+}
+
+void add_ca_flags(CLI::App& app, CaOptions& options) {
+  CLI::Option* certificate =
+      add_value(app, "--ca-cert", "FILE", options.certificate, "A lasting CA (default: one per session)");
+  CLI::Option* key = add_value(app, "--ca-key", "FILE", options.key, "Its key");
+  certificate->needs(key);
+  key->needs(certificate);
+}
+
+void add_session_flags(CLI::App& app, SessionOptions& options) {
+  add_policy_flags(app, options.policy);
+  add_value(app, "--session", "NAME", options.name, "The session's name in the log (default: generated)");
+  add_value(app, "--audit", "FILE", options.audit, "The audit log (default: under $XDG_STATE_HOME/outgate/)");
+  add_ca_flags(app, options.ca);
+}
+
+void add_serving_flags(CLI::App& app, UpstreamOptions& upstream, std::optional<std::string>& metrics,
+                       bool& quiet) {
+  add_upstream_flags(app, upstream);
+  add_value(app, "--metrics", "ADDRESS:PORT", metrics, "Serve Prometheus /metrics and /healthz");
+  app.add_flag("--quiet", quiet, "Print no notices and no summary");
+}
+
+void add_file_flags(CLI::App& app, RuntimeFiles& files) {
+  add_value(app, "--env-file", "FILE", files.variables, "Write the sandbox's variables there");
+  add_value(app, "--ca-out", "FILE", files.bundle,
+            "Write its trust bundle there; mount that at the same path");
+}
+
+void add_control_flag(CLI::App& app, std::optional<std::string>& path) {
+  add_value(app, "--control", "PATH", path,
+            "The daemon's socket (default: $OUTGATE_CONTROL, or /run/outgate/control.sock)");
+}
+
+CLI::App& add_run(CLI::App& app, RunOptions& options) {
+  CLI::App& run =
+      *app.add_subcommand("run", "Run a command behind a new fence: outgate run [OPTIONS] -- COMMAND...");
+  add_session_flags(run, options.session);
+  add_serving_flags(run, options.session.upstream, options.metrics, options.quiet);
+  add_value(run, "--control", "PATH", options.session.control, "Have the daemon at that socket serve it");
+  add_list(run, "--publish", "[ADDRESS:]PORT[:INNER]", options.published,
+           "Let the host reach a server in the sandbox");
+  add_list(run, "--keep-socket", "PATH", options.kept_sockets, "Leave a host socket that would be hidden");
+  run.footer(
+      "Exits as the command does; 125 if Outgate itself fails, 126 or 127 if the command cannot be run.");
+  return run;
+}
+
+CLI::App& add_attach(CLI::App& app, AttachOptions& options) {
+  CLI::App& attach =
+      *app.add_subcommand("attach", "Fence an existing sandbox, and print `ready` once that holds");
+  add_value(attach, "--pid", "PID", options.pid, "A process of the sandbox. The session ends with it");
+  add_value(attach, "--netns", "PATH", options.netns,
+            "Its network namespace. The session ends when the path is removed");
+  CLI::Option* guest =
+      add_value(attach, "--guest", "IFACE", options.guest, "An interface behind which a VM or gVisor runs");
+  attach
+      .add_flag("--pod", options.is_pod,
+                "Outgate shares the namespace. The workload must lack NET_ADMIN and NET_RAW")
+      ->excludes(guest);
+  add_file_flags(attach, options.files);
+  add_session_flags(attach, options.session);
+  add_serving_flags(attach, options.session.upstream, options.metrics, options.quiet);
+  add_value(attach, "--control", "PATH", options.session.control,
+            "Have the daemon at that socket serve it, and exit");
+  return attach;
+}
+
+CLI::App& add_serve(CLI::App& app, ServeOptions& options) {
+  CLI::App& serve = *app.add_subcommand("serve", "Serve many sessions, driven through a control socket");
+  serve.add_option("--control", options.control, "The socket to make")->type_name("PATH")->required();
+  add_value(serve, "--audit", "FILE", options.audit,
+            "The log of sessions that name none; - is stdout (default: one for each)");
+  add_value(serve, "--threads", "N", options.threads, "Worker threads (default: one for each processor)");
+  serve.add_option("--drain", options.drain, "How long SIGTERM waits for crossings under way (default: 10s)")
+      ->type_name("DURATION");
+  serve.add_flag("--trust-other-namespaces", options.trusts_other_networks,
+                 "Take commands from any network namespace but a session's");
+  add_ca_flags(serve, options.ca);
+  add_serving_flags(serve, options.upstream, options.metrics, options.quiet);
+  return serve;
+}
+
+CLI::App& add_session(CLI::App& app, SessionCommand& command) {
+  CLI::App& session = *app.add_subcommand("session", "Create and control a daemon's sessions");
+  add_control_flag(session, command.session.control);
+  const auto add_verb = [&](const std::string& verb, const char* help) -> CLI::App& {
+    CLI::App& one = *session.add_subcommand(verb, help);
+    one.callback([&command, verb] { command.verb = verb; });
+    add_control_flag(one, command.session.control);
+    if (verb != "list") add_value(one, "name", "NAME", command.session.name, "The session");
+    if (verb != "events") one.add_flag("--json", command.as_json, "Print the daemon's answer");
+    return one;
+  };
+  CLI::App& create = add_verb("create", "Make a session, and print its variables, CA and proxy as JSON");
+  add_session_flags(create, command.session);
+  add_file_flags(create, command.files);
+  add_list(create, "--label", "NAME=VALUE", command.labels, "A label for its records");
+  add_value(create, "--ttl", "DURATION", command.ttl, "End it after this long");
+  add_value(create, "--listen", "ADDRESS:PORT|PATH", command.listen,
+            "An explicit proxy, for a sandbox that something else confines");
+  add_verb("list", "List the sessions");
+  add_verb("show", "Print one as JSON");
+  CLI::App& update = add_verb("update", "Replace its policy, and read its secrets again");
+  add_policy_flags(update, command.session.policy);
+  add_list(update, "--revoke", "CREDENTIAL", command.revoked, "Take that credential's secret away");
+  add_verb("suspend", "Close its connections, and refuse everything");
+  add_verb("resume", "Undo that");
+  add_verb("events", "Print its records as they happen");
+  add_verb("end", "End it");
+  return session;
+}
+
+CLI::App& add_check(CLI::App& app, CheckOptions& options) {
+  CLI::App& check =
+      *app.add_subcommand("check", "Validate a policy, or judge one request by it. Sends nothing");
+  add_value(check, "policy", "FILE", options.policy.file, "The policy");
+  add_rule_flags(check, options.policy);
+  CLI::Option* request =
+      add_value(check, "--request", "'METHOD URL'", options.request, "The request to judge");
+  add_value(check, "--as", "WHO", options.as,
+            "anonymous (the default), a credential's name, VERIFIER:ACCOUNT, or anyone: a stranger")
+      ->needs(request);
+  add_proxy_flag(check, options.proxy);
+  check.footer(
+      "Exits 0 if valid or allowed, 1 if denied, 2 if invalid, 3 if that depends on the body or a lookup.");
+  return check;
+}
+
+void add_audit(CLI::App& app, AuditCommand& command) {
+  CLI::App& audit = *app.add_subcommand("audit", "Read audit logs. Sends nothing");
+  const auto add_verb = [&](const std::string& verb, const char* help) -> CLI::App& {
+    CLI::App& one = *audit.add_subcommand(verb, help);
+    one.callback([&command, verb] { command.verb = verb; });
+    one.add_option("logs", command.files, "Plain or gzipped; - is standard input")
+        ->type_name("FILE")
+        ->required();
+    if (verb != "verify")
+      add_list(one, "--session", "NAME", command.sessions, "Only this session; may be repeated");
+    return one;
+  };
+  add_verb("report", "Show what left, to whom, and what was refused")
+      .add_option("--format", command.format, "The form (default: text)")
+      ->check(CLI::IsMember({"text", "json", "html"}));
+  CLI::App& tail = add_verb("tail", "Print crossings as they happen");
+  add_value(tail, "--verdict", "WORD", command.verdict, "Only these")
+      ->check(CLI::IsMember({"allow", "deny"}));
+  add_list(tail, "--kind", "KIND", command.kinds, "Only dns, http, tunnel, packet, inbound or lookup");
+  add_list(tail, "--host", "PATTERN", command.hosts, "Only hosts that match, where * is any text");
+  tail.add_option("-n,--lines", command.lines, "How many earlier lines to print (default: 20)")
+      ->check(CLI::Range(0, 100000));
+  tail.add_flag("--no-follow", command.stops_at_end, "Stop at the end of the logs");
+  CLI::App& verify = add_verb("verify", "Check the hash chain. Exits 0 if it is intact and closed, else 1");
+  add_value(verify, "--head", "HASH", command.head, "The last hash, which `run` printed");
+  add_verb("suggest", "Print a policy that allows what was done");
+  CLI::App& replay =
+      add_verb("replay", "List the verdicts that a policy would change. Exits 1 if there are any");
+  add_value(replay, "--policy", "FILE", command.policy.file, "The policy");
+  add_rule_flags(replay, command.policy);
+}
+
+Grammar grammar_of(const CLI::App& app, const std::string& path) {
+  Grammar grammar{path, app.get_description(), app.get_footer()};
+  for (const CLI::Option* option : app.get_options()) {
+    Grammar::Option& one = grammar.options.emplace_back(Grammar::Option{.help = option->get_description()});
+    for (const std::string& name : option->get_snames()) one.flags.push_back('-' + name);
+    for (const std::string& name : option->get_lnames()) one.flags.push_back("--" + name);
+    if (option->get_items_expected_max() > 0) one.value = option->get_type_name();
+  }
+  for (const CLI::App* command : app.get_subcommands({}))
+    grammar.commands.push_back(grammar_of(*command, path + ' ' + command->get_name()));
+  return grammar;
+}
+
+int generate(const CLI::App& app, std::string_view form) {
+  const Grammar grammar = grammar_of(app, "outgate");
+  print(form == "man"    ? manual_page(grammar, OUTGATE_VERSION)
+        : form == "bash" ? bash_completion(grammar)
+        : form == "zsh"  ? zsh_completion(grammar)
+                         : fish_completion(grammar));
+  return 0;
+}
+
+// Names what was not understood, and what was probably meant.
+void reject_extras(const CLI::App& app) {
+  for (const CLI::App* command : app.get_subcommands()) reject_extras(*command);
+  const std::vector<std::string> extras = app.remaining();
+  if (extras.empty()) return;
+  const std::string word(cut(extras.front(), "=").before);
+  std::vector<std::string> names;
+  for (const CLI::Option* option : app.get_options()) names.push_back(option->get_name());
+  for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
+  const std::vector<std::string_view> candidates(names.begin(), names.end());
+  if (const std::optional<std::string_view> close = closest_word(word, candidates);
+      close && word.size() > 2) {
+    fail("`{}` is not known; did you mean `{}`?", word, *close);
+  }
+  if (app.get_name() == "run" && !word.starts_with('-')) {
+    fail("`{}` is not an option; put `--` before the command, and quotes around a rule that has a space",
+         word);
+  }
+  fail("`{}` is not known; see `outgate {}--help`", word,
+       app.get_parent() != nullptr ? app.get_name() + ' ' : "");
+}
+
+}  // namespace
+
+int dispatch(std::vector<std::string> words) {
+  RunOptions run_options;
+  CheckOptions check_options;
+  CLI::App app("Outgate: an identity-aware egress proxy and DNS filter for sandboxes.", "outgate");
+  app.allow_extras()->require_subcommand(0, 1);
+  app.set_version_flag("--version", "outgate " OUTGATE_VERSION);
+  app.get_formatter()->column_width(32);
+  const CLI::App& run_command = add_run(app, run_options);
+  const CLI::App& check_command = add_check(app, check_options);
+  AttachOptions attach_options;
+  ServeOptions serve_options;
+  SessionCommand session_options;
+  std::optional<std::string> hook_control;
+  const CLI::App& attach_command = add_attach(app, attach_options);
+  const CLI::App& serve_command = add_serve(app, serve_options);
+  add_session(app, session_options);
+  AuditCommand audit_options;
+  add_audit(app, audit_options);
+  CLI::App& hook_command = *app.add_subcommand(
+      "hook", "The OCI createRuntime hook: attach a container to the session in its annotation");
+  add_control_flag(hook_command, hook_control);
+  const CLI::App& doctor_command = *app.add_subcommand("doctor", "Say whether this machine can hold a fence");
+  std::string form;
+  app.add_subcommand("generate", "Print the manual page, or a shell's completions")
+      ->add_option("form", form, "Which")
+      ->type_name("FORM")
+      ->required()
+      ->check(CLI::IsMember({"man", "bash", "zsh", "fish"}));
+
+  // The command's own words are never shown to the parser.
+  if (const auto end = std::ranges::find(words, "--"); end != words.end() && words.front() == "run") {
+    run_options.command.assign(end + 1, words.end());
+    words.erase(end, words.end());
+  }
+  std::ranges::reverse(words);
+  try {
+    app.parse(words);
+  } catch (const CLI::Success& success) {
+    return app.exit(success);
+  }
+  reject_extras(app);
+
+  if (run_command.parsed()) return run(run_options);
+  if (check_command.parsed()) return check(check_options);
+  if (attach_command.parsed()) return attach(attach_options);
+  if (serve_command.parsed()) return serve(serve_options);
+  if (!session_options.verb.empty()) return session(session_options);
+  if (!audit_options.verb.empty()) return audit(audit_options);
+  if (hook_command.parsed()) return hook(hook_control);
+  if (doctor_command.parsed()) return doctor();
+  if (!form.empty()) return generate(app, form);
+  write_all(STDERR_FILENO, app.help());
+  return kInvalid;
+}
+
+}  // namespace outgate
