@@ -33,33 +33,43 @@ std::string tunnel_remedy(const Destination& target, std::string_view kind) {
 // Records a connection as it ends, if it was refused and no request on it has been recorded instead.
 class Attempt : Pinned {
  public:
-  Attempt(Session& session, const Approach& approach, const Verdict& verdict)
-      : session_(session), approach_(approach) {
-    crossing_.aim_at(*approach.destination);
-    apply_verdict(verdict, crossing_);
-  }
+  // `refused` is null unless the verdict on the connection was a refusal.
+  Attempt(Session& session, const Approach& approach, std::unique_ptr<Crossing> refused)
+      : session_(session), approach_(approach), crossing_(std::move(refused)) {}
   ~Attempt() {
-    if (is_denied() && !approach_.had_request) session_.record(crossing_);
+    if (!is_denied() || approach_.had_request) return;
+    crossing_->aim_at(*approach_.destination);
+    crossing_->scheme = Scheme::opaque;
+    session_.record(*crossing_);
   }
 
-  bool is_denied() const { return static_cast<bool>(crossing_.refusal); }
+  bool is_denied() const { return crossing_ != nullptr; }
+
   // The first cause stands.
   void deny(Refusal refusal, bool routine = false) {
     if (is_denied()) return;
-    crossing_.refusal = std::move(refusal);
-    crossing_.routine = routine;
-    crossing_.rules.clear();
+    crossing_ = std::make_unique<Crossing>(
+        Crossing{.kind = CrossingKind::tunnel, .refusal = std::move(refusal), .routine = routine});
   }
+
   // It speaks neither HTTP nor TLS, so no short-form rule would help it.
   void suggest_tunnel() {
-    if (std::exchange(crossing_.unlisted, false))
-      crossing_.refusal.remedy = tunnel_remedy(*approach_.destination, "tcp");
+    if (is_denied() && std::exchange(crossing_->unlisted, false))
+      crossing_->refusal.remedy = tunnel_remedy(*approach_.destination, "tcp");
   }
 
  private:
   Session& session_;
   const Approach& approach_;
-  Crossing crossing_{.kind = CrossingKind::tunnel};
+  std::unique_ptr<Crossing> crossing_;
+};
+
+// All that an inspected connection keeps of its verdict. It may stay open for long, and should be small
+// meanwhile.
+struct Opening {
+  PolicyPtr policy;  // Which the crossing points into.
+  std::unique_ptr<Crossing> refused;
+  bool prefers_http1 = false;
 };
 
 bool may_start_request(std::string_view bytes) {
@@ -107,13 +117,10 @@ Task<bool> await_first_bytes(Context& context, Stream& stream, const Destination
 }
 
 Task<bool> intercept_tls(Context& context, Stream& stream, Approach& approach, Attempt& attempt,
-                         const Verdict& verdict) {
+                         bool prefers_http1) {
   const Destination& target = *approach.destination;
-  // Over HTTP/2, git with libcurl 7.88 hangs in about one large push of ten: it reads on past the pack's end.
-  const bool is_git =
-      std::ranges::any_of(verdict.rules, [](const Rule* rule) { return rule->is(Operation::Kind::git); });
   const std::optional<TlsServer::Accepted> tls = co_await within(
-      std::min(kHandshakeTime, context.idle()), context.tls.accept(stream, target.host, is_git));
+      std::min(kHandshakeTime, context.idle()), context.tls.accept(stream, target.host, prefers_http1));
   if (!tls || !tls->ok) {
     attempt.deny(handshake_refusal(stream, target, tls && tls->certificate_sent));
     co_return false;
@@ -126,17 +133,19 @@ Task<bool> intercept_tls(Context& context, Stream& stream, Approach& approach, A
 }
 
 // Finds out what the client speaks. A port implies nothing, and neither does CONNECT.
-Task<> inspect(Context& context, Stream& stream, Destination target, const Verdict& verdict) {
+Task<> inspect(Context& context, Stream& stream, Destination target, Opening opening) {
+  OpenConnection open{{}, target, stream.socket()};
+  if (!target.host.is_internal()) context.open_connections.push_back(open);
   Approach approach;
   approach.destination = std::move(target);
-  Attempt attempt(context.session, approach, verdict);
+  Attempt attempt(context.session, approach, std::move(opening.refused));
   bool ready = co_await await_first_bytes(context, stream, *approach.destination, attempt);
   if (!ready) co_return;
 
   const bool is_tls = stream.input().view().front() == kTlsHandshakeRecord;
   approach.destination->scheme = is_tls ? Scheme::https : Scheme::http;
   if (is_tls) {
-    ready = co_await intercept_tls(context, stream, approach, attempt, verdict);
+    ready = co_await intercept_tls(context, stream, approach, attempt, opening.prefers_http1);
   } else if (attempt.is_denied() && !may_start_request(stream.input().view())) {
     attempt.suggest_tunnel();
     ready = false;
@@ -151,17 +160,26 @@ Task<> inspect(Context& context, Stream& stream, Destination target, const Verdi
   }
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the verdict points into the policy.
+Task<> tunnel(Context& context, Stream& stream, Destination target, [[maybe_unused]] PolicyPtr policy,
+              Verdict verdict) {
+  co_await serve_tunnel(context, stream, std::move(target), std::move(verdict));
+}
+
 // Every way in leads here.
 Task<> serve_target(Context& context, Stream& stream, Destination target) {
-  const PolicyPtr policy = context.session.policy();
-  Verdict verdict = target.host.is_internal() ? Verdict() : judge_connection(*policy, target);
-  if (verdict.tunnel() == Tunnel::none) {
-    OpenConnection open{{}, target, stream.socket()};
-    if (!target.host.is_internal()) context.open_connections.push_back(open);
-    co_await inspect(context, stream, std::move(target), verdict);
-  } else {
-    co_await serve_tunnel(context, stream, std::move(target), std::move(verdict));
+  Opening opening{context.session.policy()};
+  Verdict verdict = target.host.is_internal() ? Verdict() : judge_connection(*opening.policy, target);
+  if (verdict.tunnel() != Tunnel::none)
+    return tunnel(context, stream, std::move(target), std::move(opening.policy), std::move(verdict));
+  if (!verdict.allowed()) {
+    opening.refused = std::make_unique<Crossing>(Crossing{.kind = CrossingKind::tunnel});
+    apply_verdict(verdict, *opening.refused);
   }
+  // Over HTTP/2, git with libcurl 7.88 hangs in about one large push of ten: it reads on past the pack's end.
+  opening.prefers_http1 =
+      std::ranges::any_of(verdict.rules, [](const Rule* rule) { return rule->is(Operation::Kind::git); });
+  return inspect(context, stream, std::move(target), std::move(opening));
 }
 
 }  // namespace

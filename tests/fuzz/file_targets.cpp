@@ -65,8 +65,8 @@ std::vector<FuzzTarget> file_targets() {
       {"policy",
        policy,
        {fixture("policy-1.yaml"),
-        "allow:\n- &a {packages: pypi, only: [a*], min_age: 7d, lockfile: l}\n- {git: g.test/a/*, push: "
-        "refs/heads/*}\n- service:openai\n- *a\n",
+        "allow:\n- &a {packages: pypi, only: [a*], min_age: 7d, lockfile: l}\n- *a\n",
+        "allow:\n- {git: g.test/a/*, push: refs/heads/*}\n- service:openai\n",
         R"({"allow": [{"host": "*.a.test", "graphql": "mutation:a*"}, "GET,put http://[::2]:8/a/**"], "limits": {"audit": "1.5 GiB"}})",
         R"({"packages": {"node_modules/a": {"version": "1.0.0"}}, "dependencies": {"b": {"version": "npm:c@1"}}})",
         "a[b]==1.0 ; x \\\n --hash=a # c\n"}},

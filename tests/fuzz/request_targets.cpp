@@ -188,6 +188,7 @@ std::string packet(const std::string& line) { return fmt::format("{:04x}{}", lin
 std::vector<FuzzTarget> request_targets() {
   const std::string hash(64, 'a'),
       update = std::string(40, '0') + ' ' + std::string(40, 'b') + " refs/heads/agent/a";
+  const std::string part = "Content-Disposition: form-data; name=\"private_token\"\r\n\r\nlab-holder";
   const std::string scope = "AKIAHOLDER/20260101/r/s3/aws4_request";
   return {
       {"targets",
@@ -198,8 +199,7 @@ std::vector<FuzzTarget> request_targets() {
        {"/?api_key=holder;sv=1\nAuthorization: Bearer holder\nCookie: a=holder; b=2\nX-Key: holder",
         "/\nAuthorization: Basic " + base64_encode("user:holder"),
         "/\nContent-Type: application/x-www-form-urlencoded\n\nprivate_token=lab-holder&a=1",
-        "/\nContent-Type: multipart/form-data; boundary=b\n\n--b\r\nContent-Disposition: form-data; "
-        "name=\"private_token\"\r\n\r\nlab-holder\r\n--b--",
+        "/\nContent-Type: multipart/form-data; boundary=b\n\n--b\r\n" + part + "\r\n--b--",
         "/?X-Amz-Algorithm=AWS4-HMAC-SHA256&X-Amz-Credential=" + scope +
             "&X-Amz-Date=20260101T000000Z&X-Amz-SignedHeaders=host&X-Amz-Signature=a",
         "/a\nAuthorization: AWS4-HMAC-SHA256 Credential=" + scope +
