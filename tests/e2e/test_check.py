@@ -32,6 +32,10 @@ POLICY = FIXTURES / "policy-1.yaml"
         ("PUT https://reports.corp.test/", "corp:build-7", "allow"),
         ("GET https://api.github.com/", "github:Other", "deny account_not_allowed"),
         ("GET https://mirror.corp.test/", "anyone", "allow"),
+        ("GET https://npm.corp.test/remote/left", None, "allow"),
+        ("GET https://npm.corp.test/remote/other", None, "deny package_not_allowed"),
+        ("GET https://git.corp.test/acme/app.git/info/refs?service=git-upload-pack", None, "allow"),
+        ("POST https://api.anthropic.com/v1/files", None, "deny request_not_allowed"),
         ("GET https://no.test/", None, "deny host_not_allowed"),
     ],
 )
