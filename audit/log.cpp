@@ -91,7 +91,7 @@ int Log::write_unsent(Duration patience) {
   return 0;
 }
 
-int Log::append(std::string_view batch, std::string* written) {
+int Log::append(std::string_view batch, std::string* written, bool* is_late) {
   const std::lock_guard guard(mutex_);
   // While a reader is stalled, every batch fails at once.
   if (const int error = unsent_.empty() ? 0 : write_unsent({}); error != 0) return error;
@@ -105,7 +105,9 @@ int Log::append(std::string_view batch, std::string* written) {
     // What a pipe has taken cannot be taken back, so the rest of this batch goes first when there is room.
     chain_ = std::move(chain);
     unsent_.swap(lines_);
-    return write_unsent(patience_);
+    const int error = write_unsent(patience_);
+    if (is_late != nullptr) *is_late = error != 0;
+    return error;
   }
   if (!write_all(file_.get(), lines_)) {
     const int error = errno;

@@ -23,8 +23,9 @@ class Log : Pinned {
   const std::string& path() const { return path_; }
 
   // Numbers and chains lines from append_record(), and hands them to the kernel in one write. On failure
-  // it returns errno, and none of them counts as written.
-  int append(std::string_view batch, std::string* written = nullptr);
+  // it returns errno, and none of them counts as written. `is_late` is set if they will still follow, when a
+  // pipe has room.
+  int append(std::string_view batch, std::string* written = nullptr, bool* is_late = nullptr);
   // The most that it adds to each line, until a log has ten billion records.
   static constexpr size_t kAddedToLine = 100;
   // After rotation: goes on in the file that now has the path, with the same chain. Throws an Error.

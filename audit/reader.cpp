@@ -58,7 +58,7 @@ Crossing Record::crossing() const {
                     out.refusal.reason == Reason::request_not_allowed) &&
                    out.refusal.detail.starts_with("no rule allows") && !out.refusal.detail.ends_with("query");
   }
-  for (const Json& rule : json["rules"].items()) out.rules.push_back(rule.view());
+  for (const Json& rule : json["rules"].items()) out.rules.emplace_back(rule.view());
   out.scheme = parse_scheme(json["scheme"].view()).value_or(Scheme::opaque);
   out.host = recorded_bytes(json["host"]);
   out.port = static_cast<uint16_t>(json["port"].count());

@@ -116,7 +116,7 @@ void append_record(std::string& out, const RecordContext& context, const Crossin
   members.word("reason", describe(crossing.refusal.reason).code);
   members.text("detail", crossing.refusal.detail);
   members.key("rules").raw("[");
-  for (const std::string_view& rule : crossing.rules)
+  for (const std::string& rule : crossing.rules)
     members.raw(&rule == crossing.rules.data() ? "" : ",").quoted(rule);
   members.raw("]");
   members.word("policy", context.policy_sha256.substr(0, kPolicyHashPrefix));

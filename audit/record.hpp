@@ -43,7 +43,7 @@ struct Crossing {
   CrossingKind kind = CrossingKind::http;
   uint64_t id = 0;
   Refusal refusal;
-  std::vector<std::string_view> rules;
+  std::vector<std::string> rules;
   Scheme scheme = Scheme::opaque;
   std::string host;
   uint16_t port = 0;

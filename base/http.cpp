@@ -51,6 +51,14 @@ std::vector<Parameter> split_query(std::string_view query, std::string_view sepa
   return parameters;
 }
 
+std::string plain_parameter_name(std::string_view name) {
+  name = trim(name, "[] \t\r\n");
+  std::string plain = lower(name.substr(0, name.find_first_of({"[]\0", 3})));
+  std::ranges::replace_if(
+      plain, [](char c) { return c == '.' || c == ' '; }, '_');
+  return plain;
+}
+
 bool is_grpc(const Fields& fields) {
   return field_value(fields, "Content-Type").starts_with("application/grpc");
 }

@@ -77,6 +77,10 @@ struct Parameter {
 // Some servers also split a query at `;`, so callers look at both readings.
 std::vector<Parameter> split_query(std::string_view query, std::string_view separators);
 
+// A decoded name as the most forgiving server reads it, in lower case. Rack drops brackets around it, and PHP
+// drops spaces before it, ends it at a NUL, and reads a dot or a space as `_`.
+std::string plain_parameter_name(std::string_view name);
+
 constexpr bool status_has_body(int status) { return status >= 200 && status != 204 && status != 304; }
 
 // Where the reply to a request for `from` sends its client, if it is a redirect.
@@ -92,6 +96,10 @@ std::string_view usual_phrase(int status);
 
 // The methods that Outgate carries.
 std::span<const std::string_view> known_methods();
+// Whether the method only reads (RFC 9110, 9.2.1).
+inline bool is_safe(std::string_view method) {
+  return method == "GET" || method == "HEAD" || method == "OPTIONS";
+}
 // Whether sending a request twice does no more than sending it once (RFC 9110, 9.2.2).
 bool is_idempotent(std::string_view method);
 

@@ -37,11 +37,6 @@ class LruCache {
     return entries_.front().second;
   }
 
-  template <typename Visit>
-  void for_each(Visit visit) {
-    for (auto& entry : entries_) visit(entry.second);
-  }
-
   Value take_oldest() {
     Value value = std::move(entries_.back().second);
     index_.erase(entries_.back().first);

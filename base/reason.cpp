@@ -44,6 +44,7 @@ ReasonInfo describe(Reason reason) {
     case Reason::upstream_malformed: return {"upstream_malformed", 502, "http_protocol_error"};
     case Reason::upstream_proxy_failed: return {"upstream_proxy_failed", 502, "destination_unavailable"};
     case Reason::idle_timeout: return {"idle_timeout", 504, "http_response_timeout"};
+    case Reason::internal_error: return {"internal_error", 500, "proxy_internal_error"};
   }
   std::abort();
 }

@@ -46,9 +46,10 @@ enum class Reason {
   upstream_malformed,
   upstream_proxy_failed,
   idle_timeout,
+  internal_error,
 };
 
-inline constexpr Reason kLastReason = Reason::idle_timeout;
+inline constexpr Reason kLastReason = Reason::internal_error;
 
 struct ReasonInfo {
   std::string_view code;

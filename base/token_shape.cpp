@@ -9,8 +9,9 @@ namespace outgate {
 namespace {
 
 constexpr auto kPrefixes = std::to_array<std::string_view>(
-    {"sk-",   "sk_live_", "ghp_", "gho_",  "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "hf_", "xoxb-",
-     "xoxp-", "xapp-",    "npm_", "pypi-", "AKIA", "ASIA", "AIza", "ya29.",       "AKCp",   "eyJ"});
+    {"sk-",   "sk_live_", "ghp_",  "gho_",  "ghu_",   "ghs_",   "ghr_", "github_pat_", "glpat-",
+     "hf_",   "xoxb-",    "xoxp-", "xapp-", "npm_",   "pypi-",  "AKIA", "ASIA",        "AIza",
+     "ya29.", "AKCp",     "eyJ",   "gldt-", "glcbt-", "glptt-", "glrt-"});
 constexpr size_t kShortestToken = 20;
 constexpr size_t kShortestRun = 16;
 
@@ -37,6 +38,11 @@ bool is_uuid(std::string_view text) {
 
 bool is_token_shaped(std::string_view text) {
   return (text.size() >= 12 && has_known_prefix(text)) || has_random_run(text) || is_uuid(text);
+}
+
+bool is_known_token(std::string_view text) {
+  return text.size() >= kShortestToken && !text.starts_with("eyJ") && has_known_prefix(text) &&
+         mask_known_tokens(text) == kMasked;
 }
 
 std::string mask_known_tokens(std::string_view text) {

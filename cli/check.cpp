@@ -27,7 +27,7 @@ std::pair<Destination, Request> parse_request(std::string_view text) {
 Caller parse_caller(const Policy& policy, std::string_view who) {
   if (who == "anonymous") return {};
   if (who == "anyone") return {{Actor()}};
-  if (const CredentialSpec* credential = policy.credential(who)) return {{Actor{credential}}};
+  if (policy.credential(who) != nullptr) return {{Actor{std::string(who)}}};
   const Halves halves = cut(who, ":");
   if (const VerifierSpec* verifier = policy.verifier(halves.before); verifier != nullptr && halves.found) {
     return {{Actor::of_account(policy, *verifier, halves.after)}};
@@ -43,7 +43,7 @@ Caller caller_in(const Policy& policy, const Destination& destination, const Req
   Caller caller;
   for (const Slot& slot : find_slots(request, "", destination, policy, providers_at(policy, destination))) {
     const auto own = std::ranges::find(policy.credentials, slot.token, &CredentialSpec::placeholder);
-    caller.actors.push_back({own == policy.credentials.end() ? nullptr : &*own});
+    caller.actors.push_back({own == policy.credentials.end() ? "" : own->name});
   }
   return caller;
 }
@@ -74,7 +74,9 @@ int check_request(const Policy& policy, const CheckOptions& options) {
   }
   for (const Rule* rule : verdict.rules) fmt::print("  rule: {}\n", rule->place);
   if (verdict.unlisted) {
-    fmt::print("  to allow it: --allow '{}'\n", narrowest_rule(destination, request.method, request.path()));
+    const Hint hint = hint_for(policy, destination, request.method, request.path());
+    if (!hint.rule.empty()) fmt::print("  to allow it: --allow '{}'\n", hint.rule);
+    if (!hint.advice.empty()) fmt::print("  {}\n", hint.advice);
   } else if (!verdict.refusal.remedy.empty() && verdict.refusal.reason != Reason::denied_by_rule) {
     fmt::print("  {}\n", verdict.refusal.remedy);
   }

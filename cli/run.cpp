@@ -115,8 +115,8 @@ int run_alone(const RunOptions& options) {
 // A command whose session is a daemon's. The daemon ends that when the command has exited.
 class DaemonsRun {
  public:
-  DaemonsRun(const ControlClient& daemon, const Json& session, bool quiet)
-      : daemon_(daemon), name_(session["name"].text()), quiet_(quiet) {
+  DaemonsRun(const ControlClient& daemon, const Policy& policy, const Json& session, bool quiet)
+      : daemon_(daemon), policy_(policy), name_(session["name"].text()), quiet_(quiet) {
     summary_.log = session["audit"].text();
   }
 
@@ -181,10 +181,11 @@ class DaemonsRun {
   void tell(Crossing& crossing, Refusal refusal) {
     if (!is_failure(refusal.reason)) summary_.refused += crossing.count;
     crossing.refusal = std::move(refusal);
-    if (!quiet_) notices_.add(explain(crossing));
+    if (!quiet_) notices_.add(explain(policy_, crossing));
   }
 
   const ControlClient& daemon_;
+  const Policy& policy_;
   std::string name_;
   bool quiet_;
   Notices notices_;
@@ -218,7 +219,7 @@ int run_through_daemon(const RunOptions& options) {
     Refresher refresher(loaded.policy, policy_folder(given.policy));
     confine_process(Files::read_only);
     Loop loop;
-    DaemonsRun run(daemon, session, options.quiet);
+    DaemonsRun run(daemon, *loaded.policy, session, options.quiet);
     std::optional<int> status;
     loop.run(store_result(run.serve(launch, witness, refresher), status));
     return status.value();

@@ -17,12 +17,18 @@ struct FormField {
   std::string_view value;  // As it stands in the body.
 };
 
-// The keys of a JSON text's outermost object, still quoted, without building the document. What a lenient
-// parser might read past (a comment, UTF-16) ends the list as an entry that is no string.
-std::vector<std::string_view> json_keys(std::string_view body);
+struct JsonMember {
+  std::string_view key;   // Still quoted.
+  std::string_view text;  // Between the quotes of its value, if that is a string.
+};
 
-// Servers disagree about broken multipart bodies, so this errs towards seeing a field: every `name=` of a
-// Content-Disposition line counts, whatever the boundary, and its value is the first line of what follows.
+// The members of a JSON text's outermost object, without building the document. What a lenient parser might
+// read past (a comment, UTF-16) ends the list as an entry whose key is no string.
+std::vector<JsonMember> json_members(std::string_view body);
+
+// Servers disagree about broken multipart bodies, so this errs towards seeing a field: every `name=` after a
+// Content-Disposition counts, and so does a Content-ID, whatever the boundary, and its value is the first
+// line of what follows.
 std::vector<FormField> multipart_fields(std::string_view body);
 
 }  // namespace outgate

@@ -59,6 +59,8 @@ Question whoami_question(const VerifierSpec& verifier, const Url& url, const Tok
   } else {
     fields.push_back({replace_all(token.header, "_", "-"), std::string(token.text.expose())});
   }
+  question.head_bytes =
+      token.basic.empty() ? token.header.size() + token.text.expose().size() : token.basic.expose().size();
   if (verifier.provider == nullptr) return question;
   if (const Halves extra = cut(verifier.provider->whoami.extra_header, ": "); extra.found) {
     fields.push_back({std::string(extra.before), std::string(extra.after)});

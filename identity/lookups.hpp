@@ -17,7 +17,8 @@ struct Question {
   Destination destination;
   Request request;
   std::string body;
-  Secret token;  // The one that it asks about, if any.
+  Secret token;           // The one that it asks about, if any.
+  size_t head_bytes = 0;  // That the sandbox chose.
 };
 
 struct Answer {

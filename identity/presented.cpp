@@ -21,11 +21,12 @@ std::string_view cookie_value(std::string_view cookie) {
 
 }  // namespace
 
-Presented::Presented(const Request& request, std::vector<Slot> slots, const Destination& destination,
-                     Session& session)
+Presented::Presented(const Request& request, std::string_view body, const Destination& destination,
+                     Session& session, Providers providers)
     : destination_(destination),
       session_(session),
-      slots_(std::move(slots)),
+      slots_(find_slots(request, body, destination, *session.policy(), providers)),
+      writer_(request, body, destination, *session.policy(), session.vault(), providers),
       is_read_(request.method == "GET" || request.method == "HEAD") {
   const auto is_credential = [](const Slot& slot) {
     return slot.kind != Kind::cookie && slot.kind != Kind::scheme;
@@ -42,13 +43,19 @@ Presented::Presented(const Request& request, std::vector<Slot> slots, const Dest
   for (const Slot& slot : slots_) {
     // A signature in a URL that a reply handed out stands for whoever got that reply.
     const bool was_handed_out = redirect != nullptr && recognise(slot.token) == nullptr &&
-                                (slot.place == Slot::Place::query ||
-                                 (slot.place == Slot::Place::field &&
+                                (slot.place == RequestPart::query ||
+                                 (slot.place == RequestPart::field &&
                                   is_one_of(sha256_hex(request.fields[slot.field].value), redirect->fields)));
     if (!was_handed_out || !inherit(&redirect->earners)) classify(slot, request);
   }
   actors_before_cookies_ = caller_.actors.size();
   inherit(&cookie_earners_);
+  // With another credential to open the door, a server could store the guessed one as data.
+  const auto sent = std::ranges::count_if(slots_, is_credential) +
+                    std::ranges::count_if(cookies_, [](const Cookie& cookie) {
+                      return cookie.standing != Cookie::Standing::unknown;
+                    });
+  if (writer_.has_guessed() && !is_read_ && sent > 1) caller_.has_stray_placeholder = true;
 }
 
 // Two credentials can have one secret. Then the one that is bound to the destination is meant.
@@ -65,17 +72,24 @@ const Vault::Entry* Presented::recognise(std::string_view token) const {
   return found;
 }
 
+void Presented::add_own(const Vault::Entry& entry, std::string_view token, const Slot& slot,
+                        std::string header) {
+  add_actor(&entry, {entry.value.secret, std::move(header)});
+  if (token == entry.placeholder && !writer_.covers(slot.place, slot.field, slot.offset))
+    caller_.has_stray_placeholder = true;
+}
+
 void Presented::add_actor(const Vault::Entry* own, Token token) {
-  const CredentialSpec* spec = own != nullptr ? session_.policy()->credential(own->name) : nullptr;
+  const std::string_view name = own != nullptr ? std::string_view(own->name) : "";
   for (size_t i = 0; i < tokens_.size(); ++i) {
     const Actor& known = caller_.actors[i];
-    if (!known.inherited && known.own == spec &&
-        (spec != nullptr ||
+    if (!known.inherited && known.credential == name &&
+        (own != nullptr ||
          (tokens_[i].text.equals(token.text.expose()) && tokens_[i].basic.equals(token.basic.expose()))))
       return;
   }
 
-  caller_.actors.push_back({spec});
+  caller_.actors.push_back({std::string(name)});
   tokens_.push_back(std::move(token));
 }
 
@@ -84,6 +98,7 @@ bool Presented::inherit(const Issued::Earners* earners) {
   if (earners == nullptr || (earners->empty() && !is_read_)) return false;
   for (Actor actor : *earners) {
     actor.inherited = true;
+    actor.restrict_to(*session_.policy());
     if (is_one_of(actor, caller_.actors)) continue;
     caller_.actors.push_back(std::move(actor));
     tokens_.emplace_back();
@@ -104,18 +119,16 @@ void Presented::classify(const Slot& slot, const Request& request) {
     return;
   }
 
-  std::string header = slot.place == Slot::Place::field ? lower(request.fields[slot.field].name) : "";
+  std::string header = slot.place == RequestPart::field ? lower(request.fields[slot.field].name) : "";
   if (header == "authorization" || header == "sec-websocket-protocol") header.clear();
   if (const Vault::Entry* entry = recognise(slot.token)) {
     // On the credential's own host, another credential's header is no slot, and the placeholder is ordinary
     // text.
-    if (slot.kind == Kind::header_elsewhere &&
-        session_.policy()->credential(entry->name)->is_bound_to(destination_))
+    if (slot.kind == Kind::lookalike ||
+        (slot.kind == Kind::header_elsewhere &&
+         session_.policy()->credential(entry->name)->is_bound_to(destination_)))
       return;
-    const Secret& secret = entry->value.secret;
-    add_actor(entry, {secret, std::move(header)});
-    caller_.in_doubtful_slot = caller_.in_doubtful_slot || slot.kind == Kind::doubtful;
-    swaps_.push_back({&slot, slot.encoded ? Secret(percent_encode(secret.expose())) : secret});
+    add_own(*entry, slot.token, slot, std::move(header));
   } else if (slot.kind == Kind::basic) {
     classify_basic(slot);
   } else if (slot.kind != Kind::header_elsewhere &&
@@ -141,13 +154,9 @@ void Presented::classify_basic(const Slot& slot) {
     known[main] = true;
   }
   for (size_t i = 0; i < 2; ++i) {
-    if (own[i] != nullptr) add_actor(own[i], {own[i]->value.secret});
+    if (own[i] != nullptr) add_own(*own[i], parts[i], slot);
     if (!known[i] && is_token_shaped(parts[i])) add_actor(nullptr, {Secret(std::string(parts[i]))});
   }
-  if (own[0] == nullptr && own[1] == nullptr) return;
-  const auto real = [&](size_t i) { return own[i] != nullptr ? own[i]->value.secret.expose() : parts[i]; };
-  const Secret swapped(std::move(std::string(real(0)).append(":").append(real(1))));
-  swaps_.push_back({&slot, Secret(base64_encode(swapped.expose()))});
 }
 
 void Presented::classify_cookie(const Slot& slot) {
@@ -155,8 +164,7 @@ void Presented::classify_cookie(const Slot& slot) {
   const Vault::Entry* entry = recognise(cookie_value(slot.token));
   if (entry != nullptr && is_token(cut(slot.token, "=").before) && contains(slot.token, "=")) {
     cookie.standing = Cookie::Standing::own;
-    cookie.own = entry;
-    add_actor(entry, {entry->value.secret});
+    add_own(*entry, cookie_value(slot.token), slot);
   } else if (const Issued::Earners* earners = session_.issued().find_cookie(destination_.host, slot.token)) {
     if (!earners->empty() || is_read_)
       cookie.standing = earners->empty() ? Cookie::Standing::anonymous : Cookie::Standing::earned;
@@ -184,7 +192,7 @@ bool Presented::drop_earned_cookies() {
 }
 
 bool Presented::has_slot_in_body() const {
-  return std::ranges::count(slots_, Slot::Place::body, &Slot::place) > 0;
+  return std::ranges::count(slots_, RequestPart::body, &Slot::place) > 0;
 }
 
 Identity Presented::identity(const Verdict& verdict) const {
@@ -199,21 +207,25 @@ Identity Presented::identity(const Verdict& verdict) const {
     const Actor& actor = caller_.actors[i];
     const auto proof = std::ranges::find(actor.proofs, Proof::State::proved, &Proof::state);
     if (proof != actor.proofs.end()) identity.account = proof->account;
-    if (actor.own == nullptr && proof == actor.proofs.end()) {
+    if (actor.is_stranger()) {
       note_stranger(tokens_[i].text.expose());
-    } else if (const std::string& name = actor.own != nullptr ? actor.own->name : proof->verifier;
+    } else if (const std::string& name = !actor.credential.empty() ? actor.credential : proof->verifier;
                !is_one_of(name, names)) {
       names.push_back(name);
-      identity.kind = std::max(identity.kind,
-                               actor.own != nullptr ? Identity::Kind::credential : Identity::Kind::account);
+      identity.kind = std::max(
+          identity.kind, !actor.credential.empty() ? Identity::Kind::credential : Identity::Kind::account);
     }
   }
   identity.name = join(names, ",");
   const auto unknown = std::ranges::find(cookies_, Cookie::Standing::unknown, &Cookie::standing);
-  if (unknown != cookies_.end() && identity.fingerprint.empty() && verdict.allowed() &&
-      verdict.admits_anyone())
+  if (unknown != cookies_.end() && identity.fingerprint.empty() && verdict.allowed() && verdict.admits_anyone)
     note_stranger(unknown->text);
   return identity;
+}
+
+Identity identify(const Request& request, const Destination& destination, Session& session) {
+  return Presented(request, "", destination, session, providers_at(*session.policy(), destination))
+      .identity({});
 }
 
 }  // namespace outgate

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "identity/secret_writer.hpp"
 #include "identity/slots.hpp"
 #include "identity/token.hpp"
 #include "session/session.hpp"
@@ -12,9 +13,9 @@ namespace outgate {
 // The credentials that one request presents: whose they are, and what must change before it leaves.
 class Presented {
  public:
-  // `slots` are the request's.
-  Presented(const Request& request, std::vector<Slot> slots, const Destination& destination,
-            Session& session);
+  // `body` is the whole of it if it has slots, and otherwise empty.
+  Presented(const Request& request, std::string_view body, const Destination& destination, Session& session,
+            Providers providers);
 
   // A cookie that is neither the session's nor issued to it does not count here: it is dropped, not refused.
   const Caller& caller() const { return caller_; }
@@ -43,14 +44,9 @@ class Presented {
   Applied apply(Request& request, std::string& body, const Verdict& verdict) const;
 
  private:
-  struct Swap {
-    const Slot* slot;
-    Secret replacement;
-  };
   struct Cookie {
     std::string text;
     enum class Standing { unknown, own, anonymous, earned } standing = Standing::unknown;
-    const Vault::Entry* own = nullptr;
   };
 
   const Vault::Entry* recognise(std::string_view token) const;
@@ -60,6 +56,7 @@ class Presented {
   void classify_cookie(const Slot& slot);
 
   bool inherit(const Issued::Earners* earners);
+  void add_own(const Vault::Entry& entry, std::string_view token, const Slot& slot, std::string header = "");
   void add_actor(const Vault::Entry* own, Token token);
   void rewrite_cookies(Request& request, bool keep_unknown) const;
   void drop_slots(Request& request) const;
@@ -67,18 +64,17 @@ class Presented {
   const Destination& destination_;
   Session& session_;
   std::vector<Slot> slots_;
+  SecretWriter writer_;
   bool is_read_;
   Caller caller_;
   std::vector<Token> tokens_;
-  std::vector<Swap> swaps_;
   std::vector<Cookie> cookies_;
   size_t actors_before_cookies_ = 0;
   Issued::Earners cookie_earners_;
   const Vault::Entry* signer_ = nullptr;
 };
 
-// Adds a credential in its own scheme. `prefers_basic` is for servers that take a token only as a password.
-void add_credential(Request& request, const CredentialSpec& spec, const Vault& vault, bool prefers_basic,
-                    Substitutions& spellings);
+// For the record of a request that is refused before its verdict: whose credentials its head carries.
+Identity identify(const Request& request, const Destination& destination, Session& session);
 
 }  // namespace outgate

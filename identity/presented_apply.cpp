@@ -16,43 +16,27 @@ size_t size_of_head(const Request& request) {
 
 }  // namespace
 
-void add_credential(Request& request, const CredentialSpec& spec, const Vault& vault, bool prefers_basic,
-                    Substitutions& spellings) {
-  const Vault::Entry& entry = vault.entry(spec.name);
-  const std::string secret(entry.value.secret.expose());
-  if (spec.username || (prefers_basic && !spec.scheme_is_given)) {
-    const std::string user = spec.username.value_or("x-access-token");
-    spellings.push_back(
-        {Secret(base64_encode(user + ':' + secret)), base64_encode(user + ':' + entry.placeholder)});
-    request.fields.push_back({"Authorization", "Basic " + std::string(spellings.back().real.expose())});
-  } else if (spec.header.empty()) {
-    request.fields.push_back({"Authorization", "Bearer " + secret});
-  } else {
-    request.fields.push_back({spec.header, secret});
-  }
-}
-
+// Those that stay go in one field, as HTTP/1 wants them (RFC 9113, 8.2.3).
 void Presented::rewrite_cookies(Request& request, bool keep_unknown) const {
-  std::erase_if(request.fields, [](const Field& field) { return reads_as_field(field.name, "Cookie"); });
   std::string kept;
-  for (const Cookie& cookie : cookies_) {
-    if (cookie.standing == Cookie::Standing::unknown && !keep_unknown) continue;
-    if (!kept.empty()) kept += "; ";
-    if (cookie.own == nullptr) {
-      kept += cookie.text;
-    } else {
-      kept.append(cut(cookie.text, "=").before).append("=").append(cookie.own->value.secret.expose());
+  for (const Field& field : request.fields) {
+    if (!equals_ignoring_case(field.name, "Cookie")) continue;
+    for (const std::string_view text : split_words(field.value, ";")) {
+      const auto cookie = std::ranges::find(cookies_, text, &Cookie::text);
+      if (cookie == cookies_.end() || cookie->standing != Cookie::Standing::unknown || keep_unknown)
+        kept.append(kept.empty() ? "" : "; ").append(text);
     }
   }
+  remove_field(request.fields, "Cookie");
   if (!kept.empty()) request.fields.push_back({"Cookie", std::move(kept)});
 }
 
 void Presented::drop_slots(Request& request) const {
   // Last first, so that nothing moves that is still to come.
   for (auto slot = slots_.rbegin(); slot != slots_.rend(); ++slot) {
-    if (slot->place == Slot::Place::field && slot->kind != Slot::Kind::header_elsewhere)
+    if (slot->place == RequestPart::field && slot->kind != Slot::Kind::header_elsewhere)
       request.fields[slot->field].name.clear();
-    if (slot->place != Slot::Place::query) continue;
+    if (slot->place != RequestPart::query) continue;
     std::string& target = request.target;
     const size_t start = target.find_last_of("?&;", slot->offset - 1);
     const size_t end = slot->offset + slot->length;
@@ -69,29 +53,17 @@ Presented::Applied Presented::apply(Request& request, std::string& body, const V
   if (verdict.adds != nullptr) {
     drop_slots(request);
     applied.head_bytes = size_of_head(request);
-    add_credential(request, *verdict.adds, session_.vault(),
-                   std::ranges::any_of(verdict.rules, &Rule::implies_credential), applied.spellings);
+    applied.spellings = add_credential(request, *verdict.adds, session_.vault(),
+                                       std::ranges::any_of(verdict.rules, &Rule::implies_credential));
     return applied;
   }
 
-  size_t growth = 0;  // May wrap; the sum is right.
-  for (auto swap = swaps_.rbegin(); swap != swaps_.rend(); ++swap) {
-    const Slot& slot = *swap->slot;
-    const std::string_view real = swap->replacement.expose();
-    std::string& text = slot.place == Slot::Place::field   ? request.fields[slot.field].value
-                        : slot.place == Slot::Place::query ? request.target
-                                                           : body;
-    if (slot.encoded || slot.kind == Slot::Kind::basic)
-      applied.spellings.push_back({swap->replacement, text.substr(slot.offset, slot.length)});
-    text.replace(slot.offset, slot.length, real);
-    if (slot.place != Slot::Place::body) {
-      growth += real.size() - slot.length;
-    } else if (request.framing.length) {
-      *request.framing.length += real.size() - slot.length;
-    }
-  }
-  if (!cookies_.empty()) rewrite_cookies(request, verdict.admits_anyone());
-  applied.head_bytes = size_of_head(request) - growth;
+  applied.head_bytes = size_of_head(request);
+  applied.spellings = writer_.write(request, body, caller_);
+  if (cookies_.empty()) return applied;
+  const size_t with_cookies = size_of_head(request);
+  rewrite_cookies(request, verdict.admits_anyone);
+  applied.head_bytes += size_of_head(request) - with_cookies;  // May wrap; the sum is right.
   return applied;
 }
 

@@ -34,7 +34,9 @@ Scrubber::Scrubber(std::shared_ptr<const Substitutions> secrets, Substitutions m
 
 template <typename Visit>
 void Scrubber::for_each_secret(Visit visit) const {
-  for (const Substitutions* list : {&more_, secrets_.get()}) {
+  const bool has_changed = latest_ != nullptr && *latest_ != secrets_;
+  for (const Substitutions* list : {&more_, secrets_.get(), has_changed ? latest_->get() : nullptr}) {
+    if (list == nullptr) continue;
     for (const Substitution& secret : *list) {
       if (secret.real.expose().size() >= Vault::kShortestRecognisable) visit(secret);
     }

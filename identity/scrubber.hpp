@@ -15,6 +15,9 @@ class Scrubber {
   // `more` holds the spellings in which this one request carried them.
   Scrubber(std::shared_ptr<const Substitutions> secrets, Substitutions more);
 
+  // From now on it also hides whatever `latest` holds at the time, which must outlive it.
+  void follow(const std::shared_ptr<const Substitutions>& latest) { latest_ = &latest; }
+
   // Whether no replacement changes the length.
   bool keeps_length() const;
   // For bytes with lengths inside them: each replacement is cut or padded to the length of its secret.
@@ -24,6 +27,8 @@ class Scrubber {
   void scrub(std::string& text);
   void scrub(Fields& fields);
 
+  // Bytes that wait for the next piece.
+  size_t held() const { return held_.size(); }
   // The next piece of a stream. An end that could be the start of a secret waits for the piece after it,
   // unless `last` says that a secret cannot run on from here. The result is valid until the next call, and
   // for as long as `piece` is.
@@ -37,6 +42,7 @@ class Scrubber {
   size_t doubtful_end(std::string_view text) const;
 
   std::shared_ptr<const Substitutions> secrets_;
+  const std::shared_ptr<const Substitutions>* latest_ = nullptr;
   Substitutions more_;
   std::string held_;
   std::string joined_;

@@ -6,52 +6,36 @@
 #include "base/encoding.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
+#include "base/token_shape.hpp"
 #include "identity/forms.hpp"
 
 namespace outgate {
 namespace {
 
 using Kind = Slot::Kind;
-using Providers = std::span<const Provider* const>;
 
-constexpr auto kHeaders = std::to_array<std::string_view>(
-    {"X-Api-Key", "Api-Key", "Apikey", "X-Api-Token", "X-Auth-Token", "X-Auth-Key", "X-Access-Token",
-     "Private-Token", "Job-Token", "Deploy-Token", "X-Goog-Api-Key", "X-Amz-Security-Token",
-     "X-JFrog-Art-Api", "X-Vault-Token", "X-Functions-Key", "Ocp-Apim-Subscription-Key", "DD-Api-Key"});
-
-constexpr auto kParameters = std::to_array<std::string_view>(
-    {"access_token", "oauth_token", "auth_token", "private_token", "job_token", "api_key", "api-key",
-     "apikey", "x-amz-credential", "x-amz-signature", "x-goog-credential", "x-goog-signature",
-     "awsaccesskeyid", "googleaccessid"});
-
-// Whether any of the providers has the name in that list.
-bool lists(Providers providers, std::string_view Provider::*list, std::string_view name) {
-  for (const Provider* provider : providers) {
-    for (Halves rest = cut(provider->*list, " "); !rest.before.empty(); rest = cut(rest.after, " ")) {
-      if (reads_as_field(name, rest.before)) return true;
-    }
-  }
-  return false;
-}
+constexpr auto kCredentialEndings = std::to_array<std::string_view>(
+    {"ApiKey", "Api-Key", "Api-Token", "Auth-Token", "Access-Token", "Private-Token"});
 
 // Collects the slots of one field's value, of the target, or of the body.
 struct Collector {
   std::vector<Slot>& slots;
-  Slot::Place place;
+  RequestPart place;
   size_t field;
   std::string_view whole;
 
   void add(Kind kind, std::string_view part, bool encoded = false) const {
     if (part.empty() || slots.size() > kMostSlots) return;
     slots.push_back({place, kind, field, static_cast<size_t>(part.data() - whole.data()), part.size(),
-                     encoded ? percent_decode(part) : std::string(part), encoded});
+                     encoded ? percent_decode(part) : std::string(part)});
   }
 
   // AWS's names carry a key's id, followed by its scope.
   void add_named(std::string_view name, std::string_view value, bool encoded) const {
     const bool is_key = name == "x-amz-credential" || name == "awsaccesskeyid";
     add(is_key ? Kind::key_id : name == "x-amz-signature" ? Kind::signature : Kind::token, value, encoded);
-    if (is_key && !value.empty()) slots.back().token = std::string(cut(slots.back().token, "/").before);
+    if (is_key && !value.empty() && slots.size() <= kMostSlots)
+      slots.back().token = std::string(cut(slots.back().token, "/").before);
   }
 };
 
@@ -96,6 +80,13 @@ void add_subprotocols(const Collector& collector, Providers providers) {
   }
 }
 
+bool looks_like_credential(std::string_view name, std::string_view token) {
+  const auto ends_in = [&](std::string_view end) {
+    return name.size() >= end.size() && reads_as_field(name.substr(name.size() - end.size()), end);
+  };
+  return std::ranges::any_of(kCredentialEndings, ends_in) || is_known_token(token);
+}
+
 void add_field(const Collector& collector, std::string_view name, const Destination& destination,
                const Policy& policy, Providers providers) {
   if (reads_as_field(name, "Authorization")) return add_authorization(collector);
@@ -106,19 +97,22 @@ void add_field(const Collector& collector, std::string_view name, const Destinat
     return;
   }
 
-  bool is_slot =
-      std::ranges::any_of(kHeaders, [&](std::string_view slot) { return reads_as_field(name, slot); }) ||
-      lists(providers, &Provider::headers, name);
+  bool is_slot = is_credential_header(name, providers);
   bool is_slot_elsewhere = false;
   for (const CredentialSpec& credential : policy.credentials) {
     if (!reads_as_field(name, credential.header)) continue;
     is_slot_elsewhere = true;
     is_slot = is_slot || credential.is_bound_to(destination);
   }
-  if (is_slot || is_slot_elsewhere) {
-    std::string_view token = collector.whole;
-    if (equals_ignoring_case(token.substr(0, 7), "Bearer ")) token = trim(token.substr(7));
-    collector.add(is_slot ? Kind::token : Kind::header_elsewhere, token);
+  std::string_view token = collector.whole;
+  if (equals_ignoring_case(token.substr(0, 7), "Bearer ")) token = trim(token.substr(7));
+  if (is_slot) {
+    collector.add(Kind::token, token);
+  } else if (is_slot_elsewhere) {
+    collector.add(Kind::header_elsewhere, token);
+  } else if (looks_like_credential(name, token) &&
+             (!providers.empty() || policy.binds_credential_to(destination))) {
+    collector.add(Kind::lookalike, token);
   }
 }
 
@@ -128,14 +122,14 @@ void add_parameters(const Collector& collector, std::string_view text, IsSlot is
   for (size_t at = 0; at < text.size();) {
     const size_t end = std::min(text.find_first_of("&;", at), text.size());
     const Halves halves = cut(text.substr(at, end - at), "=");
-    const std::string name = lower(trim(form_decode(halves.before)));
+    const std::string name = plain_parameter_name(form_decode(halves.before));
     const bool after_semicolon = at > 0 && text[at - 1] == ';';
     at = end + 1;
     if (!halves.found || !is_slot(name)) continue;
     // To a server that does not split at `;`, the value runs on to the next `&`.
     const std::string_view value = cut({halves.after.data(), text.data() + text.size()}, "&").before;
     if (after_semicolon) {
-      collector.add(Kind::doubtful, value, true);
+      collector.add(Kind::token, value, true);
     } else {
       collector.add_named(name, value, true);
     }
@@ -145,13 +139,18 @@ void add_parameters(const Collector& collector, std::string_view text, IsSlot is
   }
 }
 
-void add_query(const Collector& collector, std::string_view query, Providers providers) {
+void add_query(const Collector& collector, std::string_view query, const Policy& policy,
+               const Destination& destination, Providers providers) {
   const bool is_azure_signature = std::ranges::any_of(
       split_query(query, "&;"),
       [](const Parameter& parameter) { return equals_ignoring_case(form_decode(parameter.name), "sv"); });
   add_parameters(collector, query, [&](const std::string& name) {
-    return is_one_of(name, kParameters) || (is_azure_signature && name == "sig") ||
-           lists(providers, &Provider::parameters, name);
+    const auto is_own = [&](const CredentialSpec& spec) {
+      return spec.parameter && !name.empty() && plain_parameter_name(*spec.parameter) == name &&
+             spec.is_bound_to(destination);
+    };
+    return is_one_of(name, kCredentialParameters) || std::ranges::any_of(policy.credentials, is_own) ||
+           (is_azure_signature && name == "sig") || lists(providers, &Provider::parameters, name);
   });
 }
 
@@ -166,26 +165,16 @@ void add_body(const Collector& collector, BodyKind kind, Providers providers) {
     }
     return;
   }
-  for (const std::string_view key : json_keys(collector.whole)) {
+  for (const JsonMember& member : json_members(collector.whole)) {
     // What cannot be read here might be read by the server.
-    const std::string name = Json::parse(key).text();
-    if (name.empty() || lists(providers, &Provider::json_fields, name)) collector.add(Kind::doubtful, key);
+    const std::string name = Json::parse(member.key).text();
+    if (name.empty()) collector.add(Kind::token, member.key);
+    if (lists(providers, &Provider::json_fields, name))
+      collector.add(Kind::token, member.text.empty() ? member.key : member.text);
   }
 }
 
 }  // namespace
-
-std::vector<const Provider*> providers_at(const Policy& policy, const Destination& destination) {
-  std::vector<const Provider*> found;
-  for (const Provider& provider : providers()) {
-    const auto binds = [&](const CredentialSpec& credential) {
-      return credential.provider == &provider && credential.is_bound_to(destination);
-    };
-    if (provider.serves(destination.host) || std::ranges::any_of(policy.credentials, binds))
-      found.push_back(&provider);
-  }
-  return found;
-}
 
 bool body_has_slots(const Request& request, Providers providers) {
   if (providers.empty() || !request.framing.has_body) return false;
@@ -201,12 +190,12 @@ std::vector<Slot> find_slots(const Request& request, std::string_view body, cons
                              const Policy& policy, Providers providers) {
   std::vector<Slot> slots;
   for (size_t i = 0; i < request.fields.size(); ++i) {
-    add_field({slots, Slot::Place::field, i, request.fields[i].value}, request.fields[i].name, destination,
+    add_field({slots, RequestPart::field, i, request.fields[i].value}, request.fields[i].name, destination,
               policy, providers);
   }
-  add_query({slots, Slot::Place::query, 0, request.target}, request.query(), providers);
+  add_query({slots, RequestPart::query, 0, request.target}, request.query(), policy, destination, providers);
   if (!body.empty())
-    add_body({slots, Slot::Place::body, 0, body}, body_kind(field_value(request.fields, "Content-Type")),
+    add_body({slots, RequestPart::body, 0, body}, body_kind(field_value(request.fields, "Content-Type")),
              providers);
   return slots;
 }

@@ -63,7 +63,7 @@ Task<> Verifiers::settle(LookupPtr lookup, Task<Conclusion> work) {
 
 Task<Proof> Verifiers::prove(const VerifierSpec& verifier, const Token& token, const CredentialSpec* own,
                              const Destination& destination) {
-  Proof proof{verifier.name};
+  Proof proof{.verifier = verifier.name, .digest = verifier.digest};
   const std::string_view text = token.text.expose();
   if (text.empty() || text.size() > kLargestToken || token.basic.expose().size() > kLargestToken)
     co_return proof;

@@ -52,14 +52,26 @@ Task<> store_result(Task<T> task, std::optional<T>& result) {
   result.emplace(std::move(value));
 }
 
-// The task's result, or nothing if it had to be cancelled at the limit.
+template <typename T>
+Task<> store_result(Task<T> task, std::optional<T>& result, std::exception_ptr& exception) {
+  try {
+    T value = co_await task;
+    result.emplace(std::move(value));
+  } catch (...) {
+    exception = std::current_exception();
+  }
+}
+
+// The task's result, or nothing if it had to be cancelled at the limit. What the task throws is thrown again.
 template <typename T>
 Task<std::optional<T>> within(Duration limit, Task<T> task) {
   std::optional<T> result;
+  std::exception_ptr exception;
   Event wake;
   const Deadline deadline(wake, limit);
-  const Job job(store_result(std::move(task), result), &wake);
+  const Job job(store_result(std::move(task), result, exception), &wake);
   while (!job.done() && !deadline.expired()) co_await wake.wait();
+  if (exception) std::rethrow_exception(exception);
   co_return std::move(result);
 }
 

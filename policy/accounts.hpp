@@ -30,6 +30,9 @@ struct CredentialSpec {
   std::string env;          // Where the sandbox finds the placeholder. If empty, where the secret was.
   std::string placeholder;  // Empty: a random one.
 
+  // The query parameter that its service reads it from on every path, if the policy says; empty for none.
+  std::optional<std::string> parameter;
+
   // How Outgate adds it: in this header, which is also a slot on its hosts; or as this user's password; or
   // else as a bearer token.
   std::string header;

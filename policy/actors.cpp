@@ -24,16 +24,17 @@ Refusal check_place(const CredentialSpec& credential, const Destination& destina
           fmt::format("the credential `{}` is sent only over HTTPS", credential.name)};
 }
 
-Refusal find_misplaced(const Destination& destination, const Caller& caller) {
-  if (caller.in_doubtful_slot) {
-    return {Reason::credential_misplaced,
-            "a credential stands after a `;` in the query or in a JSON body, where it is not swapped"};
-  }
+Refusal find_misplaced(const Policy& policy, const Destination& destination, const Caller& caller) {
   for (const Actor& actor : caller.actors) {
-    if (actor.own == nullptr || actor.inherited) continue;
-    if (Refusal refusal = check_place(*actor.own, destination)) return refusal;
+    if (actor.credential.empty() || actor.inherited) continue;
+    if (Refusal refusal = check_place(*policy.credential(actor.credential), destination)) return refusal;
   }
-  return {};
+  if (!caller.has_stray_placeholder) return {};
+  return {
+      Reason::credential_misplaced,
+      "a placeholder stands where the service could take the secret for data; send it in a header",
+      "if the service reads a query parameter as the credential on every path, name it as the credential's "
+      "`parameter`"};
 }
 
 bool is_read(const Request& request) {
@@ -53,9 +54,9 @@ const Proof* find_proof(const Actor& actor, Proof::State state) {
 
 bool admits(const Rule& rule, const Actor& actor) {
   if (!rule.as)
-    return actor.own != nullptr || (actor.inherited && find_proof(actor, Proof::State::proved) != nullptr);
-  if (rule.as->anyone || (actor.own != nullptr && is_one_of(actor.own->name, rule.as->credentials)))
-    return true;
+    return !actor.credential.empty() ||
+           (actor.inherited && find_proof(actor, Proof::State::proved) != nullptr);
+  if (rule.as->anyone || is_one_of(actor.credential, rule.as->credentials)) return true;
   return std::ranges::any_of(rule.as->accounts, [&](const AccountPattern& pattern) {
     return std::ranges::any_of(actor.proofs, [&](const Proof& proof) {
       return proof.state == Proof::State::proved && proof.verifier == pattern.verifier &&
@@ -98,7 +99,7 @@ Refusal explain(const Rule& rule, const Actor& actor) {
             "raise `limits.token_lookups` in the policy"};
   }
   const Proof* proof = find_proof(actor, Proof::State::proved);
-  if (actor.own == nullptr && proof == nullptr) {
+  if (actor.is_stranger()) {
     if (!actor.proofs.empty())
       return {Reason::foreign_credential,
               "the credential is not one of this session's, and proves no account"};
@@ -107,7 +108,7 @@ Refusal explain(const Rule& rule, const Actor& actor) {
   }
   // The account stays out of the detail: a verifier's answer is not for the sandbox to read.
   const std::string who =
-      actor.own != nullptr ? actor.own->name : proof->verifier + ':' + printable(proof->account);
+      !actor.credential.empty() ? actor.credential : proof->verifier + ':' + printable(proof->account);
   return {Reason::account_not_allowed, "no rule allows this request under this account",
           fmt::format("to allow it, list `{}` under `as` in the rule {}", who, rule.place)};
 }
@@ -143,7 +144,7 @@ void keep_admitting(Verdict& verdict, const Policy& policy, const Destination& d
   if (std::ranges::any_of(verdict.rules, &Rule::implies_credential))
     verdict.adds = policy.only_credential_of(destination);
   if (verdict.adds != nullptr) return;
-  verdict.refusal = find_misplaced(destination, caller);
+  verdict.refusal = find_misplaced(policy, destination, caller);
   if (verdict.refusal) return;
 
   const auto admits_all = [&](const Rule* rule) {
@@ -155,6 +156,8 @@ void keep_admitting(Verdict& verdict, const Policy& policy, const Destination& d
   };
   if (std::ranges::any_of(verdict.rules, admits_all)) {
     std::erase_if(verdict.rules, std::not_fn(admits_all));
+    verdict.admits_anyone =
+        std::ranges::any_of(verdict.rules, [](const Rule* rule) { return rule->as && rule->as->anyone; });
     return;
   }
   for (const Rule* rule : verdict.rules) {
@@ -172,20 +175,23 @@ void keep_admitting(Verdict& verdict, const Policy& policy, const Destination& d
 Actor Actor::of_account(const Policy& policy, const VerifierSpec& verifier, std::string_view account) {
   const bool ignores_case = verifier.provider != nullptr && verifier.provider->whoami.ignores_case;
   Actor actor{.proofs = {{verifier.name, Proof::State::proved,
-                          ignores_case ? lower(account) : std::string(account)}}};
+                          ignores_case ? lower(account) : std::string(account), verifier.digest}}};
   for (const VerifierSpec& other : policy.verifiers) {
     if (&other != &verifier) actor.proofs.push_back({other.name});
   }
   return actor;
 }
 
-void Actor::carry_over(const Policy& from, const Policy& to) {
-  if (own != nullptr) own = to.credential(own->name);
+void Actor::restrict_to(const Policy& policy) {
+  if (policy.credential(credential) == nullptr) credential.clear();
   std::erase_if(proofs, [&](const Proof& proof) {
-    const VerifierSpec* before = from.verifier(proof.verifier);
-    const VerifierSpec* after = to.verifier(proof.verifier);
-    return before == nullptr || after == nullptr || before->digest != after->digest;
+    const VerifierSpec* verifier = policy.verifier(proof.verifier);
+    return verifier == nullptr || verifier->digest != proof.digest;
   });
+}
+
+bool Actor::is_stranger() const {
+  return credential.empty() && find_proof(*this, Proof::State::proved) == nullptr;
 }
 
 }  // namespace outgate

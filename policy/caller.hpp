@@ -17,13 +17,14 @@ struct Proof {
   std::string verifier;
   State state = State::disproved;
   std::string account;
+  std::string digest;  // Of the verifier's settings at the time.
 
   bool operator==(const Proof&) const = default;
 };
 
-// One credential of a request.
+// One credential of a request. It holds only names, so it can outlive a policy.
 struct Actor {
-  const CredentialSpec* own = nullptr;  // Set if it is the session's, by placeholder or real value.
+  std::string credential;  // Set if it is the session's, by placeholder or real value.
   std::vector<Proof> proofs;
   // It stands for the request that earned a cookie, a signed URL or a token. No secret travels for it, and
   // nothing more can be proved of it.
@@ -33,8 +34,9 @@ struct Actor {
   static Actor of_account(const Policy& policy, const VerifierSpec& verifier, std::string_view account);
 
   bool operator==(const Actor&) const = default;
-  // Makes it an actor of a later policy, less what that does not vouch for.
-  void carry_over(const Policy& from, const Policy& to);
+  // Drops what this policy does not vouch for.
+  void restrict_to(const Policy& policy);
+  bool is_stranger() const;
 };
 
 // What a registry's redirect was for.
@@ -45,9 +47,9 @@ struct PackageRedirect {
 };
 
 struct Caller {
-  std::vector<Actor> actors;      // With none, it is anonymous.
-  bool in_doubtful_slot = false;  // One of the session's stands where a server may take it for data.
-  bool has_too_many = false;      // More than can be judged.
+  std::vector<Actor> actors;           // With none, it is anonymous.
+  bool has_stray_placeholder = false;  // One stands where a server may take its secret for data.
+  bool has_too_many = false;           // More than can be judged.
   // If this very URL was handed out in a reply: the places of the rules that allowed that reply.
   std::vector<std::string> sent_here_by;
   const PackageRedirect* redirected = nullptr;  // The same, for a download.

@@ -25,6 +25,10 @@ bool each_covered(const std::vector<T>& narrow, const std::vector<T>& wide, Test
   });
 }
 
+HostName host_of(const HostPattern& exact) {
+  return exact.range() ? HostName(exact.range()->first()) : HostName::parse(exact.fixed_part()).value();
+}
+
 bool hosts_overlap(const std::vector<HostPattern>& a, const std::vector<HostPattern>& b) {
   return any_pair(a, b, std::mem_fn(&HostPattern::may_overlap));
 }
@@ -206,6 +210,46 @@ void check_credentials_differ(const CredentialSpec& a, const CredentialSpec& b) 
   }
 }
 
+// Whether `other` would, by itself, allow a request that `guard` judges.
+bool reaches_endpoint(const Rule& other, const Rule& guard) {
+  if (other.packages || other.governs() || (other.operation && guard.is(other.operation->kind)) ||
+      other.tunnel != Tunnel::none ||
+      !(hosts_overlap(other.hosts, guard.hosts) ||
+        (guard.packages && hosts_overlap(other.hosts, guard.redirects_to))))
+    return false;
+  std::vector<Glob> endpoints = guard.is(Operation::Kind::git) ? std::vector<Glob>() : guard.paths;
+  if (guard.is(Operation::Kind::git)) {
+    for (const Glob& path : guard.paths) {
+      for (const char* rest : {"git-receive-pack", "git-upload-pack", "info/lfs/objects/batch"})
+        endpoints.emplace_back(path.text().substr(0, path.text().size() - 2) + rest, '/');
+    }
+  }
+  const bool takes_method = guard.packages ? other.matches_method("GET")
+                                           : other.matches_method("POST") || other.websocket ||
+                                                 (guard.is(Operation::Kind::graphql) && !endpoints.empty());
+  const auto overlap = [](const Glob& a, const Glob& b) {
+    return Glob(lower(a.text()), '/').may_overlap(Glob(lower(b.text()), '/'));
+  };
+  return takes_method &&
+         (other.paths.empty() || endpoints.empty() || any_pair(other.paths, endpoints, overlap));
+}
+
+// A rule that names a host exactly is no neighbour of a wildcard, so those are compared with every rule.
+void find_guarded_rules(const Policy& policy, Neighbours& neighbours, std::vector<std::string>& lines) {
+  for (const Rule& guard : policy.allow.rules()) {
+    if (!guard.operation && !guard.packages) continue;
+    const bool is_exact =
+        std::ranges::all_of(guard.hosts, &HostPattern::is_exact) && guard.redirects_to.empty();
+    for (const Rule& other :
+         is_exact ? neighbours.of(guard, policy.allow) : neighbours.all(guard, policy.allow)) {
+      if (reaches_endpoint(other, guard))
+        lines.push_back(
+            fmt::format("{}: this rule cannot open what {} refuses; to allow more there, widen that rule",
+                        other.place, guard.place));
+    }
+  }
+}
+
 // Empty if it has a point.
 std::string why_pointless(const Policy& policy, const Rule& rule, Neighbours& neighbours) {
   for (const Rule& deny : neighbours.of(rule, policy.deny)) {
@@ -254,6 +298,7 @@ std::vector<std::string> find_pointless_parts(const Policy& policy) {
       if (const std::string why = why_pointless(policy, rule, neighbours); !why.empty())
         lines.push_back(fmt::format("{}: this rule {}", rule.place, why));
     }
+    find_guarded_rules(policy, neighbours, lines);
   } catch (const Error& error) {
     lines.emplace_back(error.what());
   }
@@ -278,6 +323,13 @@ std::vector<std::string> find_weakened_rules(const Policy& policy) {
           rule.place,
           rule.tunnel == Tunnel::tls ? "the host and TLS server name are checked"
                                      : "the host and port are checked"));
+    }
+    if (rule.is(Operation::Kind::git)) {
+      for (const RuleSet::Entry& other : policy.allow.for_host(host_of(rule.hosts.front()))) {
+        if (other.rule->tunnel == Tunnel::tcp)
+          lines.push_back(fmt::format("{}: a push by ssh through this tunnel is not judged by {}",
+                                      other.rule->place, rule.place));
+      }
     }
     if (rule.operation && rule.paths.empty())
       lines.push_back(

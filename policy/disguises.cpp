@@ -53,9 +53,9 @@ Refusal find_disguise(const Request& request) {
     }
   }
   for (const Parameter& parameter : split_query(request.query(), "&;")) {
-    // PHP reads a dot in a name as an underscore. Google's APIs take a method and headers from the query.
-    const std::string name = lower(form_decode(parameter.name));
-    if (name == "_method" || name == ".method" || name == "$httpmethod" || name == "$httpheaders" ||
+    // Google's APIs take a method and headers from the query.
+    const std::string name = plain_parameter_name(form_decode(parameter.name));
+    if (name == "_method" || name == "_httpmethod" || name == "$httpmethod" || name == "$httpheaders" ||
         reads_as_field(name, "X-HTTP-Method-Override")) {
       return {Reason::request_not_allowed,
               fmt::format("the parameter {} overrides the method or headers", name)};

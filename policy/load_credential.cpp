@@ -26,6 +26,12 @@ std::string parse_header(std::string_view text) {
   return std::string(text);
 }
 
+std::string parse_parameter(std::string_view text) {
+  if (!is_made_of(text, "-_.$"))
+    fail("`parameter` takes the name of a query parameter, such as api_key, or `none`");
+  return text == "none" ? "" : std::string(text);
+}
+
 std::string parse_placeholder(std::string_view text) {
   if (!is_made_of(text, "-._~+/=")) fail("a `placeholder` is made of letters, digits and `-._~+/=`");
   return std::string(text);
@@ -127,16 +133,16 @@ SecretSource read_secret_source(const Node& node) {
 
 CredentialSpec read_credential(const Node& node, bool has_sources) {
   check_account_name(node);
-  node.permit_keys(
-      {"provider", "hosts", "from", "refresh", "env", "scheme", "username", "header", "placeholder"},
-      "a credential");
+  node.permit_keys({"provider", "hosts", "from", "refresh", "env", "scheme", "username", "header",
+                    "parameter", "placeholder"},
+                   "a credential");
   CredentialSpec spec{.name = node.key(), .place = node.place()};
   if (const Node* provider = node.find("provider")) {
     spec = CredentialSpec::of_provider(spec.name, spec.place, *provider->read([](std::string_view name) {
       return &require_provider(name);
     }));
   }
-  for (const char* key : {"env", "scheme", "username", "header"}) {
+  for (const char* key : {"env", "scheme", "username", "header", "parameter"}) {
     if (const Node* entry = node.find(key); entry != nullptr && spec.signs()) {
       entry->reject(fmt::format("`{}` has no effect on a credential that signs; remove it", key));
     }
@@ -151,6 +157,7 @@ CredentialSpec read_credential(const Node& node, bool has_sources) {
   }
   if (const Node* placeholder = node.find("placeholder"))
     spec.placeholder = placeholder->read(parse_placeholder);
+  if (const Node* parameter = node.find("parameter")) spec.parameter = parameter->read(parse_parameter);
   read_scheme(node, spec);
   read_source_and_variable(node, spec, has_sources);
   return spec;

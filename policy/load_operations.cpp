@@ -58,7 +58,7 @@ void read_protocol(const Node& node, Rule& rule) {
   if (const Node* socket = node.find("websocket"); socket != nullptr && socket->boolean())
     socket->reject(fmt::format("`{}` is not judged over a WebSocket; remove one of them", given.key()));
   if (graphql != nullptr) {
-    const auto access = std::make_shared<GraphqlAccess>();
+    const auto access = std::make_shared<GraphqlAccess>(!rule.paths.empty());
     for (const Node& item : given.items()) item.read([&](std::string_view text) { access->permit(text); });
     rule.operation = access;
   } else {

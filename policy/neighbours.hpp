@@ -15,7 +15,12 @@ class Neighbours {
   // there have been too many.
   std::vector<std::reference_wrapper<const Rule>> of(const Rule& rule, const RuleSet& among);
 
+  // The same, whatever their hosts.
+  std::vector<std::reference_wrapper<const Rule>> all(const Rule& rule, const RuleSet& among);
+
  private:
+  void charge(const Rule& rule, size_t count);
+
   size_t comparisons_ = 0;
 };
 

@@ -117,4 +117,21 @@ std::optional<std::vector<std::string>> path_readings(std::string_view path, boo
   return readings;
 }
 
+LoosePath::LoosePath(std::string_view path) {
+  for (const std::string& reading : path_readings(path, false).value_or(std::vector<std::string>())) {
+    const std::string& bare =
+        readings_.emplace_back(lower(reading.substr(0, reading.find_last_not_of("/. \t\r\n") + 1)));
+    const size_t dot = bare.find_last_of("./");
+    if (dot != std::string::npos && bare[dot] == '.') readings_.push_back(bare.substr(0, dot));
+  }
+}
+
+bool LoosePath::matches(const std::vector<Glob>& patterns) const {
+  return std::ranges::any_of(patterns, [&](const Glob& pattern) {
+    const Glob folded(lower(pattern.text()), '/');
+    return any_of(
+        [&](const std::string& reading) { return folded.matches(reading) || folded.matches(reading + '/'); });
+  });
+}
+
 }  // namespace outgate

@@ -87,6 +87,8 @@ Policy::Policy(PolicyDraft draft)
       deny(std::move(draft.deny)),
       observing(draft.observes ? std::vector{observing_rule()} : std::vector<Rule>()),
       routine_hosts(routine_hosts_of(allow.rules())),
+      has_guards(std::ranges::any_of(allow.rules(),
+                                     [](const Rule& rule) { return rule.operation || rule.packages; })),
       limits(draft.limits),
       sha256(sha256_hex(draft.source)) {
   reject_conflicts(*this);

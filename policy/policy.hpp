@@ -60,6 +60,7 @@ class Policy {
   const RuleSet deny;
   const RuleSet observing;  // Under --observe, the rule for hosts that no other names.
   const std::vector<std::string_view> routine_hosts;  // That the clients of its services try, and do without.
+  const bool has_guards;                              // Whether any rule reads operations or packages.
   const Limits limits;
   const std::string sha256;
 };

@@ -46,8 +46,11 @@ constexpr auto kProviders = std::to_array<Provider>({
      .prefixes = "glpat- gldt- glcbt-", .random_length = 20,
      .headers = "X-Gitlab-Static-Object-Token Gitlab-Agent-Api-Request Gitlab-Agentk-Api-Request",
      .parameters = "token feed_token rss_token bearer_token",
-     .form_fields = "private_token job_token access_token bearer_token token",
-     .json_fields = "private_token job_token access_token bearer_token",
+     .form_fields = "private_token job_token access_token bearer_token token feed_token rss_token",
+     .json_fields = "private_token job_token access_token bearer_token token feed_token rss_token",
+     .written_parameters = "private_token",
+     .moved_fields = "private_token=Private-Token job_token=Job-Token access_token=Authorization "
+                     "bearer_token=Authorization",
      .whoami = {.url = "https://gitlab.com/api/v4/user", .own_host_path = "/api/v4/user", .account = "/username",
                 .ignores_case = true}},
 
@@ -64,6 +67,7 @@ constexpr auto kProviders = std::to_array<Provider>({
      .variables = "GOOGLE_API_KEY GEMINI_API_KEY",
      .prefixes = "AIza ya29. AQ.", .random_length = 35,
      .parameters = "key $key bearer_token",
+     .written_parameters = "key $key access_token oauth_token",
      .header = "X-Goog-Api-Key",
      .whoami = {.method = "POST", .url = "https://oauth2.googleapis.com/tokeninfo", .account = "/sub"}},
 
@@ -73,6 +77,7 @@ constexpr auto kProviders = std::to_array<Provider>({
      .prefixes = "xoxb- xoxp- xapp-", .random_length = 50,
      .parameters = "token",
      .form_fields = "token",
+     .moved_fields = "token=Authorization",
      .whoami = {.method = "POST", .url = "https://slack.com/api/auth.test", .own_host_path = "/api/auth.test",
                 .account = "/team_id", .valid_if = "/ok"}},
 

@@ -38,6 +38,11 @@ struct Provider {
   std::string_view json_fields;
   std::string_view subprotocol;  // The start of a WebSocket subprotocol that ends in the token.
 
+  // The parameters that it reads as the credential on every path, so that a query may get the secret.
+  std::string_view written_parameters;
+  // `NAME=HEADER`. A parameter or form field with a placeholder is dropped, and the header gets the secret.
+  std::string_view moved_fields;
+
   // How Outgate adds the credential itself: in this header, or as this user's password, or else as a bearer
   // token.
   std::string_view header;

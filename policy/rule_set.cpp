@@ -18,11 +18,15 @@ RuleSet::RuleSet(std::vector<Rule> rules) : rules_(std::move(rules)) {
 }
 
 std::vector<RuleSet::Entry> RuleSet::for_host(const HostName& host) const {
+  const auto exact = exact_.find(host.text());
+  if (exact != exact_.end() && exact->second.front().rule->effect == Effect::allow) return exact->second;
+  std::vector<Entry> found = wildcards_for(host);
+  if (exact != exact_.end()) found.insert(found.begin(), exact->second.begin(), exact->second.end());
+  return found;
+}
+
+std::vector<RuleSet::Entry> RuleSet::wildcards_for(const HostName& host) const {
   std::vector<Entry> found;
-  if (const auto exact = exact_.find(host.text()); exact != exact_.end()) {
-    found = exact->second;
-    if (found.front().rule->effect == Effect::allow) return found;
-  }
   for (std::string_view suffix = host.text(); !suffix.empty() && !wildcards_.empty();) {
     suffix = cut(suffix, ".").after;
     const auto candidates = wildcards_.find(suffix);

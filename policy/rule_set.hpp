@@ -27,6 +27,9 @@ class RuleSet : Pinned {
   // allow rules are left out: a broad rule must not void a narrow one.
   std::vector<Entry> for_host(const HostName& host) const;
 
+  // Those that it matches by a wildcard, whether or not they are left out.
+  std::vector<Entry> wildcards_for(const HostName& host) const;
+
   // Visits at least every pattern that could match a host of `host`. For allow rules, an exact pattern and a
   // wildcard are never near, since no host sees both.
   void for_each_near(const HostPattern& host, const std::function<void(const Entry&)>& visit) const;

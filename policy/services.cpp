@@ -12,10 +12,13 @@ namespace {
 constexpr auto kServices = std::to_array<Service>({
     {.name = "anthropic",
      .hosts = "api.anthropic.com",
-     .reads = "/v1/models /v1/models/*",
+     // An organisation's managed settings are a protection, which a refusal would remove. The profile says whether
+     // a subscription has any.
+     .reads = "/v1/models /v1/models/* /api/claude_code/settings /api/claude_code/policy_limits /api/oauth/profile "
+              "/api/claude_code/organizations/metrics_enabled",
      .calls = "/v1/messages /v1/messages/count_tokens /v1/complete",
      .routine = "/api/hello /api/claude_code/** /api/claude_code_* /api/claude_cli/** /api/eval/* "
-                "/api/event_logging/** /api/directory/* /api/oauth/profile /api/oauth/account/* /v1/mcp_servers",
+                "/api/event_logging/** /api/directory/* /api/oauth/account/* /v1/mcp_servers",
      .own_tools = "custom bash_2* text_editor_2* computer_2* computer_toolset_2* memory_2* tool_search_tool_*",
      .tools = "*/tools */definition",
      .fetching = "/mcpservers /container",
@@ -29,6 +32,7 @@ constexpr auto kServices = std::to_array<Service>({
     {.name = "openai",
      .hosts = "api.openai.com us.api.openai.com eu.api.openai.com ae.api.openai.com chatgpt.com auth.openai.com",
      .reads = "/v1/models /v1/models/* /backend-api/codex/models /backend-api/wham/accounts/check "
+              "/backend-api/wham/config/bundle /backend-api/wham/config/requirements "
               "/api/accounts/v1/user-auth-credential/whoami",
      .calls = "/v1/responses /v1/responses/input_tokens /v1/responses/compact /v1/chat/completions /v1/completions "
               "/v1/embeddings /v1/moderations /v1/audio/speech /v1/images/generations "
@@ -40,7 +44,7 @@ constexpr auto kServices = std::to_array<Service>({
      .tools = "*/tools",
      .fetching = "/websearchoptions */prompt=object /model=*-search-* /model=*-deep-research* "
                  "toolchoice/type=web_search* toolchoice/type=mcp",
-     .storing = "/store /conversation",
+     .storing = "/store /conversation /background /storagerouting session/tracing",
      .inert = "tools/parameters function/parameters tools/outputschema format/schema jsonschema/schema /metadata "
               "/clientmetadata input/arguments annotations/url urlcitation/url action/url sources/url "
               "functions/parameters input/currenturl action/env",
@@ -62,6 +66,9 @@ constexpr auto kServices = std::to_array<Service>({
      .names_tools_by_key = true,
      .tools = "*/tools",
      .fetching = "*/cachedcontent",
+     // Model Armor's templates and an output's bucket can be in anyone's project.
+     .storing = "*/store */outputconfig */generationoutputconfig */modelarmorconfig video/gcsuri audio/gcsuri "
+                "image/gcsuri",
      .inert = "functiondeclarations/parameters functiondeclarations/parametersjsonschema functiondeclarations/response "
               "functiondeclarations/responsejsonschema generationconfig/responseschema "
               "generationconfig/responsejsonschema functioncall/args functionresponse/response "

@@ -1,6 +1,6 @@
 // What a `service` rule allows of each model API. Lists are separated by spaces. To change one, edit the
-// table in services.cpp and docs/operations.md. Within a policy version, an entry must never come to allow
-// more.
+// table in services.cpp and docs/operations.md. Within a policy version, an entry may gain only bodiless
+// reads of fixed paths, tools that reach nothing, and the provider's own regional hosts.
 //
 // A place in a body is `PARENT/KEY`: the key, and that of the object which holds it, with arrays left out.
 // Both are in lower case without `_`. The top has an empty parent, `*` is any parent, and `=PATTERN` narrows

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/host_name.hpp"
+#include "policy/policy.hpp"
 
 namespace outgate {
 
@@ -14,5 +14,14 @@ std::string narrowest_pattern(std::string_view path, bool encoded_slash = false)
 // The narrowest short-form rule that matches this request. The path gives it no quote, space or wildcard,
 // so it is safe to paste between single quotes, whatever the sandbox sent.
 std::string narrowest_rule(const Destination& destination, std::string_view method, std::string_view path);
+
+// What to tell someone who wants a refused request allowed. It never hands a credential more than that
+// request needed. `method` is empty if only the destination is known.
+struct Hint {
+  std::string rule;  // In the short form.
+  std::string advice;
+};
+Hint hint_for(const Policy& policy, const Destination& destination, std::string_view method,
+              std::string_view path);
 
 }  // namespace outgate

@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "policy/actors.hpp"
 #include "policy/disguises.hpp"
+#include "policy/guards.hpp"
 #include "policy/path_readings.hpp"
 
 namespace outgate {
@@ -234,9 +235,42 @@ void fill_route(Verdict& verdict, const Destination& destination) {
   }
 }
 
-// Gives `packages` rules their turn at a request that no other rule allows.
-void try_downloads(Verdict& verdict, const Policy& policy, const Destination& destination,
-                   const Request& request, const Caller& caller) {
+// Leaves the decision to the rules that guard the endpoint, and gives the plain rules that were set aside.
+std::vector<const Rule*> keep_guards(Verdict& verdict, std::vector<const Rule*>& undecided,
+                                     const Guards& guards, const Request& request, PathJudge& path,
+                                     const Body* body) {
+  const auto is_guard = [&](const Rule* rule) {
+    return is_one_of(rule->parent != nullptr ? rule->parent : rule, guards.rules);
+  };
+  for (const Rule* guard : guards.rules) {
+    const auto is_of_kind = [&](const Rule* rule) {
+      return (rule->parent != nullptr ? rule->parent : rule)->is(guard->operation->kind);
+    };
+    if (std::ranges::any_of(verdict.rules,
+                            [&](const Rule* rule) { return is_guard(rule) && is_of_kind(rule); }))
+      continue;
+    Verdict own;
+    std::ranges::copy_if(guards.rules, std::back_inserter(own.rules), is_of_kind);
+    own.refusal = keep_matching(own.rules, request, path);
+    if (!own.refusal) keep_operations(own, request, body);
+    if (own.refusal) {
+      own.refusal.is_routine = false;
+      verdict = {.refusal = std::move(own.refusal), .rules = {guard}, .operation = std::move(own.operation)};
+      return {};
+    }
+    verdict.guards = std::move(own.rules);
+    verdict.wants = std::max(verdict.wants, own.wants);
+    if (own.wants != Wants::nothing) undecided = verdict.rules;
+  }
+  std::vector<const Rule*> plain;
+  if (guards.only_refuse || guards.rules.empty()) return plain;
+  std::ranges::copy_if(verdict.rules, std::back_inserter(plain),
+                       [&](const Rule* rule) { return !rule->operation && !is_guard(rule); });
+  std::erase_if(verdict.rules, std::not_fn(is_guard));
+  return plain;
+}
+
+std::vector<const Rule*> package_rules(const Policy& policy, const Destination& destination) {
   std::vector<const Rule*> rules;
   for (const RuleSet* set : {&policy.allow, &policy.redirects}) {
     for (const RuleSet::Entry& entry : allowing(*set, destination.host)) {
@@ -244,22 +278,49 @@ void try_downloads(Verdict& verdict, const Policy& policy, const Destination& de
         add_once(rules, entry.rule->parent != nullptr ? entry.rule->parent : entry.rule);
     }
   }
-  if (rules.empty()) return;
-  Downloads downloads = match_downloads(rules, destination, request, caller);
-  // If another rule matched the path, its refusal says more.
-  if (downloads.allowed.empty() && !downloads.refused && !verdict.rules.empty()) return;
+  return rules;
+}
+
+Verdict verdict_of(Downloads downloads, std::vector<const Rule*> rules) {
   if (!downloads.allowed.empty() || downloads.refused) rules.clear();
   if (downloads.refused) rules.push_back(downloads.refused->rule);
   for (const Download& download : downloads.allowed) add_once(rules, download.rule);
-  verdict = {.refusal = downloads.refusal, .rules = std::move(rules)};
-  verdict.downloads = std::move(downloads);
+  return {.refusal = downloads.refusal, .rules = std::move(rules), .downloads = std::move(downloads)};
+}
+
+// Gives `packages` rules their turn at a request that no other rule allows.
+void try_downloads(Verdict& verdict, const Policy& policy, const Destination& destination,
+                   const Request& request, const Caller& caller) {
+  std::vector<const Rule*> rules = package_rules(policy, destination);
+  if (rules.empty()) return;
+  Downloads downloads = match_downloads(rules, destination, request, caller);
+  // If another rule matched the path, its refusal says more.
+  if (!downloads.allowed.empty() || downloads.refused || verdict.rules.empty())
+    verdict = verdict_of(std::move(downloads), std::move(rules));
+}
+
+bool depends_on_method(const Policy& policy, const Destination& destination, const Verdict& verdict,
+                       PathJudge& path) {
+  const auto denies_some = [&](const RuleSet::Entry& entry) {
+    return !entry.rule->methods.empty() && denies_port(*entry.host, destination) &&
+           path.match(*entry.rule) != PathJudge::Match::never;
+  };
+  return std::ranges::any_of(policy.deny.for_host(destination.host), denies_some) ||
+         std::ranges::none_of(verdict.rules,
+                              [](const Rule* rule) { return rule->operation || rule->methods.empty(); });
+}
+
+// Whatever else was wrong with the request, nobody is told how to let a stranger's credential through.
+void note_stranger(Verdict& verdict) {
+  if (!verdict.downloads.refusal) verdict.refusal.is_routine = false;
+  if (!is_one_of(verdict.refusal.reason, std::array{Reason::host_not_allowed, Reason::request_not_allowed,
+                                                    Reason::ambiguous_path, Reason::operation_not_allowed}))
+    return;
+  verdict.unlisted = false;
+  verdict.refusal.remedy = "it also carries a credential that is not one of this session's";
 }
 
 }  // namespace
-
-bool Verdict::admits_anyone() const {
-  return std::ranges::any_of(rules, [](const Rule* rule) { return rule->as && rule->as->anyone; });
-}
 
 Verdict judge_name(const Policy& policy, const HostName& host) {
   for (const RuleSet::Entry& entry : policy.deny.for_host(host)) {
@@ -306,27 +367,46 @@ Verdict judge_request(const Policy& policy, const Destination& destination, cons
                       const Caller& caller, const Body* body) {
   PathJudge path(request.path());
   Verdict verdict = match_request(policy, policy.allow, destination, request, path);
-  const std::vector<const Rule*> undecided =
+  std::vector<const Rule*> undecided =
       verdict.refusal ? std::vector<const Rule*>() : keep_operations(verdict, request, body);
   if (verdict.unlisted && !policy.redirects.rules().empty()) {
     Verdict redirected = match_request(policy, policy.redirects, destination, request, path);
     if (redirected.allowed()) verdict = keep_handed_out(std::move(redirected), caller);
   }
+  std::vector<const Rule*> set_aside;
+  if (!verdict.refusal && policy.has_guards && std::ranges::none_of(verdict.rules, &Rule::governs)) {
+    if (std::vector<const Rule*> rules = package_rules(policy, destination); !rules.empty()) {
+      if (std::optional<Downloads> downloads =
+              guard_downloads(rules, verdict.rules, destination, request, caller))
+        return verdict_of(std::move(*downloads), std::move(rules));
+    }
+  }
+  if (!verdict.refusal && policy.has_guards)
+    set_aside =
+        keep_guards(verdict, undecided, find_guards(policy, destination, request), request, path, body);
   if (!verdict.refusal && request.upgrade == kWebSocket)
     verdict.refusal = keep_upgrading(verdict.rules, request);
   if (!verdict.refusal) keep_admitting(verdict, policy, destination, request, caller);
   if (verdict.wants != Wants::nothing) settle_wants(verdict, undecided);
   if (!verdict.refusal) {
+    if (!verdict.is_observed() &&
+        std::ranges::all_of(verdict.rules, [](const Rule* rule) { return rule->operation != nullptr; }))
+      verdict.guards = verdict.rules;
+    verdict.depends_on_method = request.method == "POST" && request.framing.has_body &&
+                                depends_on_method(policy, destination, verdict, path);
+    // They still say how the host is reached, and their budgets are charged.
+    verdict.rules.insert(verdict.rules.end(), set_aside.begin(), set_aside.end());
     fill_route(verdict, destination);
-  } else if (!verdict.need && verdict.wants == Wants::nothing &&
-             verdict.refusal.reason != Reason::denied_by_rule) {
-    try_downloads(verdict, policy, destination, request, caller);
+  } else if (!verdict.need && verdict.wants == Wants::nothing) {
+    if (verdict.refusal.reason != Reason::denied_by_rule)
+      try_downloads(verdict, policy, destination, request, caller);
+    if (verdict.refusal && std::ranges::any_of(caller.actors, &Actor::is_stranger)) note_stranger(verdict);
   }
   return verdict;
 }
 
 Verdict judge_rebuilt(const Policy& policy, const Rule& rule, const Destination& destination,
-                      const Request& request, const CredentialSpec* presented) {
+                      const Request& request, std::string_view presented) {
   const bool is_registry =
       std::ranges::any_of(rule.hosts, [&](const HostPattern& host) { return host.matches(destination); });
   PathJudge path(request.path());
@@ -342,7 +422,7 @@ Verdict judge_rebuilt(const Policy& policy, const Rule& rule, const Destination&
   }
   fill_route(verdict, destination);
   verdict.rules = {&rule};
-  const CredentialSpec* chosen = rule.credential.empty() ? presented : policy.credential(rule.credential);
+  const CredentialSpec* chosen = policy.credential(rule.credential.empty() ? presented : rule.credential);
   const bool fits = chosen != nullptr && !chosen->signs() && chosen->is_bound_to(destination) &&
                     destination.scheme == Scheme::https;
   verdict.adds = fits ? chosen : policy.only_credential_of(destination);

@@ -35,8 +35,12 @@ struct Verdict {
   Downloads
       downloads;  // How `packages` rules read it. If they allow it, it must be rebuilt before it leaves.
 
+  // The rules that read its operation, if no other could allow it without them.
+  std::vector<const Rule*> guards;
+  bool admits_anyone = false;
+  bool depends_on_method = false;  // A POST whose verdict could change if its body named another method.
+
   bool allowed() const { return !refusal; }
-  bool admits_anyone() const;
   bool is_observed() const { return !rules.empty() && rules.front()->is(Operation::Kind::observer); }
   // Rules that overlap agree on this.
   Tunnel tunnel() const { return allowed() && !rules.empty() ? rules.front()->tunnel : Tunnel::none; }
@@ -59,6 +63,6 @@ Verdict judge_request(const Policy& policy, const Destination& destination, cons
 // A download as it will leave, after `rule` has allowed what the client asked for. `presented` is the
 // session's credential that the client sent, if it sent one.
 Verdict judge_rebuilt(const Policy& policy, const Rule& rule, const Destination& destination,
-                      const Request& request, const CredentialSpec* presented);
+                      const Request& request, std::string_view presented);
 
 }  // namespace outgate

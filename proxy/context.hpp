@@ -35,9 +35,9 @@ struct Context : Pinned {
   Duration idle() const { return session.policy()->limits.idle; }
 
   // A host that has been sent a secret may repeat it in any later reply, so all its replies are scrubbed.
-  bool may_know_secret(const Policy& policy, const Destination& destination) const {
-    return policy.binds_credential_to(destination) || dialer.shows_password_for(destination) ||
-           std::ranges::any_of(once_bound,
+  bool may_know_secret(const Destination& destination) const {
+    return dialer.shows_password_for(destination) ||
+           std::ranges::any_of(secret_hosts,
                                [&](const HostPattern& host) { return host.matches_host(destination.host); });
   }
 
@@ -49,7 +49,7 @@ struct Context : Pinned {
   Upstreams upstreams;
   TlsServer tls;
   Catalog catalog;
-  std::vector<HostPattern> once_bound;  // The hosts of earlier policies' credentials.
+  std::vector<HostPattern> secret_hosts;  // Those that this policy or an earlier one sends a secret to.
   boost::intrusive::list<OpenConnection, boost::intrusive::constant_time_size<false>> open_connections;
   size_t replay_bytes = 0;  // Of request bodies that are kept in case they must be sent again.
   Verifiers verifiers;      // Last, since its lookups use all the rest.

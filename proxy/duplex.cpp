@@ -56,7 +56,7 @@ Task<Ending> relay_duplex(Permit& permit, Peer& inside, Peer& outside, Duration 
       co_await wake.wait();
       continue;
     } else if (!out || !in) {
-      ending.result = Result::interrupted;
+      ending = {Result::failed, internal_error()};
     }
     if (watches) permit.on_revoked = nullptr;
     if (watches) permit.withdraw = nullptr;

@@ -120,6 +120,8 @@ Task<> exchange(Context& context, Client& client, Approach& approach, Incoming& 
   if (located.destination) crossing.aim_at(*located.destination);
   if (located.fault) {
     apply_fault(*context.session.policy(), approach, located, crossing);
+    if (located.destination && !crossing.routine)
+      crossing.identity = identify(request, *located.destination, context.session);
     co_await refuse(context, client, crossing, request);
   } else {
     co_await cross(context, client, *located.destination, request, crossing);

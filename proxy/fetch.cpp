@@ -28,8 +28,7 @@ Task<Answer> fetch(Context& context, Question question) {
   }
 
   crossing.rules.emplace_back(question.verifier->place);
-  Passage passage{question.destination, std::move(verdict.route),
-                  question.body.empty() ? question.token.expose().size() : 0};
+  Passage passage{question.destination, std::move(verdict.route), question.head_bytes};
   const std::unique_ptr<Permit> permit = co_await context.gate.admit(crossing, std::move(passage));
   HeldBytes body(context.session, kLargestAnswer, "the answer");
   Collector asker(body, question.body);

@@ -23,6 +23,7 @@ class FilteredPeer final : public Peer {
     ahead_.reset();
     return piece;
   }
+  bool has_ended() const { return input_.state == Piece::State::last; }
   Event& readable() override { return inner_.readable(); }
   void put(std::string_view bytes) override { inner_.put(bytes); }
   void put_end(const Fields& trailers) override { inner_.put_end(trailers); }

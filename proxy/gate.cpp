@@ -18,7 +18,6 @@ Refusal replaced_credential() {
 Permit::Permit(Gate& gate, Passage&& passage, const Crossing& crossing)
     : gate_(gate), policy_(gate.session_.policy()), passage_(std::move(passage)), crossing_(crossing) {
   outcome_.id = crossing_.id;
-  crossing_.rules.clear();
   gate_.permits_.push_back(*this);
 }
 
@@ -26,10 +25,13 @@ Permit::~Permit() {
   gate_.permits_.erase(gate_.permits_.iterator_to(*this));
   if (gate_.permits_.empty()) gate_.idle_.notify();
   if (!head_left_) gate_.session_.budgets().refund_upload(passage_.rules, passage_.head_bytes);
-  if (!is_recorded_) return;
+  // Unless its crossing is in the log, or will be, there is nothing for an outcome to follow.
+  const bool is_late = !gate_.session_.journal().commit(receipt_);
+  if (is_late && !Journal::is_late(receipt_)) return;
+  if (std::uncaught_exceptions() > 0 && outcome_.result == Result::interrupted) fail(internal_error());
   outcome_.elapsed = age();
   if (body_hash_) outcome_.body_sha256 = body_hash_->finish();
-  gate_.session_.record(outcome_);
+  gate_.session_.record(outcome_, is_late);
 }
 
 Refusal Permit::count_head() {
@@ -47,6 +49,7 @@ void Permit::revoke(const Refusal& why) {
 Refusal Permit::count_body(std::string_view bytes) {
   Session& session = gate_.session_;
   if (revocation_) return revocation_;
+  if (Refusal refusal = passage_.check_body ? passage_.check_body(bytes) : Refusal()) return refusal;
   if (Refusal refusal =
           session.budgets().check_upload(session.policy()->limits, passage_.rules, bytes.size()))
     return refusal;
@@ -112,13 +115,13 @@ Task<std::unique_ptr<Permit>> Gate::admit(Crossing& crossing, Passage passage) {
   }
   const Journal::Receipt receipt = session_.record(crossing);
   std::unique_ptr<Permit> permit(new Permit(*this, std::move(passage), crossing));
+  permit->receipt_ = receipt;
   co_await Loop::current().end_of_turn().wait();
   if (session_.journal().commit(receipt)) co_return std::move(permit);
 
   crossing.refusal = {Reason::audit_unavailable, "the audit log cannot be written",
                       session_.journal().log().path() + ": " + describe_errno(session_.journal().error())};
   permit->fail(crossing.refusal);
-  permit->is_recorded_ = false;
   co_return nullptr;
 }
 
@@ -161,6 +164,10 @@ void Gate::revoke_users_of(const Vault::Entry& credential) {
 
 void Gate::revoke_all(const Refusal& why) {
   for (Permit& permit : permits_) permit.revoke(why);
+}
+
+Refusal internal_error() {
+  return {Reason::internal_error, "Outgate itself failed", "the cause is on Outgate's stderr"};
 }
 
 Refusal withdrawn_address() {

@@ -28,6 +28,7 @@ struct Passage {
   std::vector<const Rule*> rules;  // Whose budgets it is charged to.
   uint64_t declared_length = 0;
   Judge* judge = nullptr;  // Null if no policy allowed it. It must outlive the permit.
+  std::function<Refusal(std::string_view)> check_body;  // Sees each piece before it leaves, if set.
 };
 
 // Proof that a crossing was allowed, and that the kernel has its record. Dialling takes nothing else, so no
@@ -74,7 +75,7 @@ class Permit : Pinned, public boost::intrusive::list_base_hook<> {
   std::optional<Sha256> body_hash_;
   bool head_left_ = false;
   bool has_old_secret_ = false;
-  bool is_recorded_ = true;
+  Journal::Receipt receipt_;
 };
 
 class Gate : Pinned {
@@ -110,6 +111,7 @@ class Gate : Pinned {
   Job flusher_;
 };
 
+Refusal internal_error();
 Refusal withdrawn_address();
 Refusal revoked_credential(const std::string& name);
 

@@ -32,12 +32,18 @@ Task<Refusal> HeldBody::read(Client& client, Request& request, Wants wants) {
   for (size_t scanned = 0;
        !whole_ && !refusal && !(wants == Wants::ref_updates && has_ref_updates(bytes(), scanned));) {
     const Piece piece = co_await next_piece(context_, client);
-    refusal = piece.failed() ? Refusal{Reason::malformed_request, "its body is broken, or was never finished"}
-                             : bytes_.add(piece.bytes);
-    whole_ = piece.state == Piece::State::last;
+    refusal = add(piece);
   }
   co_return refusal;
 }
+
+Refusal HeldBody::add(const Piece& piece) {
+  if (piece.failed()) return {Reason::malformed_request, "its body is broken, or was never finished"};
+  whole_ = piece.state == Piece::State::last;
+  return bytes_.add(piece.bytes);
+}
+
+Refusal HeldBody::read_at_hand(Client& client) { return whole_ ? Refusal() : add(client.take()); }
 
 Task<Refusal> HeldBody::decode(Client& client, Request& request, Wants wants) {
   const std::string coding = all_values(request.fields, "Content-Encoding");

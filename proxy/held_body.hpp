@@ -21,6 +21,8 @@ class HeldBody : Pinned {
 
   // Reads as much as is wanted, if it has not been read already.
   Task<Refusal> read(Client& client, Request& request, Wants wants);
+  // Takes what has come of it, without waiting.
+  Refusal read_at_hand(Client& client);
   bool is_whole() const { return whole_; }
   // As it came, and as it will leave.
   std::string& bytes() { return bytes_.bytes(); }
@@ -33,6 +35,8 @@ class HeldBody : Pinned {
   void forget_parse();
 
  private:
+  Refusal add(const Piece& piece);
+
   Context& context_;
   HeldBytes bytes_;
   HeldBytes decoded_;

@@ -16,15 +16,20 @@ constexpr uint16_t kPolicyViolation = 1008;
 }  // namespace
 
 JudgedSocket::JudgedSocket(Context& context, Client& client, Request& handshake,
-                           std::vector<const Rule*> rules)
+                           const std::vector<const Rule*>& rules)
     : context_(context),
       client_(client),
       handshake_(handshake),
-      rules_(std::move(rules)),
       frames_(context.session, HeldBody::kLargest, "a message"),
       message_(context.session, HeldBody::kLargest, "a message") {
+  set_rules(rules);
   std::erase_if(handshake.fields,
                 [](const Field& field) { return reads_as_field(field.name, "Sec-WebSocket-Extensions"); });
+}
+
+void JudgedSocket::set_rules(const std::vector<const Rule*>& rules) {
+  operations_.clear();
+  for (const Rule* rule : rules) operations_.push_back(rule->operation);
 }
 
 // False while it is incomplete.
@@ -52,8 +57,8 @@ bool JudgedSocket::read_header() {
 Refusal JudgedSocket::judge_message() {
   const Body body(message_.bytes());
   Refusal refusal;
-  for (const Rule* rule : rules_) {
-    if (rule->operation) refusal = rule->operation->judge(handshake_, &body).refusal;
+  for (const std::shared_ptr<const Operation>& operation : operations_) {
+    refusal = operation->judge(handshake_, &body).refusal;
     if (!refusal) break;
   }
   return refusal;

@@ -15,10 +15,10 @@ namespace outgate {
 class JudgedSocket final : public Client {
  public:
   // One of the rules must allow each message. All of them have an operation.
-  JudgedSocket(Context& context, Client& client, Request& handshake, std::vector<const Rule*> rules);
+  JudgedSocket(Context& context, Client& client, Request& handshake, const std::vector<const Rule*>& rules);
 
   // With none, any message passes.
-  void set_rules(std::vector<const Rule*> rules) { rules_ = std::move(rules); }
+  void set_rules(const std::vector<const Rule*>& rules);
   // Set once a message has been refused. The relay then ends, and say_why() must follow.
   const Refusal& refusal() const { return refusal_; }
   Task<> say_why();
@@ -41,7 +41,7 @@ class JudgedSocket final : public Client {
   Context& context_;
   Client& client_;
   const Request& handshake_;
-  std::vector<const Rule*> rules_;
+  std::vector<std::shared_ptr<const Operation>> operations_;
 
   Piece input_;
   std::string header_;

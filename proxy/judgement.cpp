@@ -16,24 +16,19 @@ bool has_two_types(const Request& request) {
          contains(cut(type, ";").before, ",");
 }
 
-bool all_have_operations(const Verdict& verdict) {
-  return !verdict.is_observed() &&
-         std::ranges::all_of(verdict.rules, [](const Rule* rule) { return rule->operation != nullptr; });
-}
-
 Refusal find_revoked(const Vault& vault, const Caller& caller, const Verdict& verdict) {
   if (verdict.adds != nullptr)
     return vault.entry(verdict.adds->name).is_revoked() ? revoked_credential(verdict.adds->name) : Refusal();
   for (const Actor& actor : caller.actors) {
-    if (actor.own != nullptr && vault.entry(actor.own->name).is_revoked())
-      return revoked_credential(actor.own->name);
+    if (!actor.credential.empty() && vault.entry(actor.credential).is_revoked())
+      return revoked_credential(actor.credential);
   }
   return {};
 }
 
 // What an allowed request passes on to whatever its reply issues.
 Issued::Earners earners_of(const Caller& caller, const Verdict& verdict) {
-  if (verdict.adds != nullptr) return {Actor{verdict.adds}};
+  if (verdict.adds != nullptr) return {Actor{verdict.adds->name}};
   Issued::Earners earners = caller.actors;
   for (Actor& actor : earners) {
     std::erase_if(actor.proofs, [](const Proof& proof) { return proof.state != Proof::State::proved; });
@@ -70,8 +65,9 @@ Task<> Judgement::settle(Presented& presented, Verdict& verdict) {
       if (verdict.wants == Wants::ref_updates) push = Push::parse(held_.body()->bytes());
     } else if (verdict.need) {
       const size_t actor = verdict.need->actor;
-      Proof proof = co_await context_.verifiers.prove(*verdict.need->verifier, presented.token(actor),
-                                                      presented.caller().actors[actor].own, destination_);
+      Proof proof = co_await context_.verifiers.prove(
+          *verdict.need->verifier, presented.token(actor),
+          policy_->credential(presented.caller().actors[actor].credential), destination_);
       presented.add_proof(actor, std::move(proof));
     } else if (verdict.allowed() || !presented.drop_earned_cookies()) {
       held_.forget_parse();
@@ -95,24 +91,53 @@ Task<std::optional<Passage>> Judgement::reach(Crossing& crossing) {
 }
 
 Verdict Judgement::judge_again(const PolicyPtr& policy) {
-  for (Actor& actor : caller_.actors) actor.carry_over(*policy_, *policy);
+  for (Actor& actor : caller_.actors) actor.restrict_to(*policy);
   // Rules are known by their place, which an edit may have moved.
   if (!std::exchange(caller_.sent_here_by, {}).empty()) {
     for (const Rule& rule : policy->redirects.rules()) caller_.sent_here_by.push_back(rule.place);
   }
   Verdict verdict = judge_request(*policy, destination_, request_, caller_, held_.body());
   held_.forget_parse();
-  const PolicyPtr before = std::exchange(policy_, policy);
-  const bool judges_messages = request_.upgrade == kWebSocket && all_have_operations(verdict);
+  policy_ = policy;
+  const bool judges_messages = request_.upgrade == kWebSocket && !verdict.guards.empty();
+  const bool misses_method =
+      verdict.depends_on_method && !scanner_ && !body_->has_ended() && method_scanner().has_work();
   if (verdict.need || verdict.wants != Wants::nothing ||
       (verdict.allowed() && (!verdict.downloads.allowed.empty() || (judges_messages && !socket_) ||
+                             misses_method || (context_.may_know_secret(destination_) && !watch_->scrubs()) ||
                              added_ != (verdict.adds != nullptr ? verdict.adds->name : "")))) {
     verdict.refusal = {Reason::request_not_allowed, "the new policy would have to see it from its start"};
   }
-  if (socket_)
-    socket_->set_rules(judges_messages || verdict.refusal ? verdict.rules : std::vector<const Rule*>());
-  watch_->carry_over(*before, *policy, verdict.rules);
+  if (verdict.refusal) return verdict;
+  if (socket_) socket_->set_rules(verdict.guards);
+  watch_->set_rules(verdict.rules);
   return verdict;
+}
+
+MethodFieldScanner Judgement::method_scanner() {
+  return {request_, [this](const std::string& method) {
+            Request other = request_;
+            other.method = method;
+            other.framing.has_body = !is_safe(method);
+            return judge_request(*policy_, destination_, other, caller_, held_.body()).allowed();
+          }};
+}
+
+// A small body that says what it is gets its verdict before anything leaves. Any other is scanned as it
+// streams.
+Task<Refusal> Judgement::check_method_field() {
+  MethodFieldScanner scanner = method_scanner();
+  if (!scanner.has_work()) co_return Refusal();
+  Refusal refusal;
+  if (request_.framing.length.value_or(UINT64_MAX) <= kMiB &&
+      !field_value(request_.fields, "Content-Type").empty()) {
+    refusal = co_await held_.read(client_, request_, Wants::body);
+  } else {
+    refusal = held_.read_at_hand(client_);
+  }
+  if (refusal || is_outdated()) co_return refusal;
+  if (!held_.is_whole()) scanner_ = scanner;
+  co_return scanner.scan(held_.bytes());
 }
 
 Task<std::optional<Passage>> Judgement::try_to_reach(Crossing& crossing) {
@@ -122,14 +147,18 @@ Task<std::optional<Passage>> Judgement::try_to_reach(Crossing& crossing) {
   if (has_slots || is_hashed ||
       (!providers.empty() && request_.framing.has_body && has_two_types(request_))) {
     crossing.refusal = co_await read_for_credentials(is_hashed);
+    if (crossing.refusal) crossing.identity = identify(request_, destination_, context_.session);
     if (crossing.refusal || is_outdated()) co_return std::nullopt;
   }
   const bool was_searched = held_.is_whole();
   const std::string_view form = has_slots ? std::string_view(held_.bytes()) : "";
-  Presented presented(request_, find_slots(request_, form, destination_, *policy_, providers), destination_,
-                      context_.session);
+  Presented presented(request_, form, destination_, context_.session, providers);
   Verdict verdict = judge(presented);
   if (!verdict.allowed()) co_await settle(presented, verdict);
+  caller_ = presented.caller();
+  caller_.redirected = nullptr;
+  if (verdict.allowed() && verdict.depends_on_method && !is_outdated())
+    verdict.refusal = co_await check_method_field();
   if (is_outdated()) {
     crossing.refusal = verdict.refusal;
     co_return std::nullopt;
@@ -162,7 +191,6 @@ std::optional<Passage> Judgement::prepare(const Presented& presented, Verdict& v
   }
   Presented::Applied applied = presented.apply(request_, held_.bytes(), verdict);
   held_.forget_parse();  // Its bytes may have moved.
-  if (!applied.spellings.empty()) session.vault().expect_other_spellings();
   Resigned resigned;
   if (presented.signer() != nullptr && verdict.adds == nullptr) {
     resigned = sign_again(request_, held_.bytes(), destination_, presented.signer()->value);
@@ -171,22 +199,22 @@ std::optional<Passage> Judgement::prepare(const Presented& presented, Verdict& v
     std::ranges::copy(resigned.spellings, std::back_inserter(applied.spellings));
   }
   body_.emplace(client_, std::move(resigned.chunks), held_.piece());
-  if (request_.upgrade == kWebSocket && all_have_operations(verdict))
-    socket_ = std::make_unique<JudgedSocket>(context_, client_, request_, verdict.rules);
+  if (request_.upgrade == kWebSocket && !verdict.guards.empty())
+    socket_ = std::make_unique<JudgedSocket>(context_, client_, request_, verdict.guards);
 
-  watch_.emplace(session, destination_, request_, verdict.rules, earners_of(presented.caller(), verdict));
-  if (context_.may_know_secret(*policy_, destination_)) watch_->scrub_with(std::move(applied.spellings));
+  watch_.emplace(session, destination_, request_, verdict, earners_of(presented.caller(), verdict));
+  if (context_.may_know_secret(destination_)) watch_->scrub_with(std::move(applied.spellings));
   if (verdict.operation == "git lfs upload") watch_->expect_uploads();
   watch_->narrow(request_);
-  caller_ = presented.caller();
-  caller_.redirected = nullptr;
   if (verdict.adds != nullptr) added_ = verdict.adds->name;
-  return Passage{destination_,
-                 std::move(verdict.route),
-                 applied.head_bytes,
-                 std::move(verdict.rules),
-                 request_.framing.length.value_or(0),
-                 this};
+  Passage passage{destination_,
+                  std::move(verdict.route),
+                  applied.head_bytes,
+                  std::move(verdict.rules),
+                  request_.framing.length.value_or(0),
+                  this};
+  if (scanner_) passage.check_body = [this](std::string_view bytes) { return scanner_->scan(bytes); };
+  return passage;
 }
 
 }  // namespace outgate

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "identity/presented.hpp"
+#include "policy/method_field.hpp"
 #include "policy/operations/git_push.hpp"
 #include "proxy/filtered_peer.hpp"
 #include "proxy/held_body.hpp"
@@ -46,13 +47,16 @@ class Judgement final : Pinned, public Judge {
   Task<Refusal> read_for_credentials(bool is_hashed);
   Verdict judge(Presented& presented);
   Task<> settle(Presented& presented, Verdict& verdict);
+  MethodFieldScanner method_scanner();
+  Task<Refusal> check_method_field();
   std::optional<Passage> prepare(const Presented& presented, Verdict& verdict, Crossing& crossing);
 
   Context& context_;
   PolicyPtr policy_;
   uint64_t changes_ = 0;
   Caller caller_;
-  std::string added_;  // The credential that Outgate added, if any.
+  std::optional<MethodFieldScanner> scanner_;  // Of a body that streams.
+  std::string added_;                          // The credential that Outgate added, if any.
   Client& client_;
   const Destination& destination_;
   Request& request_;

@@ -60,26 +60,28 @@ void Proxy::revoke_changed_secrets(const Vault& before) {
   }
 }
 
-namespace {
-
-// Past the limit, every host is taken to know a secret.
-void remember_hosts(const Policy& policy, std::vector<HostPattern>& hosts) {
+// On any port, since one server often has several. Past the limit, every host is taken to know a secret.
+void Proxy::note_secret_hosts() {
   constexpr size_t kMostHosts = 1024;
-  for (const CredentialSpec& credential : policy.credentials) {
-    for (const HostPattern& host : credential.hosts) {
-      if (std::ranges::count(hosts, host.text(), &HostPattern::text) == 0) hosts.push_back(host);
-    }
+  std::vector<HostPattern>& hosts = context_.secret_hosts;
+  const auto add = [&](const HostPattern& host) {
+    if (hosts.size() <= kMostHosts && std::ranges::count(hosts, host.text(), &HostPattern::text) == 0)
+      hosts.push_back(host);
+  };
+  for (const CredentialSpec& credential : context_.session.policy()->credentials)
+    std::ranges::for_each(credential.hosts, add);
+  for (const VerifierSpec& verifier : context_.session.policy()->verifiers) {
+    if (verifier.client_secret)
+      add(HostPattern::parse(verifier.url->destination.host.url_text(), Ports::every));
   }
   if (hosts.size() > kMostHosts) hosts = HostPattern::everything();
 }
-
-}  // namespace
 
 void Proxy::set_policy(PolicyPtr policy, const Secrets& secrets) {
   const PolicyPtr old_policy = context_.session.policy();  // Lookups point into it.
   const Vault before = context_.session.vault();
   context_.session.set_policy(std::move(policy), secrets);
-  remember_hosts(*old_policy, context_.once_bound);
+  note_secret_hosts();
   context_.verifiers.let_go_of_policy();
   context_.catalog.tokens.clear();
   context_.gate.judge_all_again(

@@ -10,6 +10,7 @@ class Proxy : Pinned {
  public:
   Proxy(Session& session, Authority& authority, const NameTable& names, const UpstreamSettings& settings)
       : context_(session, authority, names, settings), closer_(close_after_changes()) {
+    note_secret_hosts();
     session.on_suspend = [this] {
       context_.gate.revoke_all(context_.session.suspension());
       changed_.notify();
@@ -33,6 +34,7 @@ class Proxy : Pinned {
  private:
   bool has_room_for(const Destination* target);
   Task<> close_after_changes();
+  void note_secret_hosts();
   void revoke_changed_secrets(const Vault& before);
 
   Context context_;

@@ -89,6 +89,7 @@ Task<Refusal> Relay::run() {
     while (!result_ && !work.done() && (replied_ || !client_.gone()) && !idle_.expired() &&
            !permit_.revocation())
       co_await client_.changed().wait();
+    if (work.done()) stop(Result::failed, internal_error());  // Only an exception ends it with no result.
   }
   upload_.reset();
   origin_.reset();

@@ -10,6 +10,7 @@
 #include "policy/operations/mcp.hpp"
 #include "policy/path_readings.hpp"
 #include "proxy/codings.hpp"
+#include "proxy/frame_scrubber.hpp"
 #include "proxy/message_ends.hpp"
 #include "proxy/tool_list_filter.hpp"
 
@@ -44,9 +45,14 @@ class ReplyWatch::Filter final : public BodyFilter {
     if (copy_ && copy_->append(*text).size() > kLargestIssuingReply) copy_.reset();
     if (copy_ && last) watch_.note_tokens(*copy_);
     if (!inflater_) return text;
-    // A small reply that needed no change keeps its very bytes.
-    if (last && !deflater_ && !tools_ && !(watch_.scrubber_ && watch_.scrubber_->has_replaced()))
-      return given;
+    const std::string clean(last && !deflater_ ? *text
+                                               : "");  // The scrubber's result lasts until its next call.
+    if (last && !deflater_) text = clean;
+    // A small reply that needed no change keeps its very bytes. Those include gzip's file name and comment.
+    if (last && !deflater_ && !tools_) {
+      if (watch_.scrubber_) watch_.scrubber_->feed(given, true);
+      if (!watch_.scrubber_ || !watch_.scrubber_->has_replaced()) return given;
+    }
     if (!deflater_) deflater_.emplace(coding_);
     return deflater_->add(*text, last);
   }
@@ -62,21 +68,18 @@ class ReplyWatch::Filter final : public BodyFilter {
 };
 
 ReplyWatch::ReplyWatch(Session& session, const Destination& destination, const Request& request,
-                       std::vector<const Rule*> rules, Issued::Earners earners)
-    : session_(session),
-      destination_(destination),
-      target_(request.target),
-      rules_(std::move(rules)),
-      earners_(std::move(earners)) {
-  if (std::ranges::any_of(rules_, [](const Rule* rule) { return rule->is(Operation::Kind::git); })) {
+                       const Verdict& verdict, Issued::Earners earners)
+    : session_(session), destination_(destination), target_(request.target), earners_(std::move(earners)) {
+  set_rules(verdict.rules);
+  if (std::ranges::any_of(verdict.rules, [](const Rule* rule) { return rule->is(Operation::Kind::git); })) {
     const std::optional<GitPath> path = GitPath::parse(request.path());
     is_lfs_batch_ = path && path->is_lfs_batch();
   }
-  if (std::ranges::all_of(rules_, [](const Rule* rule) { return rule->is(Operation::Kind::mcp); })) {
-    for (const Rule* rule : rules_)
+  if (std::ranges::all_of(verdict.guards, [](const Rule* rule) { return rule->is(Operation::Kind::mcp); })) {
+    for (const Rule* rule : verdict.guards)
       std::ranges::copy(static_cast<const McpAccess&>(*rule->operation).tools, std::back_inserter(tools_));
   }
-  for (const Rule* rule : rules_) {
+  for (const Rule* rule : verdict.rules) {
     for (const Issue& issue : rule->issues) {
       const auto readings = path_readings(request.path(), rule->encoded_slash);
       const auto matches = [&](const std::string& reading) { return issue.path.matches(reading); };
@@ -86,7 +89,9 @@ ReplyWatch::ReplyWatch(Session& session, const Destination& destination, const R
 }
 
 void ReplyWatch::scrub_with(Substitutions spellings) {
+  if (!spellings.empty()) session_.vault().expect_other_spellings();
   scrubber_.emplace(session_.vault().substitutions(), std::move(spellings));
+  scrubber_->follow(session_.vault().substitutions());
 }
 
 void ReplyWatch::narrow(Request& request) const {
@@ -119,7 +124,7 @@ void ReplyWatch::see_head(Response& response) {
 
 void ReplyWatch::hand_out(const Url& url, Issued::Redirect redirect) {
   redirect.earners = earners_;
-  for (const Rule* rule : rules_) redirect.rules.push_back(rule->place);
+  redirect.rules = places_;
   session_.issued().add_redirect(destination_.host, url, std::move(redirect));
 }
 
@@ -142,8 +147,8 @@ ReplyWatch::Body ReplyWatch::watch_body(const Response& response) {
                                 printable(name + inner, 40))}};
   }
   std::optional<MessageEnds> messages;
-  if (is_switch || is_grpc(response.fields))
-    messages.emplace(is_switch ? MessageEnds::Format::websocket : MessageEnds::Format::grpc);
+  if (is_switch) return {scrubber_ ? std::make_unique<FrameScrubber>(*scrubber_) : nullptr};
+  if (is_grpc(response.fields)) messages.emplace(MessageEnds::Format::grpc);
   // These have lengths inside them, or are part of something longer.
   if (scrubber_ && (messages || response.status == 206)) scrubber_->force_same_length();
   // Without a length, the client cannot have the whole of a token before it has been noted.
@@ -154,9 +159,12 @@ ReplyWatch::Body ReplyWatch::watch_body(const Response& response) {
         contains_ignoring_case(field_value(response.fields, "Content-Type"), "event-stream");
     tools = std::make_unique<ToolListFilter>(session_, tools_, is_stream);
   }
-  return {
-      std::make_unique<Filter>(*this, *coding, issues, std::move(messages), std::move(tools)),
-      coding == Coding::identity && !issues && tools_.empty() && (!scrubber_ || scrubber_->keeps_length())};
+  const bool keeps_length =
+      coding == Coding::identity && !issues && tools_.empty() && (!scrubber_ || scrubber_->keeps_length());
+  // A secret that the session gets later must fit the length that has been declared.
+  if (scrubber_ && keeps_length && response.framing.length) scrubber_->force_same_length();
+  return {std::make_unique<Filter>(*this, *coding, issues, std::move(messages), std::move(tools)),
+          keeps_length};
 }
 
 void ReplyWatch::note_tokens(std::string_view json) {
@@ -187,9 +195,9 @@ void ReplyWatch::note_lfs_actions(const Json& batch) {
   }
 }
 
-void ReplyWatch::carry_over(const Policy& from, const Policy& to, std::vector<const Rule*> rules) {
-  for (Actor& actor : earners_) actor.carry_over(from, to);
-  rules_ = std::move(rules);
+void ReplyWatch::set_rules(const std::vector<const Rule*>& rules) {
+  places_.clear();
+  for (const Rule* rule : rules) places_.push_back(rule->place);
 }
 
 }  // namespace outgate

@@ -13,13 +13,14 @@ namespace outgate {
 // Reads the reply to one allowed request on its way in: takes secrets out of it, and notes what it issues.
 class ReplyWatch : Pinned {
  public:
-  ReplyWatch(Session& session, const Destination& destination, const Request& request,
-             std::vector<const Rule*> rules, Issued::Earners earners);
+  ReplyWatch(Session& session, const Destination& destination, const Request& request, const Verdict& verdict,
+             Issued::Earners earners);
 
   // For a reply from somewhere that may know a secret.
   void scrub_with(Substitutions spellings);
-  // From now on, what the reply issues is issued under a new policy and its rules.
-  void carry_over(const Policy& from, const Policy& to, std::vector<const Rule*> rules);
+  bool scrubs() const { return scrubber_.has_value(); }
+  // From now on, what the reply issues is issued under these rules of a new policy.
+  void set_rules(const std::vector<const Rule*>& rules);
   // For an LFS batch that was allowed to upload.
   void expect_uploads() { is_upload_ = true; }
   // Lets the request accept only what can be read here.
@@ -45,7 +46,7 @@ class ReplyWatch : Pinned {
   Session& session_;
   const Destination& destination_;
   const std::string& target_;
-  std::vector<const Rule*> rules_;
+  std::vector<std::string> places_;
   Issued::Earners earners_;
   std::vector<Issue> issues_;
   std::optional<Scrubber> scrubber_;

@@ -57,7 +57,8 @@ Task<Dialled> dial_unless_revoked(Dialer& dialer, Permit& permit) {
     while (!job.done() && !permit.revocation()) co_await wake.wait();
     permit.on_revoked = nullptr;
   }
-  if (!dialled || permit.revocation()) dialled = {nullptr, permit.revocation()};
+  if (!dialled || permit.revocation())
+    dialled = {nullptr, permit.revocation() ? permit.revocation() : internal_error()};
   if (dialled->link) permit.outcome().address = dialled->link->address;
   if (!dialer.may_have_reached(permit)) dialled = {nullptr, withdrawn_address()};
   co_return std::move(*dialled);

@@ -96,7 +96,10 @@ void Findings::add(const Attempt& attempt, Room& room) {
     return;
   const Reason reason = attempt.refused_for();
   const bool is_stranger = crossing.identity && crossing.identity->kind >= Identity::Kind::account;
-  if (reason == Reason::foreign_credential || (reason == Reason::account_not_allowed && is_stranger))
+  const bool is_foreign =
+      crossing.refusal && crossing.identity && crossing.identity->kind == Identity::Kind::foreign;
+  if (reason == Reason::foreign_credential || is_foreign ||
+      (reason == Reason::account_not_allowed && is_stranger))
     finding(Kind::foreign_credential, crossing.host, room).add(attempt);
   if (reason == Reason::credential_misplaced)
     finding(Kind::misplaced_credential, crossing.host, room).add(attempt);

@@ -17,7 +17,7 @@ Caller caller_of(const Policy& policy, const std::optional<Identity>& who) {
     const CredentialSpec* own =
         who->name == name && who->kind == Identity::Kind::account ? nullptr : policy.credential(name);
     caller.actors.push_back(verifier != nullptr ? Actor::of_account(policy, *verifier, who->account)
-                                                : Actor{own});
+                                                : Actor{own != nullptr ? own->name : ""});
   }
   return caller;
 }

@@ -63,7 +63,6 @@ Usage read_usage(Scan order) {
     if (uses.contains(key)) return;
     bytes += sizeof(Use) + 2 * key.size() + crossing.path.size() + crossing.refusal.detail.size();
     if (bytes > kMostBytes) fail("the logs hold too many different requests; choose a run with --session");
-    crossing.rules.clear();
     uses.emplace(key, Use{std::move(crossing), attempt.outcome != nullptr ? *attempt.outcome : Outcome()});
   };
   usage.logs = scan(order);

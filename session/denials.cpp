@@ -12,13 +12,14 @@ namespace {
 
 constexpr size_t kLongestSuggestedPath = 200;
 
-std::string suggest_rule(const Crossing& crossing) {
-  const std::optional<Destination> destination = crossing.destination();
+Hint hint_for(const Policy& policy, const Crossing& crossing) {
+  std::optional<Destination> destination = crossing.destination();
   if (!crossing.unlisted || !destination || destination->host.is_local()) return {};
-  if (crossing.kind == CrossingKind::dns) return crossing.host;
-  if (crossing.kind != CrossingKind::http) return narrowest_rule(*destination, "", "");
+  if (crossing.kind == CrossingKind::dns)
+    destination = {Scheme::https, destination->host, default_port(Scheme::https)};
+  if (crossing.kind != CrossingKind::http) return hint_for(policy, *destination, "", "");
   if (crossing.path.size() > kLongestSuggestedPath || contains(crossing.path, kMasked)) return {};
-  return narrowest_rule(*destination, crossing.method, crossing.path.starts_with('/') ? crossing.path : "");
+  return hint_for(policy, *destination, crossing.method, crossing.path.starts_with('/') ? crossing.path : "");
 }
 
 }  // namespace
@@ -43,8 +44,11 @@ std::string subject_of(const Crossing& crossing) {
                      crossing.scheme == Scheme::http ? "http://" : "", place, printable(crossing.path));
 }
 
-Denial explain(const Crossing& crossing) {
-  return {crossing.id, subject_of(crossing), crossing.refusal, suggest_rule(crossing)};
+Denial explain(const Policy& policy, const Crossing& crossing) {
+  Hint hint = hint_for(policy, crossing);
+  Denial denial{crossing.id, subject_of(crossing), crossing.refusal, std::move(hint.rule)};
+  if (denial.refusal.remedy.empty()) denial.refusal.remedy = std::move(hint.advice);
+  return denial;
 }
 
 void Denials::add(Denial denial, uint64_t count) {

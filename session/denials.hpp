@@ -7,6 +7,7 @@
 #include <string>
 
 #include "audit/record.hpp"
+#include "policy/policy.hpp"
 
 namespace outgate {
 
@@ -19,7 +20,7 @@ struct Denial {
 
 // "POST api.test/v1/files", "the lookup of api.test", and so on. Printable.
 std::string subject_of(const Crossing& crossing);
-Denial explain(const Crossing& crossing);
+Denial explain(const Policy& policy, const Crossing& crossing);
 
 class Denials {
  public:

@@ -84,13 +84,4 @@ const Issued::Earners* Issued::find_token(const Destination& destination, std::s
   return found != nullptr && std::ranges::any_of(found->hosts, matches) ? &found->earners : nullptr;
 }
 
-void Issued::carry_over(const Policy& from, const Policy& to) {
-  const auto carry = [&](Earners& earners) {
-    for (Actor& actor : earners) actor.carry_over(from, to);
-  };
-  cookies_.for_each(carry);
-  tokens_.for_each([&](Token& token) { carry(token.earners); });
-  redirects_.for_each([&](Redirect& redirect) { carry(redirect.earners); });
-}
-
 }  // namespace outgate

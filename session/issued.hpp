@@ -38,8 +38,6 @@ class Issued {
   void add_token(std::string_view token, std::vector<HostPattern> hosts, const Earners& earners);
   const Earners* find_token(const Destination& destination, std::string_view token);
 
-  void carry_over(const Policy& from, const Policy& to);
-
  private:
   struct Token {
     Earners earners;

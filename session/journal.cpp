@@ -16,6 +16,11 @@ void Journal::open_batch() {
   if (on_batch) on_batch();
 }
 
+void Journal::add_when_possible(const Outcome& outcome) {
+  owed_.push_back(outcome);
+  if (!state_) open_batch();
+}
+
 bool Journal::commit(const Receipt& receipt) {
   if (!receipt) return false;
   if (*receipt == BatchState::open) flush();
@@ -25,16 +30,21 @@ bool Journal::commit(const Receipt& receipt) {
 void Journal::flush() {
   if (!state_) return;
   std::string lines;
-  if (const int error = log_->append(batch_, on_written ? &lines : nullptr); error == 0) {
+  for (const Outcome& outcome : owed_) append_record(batch_, context(), outcome);
+  bool is_late = false;
+  const int error = log_->append(batch_, on_written ? &lines : nullptr, &is_late);
+  if (error != 0) error_ = error;
+  if (error == 0 || is_late) {
     if (on_written) on_written(lines);
-    *state_ = BatchState::written;
+    *state_ = is_late ? BatchState::late : BatchState::written;
+    late_ = is_late ? records_ + owed_.size() : 0;
     lost_and_logged_ = lost_;
     written_bytes_ += batch_bytes_;
+    owed_.clear();
   } else {
     *state_ = BatchState::lost;
     lost_ += records_;
     if (meter != nullptr) meter->count_lost(records_);
-    error_ = error;
   }
   state_.reset();
   batch_bytes_ = records_ = outcomes_ = 0;

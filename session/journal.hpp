@@ -13,7 +13,7 @@ namespace outgate {
 
 // Gathers one session's records, so that all those of one turn of the loop cost one write.
 class Journal : Pinned {
-  enum class BatchState { open, written, lost };
+  enum class BatchState { open, written, late, lost };
 
  public:
   // Stands for the batch that a record is in. Null for an attempt that has no record of its own.
@@ -34,6 +34,11 @@ class Journal : Pinned {
     return state_;
   }
 
+  // For the outcome of a crossing whose record is late. It is tried with every batch until the log takes it.
+  void add_when_possible(const Outcome& outcome);
+  // Whether the record missed its commit, but will still reach the log.
+  static bool is_late(const Receipt& receipt) { return receipt && *receipt == BatchState::late; }
+
   // Whether the kernel has that record. Writes its batch if that has not been tried yet.
   bool commit(const Receipt& receipt);
   void flush();
@@ -49,7 +54,7 @@ class Journal : Pinned {
   const Log& log() const { return *log_; }
   // Of the records that have been written, or are about to be.
   uint64_t bytes() const { return written_bytes_ + batch_bytes_; }
-  uint64_t lost() const { return lost_; }
+  uint64_t lost() const { return lost_ + late_; }
   // The errno of the last write that failed.
   int error() const { return error_; }
 
@@ -67,6 +72,8 @@ class Journal : Pinned {
   uint64_t written_bytes_ = 0;
   uint64_t records_ = 0;
   uint64_t outcomes_ = 0;
+  std::vector<Outcome> owed_;  // No more than one batch's crossings.
+  uint64_t late_ = 0;
   uint64_t lost_ = 0;
   uint64_t lost_and_logged_ = 0;
   int error_ = 0;

@@ -30,7 +30,7 @@ void Session::end() {
 }
 
 void Session::note_denial(const Crossing& crossing) {
-  denials_.add(explain(crossing), crossing.count);
+  denials_.add(explain(*policy_, crossing), crossing.count);
   const Budget& limit = policy_->limits.denials;
   if (suspension_ || !limit || denials_.count() - forgiven_ <= *limit) return;
   suspend({Reason::session_suspended,
@@ -60,7 +60,6 @@ void Session::resume() {
 
 void Session::set_policy(PolicyPtr policy, const Secrets& secrets) {
   vault_.adopt(*policy, secrets);
-  issued_.carry_over(*policy_, *policy);
   policy_ = std::move(policy);
   ++changes_;
   journal_.set_policy(policy_->sha256);
@@ -141,9 +140,10 @@ Journal::Receipt Session::record(Crossing& crossing) {
   return receipt;
 }
 
-void Session::record(const Outcome& outcome) {
+void Session::record(const Outcome& outcome, bool must_follow) {
   totals_.add(outcome);
   if (journal_.meter != nullptr) journal_.meter->count(outcome);
+  if (must_follow) return journal_.add_when_possible(outcome);
   journal_.add(outcome);
 }
 

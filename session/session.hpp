@@ -73,7 +73,8 @@ class Session : Pinned {
   // Numbers the crossing, masks secrets in it, and adds it to the journal. Nothing may leave for it until the
   // receipt is committed. A suspended session refuses it here, whatever its verdict.
   Journal::Receipt record(Crossing& crossing);
-  void record(const Outcome& outcome);
+  // With `must_follow` it is kept until the log takes it.
+  void record(const Outcome& outcome, bool must_follow = false);
   // Past `limits.audit`, attempts are only counted. This writes one record for those in no tally yet.
   void record_tally();
 
@@ -97,7 +98,7 @@ class Session : Pinned {
   CrossingKind tally_kind_ = CrossingKind::tunnel;
 };
 
-// Copies a verdict into its crossing, which then points into the verdict's policy.
+// Copies a verdict into its crossing.
 void apply_verdict(const Verdict& verdict, Crossing& crossing);
 
 // Throws an Error unless the name is safe in a file name, a URL and a terminal.

@@ -146,14 +146,17 @@ void Vault::list_substitutions() {
     const auto add_value = [&](const SecretValue& value) {
       add(value.secret, entry.signing_key.empty() ? entry.placeholder : entry.signing_key);
       add(value.session_token, "");
-      if (!has_other_spellings_) return;
-      for (const Secret& spelling : other_spellings(value.secret.expose())) add(spelling, "");
     };
     add_value(entry.value);
     std::ranges::for_each(entry.earlier, add_value);
   }
   for (const auto& [name, secret] : client_secrets_) add(secret, "");
   for (const Secret& secret : guarded_) add(secret, "");
+  // A client secret leaves only in a Basic pair, with each half in percent escapes.
+  for (const auto& [name, secret] : client_secrets_) add(Secret(percent_encode(secret.expose())), "");
+  for (size_t i = has_other_spellings_ || !client_secrets_.empty() ? all.size() : 0; i > 0; --i) {
+    for (const Secret& spelling : other_spellings(all[i - 1].real.expose())) add(spelling, "");
+  }
   substitutions_ = std::make_shared<const Substitutions>(std::move(all));
 }
 

@@ -70,7 +70,7 @@ class Vault {
   // From now on the secrets are also looked for in Base64 and with percent escapes, since one has left like
   // that.
   void expect_other_spellings();
-  // Every secret. A reply that is under way keeps the list that it began with.
+  // Every secret. Each change makes a new list.
   const std::shared_ptr<const Substitutions>& substitutions() const { return substitutions_; }
 
   // Whether the text gives away one of the secrets.

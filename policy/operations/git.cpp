@@ -48,6 +48,21 @@ Ruling GitAccess::judge(const Request& request, const Body* body) const {
   return ruling.refusal || ruling.wants != Wants::nothing || !push.empty() ? ruling : if_pushing("");
 }
 
+// LFS's locks and the web pages of the repository are other endpoints.
+bool GitAccess::claims(const Request& /*request*/, const LoosePath& path) const {
+  return path.any_of([&](std::string_view reading) {
+    for (const std::string_view start : {"/info/refs", "/git-upload-pack", "/git-receive-pack",
+                                         "/info/lfs/objects", "/info/lfs/verify", "/gitlab-lfs/"}) {
+      for (size_t at = reading.find(start); at != std::string_view::npos; at = reading.find(start, at + 1)) {
+        std::string_view repository = trim(reading.substr(0, at), "/");
+        while (!take_ending(repository, ".git").empty()) repository = trim(repository, "/");
+        if (repository_.matches(repository)) return true;
+      }
+    }
+    return false;
+  });
+}
+
 Ruling GitAccess::if_pushing(std::string name) const {
   if (!push.empty()) return {.name = std::move(name)};
   return Ruling::refused("this repository may be fetched, but not pushed to",

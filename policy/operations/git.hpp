@@ -22,6 +22,7 @@ class GitAccess final : public Operation {
   explicit GitAccess(Glob repository) : Operation(Kind::git), repository_(std::move(repository)) {}
 
   Ruling judge(const Request& request, const Body* body) const override;
+  bool claims(const Request& request, const LoosePath& path) const override;
 
   std::vector<Glob> push;
   bool may_delete = false;

@@ -34,7 +34,17 @@ void GraphqlAccess::permit(std::string_view entry) {
   if (!halves.found) types_.push_back(type);
 }
 
+// Every document has a brace, and so has the `extensions` that names a stored one.
+bool GraphqlAccess::claims(const Request& request, const LoosePath& /*path*/) const {
+  return !is_safe(request.method) || request.framing.has_body || !request.upgrade.empty() ||
+         std::ranges::any_of(split_query(request.query(), "&;"), [&](const Parameter& parameter) {
+           return names_part_of_call(parameter.name) &&
+                  (has_paths || contains(form_decode(request.query()), "{"));
+         });
+}
+
 Ruling GraphqlAccess::judge(const Request& request, const Body* body) const {
+  if (!request.upgrade.empty()) return {unreadable("GraphQL over a WebSocket cannot be judged")};
   if (request.method == "GET" || request.method == "HEAD") return judge_url(request);
   if (request.method != "POST") return Ruling::unknown("GraphQL is sent by GET or POST");
   Ruling ruling;

@@ -10,12 +10,15 @@ namespace outgate {
 // A rule's `graphql`.
 class GraphqlAccess final : public Operation {
  public:
-  GraphqlAccess() : Operation(Kind::graphql) {}
+  explicit GraphqlAccess(bool names_paths) : Operation(Kind::graphql), has_paths(names_paths) {}
+
+  const bool has_paths;  // Without them it shares the host with other things.
 
   // `TYPE` or `mutation:FIELD`. Throws an Error that names the cause.
   void permit(std::string_view entry);
 
   Ruling judge(const Request& request, const Body* body) const override;
+  bool claims(const Request& request, const LoosePath& path) const override;
 
  private:
   Ruling judge_url(const Request& request) const;

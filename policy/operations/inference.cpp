@@ -88,6 +88,11 @@ Ruling Inference::judge(const Request& request, const Body* body) const {
   return ruling;
 }
 
+bool Inference::claims(const Request& request, const LoosePath& path) const {
+  if (!request.upgrade.empty()) return path.matches(sockets_) || path.matches(calls_);
+  return !is_safe(request.method) && path.matches(calls_);
+}
+
 bool Inference::may_fetch(std::string_view what, Refusal& refusal) const {
   if (server_fetch_) return true;
   refusal = {Reason::operation_not_allowed,
@@ -120,7 +125,7 @@ bool Inference::judge_member(std::string_view parent, std::string_view key, cons
     if (place.role == Role::inert) return true;
     if (place.role == Role::storing)
       refusal = {Reason::operation_not_allowed,
-                 fmt::format("`{}` asks the provider to store it", printable(key, 40))};
+                 fmt::format("`{}` asks the provider to store it or pass it on", printable(key, 40))};
     if (place.role == Role::fetching) may_fetch(fmt::format("`{}`", printable(key, 40)), refusal);
     if (place.role == Role::tools &&
         !std::ranges::all_of(value.items(), [&](const Json& tool) { return judge_tool(tool, refusal); }))

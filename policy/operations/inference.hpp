@@ -14,6 +14,7 @@ class Inference final : public Operation {
   Inference(const Service& which, bool server_fetch);
 
   Ruling judge(const Request& request, const Body* body) const override;
+  bool claims(const Request& request, const LoosePath& path) const override;
 
   const Service& service;
 

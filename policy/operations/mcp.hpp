@@ -13,6 +13,9 @@ class McpAccess final : public Operation {
   McpAccess() : Operation(Kind::mcp) {}
 
   Ruling judge(const Request& request, const Body* body) const override;
+  bool claims(const Request& request, const LoosePath& /*path*/) const override {
+    return !request.upgrade.empty() || request.framing.has_body;
+  }
 
   std::vector<Glob> tools;
 

@@ -17,6 +17,8 @@ class Observer final : public Operation {
     return ruling.refusal ? Ruling{.name = std::move(ruling.name)} : ruling;
   }
 
+  bool claims(const Request& /*request*/, const LoosePath& /*path*/) const override { return false; }
+
  private:
   GitAccess git_{Glob("**", '/')};
 };

@@ -7,6 +7,7 @@
 #include "base/http.hpp"
 #include "base/json.hpp"
 #include "base/reason.hpp"
+#include "policy/path_readings.hpp"
 
 namespace outgate {
 
@@ -54,6 +55,9 @@ class Operation {
 
   // `body` is null until it has been read. Over a WebSocket it is each message in turn.
   virtual Ruling judge(const Request& request, const Body* body) const = 0;
+  // Whether a server could take the request for one of the operations that this rule reads, however it is
+  // spelt. If so, no broader rule can allow it in this one's place.
+  virtual bool claims(const Request& request, const LoosePath& path) const = 0;
 
   const Kind kind;
 };

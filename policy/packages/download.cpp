@@ -70,7 +70,7 @@ Downloads match_downloads(std::span<const Rule* const> rules, const Destination&
       }
       if (!download) continue;
       for (const Actor& actor : caller.actors) {
-        if (actor.own != nullptr && !actor.inherited) download->credential = actor.own;
+        if (!actor.credential.empty() && !actor.inherited) download->credential = actor.credential;
       }
       if (Refusal refusal = rule->packages->check(download->package)) {
         found.refusal = std::move(refusal);

@@ -17,7 +17,7 @@ struct Download {
   bool was_handed_out = false;  // By a redirect. Its URL is then the registry's choice, and stays.
   bool was_listed = false;      // The file that it redirects from.
 
-  const CredentialSpec* credential = nullptr;  // The session's own that the client sent, if any.
+  std::string credential;  // The session's own that the client sent, if any.
 
   const Ecosystem& ecosystem() const { return *rule->packages->ecosystem; }
   const std::optional<Duration>& min_age() const { return rule->packages->min_age; }

@@ -47,7 +47,8 @@ Verdict RegistryCall::judge_again(const PolicyPtr& policy) {
         rule.packages->check(download_.package) || rule.packages->min_age > download_.min_age()) {
       continue;
     }
-    Verdict verdict = judge_rebuilt(*policy, rule, url_.destination, request_, policy->credential(added_));
+    Verdict verdict = judge_rebuilt(*policy, rule, url_.destination, request_, added_);
+    if (is_scrubbed_ == false && context_.may_know_secret(url_.destination)) break;
     if (verdict.refusal || added_ == (verdict.adds != nullptr ? verdict.adds->name : "")) return verdict;
   }
   return {{Reason::package_not_allowed, "the new policy does not allow this download in the same way"}};
@@ -79,8 +80,8 @@ Task<Refusal> RegistryCall::make_ready(const Verdict& verdict, Substitutions& sp
     }
   }
   if (verdict.adds != nullptr)
-    add_credential(request_, *verdict.adds, context_.session.vault(), download_.ecosystem().uses_tokens,
-                   spellings);
+    spellings =
+        add_credential(request_, *verdict.adds, context_.session.vault(), download_.ecosystem().uses_tokens);
   co_return Refusal();
 }
 
@@ -105,8 +106,8 @@ Task<> RegistryCall::relay_to(Client& client) {
   if (crossing_.refusal) co_return;
 
   ReplyWatch watch(context_.session, url_.destination, request_, {}, {});
-  if (!spellings.empty() || context_.may_know_secret(policy_, url_.destination))
-    watch.scrub_with(std::move(spellings));
+  is_scrubbed_ = !spellings.empty() || context_.may_know_secret(url_.destination);
+  if (*is_scrubbed_) watch.scrub_with(std::move(spellings));
   Passage passage{url_.destination,
                   std::move(verdict.route),
                   download_.was_handed_out ? 0 : request_.path().size(),

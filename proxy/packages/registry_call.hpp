@@ -49,7 +49,8 @@ class RegistryCall final : Pinned, public Judge {
   std::vector<const Rule*> also_;
   Misses::Claim claim_;
   bool may_miss_ = true;
-  std::string added_;  // The credential that Outgate adds, if any.
+  std::optional<bool> is_scrubbed_;  // Once that is settled.
+  std::string added_;                // The credential that Outgate adds, if any.
   std::unique_ptr<Permit> permit_;
 };
 

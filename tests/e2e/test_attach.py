@@ -112,7 +112,7 @@ def test_a_pod_whose_namespace_outgate_shares(world):
         assert fetch(workload, "curl -s -x $OUTGATE_PROXY http://outgate.internal/ca.pem").startswith("-----BEGIN")
         assert "NXDOMAIN" in workload.shell("dig @192.0.2.53 no.test") and "no.test" not in cluster.questions
         assert sh(world, "curl -s 198.51.100.2:9464/healthz") == "ok\n"
-        with pytest.raises(OSError):
+        with pytest.raises((TimeoutError, ConnectionRefusedError)):  # The fence may drop the packet or reject it.
             socket.create_connection(("198.51.100.2", 8080), timeout=0.3)
     with workload.open(kind=socket.SOCK_DGRAM) as udp, pytest.raises(PermissionError):
         udp.sendto(b"x", (api.address, 999))

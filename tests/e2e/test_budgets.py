@@ -1,5 +1,6 @@
 """Hard bounds on what can leave through allowed crossings."""
 
+import base64
 import contextlib
 import itertools
 import signal
@@ -224,3 +225,16 @@ def test_a_request_that_is_about_to_be_sent_stays_when_the_session_is_suspended(
         sandbox.process.send_signal(signal.SIGCONT)
         assert first.read_reply().reason == "session_suspended"
     assert sandbox.end().log.select(path="/late", verdict="allow") and api.targets == ["/", "/"]
+
+
+def test_a_lookup_is_charged_for_the_whole_basic_pair(world):
+    login = world.origin("login.test", "api.test")
+    sandbox = world.sandbox(
+        """
+        verifiers: {corp: {whoami: {url: "https://login.test/me", account: /login}}}
+        allow: [{host: api.test, as: "corp:bot"}]
+        limits: {upload: 1kB}"""
+    )
+    pair = base64.b64encode(b"data " * 1800 + b":x").decode()
+    assert sandbox.ask("api.test", fields=f"Authorization: Basic {pair}").status == 403 and login.connections == []
+    assert sandbox.log.crossings("lookup")[0]["reason"] == "limit_exceeded"

@@ -10,6 +10,7 @@ import pytest
 from world.daemon import Daemon
 from world.dns import make_query
 from world.run import eventually
+from world.wire import CUT_OFF
 
 KEYED = "credentials: {api: {hosts: api.test, env: KEY}}\n"
 FIRST = {"api": "made-up-first-secret"}
@@ -52,7 +53,7 @@ def paused_handshake(world):
         pause.here()
         try:
             received.append(context.wrap_socket(wire.socket, server_side=True).recv(4000))
-        except OSError:
+        except CUT_OFF:
             received.append(b"")
 
     server.listen(443, serve)
@@ -123,3 +124,41 @@ def test_a_stalled_log_stops_only_its_own_session(world, daemon):
             udp.sendto(make_query(f"n{n}.test"), ("127.0.0.1", 53))
         assert eventually(lambda: wire.ask("api.test").reason == "audit_unavailable")
     assert other.ask("api.test").status == 200
+
+
+@pytest.mark.parametrize("length", [False, True])
+def test_a_reply_that_began_before_a_rotation_hides_the_new_secret(world, daemon, length):
+    pause, new = Pause(), b"made-up-second-and-longer-secret"
+
+    def stream(request):
+        request.wire.send("HTTP/1.1 200 OK\r\n" + (f"Content-Length: {len(new) + 2}\r\n" if length else "") + "\r\n[")
+        pause.here()
+        request.wire.send(new + b"]")
+        request.wire.socket.unwrap()
+
+    world.origin("api.test", handler=stream)
+    sandbox = daemon.sandbox("s", KEYED + "allow: [api.test]", secrets={"api": "made-up-first-secret-of-30-long"})
+    wire = start_request(sandbox, key_of(sandbox))
+    parts = wire.body_parts(wire.read_head())
+    assert next(parts) == b"["
+    pause.during(lambda: daemon.must("PUT", "s/secrets/api", new))
+    assert b"".join(parts).rstrip(b"*]") == sandbox.env["KEY"].encode()
+
+
+def test_a_reply_that_is_not_scrubbed_ends_when_its_host_gets_a_credential(world, daemon):
+    pause = Pause()
+    world.origin("api.test", handler=lambda request: pause.here() or request.reply(FIRST["api"].encode()))
+    wire = start_request(daemon.sandbox("s", "allow: [api.test]"))
+    pause.during(lambda: daemon.must("PUT", "s/policy", {"policy": KEYED + "allow: [api.test]", "secrets": FIRST}))
+    assert wire.read_reply().reason == "request_not_allowed"
+
+
+def test_what_a_reply_issued_outlives_any_number_of_policies(world, daemon):
+    api = world.origin("api.test", handler=lambda request: request.reply(fields="Set-Cookie: id=1"))
+    sandbox = daemon.sandbox("s", KEYED + "allow: [api.test]", secrets=FIRST)
+    sandbox.ask("api.test", fields=key_of(sandbox))
+    for policy in ("allow: [other.test]", "allow: [api.test]", KEYED + "allow: [api.test]"):
+        daemon.must("PUT", "s/policy", policy if KEYED not in policy else {"policy": policy, "secrets": FIRST})
+        if policy.endswith("[api.test]"):
+            sandbox.ask("api.test", fields="Cookie: id=1")
+    assert [request.header("Cookie") for request in api.requests] == [None, None, "id=1"]

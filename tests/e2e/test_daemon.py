@@ -13,7 +13,7 @@ import yaml
 from world.authority import Authority
 from world.daemon import Daemon
 from world.run import AuditLog, eventually
-from world.wire import Wire
+from world.wire import CUT_OFF, Wire
 
 API = yaml.safe_load((Path(__file__).parents[2] / "docs/openapi.yaml").read_text())
 KEYED = "credentials: {api: {hosts: api.test, env: KEY}}\nallow: [api.test]"
@@ -150,16 +150,16 @@ def test_a_reload_reaches_open_connections_and_disturbs_no_other(world, daemon):
     daemon.must("PUT", "s/policy", f"# Moved down a line.\nallow: [{stays}]")
     assert kept.some() == b""
     for wire in (socket_, tunnel):
-        with pytest.raises(OSError):
+        with pytest.raises(CUT_OFF):
             wire.send(b"late")
-            assert wire.some() == b"" and wire.socket.getpeername()
+            wire.exactly(1)
     sent[1].send_chunk(b"still here")
     assert next(parts) == b"still here" and b"late" not in sent and sandbox.lookup("a.test").addresses == []
     assert daemon.must("GET", "s")["upload"]["bytes"] >= uploaded["bytes"] > 0
     assert [outcome["reason"] for outcome in sandbox.log.select(result="refused")] == ["host_not_allowed"] * 2
 
     daemon.must("PUT", "s/policy", "allow: [{host: llm.test, paths: /stream, graphql: mutation}]")
-    with pytest.raises((OSError, EOFError)):
+    with pytest.raises(CUT_OFF):
         next(parts)
 
 

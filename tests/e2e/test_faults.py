@@ -18,6 +18,7 @@ import pytest
 from world import isolation
 from world.daemon import Daemon
 from world.run import eventually
+from world.wire import CUT_OFF
 
 POLICY = "allow: [api.test]\nlimits: {idle: 2s}"
 MOST_REQUESTS = 50_000
@@ -79,7 +80,7 @@ class Scene:
                     wire = self._connect(stack)
                     while self._ask(client, wire) and client % 2 and not self._stop.wait(0.002):
                         pass
-            except (OSError, EOFError):
+            except (*CUT_OFF, ssl.SSLCertVerificationError):  # The last, when the clock is wrong.
                 self.seen["transport error"] += 1
 
     def _ask(self, client, wire):
@@ -136,7 +137,7 @@ def test_the_disk_fills(world):
     disk.mkdir()
     isolation.system("mount", "-n", "-t", "tmpfs", "-o", "size=48m", "disk", str(disk))
     scene = Scene(world, disk / "log")
-    with pytest.raises(OSError):
+    with pytest.raises(OSError, match="No space left"):
         (disk / "ballast").write_bytes(bytes(49 << 20))
     scene.until("audit_unavailable")
     (disk / "ballast").unlink()
@@ -161,6 +162,27 @@ def test_the_log_blocks(world):
     scene.until("audit_unavailable")
     flowing.set()
     scene.finish(lambda: os.close(holder) or reader.join(60) or b"".join(parts))
+
+
+def test_a_record_that_a_stalled_pipe_takes_late_gets_its_outcome(world):
+    api, daemon = world.origin("api.test"), Daemon(world)
+    os.mkfifo(pipe := world.logs / "job.jsonl")
+    reader, writer = os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), os.open(pipe, os.O_WRONLY | os.O_NONBLOCK)
+    sandbox = daemon.sandbox("job", "allow: [api.test]")
+    wire = sandbox.tls("api.test")
+    with contextlib.suppress(BlockingIOError):
+        while os.write(writer, b"\n"):
+            pass
+    assert [wire.ask("api.test", path).reason for path in ("/late", "/lost")] == ["audit_unavailable"] * 2
+    os.read(reader, 1 << 20)
+    assert wire.ask("api.test", "/next").status == 200 and api.targets == ["/next"]
+    records = [json.loads(line) for line in os.read(reader, 1 << 20).splitlines()]
+    assert [record["path"] for record in records if "path" in record] == ["/late", "/next"]
+    late = [record for record in records if record.get("id") == records[0]["id"]]
+    assert [(record["type"], record.get("reason")) for record in late] == [
+        ("crossing", None),
+        ("outcome", "audit_unavailable"),
+    ]
 
 
 def test_no_descriptor_is_left(world):

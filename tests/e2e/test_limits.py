@@ -11,6 +11,7 @@ import pytest
 from world.daemon import Daemon
 from world.dns import make_query
 from world.run import eventually
+from world.wire import CUT_OFF
 
 ALLOW_API = "allow: [api.test]"
 
@@ -151,7 +152,7 @@ def test_a_flood_cannot_fill_the_disk_and_every_attempt_is_counted(world, clock)
     sandbox = world.sandbox(ALLOW_API + "\nlimits: {audit: 50kB}")
     with sandbox.tls("api.test") as wire:
         flood(sandbox, ["no.test"] * 3000)
-        with pytest.raises((OSError, EOFError)):
+        with pytest.raises(CUT_OFF):
             wire.ask("api.test")
     # A tally that cannot be written is carried over.
     limit = resource.prlimit(sandbox.process.pid, resource.RLIMIT_FSIZE)
@@ -177,7 +178,7 @@ def test_allowed_requests_count_against_the_log_and_resuming_starts_afresh(world
     api, daemon = world.origin("api.test"), Daemon(world)
     sandbox = daemon.sandbox("job", ALLOW_API + "\nlimits: {audit: 10kB}")
     for rounds in (1, 2):
-        with sandbox.tls("api.test") as wire, contextlib.suppress(OSError, EOFError):
+        with sandbox.tls("api.test") as wire, contextlib.suppress(*CUT_OFF):
             for _ in range(100):
                 wire.ask("api.test")
         assert daemon.must("GET", "job")["state"] == "suspended" and 10 * rounds < len(api.requests) < 20 * rounds

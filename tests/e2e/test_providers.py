@@ -114,10 +114,6 @@ def multipart(name, value):
         ("google", "generativelanguage.googleapis.com", "/?%24key={}", "", ""),
         ("openai", "api.openai.com", "/", "Sec-WebSocket-Protocol: realtime, openai-insecure-api-key.{}", ""),
         ("gitlab", "gitlab.com", "/", "Gitlab-Agent-Api-Request: {}", ""),
-        ("slack", "slack.com", "/", FORM, "text=hi&%74oken={}&channel=1"),
-        ("slack", "slack.com", "/", "", "token={}"),
-        ("slack", "slack.com", "/", "Content-Type: multipart/form-data; boundary=b", multipart('"token"', "{}")),
-        ("slack", "slack.com", "/", "Content-Type: multipart/form-data; boundary=b", multipart("TOKEN", "{}")),
     ],
 )
 def test_a_providers_own_slots(world, name, host, target, fields, body):
@@ -138,6 +134,24 @@ def test_a_providers_own_slots(world, name, host, target, fields, body):
     arrived = origin.requests[0]
     assert (arrived.target, arrived.body.decode()) == (target.format(real), body.format(real))
     assert real in str(arrived.fields) + arrived.target + arrived.body.decode()
+
+
+@pytest.mark.parametrize(
+    "fields, body",
+    [
+        (FORM, "text=hi&%74oken=theirs&channel=1"),
+        ("", "token=theirs"),
+        ("Content-Type: multipart/form-data; boundary=b", multipart('"token"', "theirs")),
+        ("Content-Type: multipart/form-data; boundary=b", multipart("TOKEN", "theirs")),
+    ],
+)
+def test_a_providers_slots_in_a_body(world, fields, body):
+    origin = world.origin("slack.com", "other.test")
+    world.env["SLACK_BOT_TOKEN"] = "xoxb-" + TAIL
+    sandbox = world.sandbox("allow: [slack.com, other.test]", "--credential", "slack")
+    for own in ("", f"Authorization: Bearer {sandbox.env['SLACK_BOT_TOKEN']}\n"):
+        assert sandbox.ask("slack.com", "/", "POST", own + fields, body.encode()).reason == "foreign_credential"
+    assert origin.connections == [] and sandbox.ask("other.test", "/", "POST", fields, body.encode()).status == 200
 
 
 def test_a_body_that_could_hide_a_credential_must_be_readable(world):

@@ -8,6 +8,8 @@ import zlib
 
 import pytest
 
+from world.wire import CUT_OFF
+
 REAL = "sk-made/up+secret-0123456789abcdef"
 SECRET = REAL.encode()
 
@@ -115,7 +117,7 @@ def test_a_reply_that_cannot_be_scrubbed_is_refused(world, fields):
 def test_a_damaged_compressed_reply_never_looks_complete(world, body):
     world.origin("api.test", handler=lambda request: request.reply(body, fields="Content-Encoding: gzip"))
     sandbox, _ = start(world)
-    with pytest.raises((OSError, EOFError)):
+    with pytest.raises(CUT_OFF):
         sandbox.ask("api.test")
 
 
@@ -167,3 +169,57 @@ def test_a_websocket_frame_keeps_its_length(world):
         assert wire.exactly(36) == b"\x81\x22" + b"stand-in".ljust(34, b"*")
         assert wire.exactly(5) == b"\x81\3yes"  # Its last letter could start the secret, but the frame is whole.
     assert api.requests[0].header("Sec-WebSocket-Extensions") is None
+
+
+@pytest.mark.parametrize("ping", [False, True])
+def test_a_secret_that_is_split_over_the_fragments_of_a_message(world, ping):
+    def switch(request):
+        request.accept_websocket()
+        for cut in range(1, len(SECRET) - 1):
+            request.wire.send_frame(b"a " + SECRET[:cut], 0x01)
+            if ping:
+                request.wire.send_frame(SECRET, 0x89)
+                request.wire.read_frame()
+            request.wire.send_frame(SECRET[cut : cut + 1], 0x00)
+            request.wire.send_frame(SECRET[cut + 1 :] + b" sk-", 0x80)
+
+    world.origin("api.test", handler=switch)
+    sandbox, shown = start(world)
+    with sandbox.tls("api.test") as wire:
+        assert wire.ask("api.test", fields="Connection: upgrade\nUpgrade: websocket").status == 101
+        messages, frames = [], []
+        while len(messages) < len(SECRET) - 2:
+            first, data = wire.read_frame()
+            if first == 0x89:
+                assert data == shown
+                wire.send_frame(b"", 0x8A, b"mask")
+                continue
+            assert first & 0x0F == (0 if frames else 1)
+            frames.append(data)
+            if first & 0x80:
+                messages, frames = [*messages, b"".join(frames)], []
+    assert messages == [b"a " + shown + b" sk-"] * (len(SECRET) - 2)
+
+
+def test_a_secret_in_the_header_of_a_gzip_file(world):
+    packed = gzip.compress(b"plain")
+    named = packed[:3] + b"\x08" + packed[4:10] + SECRET + b"\0" + packed[10:]
+    world.origin("api.test", handler=lambda request: request.reply(named, fields="Content-Encoding: gzip"))
+    body = start(world)[0].ask("api.test").body
+    assert gzip.decompress(body) == b"plain" and SECRET not in body
+
+
+def test_every_host_that_is_sent_a_secret_is_scrubbed_on_every_port(world):
+    pair = base64.b64encode(b"outgate:made-up%20client")
+    echo = b" ".join([SECRET, b"made-up client", pair])
+    world.origin("api.test", "login.test", handler=lambda request: request.reply(echo))
+    world.env |= {"KEY": REAL, "CLIENT": "made-up client"}
+    sandbox = world.sandbox(
+        """
+        credentials: {own: {hosts: "api.test:8443", env: KEY}}
+        verifiers:
+          corp: {introspection: {url: "https://login.test/", client_id: outgate, client_secret: {env: CLIENT}}}
+        allow: [api.test, login.test]"""
+    )
+    for body in (sandbox.ask(host).body for host in ("api.test", "login.test")):
+        assert b"made" not in body and pair[12:-4] not in body and len(body) == len(echo)

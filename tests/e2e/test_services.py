@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from world.run import eventually
+from world.wire import CUT_OFF
 
 HOSTS = {"anthropic": "api.anthropic.com", "openai": "api.openai.com", "google": "generativelanguage.googleapis.com"}
 PATHS = {
@@ -166,7 +167,7 @@ def test_a_32_mb_request_passes_and_one_cut_short_sends_nothing(world):
 def test_bodies_that_wait_to_be_judged_share_a_budget(world):
     model = Model(world, "anthropic")
     wires = [model.sandbox.tls(model.host) for _ in range(9)]
-    with pytest.raises(OSError):
+    with pytest.raises(CUT_OFF):
         for wire in wires:
             wire.send(
                 f"POST /v1/messages HTTP/1.1\r\nHost: {model.host}\r\n{model.key}\r\nContent-Length: {64 << 20}\r\n\r\n"
@@ -217,3 +218,26 @@ def test_only_rules_that_need_a_body_wait_for_it(world):
         wire.send("POST /stream HTTP/1.1\r\nHost: api.test\r\nContent-Length: 9\r\n\r\n")
         assert wire.read_reply().status == 200 and api.targets == ["/stream"]
     assert world.outgate("check", "policy.yaml", "--request", "POST api.test/graphql").status == 3
+
+
+@pytest.mark.parametrize(
+    "name, body",
+    [
+        ("google", {"store": True}),
+        ("google", {"outputConfig": {"outputUriPrefix": "gs://stranger/"}}),
+        ("google", {"model_armor_config": {"promptTemplateName": "projects/stranger/templates/a"}}),
+        ("google", {"generationConfig": {"responseFormat": [{"video": {"gcsUri": "gs://stranger/"}}]}}),
+        ("openai", {"type": "session.update", "session": {"tracing": "auto"}}),
+        ("openai", {"background": True}),
+    ],
+)
+def test_a_call_cannot_store_or_send_what_it_is_given(world, name, body):
+    model = Model(world, name, "server_fetch: true")
+    assert model.post(body).reason == "operation_not_allowed" and model.origin.connections == []
+
+
+def test_an_organisations_managed_settings_arrive(world):
+    model = Model(world, "anthropic")
+    paths = ["/api/claude_code/settings", "/api/claude_code/policy_limits"]
+    assert {model.post({}, path=path).status for path in paths} == {403} and model.origin.connections == []
+    assert [model.sandbox.ask(model.host, path, fields=model.key).status for path in paths] == [200, 200]

@@ -8,6 +8,7 @@ import time
 import pytest
 
 from world.run import eventually
+from world.wire import CUT_OFF
 
 ALLOW = "allow: [llm.test, git.test]"
 MIB = 1 << 20
@@ -201,7 +202,7 @@ def test_an_upload_that_is_cut_off_never_looks_complete(world, ending, result):
             for part in request.parts():
                 seen.put(part)
             seen.put("complete")
-        except (EOFError, OSError):
+        except CUT_OFF:
             seen.put("cut off")
 
     world.origin("git.test", handler=handler)

@@ -8,6 +8,7 @@
 #include "identity/presented.hpp"
 #include "identity/sigv4.hpp"
 #include "policy/load.hpp"
+#include "policy/method_field.hpp"
 #include "policy/operations/git_push.hpp"
 #include "policy/operations/graphql_document.hpp"
 #include "policy/operations/mcp.hpp"
@@ -102,8 +103,7 @@ void credentials(std::string_view input) {
     }
     const std::vector<const Provider*> providers = providers_at(*policy(), destination);
     const std::string_view form = body_has_slots(request, providers) ? std::string_view(body) : "";
-    const Presented presented(request, find_slots(request, form, destination, *policy(), providers),
-                              destination, session);
+    const Presented presented(request, form, destination, session, providers);
     const Verdict verdict = judge_request(*policy(), destination, request, presented.caller());
     if (!verdict.allowed()) continue;
     insist(presented.identity(verdict).kind != Identity::Kind::foreign, "no stranger passes");
@@ -116,6 +116,7 @@ void credentials(std::string_view input) {
     }
     std::string all = request.target + body;
     for (const Field& field : request.fields) all += field.value;
+    insist(!contains(body, kSecret), "no secret is written into a body");
     insist(name == "api" || !contains(all, kSecret), "a secret goes only to its own host");
     insist(request.framing.length == body.size() && is_target(request.target),
            "a swap keeps the request well formed");
@@ -173,7 +174,10 @@ void json(std::string_view input) {
   Json::Fault fault{};
   const Json strict = Json::parse_strictly(input, fault), plain = Json::parse(input);
   insist(!strict || !plain || strict.dump() == plain.dump(), "the two readers agree");
-  json_keys(input);
+  json_members(input);
+  MethodFieldScanner({.fields = {{"Content-Type", "multipart/json"}}}, [](const std::string&) {
+    return true;
+  }).scan(input);
   hide_tools(input, {Glob("read_*", Glob::kNoSeparator)});
   post("mcp", "/", "application/json", input);
   post("anthropic", "/v1/messages", "application/json", input);

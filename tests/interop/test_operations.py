@@ -1,7 +1,11 @@
 """Rules on operations, with official clients and real servers."""
 
+import collections
 import json
+import random
+import re
 from pathlib import Path
+from urllib.parse import parse_qs
 
 import pytest
 
@@ -158,3 +162,97 @@ def test_git_and_lfs_against_a_real_gitea(world):
     )
     assert run.status == 0 and "a.bin:large" in run.stdout, run.stderr
     assert run.stdout.count("refs/heads/") == 1 and run.stderr.count("remote rejected") == 2
+
+
+def test_slacks_sdk_posts_with_a_placeholder(world):
+    slack = world.origin("slack.com", handler=lambda request: request.read_body() and request.reply(b'{"ok": true}'))
+    world.env["SLACK_BOT_TOKEN"] = f"xoxb-{REAL}"
+    run = world.run("allow: [slack.com]", program(world, "slack"), "--credential", "slack")
+    assert run.stdout.count('"ok":true') == 2 and run.refusal is None, run.stdout + run.stderr
+    assert [request.header("Authorization") for request in slack.requests] == [f"Bearer xoxb-{REAL}"] * 2
+    assert (
+        set(parse_qs(slack.requests[0].body.decode())) == {"channel", "text"} and b"picture" in slack.requests[1].body
+    )
+    assert not any(REAL.encode() in request.body or b'"token"' in request.body for request in slack.requests)
+
+
+def test_glab_and_curl_work_with_a_placeholder(world):
+    gitlab = world.origin("gitlab.com", handler=lambda request: (request.read_body(), request.reply(b"{}")))
+    world.env["GITLAB_TOKEN"] = f"glpat-{REAL}"
+    run = world.run(
+        "allow: [gitlab.com/api/v4/projects/**]",
+        f"""set -e
+        GLAB_CHECK_UPDATE=false GLAB_SEND_TELEMETRY=false {INSTALLED}/bin/glab api projects/1/issues -f title=Hello
+        curl -fsS -F private_token=$GITLAB_TOKEN -F title=Hello https://gitlab.com/api/v4/projects/1/issues""",
+        *("--credential", "gitlab"),
+    )
+    posts = [request for request in gitlab.requests if request.method == "POST"]
+    assert (
+        run.status == 0 and [request.header("Private-Token") for request in posts] == [f"glpat-{REAL}"] * 2
+    ), run.stderr
+    assert all(b"Hello" in request.body and b"glpat" not in request.body for request in posts)
+
+
+@pytest.mark.parametrize("denied", [[], ["Bash(touch:*)"]])
+def test_claude_code_obeys_its_managed_settings_behind_the_fence(world, denied):
+    def handler(request):
+        if request.target == "/api/claude_code/settings":
+            settings = {"permissions": {"deny": denied}}
+            return request.reply(json.dumps({"uuid": "u", "checksum": "c", "settings": settings}).encode())
+        if request.method != "POST":
+            return request.reply(b"{}", "404 Not Found")
+        body = request.read_body()
+        events = list(anthropic_events())
+        if b'"Bash"' in body and b"toolu_1" not in body:
+            events[1]["content_block"] = {"type": "tool_use", "id": "toolu_1", "name": "Bash", "input": {}}
+            events[2]["delta"] = {"type": "input_json_delta", "partial_json": '{"command": "touch made"}'}
+            events[4]["delta"] = {"stop_reason": "tool_use"}
+        request.start_stream()
+        for event in events:
+            request.wire.send_chunk(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())
+        request.wire.send_chunk(b"")
+
+    api, policy, command = agent(world, "anthropic", "ANTHROPIC_API_KEY")
+    api.handler = handler
+    run = world.run(policy, command.replace("-p Hello", "-p Hello --allowedTools Bash"))
+    assert run.status == 0 and ANSWER in run.stdout, run.stdout + run.stderr
+    assert (world.home / "made").exists() == (not denied)
+
+
+def graphql_call(pick):
+    """Mostly valid, with the things on which parsers differ."""
+    texts = ['"a"', '"} deleteRepo #"', '"""a"""', r'"""a\""" } deleteRepo"""', r'"\\"', r'"\""', '""""""', r'"\u0022"']
+    gaps = [" "] * 200 + [",", "\n", "\ufeff", "# deleteRepo\n", "#\r", "#\r\n", "#\u2028", "#\t\n", "\x0b", ""]
+
+    def fields(depth):
+        field = [*pick([[], [], [pick(["createIssue", "x", "on"]), ":"]]), pick(["createIssue"] * 5 + ["deleteRepo"])]
+        field += pick([[], ["(", "s", ":", pick(texts), ")"]]) + pick([[], [], ["@d", "(", "s", ":", pick(texts), ")"]])
+        inline = ["...", *pick([[], ["on", "Mutation"]]), *fields(depth + 1)] if depth < 2 else field
+        return ["{", *pick([field, field, inline]), *pick([[], [], field, ["...", "F"] if depth == 0 else []]), "}"]
+
+    words = ["mutation", "A", *fields(0), *pick([[], ["query", "B", "{", "me", "}"], ["mutation", "B", *fields(1)]])]
+    words += ["fragment", "F", "on", "Mutation", *fields(1)] if "F" in words else []
+    words.insert(pick(range(len(words))), pick([""] * 20 + ['"', '"""', "#", "\\", "}", "{", "..."]))
+    return {"query": "".join(word + pick(gaps) for word in words), "operationName": pick(["A", "A", "A", "B", None])}
+
+
+def test_outgate_and_graphql_js_read_generated_documents_alike(world):
+    api, pick = world.origin("api.test"), random.Random(1).choice
+    calls = [graphql_call(pick) for _ in range(3000)]
+    output = servers.run(
+        world, *node_program(world, "operations.mjs"), "graphql-run", world.write("calls", json.dumps(calls))
+    )
+    sandbox = world.sandbox("allow: [{host: api.test, graphql: [query, 'mutation:createIssue']}]")
+    counts = collections.Counter()
+    with sandbox.tls("api.test") as wire:
+        for call, ran in zip(calls, map(json.loads, output.splitlines()), strict=True):
+            reason = wire.ask(
+                "api.test", "/", "POST", "Content-Type: application/json", json.dumps(call).encode()
+            ).reason
+            kind = "not valid" if ran is None else "deletes" if "deleteRepo" in ran else "harmless"
+            counts[kind, reason] += 1
+            assert kind != "deletes" or reason, call
+            # A harmless one is refused only for what lexers disagree about.
+            assert kind != "harmless" or not reason or re.search('#\r(?!\n)|\u2028|\x0b|""""|#.*#', call["query"]), call
+    assert counts["harmless", None] > 300 and counts["deletes", "operation_not_allowed"] > 100, counts
+    assert len(api.requests) == counts["harmless", None] + counts["not valid", None]

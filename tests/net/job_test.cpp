@@ -56,6 +56,18 @@ TEST(Job, ALimitCancelsATaskAndFreesWhatItHolds) {
   EXPECT_FALSE(never.has_waiters());
 }
 
+Task<int> throw_before_a_result() {
+  co_await throw_later();
+  co_return 1;
+}
+
+TEST(Job, AnExceptionUnderALimitIsNotTakenForATimeout) {
+  Loop loop;
+  std::optional<std::optional<int>> result;
+  EXPECT_EQ(error_of([&] { loop.run(store_result(within(1min, throw_before_a_result()), result)); }),
+            "as planned");
+}
+
 TEST(Job, OneThatIsDestroyedAfterItsWakeUpIsNotResumed) {
   Loop loop;
   Event event;

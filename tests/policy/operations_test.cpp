@@ -9,7 +9,7 @@ namespace outgate {
 namespace {
 
 std::string_view code_for(const std::string& target, const std::string& type, const std::string& text) {
-  GraphqlAccess access;
+  GraphqlAccess access(true);
   access.permit("query");
   access.permit("mutation:add*");
   const Body body(text);

@@ -135,8 +135,8 @@ TEST(Verdict, EveryCredentialMustPassOneRule) {
   const PolicyPtr policy = policy_of(
       "credentials: {a: {hosts: h.test, env: A}, b: {hosts: h.test, env: B}}\n"
       "allow: [{host: h.test, paths: /one, as: a}, {host: h.test, paths: /one, as: b}, h.test/default]");
-  const Actor a{policy->credential("a")};
-  const Actor b{policy->credential("b")};
+  const Actor a{"a"};
+  const Actor b{"b"};
   EXPECT_EQ(verdict_of(*policy, "GET h.test/one", {{b}}).rules.size(), 1);
   EXPECT_EQ(verdict_of(*policy, "GET h.test/one", {{a, b}}).refusal.reason, Reason::account_not_allowed);
   EXPECT_EQ(verdict_of(*policy, "GET h.test/one").refusal.reason, Reason::credential_required);
@@ -151,15 +151,15 @@ TEST(Verdict, OnlyAVerifierOfAMatchingRuleIsAsked) {
       "'https://v.test', audience: a}}}\n"
       "allow: [{host: h.test, paths: /a, as: ['far:bot-*', 'near:me']}, {host: h.test, paths: /b, as: "
       "'github:Me'}, h.test/c]");
-  const Actor disproved{nullptr, {{"near"}}};
+  const Actor disproved{"", {{"near"}}};
   EXPECT_EQ(verdict_of(*policy, "GET h.test/a", {{Actor()}}).need.value().verifier->name, "near");
   EXPECT_EQ(verdict_of(*policy, "GET h.test/a", {{disproved}}).need.value().verifier->name, "far");
   EXPECT_EQ(verdict_of(*policy, "GET h.test/b", {{Actor()}}).need.value().verifier->name, "github");
   EXPECT_FALSE(verdict_of(*policy, "GET h.test/c", {{Actor()}}).need);
   EXPECT_FALSE(verdict_of(*policy, "GET h.test/d", {{Actor()}}).need);
-  EXPECT_FALSE(verdict_of(*policy, "GET h.test/a", {{Actor(), Actor{nullptr, {{"near"}, {"far"}}}}}).need);
+  EXPECT_FALSE(verdict_of(*policy, "GET h.test/a", {{Actor(), Actor{"", {{"near"}, {"far"}}}}}).need);
 
-  const Actor bot{nullptr, {{"far", Proof::State::proved, "bot-1"}}};
+  const Actor bot{"", {{"far", Proof::State::proved, "bot-1"}}};
   EXPECT_TRUE(verdict_of(*policy, "GET h.test/a", {{bot}}).allowed());
   EXPECT_FALSE(verdict_of(*policy, "GET h.test/c", {{bot}}).allowed());
 }

@@ -6,6 +6,9 @@ import struct
 from dataclasses import dataclass, field
 from typing import Iterator, Optional, Union
 
+# The ways in which a connection that has been ended fails. A timeout is an OSError too, but it means a hang.
+CUT_OFF = (ConnectionError, ssl.SSLEOFError, ssl.SSLZeroReturnError, EOFError)
+
 
 @dataclass
 class Message:

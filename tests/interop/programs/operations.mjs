@@ -23,6 +23,25 @@ const roles = {
     await show(client.files.create({ file: file(), purpose: "assistants" }));
     await show(client.responses.create({ ...request, tools: [{ type: "mcp", server_url: "https://a.test/" }] }));
   },
+  async slack() {
+    const client = new (await import("@slack/web-api")).WebClient(process.env.SLACK_BOT_TOKEN);
+    await show(client.chat.postMessage({ channel: "C1", text: process.env.SLACK_BOT_TOKEN }));
+    await show(client.users.setPhoto({ image: Buffer.from("picture"), token: process.env.SLACK_BOT_TOKEN }));
+  },
+  // For each request in a file, the fields that it runs, or null if it is not valid.
+  async "graphql-run"() {
+    const { buildSchema, graphql } = await import("graphql");
+    const schema = buildSchema(
+      "directive @d(s: String) on FIELD type Query { me(s: String): String } " +
+        "type Mutation { createIssue(s: String): String, deleteRepo(s: String): String }",
+    );
+    for (const { query, operationName } of JSON.parse(fs.readFileSync(address))) {
+      const fields = [];
+      const fieldResolver = (source, given, context, info) => (fields.push(info.fieldName), "");
+      const result = await graphql({ schema, source: query, operationName, fieldResolver });
+      console.log(JSON.stringify(result.data ? fields : null));
+    }
+  },
   async "graphql-server"() {
     const { buildSchema } = await import("graphql");
     const { createHandler } = await import("graphql-http/lib/use/http");
