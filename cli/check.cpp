@@ -3,10 +3,10 @@
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "identity/slots.hpp"
-#include "policy/conflicts.hpp"
-#include "policy/suggest.hpp"
-#include "policy/verdict.hpp"
-#include "proxy/company_proxy.hpp"
+#include "policy/validate/conflicts.hpp"
+#include "policy/evaluate/hints.hpp"
+#include "policy/evaluate/evaluate.hpp"
+#include "proxy/upstream/company_proxy.hpp"
 
 namespace outgate {
 namespace {

@@ -10,7 +10,7 @@
 #include "base/encoding.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "policy/units.hpp"
+#include "policy/yaml/units.hpp"
 
 namespace outgate {
 namespace {

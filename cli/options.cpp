@@ -4,9 +4,9 @@
 #include "certs/roots.hpp"
 #include "cli/host_registries.hpp"
 #include "identity/command.hpp"
-#include "policy/conflicts.hpp"
-#include "policy/load.hpp"
-#include "proxy/dialer.hpp"
+#include "policy/validate/conflicts.hpp"
+#include "policy/load/load.hpp"
+#include "proxy/upstream/dialer.hpp"
 
 namespace outgate {
 namespace {

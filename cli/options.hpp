@@ -10,7 +10,7 @@
 #include "base/json_writer.hpp"
 #include "certs/authority.hpp"
 #include "identity/sources.hpp"
-#include "policy/assemble.hpp"
+#include "policy/load/assemble.hpp"
 #include "service/live_session.hpp"
 
 namespace outgate {

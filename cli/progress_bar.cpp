@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/file.hpp"
-#include "policy/units.hpp"
+#include "policy/yaml/units.hpp"
 
 namespace outgate {
 

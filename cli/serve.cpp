@@ -7,7 +7,7 @@
 #include "certs/roots.hpp"
 #include "cli/commands.hpp"
 #include "cli/process.hpp"
-#include "policy/units.hpp"
+#include "policy/yaml/units.hpp"
 #include "sandbox/confinement.hpp"
 #include "service/daemon.hpp"
 

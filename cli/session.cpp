@@ -5,7 +5,7 @@
 #include "cli/commands.hpp"
 #include "cli/control_client.hpp"
 #include "cli/process.hpp"
-#include "policy/units.hpp"
+#include "policy/yaml/units.hpp"
 
 namespace outgate {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "base/http.hpp"
 #include "identity/token.hpp"
-#include "policy/caller.hpp"
+#include "policy/principal.hpp"
 #include "policy/policy.hpp"
 
 namespace outgate {

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "identity/credential_names.hpp"
-#include "policy/caller.hpp"
+#include "policy/principal.hpp"
 #include "session/vault.hpp"
 
 namespace outgate {

@@ -8,7 +8,7 @@
 #include "base/crypto.hpp"
 #include "base/encoding.hpp"
 #include "base/text.hpp"
-#include "policy/path_readings.hpp"
+#include "policy/match/path_readings.hpp"
 
 namespace outgate {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "base/http.hpp"
 #include "base/reason.hpp"
-#include "identity/body_filter.hpp"
+#include "base/body_filter.hpp"
 #include "session/vault.hpp"
 
 namespace outgate {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/clock.hpp"
-#include "policy/host_pattern.hpp"
+#include "policy/match/host_pattern.hpp"
 #include "policy/providers.hpp"
 
 namespace outgate {

@@ -1,6 +1,6 @@
 
 #include "base/text.hpp"
-#include "policy/load_parts.hpp"
+#include "policy/load/parts.hpp"
 #include "policy/operations/git.hpp"
 #include "policy/operations/git_push.hpp"
 #include "policy/operations/graphql.hpp"

@@ -1,7 +1,7 @@
 
 #include "base/text.hpp"
-#include "policy/load_parts.hpp"
-#include "policy/units.hpp"
+#include "policy/load/parts.hpp"
+#include "policy/yaml/units.hpp"
 
 namespace outgate {
 namespace {

@@ -2,7 +2,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "policy/operations/git.hpp"
-#include "policy/operations/inference.hpp"
+#include "policy/operations/service.hpp"
 #include "policy/rule.hpp"
 
 namespace outgate {

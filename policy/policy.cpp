@@ -5,9 +5,9 @@
 #include "base/crypto.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "policy/conflicts.hpp"
+#include "policy/validate/conflicts.hpp"
 #include "policy/operations/observer.hpp"
-#include "policy/services.hpp"
+#include "policy/operations/services.hpp"
 
 namespace outgate {
 

@@ -8,7 +8,7 @@
 #include "base/error.hpp"
 #include "base/http.hpp"
 #include "base/text.hpp"
-#include "policy/path_readings.hpp"
+#include "policy/match/path_readings.hpp"
 
 namespace outgate {
 namespace {

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "base/address.hpp"
-#include "policy/glob.hpp"
-#include "policy/host_pattern.hpp"
-#include "policy/operations/operation.hpp"
+#include "policy/match/glob.hpp"
+#include "policy/match/host_pattern.hpp"
+#include "policy/condition.hpp"
 #include "policy/packages/package_rule.hpp"
 
 namespace outgate {

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 #include <netinet/in.h>
 
-#include "proxy/connection.hpp"
+#include "proxy/downstream/connection.hpp"
 
 namespace outgate {
 namespace {

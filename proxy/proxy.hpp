@@ -1,7 +1,7 @@
 #pragma once
 
-#include "proxy/context.hpp"
-#include "proxy/inbound.hpp"
+#include "proxy/pipeline/context.hpp"
+#include "proxy/pipeline/inbound.hpp"
 
 namespace outgate {
 

@@ -3,7 +3,7 @@
 
 #include "base/crypto.hpp"
 #include "base/encoding.hpp"
-#include "policy/units.hpp"
+#include "policy/yaml/units.hpp"
 #include "report/markup.hpp"
 #include "report/pictures.hpp"
 #include "report/tables.hpp"

@@ -5,7 +5,7 @@
 
 #include "base/encoding.hpp"
 #include "base/text.hpp"
-#include "policy/host_pattern.hpp"
+#include "policy/match/host_pattern.hpp"
 #include "report/words.hpp"
 
 namespace outgate {

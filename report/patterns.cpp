@@ -3,7 +3,7 @@
 #include <map>
 
 #include "base/text.hpp"
-#include "policy/suggest.hpp"
+#include "policy/evaluate/hints.hpp"
 
 namespace outgate {
 namespace {

@@ -4,7 +4,7 @@
 #include <fmt/core.h>
 #include <array>
 
-#include "policy/units.hpp"
+#include "policy/yaml/units.hpp"
 #include "report/markup.hpp"
 #include "report/words.hpp"
 

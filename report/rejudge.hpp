@@ -1,6 +1,6 @@
 #pragma once
 
-#include "policy/verdict.hpp"
+#include "policy/evaluate/evaluate.hpp"
 #include "report/scan.hpp"
 
 namespace outgate {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "policy/units.hpp"
+#include "policy/yaml/units.hpp"
 #include "report/words.hpp"
 
 namespace outgate {

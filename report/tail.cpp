@@ -11,7 +11,7 @@
 #include "base/error.hpp"
 #include "base/lru_cache.hpp"
 #include "base/text.hpp"
-#include "policy/units.hpp"
+#include "policy/yaml/units.hpp"
 #include "report/words.hpp"
 
 namespace outgate {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "policy/glob.hpp"
+#include "policy/match/glob.hpp"
 
 namespace outgate {
 

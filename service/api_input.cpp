@@ -4,7 +4,7 @@
 #include "base/error.hpp"
 #include "base/json_writer.hpp"
 #include "base/text.hpp"
-#include "policy/units.hpp"
+#include "policy/yaml/units.hpp"
 #include "session/session.hpp"
 
 namespace outgate {

@@ -5,7 +5,7 @@
 
 #include "base/json.hpp"
 #include "certs/authority.hpp"
-#include "policy/assemble.hpp"
+#include "policy/load/assemble.hpp"
 #include "session/vault.hpp"
 
 namespace outgate {

@@ -1,7 +1,7 @@
 #include "service/event_feed.hpp"
 
 #include "net/job.hpp"
-#include "proxy/http1_wire.hpp"
+#include "http/http1_wire.hpp"
 
 namespace outgate {
 namespace {

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "dns/stub.hpp"
-#include "proxy/inbound.hpp"
+#include "proxy/pipeline/inbound.hpp"
 #include "proxy/proxy.hpp"
 #include "sandbox/fence.hpp"
 #include "sandbox/packet_log.hpp"

@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "base/http.hpp"
-#include "proxy/http1_wire.hpp"
+#include "http/http1_wire.hpp"
 
 namespace outgate {
 

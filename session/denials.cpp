@@ -5,7 +5,7 @@
 #include "base/encoding.hpp"
 #include "base/text.hpp"
 #include "base/token_shape.hpp"
-#include "policy/suggest.hpp"
+#include "policy/evaluate/hints.hpp"
 
 namespace outgate {
 namespace {

@@ -9,7 +9,7 @@
 #include "base/clock.hpp"
 #include "base/http.hpp"
 #include "base/lru_cache.hpp"
-#include "policy/caller.hpp"
+#include "policy/principal.hpp"
 
 namespace outgate {
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "policy/verdict.hpp"
+#include "policy/evaluate/evaluate.hpp"
 #include "session/budgets.hpp"
 #include "session/denials.hpp"
 #include "session/issued.hpp"

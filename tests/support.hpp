@@ -6,7 +6,7 @@
 #include <string>
 
 #include "base/error.hpp"
-#include "policy/load.hpp"
+#include "policy/load/load.hpp"
 
 namespace outgate {
 

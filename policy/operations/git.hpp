@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "policy/glob.hpp"
-#include "policy/operations/operation.hpp"
+#include "policy/match/glob.hpp"
+#include "policy/condition.hpp"
 
 namespace outgate {
 

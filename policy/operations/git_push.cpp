@@ -5,7 +5,7 @@
 
 #include "base/file.hpp"
 #include "base/text.hpp"
-#include "policy/operations/operation.hpp"
+#include "policy/condition.hpp"
 
 namespace outgate {
 namespace {

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "base/http.hpp"
-#include "policy/caller.hpp"
+#include "policy/principal.hpp"
 #include "policy/rule.hpp"
 
 namespace outgate {

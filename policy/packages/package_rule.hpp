@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/reason.hpp"
-#include "policy/glob.hpp"
+#include "policy/match/glob.hpp"
 #include "policy/packages/lockfile.hpp"
 
 namespace outgate {

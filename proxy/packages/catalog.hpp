@@ -6,7 +6,7 @@
 #include "base/lru_cache.hpp"
 #include "base/secret.hpp"
 #include "net/event.hpp"
-#include "policy/caller.hpp"
+#include "policy/principal.hpp"
 #include "proxy/packages/misses.hpp"
 
 namespace outgate {

@@ -6,7 +6,7 @@
 
 #include <functional>
 
-#include "proxy/peer.hpp"
+#include "http/peer.hpp"
 
 namespace outgate {
 

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
-#include "identity/presented.hpp"
+#include "identity/request_credentials.hpp"
 #include "proxy/packages/registry_tokens.hpp"
-#include "proxy/relay.hpp"
+#include "proxy/pipeline/relay.hpp"
 
 namespace outgate {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "proxy/collector.hpp"
-#include "proxy/context.hpp"
+#include "proxy/pipeline/buffered_client.hpp"
+#include "proxy/pipeline/context.hpp"
 
 namespace outgate {
 

@@ -2,7 +2,7 @@
 // one.
 #pragma once
 
-#include "proxy/context.hpp"
+#include "proxy/pipeline/context.hpp"
 
 namespace outgate {
 

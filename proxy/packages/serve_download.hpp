@@ -1,7 +1,7 @@
 #pragma once
 
-#include "proxy/context.hpp"
-#include "proxy/peer.hpp"
+#include "proxy/pipeline/context.hpp"
+#include "http/peer.hpp"
 
 namespace outgate {
 

@@ -1,0 +1,71 @@
+#include "policy/evaluate/hints.hpp"
+
+#include <fmt/format.h>
+#include <algorithm>
+
+#include "base/encoding.hpp"
+#include "policy/operations/git.hpp"
+#include "policy/match/path_readings.hpp"
+#include "policy/operations/services.hpp"
+
+namespace outgate {
+
+std::string narrowest_pattern(std::string_view path, bool encoded_slash) {
+  const auto readings = path_readings(path, encoded_slash);
+  if (path.empty() || !readings) return {};
+  std::string_view common = readings->front();
+  bool all_same = true;
+  for (const std::string& reading : *readings) {
+    all_same = all_same && reading == readings->front();
+    common = {common.begin(), std::ranges::mismatch(common, reading).in1};
+  }
+  if (all_same) return percent_encode(common, "/%@:+=,");
+  common = common.substr(0, common.rfind('/') + 1);
+  return common.size() > 1 ? percent_encode(common, "/%@:+=,") + "**" : "";
+}
+
+std::string narrowest_rule(const Destination& destination, std::string_view method, std::string_view path) {
+  if (const std::optional<GitPath> git = GitPath::parse(path); git && git->rest == "info/refs")
+    return fmt::format("git:{}/{}", destination.authority(), git->repository);
+  std::string rule(method);
+  if (!rule.empty()) rule += ' ';
+  if (destination.scheme == Scheme::http) rule += "http://";
+  return rule + destination.authority() + narrowest_pattern(path);
+}
+
+Hint hint_for(const Policy& policy, const Destination& destination, std::string_view method,
+              std::string_view path) {
+  const auto bound = std::ranges::find_if(policy.credentials, [&](const CredentialSpec& spec) {
+    return std::ranges::any_of(spec.hosts,
+                               [&](const HostPattern& host) { return host.matches_host(destination.host); });
+  });
+  if (bound == policy.credentials.end()) return {narrowest_rule(destination, method, path)};
+  if (method.empty()) {
+    const bool is_usual = destination.port == default_port(Scheme::https);
+    return {
+        narrowest_rule({is_usual ? Scheme::https : destination.scheme, destination.host, destination.port},
+                       "GET", "/"),
+        fmt::format(
+            "a rule for the whole host would give `{}` every use there; with this one, the next refusal "
+            "names the request",
+            bound->name)};
+  }
+  const std::string pattern = narrowest_pattern(path);
+  if (pattern.empty() || pattern.ends_with('*')) return {};
+  // One path that stands for many operations.
+  for (const Service& service : services()) {
+    const auto has_path = [&](std::string_view call) { return Glob(std::string(call), '/').matches(path); };
+    if (is_one_of(destination.authority(), split_words(service.hosts, " ")) &&
+        std::ranges::any_of(split_words(service.calls, " "), has_path))
+      return {fmt::format("service:{}", service.name)};
+  }
+  const std::string last = lower(path.substr(path.rfind('/') + 1));
+  const std::string_view key = last == "graphql"            ? "graphql"
+                               : last == "mcp"              ? "mcp_tools"
+                               : last == "git-receive-pack" ? "git` and `push"
+                                                            : "";
+  if (key.empty()) return {narrowest_rule(destination, method, path)};
+  return {"", fmt::format("to allow it, name its operations with `{}` in a policy file", key)};
+}
+
+}  // namespace outgate

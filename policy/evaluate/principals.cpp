@@ -1,0 +1,197 @@
+#include "policy/evaluate/principals.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <functional>
+
+#include "base/encoding.hpp"
+#include "base/text.hpp"
+#include "policy/operations/services.hpp"
+
+namespace outgate {
+namespace {
+
+// Not even `anyone` lets a configured secret go to another host, or in the clear.
+Refusal check_place(const CredentialSpec& credential, const Destination& destination) {
+  if (!credential.is_bound_to(destination)) {
+    return {Reason::credential_misplaced,
+            fmt::format("the credential `{}` is not for this host", credential.name),
+            fmt::format("if the host should get the secret, add it to `hosts` at {}", credential.place)};
+  }
+  if (destination.scheme == Scheme::https) return {};
+  return {Reason::credential_misplaced,
+          fmt::format("the credential `{}` is sent only over HTTPS", credential.name)};
+}
+
+Refusal find_misplaced(const Policy& policy, const Destination& destination, const Caller& caller) {
+  for (const Actor& actor : caller.actors) {
+    if (actor.credential.empty() || actor.inherited) continue;
+    if (Refusal refusal = check_place(*policy.credential(actor.credential), destination)) return refusal;
+  }
+  if (!caller.has_stray_placeholder) return {};
+  return {
+      Reason::credential_misplaced,
+      "a placeholder stands where the service could take the secret for data; send it in a header",
+      "if the service reads a query parameter as the credential on every path, name it as the credential's "
+      "`parameter`"};
+}
+
+bool is_read(const Request& request) {
+  return !request.framing.has_body &&
+         (request.method == "GET" || request.method == "HEAD" || request.method == "OPTIONS");
+}
+
+// Where the session has a credential of its own, a write without it may hide a stranger's key in its body.
+bool anonymous_by_default(const Policy& policy, const Destination& destination, const Request& request) {
+  return is_read(request) || !policy.binds_credential_to(destination);
+}
+
+const Proof* find_proof(const Actor& actor, Proof::State state) {
+  const auto found = std::ranges::find(actor.proofs, state, &Proof::state);
+  return found == actor.proofs.end() ? nullptr : &*found;
+}
+
+bool admits(const Rule& rule, const Actor& actor) {
+  if (!rule.as)
+    return !actor.credential.empty() ||
+           (actor.inherited && find_proof(actor, Proof::State::proved) != nullptr);
+  if (rule.as->anyone || is_one_of(actor.credential, rule.as->credentials)) return true;
+  return std::ranges::any_of(rule.as->accounts, [&](const AccountPattern& pattern) {
+    return std::ranges::any_of(actor.proofs, [&](const Proof& proof) {
+      return proof.state == Proof::State::proved && proof.verifier == pattern.verifier &&
+             pattern.account.matches(proof.account);
+    });
+  });
+}
+
+// A verifier of this rule that has yet to see the actor's token. One that needs no lookup comes first.
+const VerifierSpec* unasked_verifier(const Policy& policy, const Rule& rule, const Actor& actor) {
+  const VerifierSpec* chosen = nullptr;
+  if (!rule.as || actor.inherited) return chosen;
+  for (const AccountPattern& pattern : rule.as->accounts) {
+    if (std::ranges::count(actor.proofs, pattern.verifier, &Proof::verifier) > 0) continue;
+    const VerifierSpec* verifier = policy.verifier(pattern.verifier);
+    if (chosen == nullptr || verifier->kind == VerifierSpec::Kind::jwt) chosen = verifier;
+  }
+  return chosen;
+}
+
+// Nothing is asked on behalf of a rule that some other credential of the request has already failed.
+std::optional<Verdict::Need> find_need(const Policy& policy, const Rule& rule, const Caller& caller) {
+  std::optional<Verdict::Need> need;
+  for (size_t i = 0; i < caller.actors.size(); ++i) {
+    if (admits(rule, caller.actors[i])) continue;
+    const VerifierSpec* verifier = unasked_verifier(policy, rule, caller.actors[i]);
+    if (verifier == nullptr) return std::nullopt;
+    if (!need) need = {i, verifier};
+  }
+  return need;
+}
+
+Refusal explain(const Rule& rule, const Actor& actor) {
+  if (const Proof* proof = find_proof(actor, Proof::State::unavailable)) {
+    return {Reason::identity_unavailable,
+            fmt::format("the verifier `{}` could not say whose token this is", proof->verifier)};
+  }
+  if (find_proof(actor, Proof::State::over_limit) != nullptr) {
+    return {Reason::limit_exceeded, "the session has had too many different tokens looked up",
+            "raise `limits.token_lookups` in the policy"};
+  }
+  const Proof* proof = find_proof(actor, Proof::State::proved);
+  if (actor.is_stranger()) {
+    if (!actor.proofs.empty())
+      return {Reason::foreign_credential,
+              "the credential is not one of this session's, and proves no account"};
+    return {Reason::foreign_credential, "the credential is not one of this session's",
+            "if it is yours, add it under `credentials` and give the sandbox its placeholder"};
+  }
+  // The account stays out of the detail: a verifier's answer is not for the sandbox to read.
+  const std::string who =
+      !actor.credential.empty() ? actor.credential : proof->verifier + ':' + printable(proof->account);
+  return {Reason::account_not_allowed, "no rule allows this request under this account",
+          fmt::format("to allow it, list `{}` under `as` in the rule {}", who, rule.place)};
+}
+
+// The first credential that no rule admits says most. If each has a rule of its own, the last one is named.
+Refusal explain(const std::vector<const Rule*>& rules, const Caller& caller) {
+  if (caller.actors.empty()) {
+    return {Reason::credential_required, "this request needs one of the session's credentials",
+            fmt::format("to allow it without one, list `anonymous` under `as` in the rule {}",
+                        rules.front()->place)};
+  }
+  const auto unwanted = std::ranges::find_if(caller.actors, [&](const Actor& actor) {
+    return std::ranges::none_of(rules, [&](const Rule* rule) { return admits(*rule, actor); });
+  });
+  return explain(*rules.front(), unwanted != caller.actors.end() ? *unwanted : caller.actors.back());
+}
+
+}  // namespace
+
+void keep_admitting(Verdict& verdict, const Policy& policy, const Destination& destination,
+                    const Request& request, const Caller& caller) {
+  if (caller.has_too_many) {
+    verdict.refusal = {Reason::limit_exceeded,
+                       "it carries more than 32 credentials, or more than 512 with its cookies"};
+    return;
+  }
+  // Rules that overlap agree on this. The client's own credentials will be dropped, so they are no matter.
+  if (const std::string& added = verdict.rules.front()->credential; !added.empty()) {
+    verdict.adds = policy.credential(added);
+    verdict.refusal = check_place(*verdict.adds, destination);
+    return;
+  }
+  if (std::ranges::any_of(verdict.rules, &Rule::implies_credential))
+    verdict.adds = policy.only_credential_of(destination);
+  if (verdict.adds != nullptr) return;
+  verdict.refusal = find_misplaced(policy, destination, caller);
+  if (verdict.refusal) return;
+
+  const auto admits_all = [&](const Rule* rule) {
+    if (!caller.actors.empty())
+      return std::ranges::all_of(caller.actors, [&](const Actor& actor) { return admits(*rule, actor); });
+    return rule->as ? rule->as->anonymous || rule->as->anyone
+                    : rule->service() == nullptr &&
+                          (verdict.is_read || anonymous_by_default(policy, destination, request));
+  };
+  if (std::ranges::any_of(verdict.rules, admits_all)) {
+    std::erase_if(verdict.rules, std::not_fn(admits_all));
+    verdict.admits_anyone =
+        std::ranges::any_of(verdict.rules, [](const Rule* rule) { return rule->as && rule->as->anyone; });
+    return;
+  }
+  for (const Rule* rule : verdict.rules) {
+    if (!verdict.need) verdict.need = find_need(policy, *rule, caller);
+  }
+  verdict.refusal = verdict.need ? Refusal{Reason::identity_unavailable} : explain(verdict.rules, caller);
+  const Reason reason = verdict.refusal.reason;
+  const Service* service = verdict.rules.front()->as ? nullptr : verdict.rules.front()->service();
+  if (service != nullptr && (reason == Reason::foreign_credential || reason == Reason::credential_required)) {
+    verdict.refusal.detail += fmt::format(". A login from a file does not count: {}", service->how_to_log_in);
+    verdict.refusal.remedy.clear();
+  }
+}
+
+Actor Actor::of_account(const Policy& policy, const VerifierSpec& verifier, std::string_view account) {
+  const bool ignores_case = verifier.provider != nullptr && verifier.provider->whoami.ignores_case;
+  Actor actor{.proofs = {{verifier.name, Proof::State::proved,
+                          ignores_case ? lower(account) : std::string(account), verifier.digest}}};
+  for (const VerifierSpec& other : policy.verifiers) {
+    if (&other != &verifier) actor.proofs.push_back({other.name});
+  }
+  return actor;
+}
+
+void Actor::restrict_to(const Policy& policy) {
+  if (policy.credential(credential) == nullptr) credential.clear();
+  std::erase_if(proofs, [&](const Proof& proof) {
+    const VerifierSpec* verifier = policy.verifier(proof.verifier);
+    return verifier == nullptr || verifier->digest != proof.digest;
+  });
+}
+
+bool Actor::is_stranger() const {
+  return credential.empty() && find_proof(*this, Proof::State::proved) == nullptr;
+}
+
+}  // namespace outgate

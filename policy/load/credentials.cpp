@@ -1,0 +1,172 @@
+#include <algorithm>
+#include <array>
+
+#include "base/http.hpp"
+#include "base/text.hpp"
+#include "policy/load/parts.hpp"
+#include "policy/yaml/units.hpp"
+
+namespace outgate {
+namespace {
+
+// The text is not repeated in the message: people paste the secret itself here by mistake.
+std::string parse_variable(std::string_view text) {
+  if (!is_made_of(text, "_") || is_digit(text.front())) {
+    fail("`env` takes the name of a variable, such as API_TOKEN, without `$` and without its value");
+  }
+  return std::string(text);
+}
+
+std::string parse_header(std::string_view text) {
+  constexpr auto kReserved = std::to_array<std::string_view>(
+      {"host", "content-length", "transfer-encoding", "connection", "upgrade", "te", "proxy-authorization"});
+  if (!is_token(text) || is_one_of(lower(text), kReserved)) {
+    fail("`header` takes the name of a header that can carry a credential, such as X-Service-Key");
+  }
+  return std::string(text);
+}
+
+std::string parse_parameter(std::string_view text) {
+  if (!is_made_of(text, "-_.$"))
+    fail("`parameter` takes the name of a query parameter, such as api_key, or `none`");
+  return text == "none" ? "" : std::string(text);
+}
+
+std::string parse_placeholder(std::string_view text) {
+  if (!is_made_of(text, "-._~+/=")) fail("a `placeholder` is made of letters, digits and `-._~+/=`");
+  return std::string(text);
+}
+
+void read_scheme(const Node& node, CredentialSpec& spec) {
+  const Node* scheme = node.find("scheme");
+  const Node* header = node.find("header");
+  const Node* username = node.find("username");
+  const Node* cause = scheme != nullptr ? scheme : username;
+  if (cause == nullptr && header == nullptr) return;
+  spec.header = header != nullptr ? header->read(parse_header) : "";
+  spec.username.reset();
+  spec.scheme_is_given = true;
+  if (cause == nullptr) return;
+
+  const std::string kind = scheme != nullptr ? lower(scheme->text()) : "basic";
+  if (kind != "bearer" && kind != "basic") {
+    cause->reject(fmt::format(
+        "the scheme `{}` is not supported; write bearer or basic, or name a `header`. Of the schemes "
+        "that sign a request, only AWS's is supported, by `provider: aws`",
+        kind));
+  }
+  if (header != nullptr) header->reject("`header` has no effect beside `scheme` or `username`; keep one");
+  if ((kind == "basic") != (username != nullptr)) cause->reject("`scheme: basic` and `username` go together");
+  if (username != nullptr && contains(username->text(), ":"))
+    username->reject("a `username` cannot have a colon");
+  if (username != nullptr) spec.username = username->text();
+}
+
+// One variable's name can serve both sides: the secret outside, the placeholder inside.
+void read_source_and_variable(const Node& node, CredentialSpec& spec, bool has_sources) {
+  if (const Node* env = node.find("env")) spec.env = env->read(parse_variable);
+  if (!has_sources) {
+    for (const char* key : {"from", "refresh"}) reject_source(node.find(key));
+  } else if (const Node* from = node.find("from")) {
+    spec.from = read_secret_source(*from);
+    if (spec.env.empty() && spec.from.kind == SecretSource::Kind::env && spec.provider == nullptr)
+      spec.env = spec.from.words.front();
+  } else if (spec.provider == nullptr && spec.env.empty()) {
+    node.reject(fmt::format("`{}` has no `from`; say where its secret is, as in `from: {{env: API_TOKEN}}`",
+                            spec.name));
+  } else if (!spec.env.empty()) {
+    spec.from.words.insert(spec.from.words.begin(), spec.env);
+  }
+  if (const Node* refresh = node.find("refresh")) {
+    spec.refresh = refresh->read(parse_duration);
+    if (spec.from.kind == SecretSource::Kind::env)
+      refresh->reject("`refresh` has no effect, since a variable never changes; read a file or a command");
+  }
+}
+
+}  // namespace
+
+HostPattern parse_bound_host(std::string_view text) {
+  HostPattern host = HostPattern::parse(text, Ports::every);
+  if (host.scheme() == Scheme::http)
+    fail("a secret is sent only over verified TLS; remove `http://` from `{}`", text);
+  if (host.is_open_to_anyone())
+    fail("anyone can own a host that matches `{}`, and would be sent the secret; name the hosts", text);
+  return host;
+}
+
+std::string parse_pointer(std::string_view text) {
+  if (!text.starts_with('/'))
+    fail("`{}` is not a JSON Pointer; write `/{}`", text, replace_all(text, ".", "/"));
+  return std::string(text);
+}
+
+void check_account_name(const Node& node) {
+  if (!is_made_of(node.key(), "-_.") || node.key() == "anonymous" || node.key() == "anyone") {
+    node.reject("a name here is made of letters, digits and `-_.`, and is not `anonymous` or `anyone`");
+  }
+}
+
+SecretSource read_secret_source(const Node& node) {
+  if (node.is_map()) node.permit_keys({"env", "file", "command", "json"}, "a secret's source");
+  const Node* pointer = node.is_map() ? node.find("json") : nullptr;
+  if (!node.is_map() || node.entries().size() != (pointer != nullptr ? 2 : 1)) {
+    node.reject(fmt::format(
+        "`{}` takes one of {{env: NAME}}, {{file: PATH}} and {{command: [PROGRAM, ARGUMENT]}}", node.key()));
+  }
+  SecretSource source{.pointer = pointer != nullptr ? pointer->read(parse_pointer) : ""};
+  if (const Node* env = node.find("env")) {
+    source.words = {env->read(parse_variable)};
+  } else if (const Node* file = node.find("file")) {
+    source.kind = SecretSource::Kind::file;
+    source.words = {file->text()};
+  } else {
+    const Node& command = *node.find("command");
+    source.kind = SecretSource::Kind::command;
+    for (const Node& word : command.items()) source.words.push_back(word.text());
+    if (source.words.size() == 1 && contains(source.words[0], " ") && !source.words[0].starts_with('/')) {
+      command.reject("`command` runs no shell; list the program and each argument, as in [gh, auth, token]");
+    }
+  }
+  return source;
+}
+
+CredentialSpec read_credential(const Node& node, bool has_sources) {
+  check_account_name(node);
+  node.permit_keys({"provider", "hosts", "from", "refresh", "env", "scheme", "username", "header",
+                    "parameter", "placeholder"},
+                   "a credential");
+  CredentialSpec spec{.name = node.key(), .place = node.place()};
+  if (const Node* provider = node.find("provider")) {
+    spec = CredentialSpec::of_provider(spec.name, spec.place, *provider->read([](std::string_view name) {
+      return &require_provider(name);
+    }));
+  }
+  for (const char* key : {"env", "scheme", "username", "header", "parameter"}) {
+    if (const Node* entry = node.find(key); entry != nullptr && spec.signs()) {
+      entry->reject(fmt::format("`{}` has no effect on a credential that signs; remove it", key));
+    }
+  }
+
+  if (const Node* hosts = node.find("hosts")) {
+    spec.hosts.clear();
+    for (const Node& host : hosts->items()) spec.hosts.push_back(host.read(parse_bound_host));
+  } else if (spec.provider == nullptr) {
+    node.reject(fmt::format("`{}` has no `hosts`; list the hosts that may be sent it, or name a `provider`",
+                            spec.name));
+  }
+  if (const Node* placeholder = node.find("placeholder"))
+    spec.placeholder = placeholder->read(parse_placeholder);
+  if (const Node* parameter = node.find("parameter")) spec.parameter = parameter->read(parse_parameter);
+  read_scheme(node, spec);
+  read_source_and_variable(node, spec, has_sources);
+  return spec;
+}
+
+void reject_source(const Node* node) {
+  if (node != nullptr)
+    node->reject(fmt::format("the API reads no secret, so it refuses `{}`; send the value under `secrets`",
+                             node->key()));
+}
+
+}  // namespace outgate

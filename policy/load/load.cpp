@@ -1,0 +1,83 @@
+#include "policy/load/load.hpp"
+
+#include "base/text.hpp"
+#include "policy/load/parts.hpp"
+#include "policy/yaml/units.hpp"
+
+namespace outgate {
+namespace {
+
+constexpr size_t kMostNamed = 256;
+constexpr size_t kMostRules = 200'000;
+constexpr size_t kMostServices = 10'000;
+
+Limits read_limits(const Node& node) {
+  node.permit_keys({"connections", "idle", "token_lookups", "upload", "wildcard_names", "wildcard_bytes",
+                    "package_misses", "denials", "audit"},
+                   "`limits`");
+  Limits limits;
+  if (const Node* connections = node.find("connections")) limits.connections = connections->read(parse_count);
+  if (const Node* idle = node.find("idle")) limits.idle = idle->read(parse_duration);
+  if (const Node* lookups = node.find("token_lookups")) limits.token_lookups = lookups->read(parse_count);
+  read_budget(node.find("upload"), parse_size, limits.upload);
+  read_budget(node.find("wildcard_names"), parse_count, limits.wildcard_names);
+  read_budget(node.find("wildcard_bytes"), parse_size, limits.wildcard_bytes);
+  read_budget(node.find("package_misses"), parse_count, limits.package_misses);
+  read_budget(node.find("denials"), parse_count, limits.denials);
+  read_budget(node.find("audit"), parse_size, limits.audit);
+  return limits;
+}
+
+template <typename Spec>
+std::vector<Spec> read_named(const Node* map, Spec (*read)(const Node&, bool), bool has_sources) {
+  std::vector<Spec> specs;
+  if (map == nullptr || map->is_null()) return specs;
+  if (map->entries().size() > kMostNamed)
+    map->reject(fmt::format("a policy can have {} {} at most", kMostNamed, map->key()));
+  for (const Node& entry : map->entries()) specs.push_back(read(entry, has_sources));
+  return specs;
+}
+
+std::vector<Rule> read_rules(const Node* list, Effect effect) {
+  std::vector<Rule> rules;
+  if (list == nullptr) return rules;
+  const std::vector<Node> items = list->items_or_none();
+  if (items.size() > kMostRules)
+    list->reject(
+        fmt::format("`{}` can have {} rules at most; list hosts together in one", list->key(), kMostRules));
+  rules.reserve(items.size());
+  size_t services = 0;
+  for (const Node& item : items) {
+    rules.push_back(read_rule(item, effect));
+    if (rules.back().service() != nullptr && ++services > kMostServices)
+      item.reject(fmt::format("a policy can have {} `service` rules at most", kMostServices));
+  }
+  return rules;
+}
+
+}  // namespace
+
+void read_budget(const Node* node, uint64_t (*parse)(std::string_view), Budget& budget) {
+  if (node != nullptr) budget = equals_ignoring_case(node->text(), "none") ? Budget() : node->read(parse);
+}
+
+PolicyDraft read_policy(const std::string& text, const std::string& file_name, bool has_sources) {
+  PolicyDraft draft{.source = text};
+  const Node root = Node::parse(text, file_name);
+  if (root.is_null()) return draft;
+
+  if (const Node* version = root.find("version"); version != nullptr && version->text() != "1") {
+    version->reject(fmt::format("this Outgate reads policy version 1, not `{}`", version->text()));
+  }
+  root.permit_keys({"version", "credentials", "verifiers", "allow", "deny", "limits"}, "a policy");
+  draft.credentials = read_named(root.find("credentials"), read_credential, has_sources);
+  draft.verifiers = read_named(root.find("verifiers"), read_verifier, has_sources);
+  draft.allow = read_rules(root.find("allow"), Effect::allow);
+  draft.deny = read_rules(root.find("deny"), Effect::deny);
+  if (const Node* limits = root.find("limits"); limits != nullptr && !limits->is_null()) {
+    draft.limits = read_limits(*limits);
+  }
+  return draft;
+}
+
+}  // namespace outgate

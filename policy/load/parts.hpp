@@ -1,0 +1,28 @@
+// The readers of a policy's larger parts, one file each.
+#pragma once
+
+#include "policy/yaml/document.hpp"
+#include "policy/policy.hpp"
+
+namespace outgate {
+
+Rule read_rule(const Node& node, Effect effect);
+void read_packages(const Node& node, Rule& rule);
+void read_service(const Node& node, Rule& rule);
+void read_git(const Node& node, Rule& rule);
+// `graphql` and `mcp_tools`.
+void read_protocol(const Node& node, Rule& rule);
+CredentialSpec read_credential(const Node& node, bool has_sources);
+VerifierSpec read_verifier(const Node& node, bool has_sources);
+
+// What more than one of them reads.
+SecretSource read_secret_source(const Node& node);
+void reject_source(const Node* node);
+// `none` lifts the limit. A key that is missing leaves `budget` as it is.
+void read_budget(const Node* node, uint64_t (*parse)(std::string_view), Budget& budget);
+std::vector<Cidr> read_ranges(const Node& node);
+void check_account_name(const Node& node);
+HostPattern parse_bound_host(std::string_view text);
+std::string parse_pointer(std::string_view text);
+
+}  // namespace outgate

@@ -1,0 +1,215 @@
+#include "proxy/downstream/connection.hpp"
+
+#include <fmt/core.h>
+#include <openssl/err.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "proxy/downstream/client_hello.hpp"
+#include "proxy/downstream/http1_server.hpp"
+#include "http/http2_connection.hpp"
+#include "proxy/downstream/http2_server.hpp"
+#include "proxy/downstream/socks.hpp"
+#include "proxy/downstream/tunnel.hpp"
+
+namespace outgate {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A connection that is denied is still read, so that an HTTP client can be told why. One that waits for the
+// server to speak first is closed after this long.
+constexpr Duration kTimeToExplain = 1s;
+// On a port that is not HTTP's own, silence probably means such a protocol, and its user should not be kept
+// waiting.
+constexpr Duration kTimeToSpeak = 10s;
+
+std::string tunnel_remedy(const Destination& target, std::string_view kind) {
+  return fmt::format(R"(to let it through uninspected, allow {{host: "{}:{}", tunnel: {}}} in a policy file)",
+                     target.host.url_text(), target.port, kind);
+}
+
+// Records a connection as it ends, if it was refused and no request on it has been recorded instead.
+class Attempt : Pinned {
+ public:
+  // `refused` is null unless the verdict on the connection was a refusal.
+  Attempt(Session& session, const Approach& approach, std::unique_ptr<Crossing> refused)
+      : session_(session), approach_(approach), crossing_(std::move(refused)) {}
+  ~Attempt() {
+    if (!is_denied() || approach_.had_request) return;
+    crossing_->aim_at(*approach_.destination);
+    crossing_->scheme = Scheme::opaque;
+    session_.record(*crossing_);
+  }
+
+  bool is_denied() const { return crossing_ != nullptr; }
+
+  // The first cause stands.
+  void deny(Refusal refusal, bool routine = false) {
+    if (is_denied()) return;
+    crossing_ = std::make_unique<Crossing>(
+        Crossing{.kind = CrossingKind::tunnel, .refusal = std::move(refusal), .routine = routine});
+  }
+
+  // It speaks neither HTTP nor TLS, so no short-form rule would help it.
+  void suggest_tunnel() {
+    if (is_denied() && std::exchange(crossing_->unlisted, false))
+      crossing_->refusal.remedy = tunnel_remedy(*approach_.destination, "tcp");
+  }
+
+ private:
+  Session& session_;
+  const Approach& approach_;
+  std::unique_ptr<Crossing> crossing_;
+};
+
+// All that an inspected connection keeps of its verdict. It may stay open for long, and should be small
+// meanwhile.
+struct Opening {
+  PolicyPtr policy;  // Which the crossing points into.
+  std::unique_ptr<Crossing> refused;
+  bool prefers_http1 = false;
+};
+
+bool may_start_request(std::string_view bytes) {
+  const Halves first = cut(bytes, " ");
+  const auto fits = [&](std::string_view method) {
+    return first.found ? method == first.before : method.starts_with(first.before);
+  };
+  return fits("PRI") || std::ranges::any_of(known_methods(), fits);
+}
+
+Refusal handshake_refusal(const Stream& stream, const Destination& target, bool certificate_sent) {
+  const char* cause = ERR_reason_error_string(stream.tls_error());
+  const std::string_view text = cause != nullptr ? cause : "it was not finished";
+  if (certificate_sent) {
+    return {Reason::certificate_rejected,
+            fmt::format("the client gave up after seeing Outgate's certificate ({})", text),
+            "it pins certificates, or ignores $SSL_CERT_FILE; " + tunnel_remedy(target, "tls")};
+  }
+  return {Reason::malformed_request,
+          fmt::format("its TLS handshake is malformed or not supported ({})", text)};
+}
+
+// HTTP/2 in the clear is known by its first word, which is no method of HTTP/1.
+Task<bool> speaks_http2(Context& context, Stream& stream) {
+  if (stream.tls() != nullptr) co_return agreed_on_http2(stream);
+  const std::string_view word = kHttp2Preface.substr(0, 4);
+  if (word.starts_with(stream.input().view()))
+    co_await within(std::min(kHeadTime, context.idle()), stream.fill_to(word.size()));
+  co_return stream.input().view().starts_with(word);
+}
+
+Task<bool> await_first_bytes(Context& context, Stream& stream, const Destination& target, Attempt& attempt) {
+  const bool is_web = target.port == default_port(Scheme::http) || target.port == default_port(Scheme::https);
+  const Duration limit = attempt.is_denied() ? kTimeToExplain
+                         : is_web            ? context.idle()
+                                             : std::min(kTimeToSpeak, context.idle());
+  const std::optional<bool> spoke = co_await within(limit, stream.fill_to(1));
+  if (spoke == true) co_return true;
+  if (!is_web) attempt.suggest_tunnel();
+  // Browsers and port checks open connections that they never use.
+  attempt.deny({Reason::protocol_not_allowed, "the client sent nothing, and its rule carries only HTTP",
+                tunnel_remedy(target, "tcp")},
+               is_web || spoke.has_value());
+  co_return false;
+}
+
+Task<bool> intercept_tls(Context& context, Stream& stream, Approach& approach, Attempt& attempt,
+                         bool prefers_http1) {
+  const Destination& target = *approach.destination;
+  const std::optional<TlsServer::Accepted> tls = co_await within(
+      std::min(kHandshakeTime, context.idle()), context.tls.accept(stream, target.host, prefers_http1));
+  if (!tls || !tls->ok) {
+    attempt.deny(handshake_refusal(stream, target, tls && tls->certificate_sent));
+    co_return false;
+  }
+  approach.server_name = tls->server_name;
+  if (tls->server_name && *tls->server_name != target.host) {
+    attempt.deny({Reason::host_mismatch, "its TLS server name is " + tls->server_name->text()});
+  }
+  co_return true;
+}
+
+// Finds out what the client speaks. A port implies nothing, and neither does CONNECT.
+Task<> inspect(Context& context, Stream& stream, Destination target, Opening opening) {
+  OpenConnection open{{}, target, stream.socket()};
+  if (!target.host.is_internal()) context.open_connections.push_back(open);
+  Approach approach;
+  approach.destination = std::move(target);
+  Attempt attempt(context.session, approach, std::move(opening.refused));
+  bool ready = co_await await_first_bytes(context, stream, *approach.destination, attempt);
+  if (!ready) co_return;
+
+  const bool is_tls = stream.input().view().front() == kTlsHandshakeRecord;
+  approach.destination->scheme = is_tls ? Scheme::https : Scheme::http;
+  if (is_tls) {
+    ready = co_await intercept_tls(context, stream, approach, attempt, opening.prefers_http1);
+  } else if (attempt.is_denied() && !may_start_request(stream.input().view())) {
+    attempt.suggest_tunnel();
+    ready = false;
+  }
+  if (!ready) co_return;
+
+  const bool is_http2 = co_await speaks_http2(context, stream);
+  if (is_http2) {
+    co_await serve_http2(context, stream, approach);
+  } else {
+    co_await serve_http1(context, stream, approach);
+  }
+}
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the verdict points into the policy.
+Task<> tunnel(Context& context, Stream& stream, Destination target, [[maybe_unused]] PolicyPtr policy,
+              Verdict verdict) {
+  co_await serve_tunnel(context, stream, std::move(target), std::move(verdict));
+}
+
+// Every way in leads here.
+Task<> serve_target(Context& context, Stream& stream, Destination target) {
+  Opening opening{context.session.policy()};
+  Verdict verdict = target.host.is_internal() ? Verdict() : judge_connection(*opening.policy, target);
+  if (verdict.tunnel() != Tunnel::none)
+    return tunnel(context, stream, std::move(target), std::move(opening.policy), std::move(verdict));
+  if (!verdict.allowed()) {
+    opening.refused = std::make_unique<Crossing>(Crossing{.kind = CrossingKind::tunnel});
+    apply_verdict(verdict, *opening.refused);
+  }
+  // Over HTTP/2, git with libcurl 7.88 hangs in about one large push of ten: it reads on past the pack's end.
+  opening.prefers_http1 =
+      std::ranges::any_of(verdict.rules, [](const Rule* rule) { return rule->is(Operation::Kind::git); });
+  return inspect(context, stream, std::move(target), std::move(opening));
+}
+
+}  // namespace
+
+Task<> serve_captured(Context& context, Fd socket, Destination target) {
+  Stream stream(std::move(socket));
+  co_await serve_target(context, stream, std::move(target));
+}
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): a task outlives its caller's arguments.
+Task<> serve_explicit(Context& context, Fd socket, Secret password) {
+  Stream stream(std::move(socket));
+  const std::optional<bool> spoke =
+      co_await within(password.empty() ? context.idle() : kHandshakeTime, stream.fill_to(1));
+  if (spoke != true) co_return;
+
+  Approach approach;
+  approach.password = password;
+  std::optional<Destination> target;
+  const bool is_http2 = co_await speaks_http2(context, stream);
+  if (is_http2) {
+    co_await serve_http2(context, stream, approach);
+  } else if (stream.input().view().front() == kSocksVersion) {
+    target = co_await accept_socks(context, stream, approach.password);
+  } else {
+    target = co_await serve_http1(context, stream, approach);
+  }
+  if (!target) co_return;
+  const std::optional<bool> accepted = co_await within(context.idle(), stream.flush());
+  if (accepted == true) co_await serve_target(context, stream, std::move(*target));
+}
+
+}  // namespace outgate

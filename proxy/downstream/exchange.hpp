@@ -1,0 +1,25 @@
+// A request's life, whichever way it came in: identify, judge, record, dial, relay.
+#pragma once
+
+#include <optional>
+
+#include "proxy/pipeline/context.hpp"
+#include "http/peer.hpp"
+
+namespace outgate {
+
+// When it ends, the client has a whole reply, or has been aborted.
+Task<> exchange(Context& context, Client& client, Approach& approach, Incoming& incoming);
+
+// Judges a target that a client has named, and gives the crossing the verdict. A synthetic address becomes
+// its name.
+void judge_target(const Context& context, Destination& target, Crossing& crossing);
+
+// Gives the target of a CONNECT if anything could be allowed there, and otherwise refuses it. Nothing is
+// dialled.
+Task<std::optional<Destination>> judge_connect(Context& context, Client& client, const Approach& approach,
+                                               const Incoming& incoming);
+
+Refusal password_refusal();
+
+}  // namespace outgate

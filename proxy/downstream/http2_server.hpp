@@ -1,0 +1,12 @@
+#pragma once
+
+#include "net/stream.hpp"
+#include "proxy/pipeline/context.hpp"
+#include "http/peer.hpp"
+
+namespace outgate {
+
+// Serves HTTP/2 requests, each on a task of its own, until the connection ends.
+Task<> serve_http2(Context& context, Stream& stream, Approach& approach);
+
+}  // namespace outgate

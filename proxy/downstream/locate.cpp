@@ -1,0 +1,78 @@
+#include "proxy/downstream/locate.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "http/hop_fields.hpp"
+
+namespace outgate {
+namespace {
+
+Refusal malformed(std::string detail) { return {Reason::malformed_request, std::move(detail)}; }
+
+Refusal mismatch(std::string_view where, std::string_view name) {
+  return {Reason::host_mismatch,
+          fmt::format("its {} names {}, which is not where the connection goes", where, name)};
+}
+
+Refusal check_request_line(const Request& request) {
+  if (!is_one_of(request.method, known_methods()))
+    return {Reason::request_not_allowed, "Outgate does not carry this method"};
+  if (request.target.size() > kLongestTarget)
+    return {Reason::limit_exceeded, "its target is longer than 16 KiB"};
+  const auto is_permitted = [](char c) { return is_visible(c) && c != '#'; };
+  if (!request.target.starts_with('/') || !std::ranges::all_of(request.target, is_permitted)) {
+    return malformed(
+        "its target is not a path or an http(s) URL in visible ASCII, or has a fragment or user name");
+  }
+  return {};
+}
+
+Refusal check_host_header(std::string_view value, const Destination& destination) {
+  if (value.empty() || value == destination.host.text()) return {};
+  const std::optional<HostAndPort> parts = split_port(value);
+  const std::optional<HostName> host = parts ? HostName::parse(parts->host) : std::nullopt;
+  if (!host) return malformed("its Host header is not a host");
+  // Some clients leave the port out whatever it is. The header is written afresh anyway.
+  if (*host == destination.host && parts->port.value_or(destination.port) == destination.port) return {};
+  return mismatch("Host header", lower(value));
+}
+
+Refusal check_names(const Approach& approach, const Incoming& incoming, const Destination& destination) {
+  if (approach.server_name && *approach.server_name != destination.host) {
+    return mismatch("TLS server name", approach.server_name->text());
+  }
+  if (incoming.url && *incoming.url != destination) {
+    return mismatch(
+        "URL", (incoming.url->scheme == Scheme::http ? "http://" : "https://") + incoming.url->authority());
+  }
+  return check_host_header(incoming.request.authority, destination);
+}
+
+}  // namespace
+
+Located locate(const Approach& approach, const Incoming& incoming) {
+  Located located{approach.destination ? approach.destination : incoming.url, incoming.fault};
+  if (!located.fault) located.fault = check_request_line(incoming.request);
+  if (located.fault) return located;
+  located.fault = located.destination
+                      ? check_names(approach, incoming, *located.destination)
+                      : malformed("it is aimed at the proxy itself; send a full URL, or CONNECT");
+  return located;
+}
+
+Located locate_connect(const Incoming& incoming) {
+  const Request& request = incoming.request;
+  Located located{Destination::parse(Scheme::opaque, request.target), incoming.fault};
+  if (located.fault) return located;
+  if (!located.destination || request.framing.has_body) {
+    located.fault = malformed("CONNECT takes HOST:PORT, and no body");
+  } else {
+    located.fault = check_host_header(request.authority, *located.destination);
+  }
+  return located;
+}
+
+}  // namespace outgate

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "dns/name_table.hpp"
+#include "identity/verifiers.hpp"
+#include "proxy/pipeline/lookup.hpp"
+#include "proxy/gate/gate.hpp"
+#include "proxy/packages/catalog.hpp"
+#include "proxy/upstream/upstreams.hpp"
+
+namespace outgate {
+
+// How long a client may take over a head or a handshake, if `limits.idle` is no shorter.
+inline constexpr Duration kHeadTime = std::chrono::seconds(60);
+inline constexpr Duration kHandshakeTime = std::chrono::seconds(30);
+
+// A connection from the sandbox that is being inspected.
+struct OpenConnection
+    : boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
+  Destination target;
+  Socket& socket;
+};
+
+// What all the connections of one session share.
+struct Context : Pinned {
+  Context(Session& owner, Authority& signer, const NameTable& table, const UpstreamSettings& settings)
+      : session(owner),
+        authority(signer),
+        names(table),
+        gate(owner),
+        dialer(settings),
+        upstreams(dialer),
+        tls(signer),
+        verifiers(owner, [this](Question question) { return fetch(*this, std::move(question)); }) {}
+
+  Duration idle() const { return session.policy()->limits.idle; }
+
+  // A host that has been sent a secret may repeat it in any later reply, so all its replies are scrubbed.
+  bool may_know_secret(const Destination& destination) const {
+    return dialer.shows_password_for(destination) ||
+           std::ranges::any_of(secret_hosts,
+                               [&](const HostPattern& host) { return host.matches_host(destination.host); });
+  }
+
+  Session& session;
+  const Authority& authority;
+  const NameTable& names;
+  Gate gate;
+  Dialer dialer;
+  Upstreams upstreams;
+  TlsServer tls;
+  Catalog catalog;
+  std::vector<HostPattern> secret_hosts;  // Those that this policy or an earlier one sends a secret to.
+  boost::intrusive::list<OpenConnection, boost::intrusive::constant_time_size<false>> open_connections;
+  size_t replay_bytes = 0;  // Of request bodies that are kept in case they must be sent again.
+  Verifiers verifiers;      // Last, since its lookups use all the rest.
+};
+
+}  // namespace outgate

@@ -1,0 +1,38 @@
+// Relaying bytes that Outgate does not read: tunnels, WebSockets and published ports.
+#pragma once
+
+#include "net/stream.hpp"
+#include "proxy/gate/gate.hpp"
+#include "http/peer.hpp"
+
+namespace outgate {
+
+// A whole connection as one body each way. Until its sending side has been ended, closing it resets it, so a
+// cut-off never looks complete.
+class RawPeer final : public Peer {
+ public:
+  explicit RawPeer(Stream& stream) : stream_(stream) { stream_.socket().reset_on_close(true); }
+
+  Piece take() override;
+  Event& readable() override { return stream_.readable(); }
+  void put(std::string_view bytes) override { stream_.put(bytes); }
+  void put_end(const Fields& /*trailers*/) override { stream_.put_end(); }
+  Task<bool> flush() override { return stream_.flush(); }
+  void withdraw() override { stream_.withdraw(); }
+
+ private:
+  Stream& stream_;
+};
+
+struct Ending {
+  Result result = Result::complete;
+  Refusal refusal;
+};
+
+// Relays until both sides have finished sending; one may go on after the other has. What `inside` sends is
+// counted as having left.
+Task<Ending> relay_duplex(Permit& permit, Peer& inside, Peer& outside, Duration idle);
+
+Refusal idle_refusal();
+
+}  // namespace outgate

@@ -1,0 +1,120 @@
+#include "proxy/upstream/dialer.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "net/race.hpp"
+
+namespace outgate {
+namespace {
+
+constexpr Duration kDialTime = std::chrono::seconds(30);
+constexpr size_t kMostEndpoints = 8;
+
+// IPv6 first, then the families in turn (RFC 8305, section 4).
+std::vector<Endpoint> interleave(std::vector<Address> addresses, uint16_t port) {
+  std::vector<Endpoint> endpoints;
+  for (bool want_v4 = false; !addresses.empty() && endpoints.size() < kMostEndpoints; want_v4 = !want_v4) {
+    const auto next = std::ranges::find(addresses, want_v4, &Address::is_v4);
+    if (next == addresses.end()) continue;
+    endpoints.push_back({*next, port});
+    addresses.erase(next);
+  }
+  return endpoints;
+}
+
+// The address stays out of the detail: whoever runs the name's zone could send the sandbox messages in it.
+Refusal guard_refusal(const Route& route, const Address& address) {
+  if (route.is_denied(address)) {
+    return {Reason::address_not_allowed, "a deny rule covers the host's address",
+            "the address is " + address.text()};
+  }
+  return {
+      Reason::address_not_allowed,
+      "the host's address is not public, and neither `addresses` in its rule nor --allow-address permits it",
+      "the address is " + address.text()};
+}
+
+Task<Dialled> connect_to(const Resolution& resolution, uint16_t port) {
+  Dialled dialled;
+  dialled.failure = resolution.failure;
+  if (dialled.failure) co_return std::move(dialled);
+
+  const std::vector<Endpoint> endpoints = interleave(resolution.addresses, port);
+  RaceResult race = co_await race_connections(endpoints);
+  if (race.connected.fd) {
+    dialled.link = std::make_unique<Link>(std::move(race.connected.fd), race.endpoint.address);
+  } else {
+    dialled.failure = {
+        race.connected.error == ETIMEDOUT ? Reason::upstream_timeout : Reason::upstream_unreachable,
+        fmt::format("the connection failed ({})", describe_errno(race.connected.error)),
+        "the last address tried was " + race.endpoint.text()};
+  }
+  co_return std::move(dialled);
+}
+
+}  // namespace
+
+Task<Dialled> Dialer::connect_directly(const Permit& permit) {
+  const Route& route = permit.route();
+  Resolution resolution;
+  if (route.to) {
+    resolution.addresses.push_back(route.to->address);
+  } else {
+    resolution = co_await resolver_.resolve(permit.destination().host);
+  }
+  if (!resolution.failure) {
+    const Address first = resolution.addresses.front();
+    std::erase_if(resolution.addresses, [&](const Address& address) { return !admits(permit, address); });
+    if (resolution.addresses.empty()) resolution.failure = guard_refusal(route, first);
+  }
+  Dialled dialled = co_await connect_to(resolution, route.to ? route.to->port : permit.destination().port);
+  co_return std::move(dialled);
+}
+
+Task<Dialled> Dialer::connect_through(const CompanyProxy& proxy, const Permit& permit, Use use) {
+  const Destination& destination = permit.destination();
+  Dialled dialled;
+  if (const std::optional<Address>& address = destination.host.address();
+      address && !admits(permit, *address)) {
+    dialled.failure = guard_refusal(permit.route(), *address);
+    co_return std::move(dialled);
+  }
+  const Resolution resolution = co_await resolver_.resolve(proxy.server.host);
+  dialled = co_await connect_to(resolution, proxy.server.port);
+  if (dialled.failure) {
+    dialled.failure.reason = Reason::upstream_proxy_failed;
+    dialled.failure.detail.insert(0, "the company proxy cannot be reached: ");
+    co_return std::move(dialled);
+  }
+  dialled.link->through_proxy = true;
+  // Most proxies refuse a tunnel to port 80, so a plain request is handed to the proxy itself.
+  if (destination.scheme == Scheme::http && use == Use::http1) {
+    dialled.link->forwarder = &proxy;
+  } else {
+    dialled.failure = co_await request_tunnel(dialled.link->stream, proxy, destination);
+  }
+  co_return std::move(dialled);
+}
+
+Task<Dialled> Dialer::connect(const Permit& permit, Use use) {
+  const Destination& destination = permit.destination();
+  const CompanyProxy* proxy = permit.route().to ? nullptr : settings_.proxies.choose(destination);
+  Task<Dialled> connecting =
+      proxy != nullptr ? connect_through(*proxy, permit, use) : connect_directly(permit);
+  Dialled dialled = co_await connecting;
+  if (!dialled.failure && destination.scheme == Scheme::https) {
+    dialled.failure = co_await tls_.connect(dialled.link->stream, destination, use == Use::http2);
+  }
+  if (dialled.failure) dialled.link.reset();
+  co_return std::move(dialled);
+}
+
+Task<Dialled> Dialer::dial(const Permit& permit, Use use) {
+  std::optional<Dialled> dialled = co_await within(kDialTime, connect(permit, use));
+  if (!dialled)
+    dialled.emplace().failure = {Reason::upstream_timeout, "the server did not answer within 30 seconds"};
+  co_return std::move(*dialled);
+}
+
+}  // namespace outgate

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "net/job.hpp"
+#include "proxy/upstream/upstream_connection.hpp"
+
+namespace outgate {
+
+// One session's idle HTTP/1 connections to origins.
+class LinkPool : Pinned {
+ public:
+  LinkPool() : janitor_(close_unusable()) {}
+
+  // The most recently used link that is still sound and acceptable, if there is one.
+  // `be_sure` spends a system call on finding a close that the loop has not yet seen.
+  LinkPtr take(const std::string& key, const std::function<bool(const Link&)>& acceptable, bool be_sure);
+  void give(LinkPtr link);
+  void close_all() {
+    idle_.clear();
+    count_ = 0;
+  }
+
+ private:
+  Task<> close_unusable();
+
+  std::unordered_map<std::string, std::vector<LinkPtr>> idle_;
+  size_t count_ = 0;
+  Event sweep_;
+  Deadline next_sweep_{sweep_};
+  bool sweep_is_due_ = false;
+  Job janitor_;
+};
+
+}  // namespace outgate
