@@ -17,7 +17,7 @@ constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
 }  // namespace
 
-struct Lines::Gzip : Pinned {
+struct Lines::Gzip : NonMovable {
   Gzip() {
     if (inflateInit2(&stream, MAX_WBITS + 16) != Z_OK) fail("cannot start zlib");
   }
@@ -28,17 +28,17 @@ struct Lines::Gzip : Pinned {
     if (status == Z_STREAM_END && !in.empty()) inflateReset(&stream);
     stream.next_in = reinterpret_cast<Bytef*>(in.data());
     stream.avail_in = static_cast<uInt>(in.size());
-    stream.next_out = reinterpret_cast<Bytef*>(piece.data());
+    stream.next_out = reinterpret_cast<Bytef*>(chunk.data());
     stream.avail_out = kPiece;
     status = inflate(&stream, Z_NO_FLUSH);
-    out.append(piece.data(), kPiece - stream.avail_out);
+    out.append(chunk.data(), kPiece - stream.avail_out);
     in.erase(0, in.size() - stream.avail_in);
   }
   bool has_more() const { return status == Z_OK && stream.avail_out == 0; }
   bool is_damaged() const { return status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR; }
 
   z_stream stream{};
-  std::array<char, kPiece> piece{};
+  std::array<char, kPiece> chunk{};
   int status = Z_BUF_ERROR;
 };
 
@@ -65,7 +65,7 @@ bool Lines::read_more() {
 
 bool Lines::fill() {
   text_.erase(0, std::exchange(start_, 0));
-  if (text_.size() > kLongest) text_.resize(kLongest);
+  if (text_.size() > kMaxLength) text_.resize(kMaxLength);
   if (gzip_ && gzip_->is_damaged()) return false;
   if (raw_.empty() && !(gzip_ && gzip_->has_more()) && !read_more()) return false;
   if (gzip_) {

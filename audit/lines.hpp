@@ -11,9 +11,9 @@
 namespace outgate {
 
 // The lines of a log that may be gzipped, and may still grow. Blank lines and carriage returns are dropped.
-class Lines : Pinned {
+class Lines : NonMovable {
  public:
-  static constexpr size_t kLongest = kMiB;  // A longer line is cut to this.
+  static constexpr size_t kMaxLength = kMiB;  // A longer line is cut to this.
 
   // `-` is standard input. Throws an Error that names the cause.
   explicit Lines(std::string path);

@@ -26,7 +26,7 @@ std::optional<uint64_t> seq_of(std::string_view line) {
 
 }  // namespace
 
-Log::Log(std::string path, Duration patience) : path_(std::move(path)), patience_(patience) {
+Log::Log(std::string path, Duration timeout) : path_(std::move(path)), timeout_(timeout) {
   if (path_ == "-") {
     is_stream_ = true;
     file_ = duplicate(STDOUT_FILENO);
@@ -78,8 +78,8 @@ void Log::add_line(std::string_view members, Chain& chain) {
   lines_ += '\n';
 }
 
-int Log::write_unsent(Duration patience) {
-  const Instant deadline = steady_now() + patience;
+int Log::write_unsent(Duration timeout) {
+  const Instant deadline = steady_now() + timeout;
   while (!unsent_.empty()) {
     const ssize_t put = ::write(file_.get(), unsent_.data(), unsent_.size());
     if (put < 0 && errno != EAGAIN) return errno;
@@ -105,7 +105,7 @@ int Log::append(std::string_view batch, std::string* written, bool* is_late) {
     // What a pipe has taken cannot be taken back, so the rest of this batch goes first when there is room.
     chain_ = std::move(chain);
     unsent_.swap(lines_);
-    const int error = write_unsent(patience_);
+    const int error = write_unsent(timeout_);
     if (is_late != nullptr) *is_late = error != 0;
     return error;
   }

@@ -12,13 +12,13 @@
 namespace outgate {
 
 // An audit log open for appending. One process holds its lock; any thread of that process may append.
-class Log : Pinned {
+class Log : NonMovable {
  public:
-  static constexpr Duration kPatience = std::chrono::seconds(2);
+  static constexpr Duration kTimeout = std::chrono::seconds(2);
 
   // Creates the file, or continues its chain. `-` is stdout. Throws an Error that names the cause.
   // If it is a pipe and full, a write holds its thread for `patience` at most.
-  explicit Log(std::string path, Duration patience = kPatience);
+  explicit Log(std::string path, Duration timeout = kTimeout);
 
   const std::string& path() const { return path_; }
 
@@ -42,11 +42,11 @@ class Log : Pinned {
 
   void continue_chain();
   void lock(const Fd& file) const;
-  int write_unsent(Duration patience);
+  int write_unsent(Duration timeout);
   void add_line(std::string_view members, Chain& chain);
 
   std::string path_;
-  Duration patience_;
+  Duration timeout_;
   Fd file_;
   mutable std::mutex mutex_;
   Chain chain_;

@@ -34,7 +34,7 @@ std::string_view time_text(WallTime time) {
 
 // Writes a line by hand, on the stack: two records are made for each request, and a JSON tree would cost more
 // than judging it.
-class Members : Pinned {
+class Members : NonMovable {
  public:
   Members(std::string& out, const RecordContext& context, std::string_view type) : out_(out) {
     raw(R"("time":")").raw(time_text(context.time)).raw("\"");

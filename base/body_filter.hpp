@@ -8,7 +8,7 @@
 namespace outgate {
 
 // Changes a body as it passes.
-class BodyFilter : Pinned {
+class BodyFilter : NonMovable {
  public:
   virtual ~BodyFilter() = default;
 

@@ -17,10 +17,10 @@ template <typename T, auto Free>
 using Handle = std::unique_ptr<T, FreeWith<Free>>;
 
 // A base for objects that others point at, and that therefore must stay where they are.
-struct Pinned {
-  Pinned() = default;
-  Pinned(const Pinned&) = delete;
-  Pinned& operator=(const Pinned&) = delete;
+struct NonMovable {
+  NonMovable() = default;
+  NonMovable(const NonMovable&) = delete;
+  NonMovable& operator=(const NonMovable&) = delete;
 };
 
 }  // namespace outgate

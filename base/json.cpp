@@ -23,7 +23,7 @@ json::value& changing(const std::shared_ptr<const void>& pointer) {
 
 std::shared_ptr<const void> read(std::string_view text, bool any_bytes) {
   json::parse_options options;
-  options.max_depth = Json::kDeepest;
+  options.max_depth = Json::kMaxDepth;
   options.allow_invalid_utf8 = any_bytes;
   json::error_code error;
   json::value value =

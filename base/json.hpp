@@ -14,8 +14,8 @@ namespace outgate {
 class Json {
  public:
   enum class Fault { malformed, too_deep, too_many_values, repeated_key };
-  static constexpr size_t kDeepest = 128;
-  static constexpr size_t kMostValues = 2'000'000;
+  static constexpr size_t kMaxDepth = 128;
+  static constexpr size_t kMaxValues = 2'000'000;
 
   Json() = default;
   // Missing if the text is not JSON, or is nested too deeply.

@@ -166,7 +166,7 @@ class Builder {
 
  private:
   bool count(json::error_code& error) {
-    return ++values_ <= Json::kMostValues || stop(Fault::too_many_values, error);
+    return ++values_ <= Json::kMaxValues || stop(Fault::too_many_values, error);
   }
   bool stop(Fault why, json::error_code& error) {
     fault = why;
@@ -184,7 +184,7 @@ class Builder {
 
 Json Json::parse_strictly(std::string_view text, Fault& fault) {
   json::parse_options options;
-  options.max_depth = kDeepest;
+  options.max_depth = kMaxDepth;
   Unescaped strings(text);
   const std::string_view rest = strings.for_parser();
   json::basic_parser<Builder> parser(options, &strings);

@@ -21,7 +21,7 @@ constexpr size_t kSizes = kFineSizes + 17;
 #endif
 constexpr size_t kKeptOfEachSize = 72 * 1024;
 // A larger block is a body, whose unused pages must not be touched.
-constexpr size_t kMostWiped = 128 * 1024;
+constexpr size_t kMaxWiped = 128 * 1024;
 
 constexpr size_t size_at(size_t index) {
   return 8 + (index <= kFineSizes ? 16 * index : kPage * (index - kFineSizes + 1));
@@ -64,7 +64,7 @@ void* take_fresh(size_t size) {
 }
 
 void wipe(void* block, size_t size) {
-  std::memset(block, 0, std::min(size, kMostWiped));
+  std::memset(block, 0, std::min(size, kMaxWiped));
   asm volatile("" : : "r"(block) : "memory");  // Or the compiler would drop a store that nothing reads.
 }
 

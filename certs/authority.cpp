@@ -17,7 +17,7 @@ constexpr days kBackdating{1};  // For a sandbox whose clock is behind.
 constexpr days kAuthorityLifetime{825};
 constexpr days kLeafLifetime{30};
 constexpr days kLeafRenewal{7};
-constexpr size_t kLongestCommonName = 64;
+constexpr size_t kMaxCommonNameLength = 64;
 
 void require(bool succeeded) {
   if (!succeeded) fail("cannot make a certificate: {}", take_openssl_error());
@@ -136,7 +136,7 @@ Certificate Authority::mint(const HostName& host, WallTime now) const {
   if (ASN1_TIME_compare(X509_get0_notAfter(leaf.get()), X509_get0_notAfter(issuer)) > 0) {
     require(X509_set1_notAfter(leaf.get(), X509_get0_notAfter(issuer)) == 1);
   }
-  if (host.text().size() <= kLongestCommonName) add_to_subject(leaf.get(), "CN", host.text());
+  if (host.text().size() <= kMaxCommonNameLength) add_to_subject(leaf.get(), "CN", host.text());
   add_extension(leaf.get(), issuer, NID_basic_constraints, "critical,CA:FALSE");
   add_extension(leaf.get(), issuer, NID_key_usage, "critical,digitalSignature");
   add_extension(leaf.get(), issuer, NID_ext_key_usage, "serverAuth");

@@ -12,7 +12,7 @@
 namespace outgate {
 namespace {
 
-constexpr size_t kLargestBundle = 16 * kMiB;
+constexpr size_t kMaxBundleSize = 16 * kMiB;
 
 class Bundle {
  public:
@@ -20,7 +20,7 @@ class Bundle {
     std::error_code error;
     const std::filesystem::path real = std::filesystem::canonical(path, error);
     if (error || !std::filesystem::is_regular_file(real, error) || !files_.insert(real).second) return;
-    const std::string pem = read_file_if_present(real, kLargestBundle).value_or("");
+    const std::string pem = read_file_if_present(real, kMaxBundleSize).value_or("");
     for (const std::string_view block : certificate_blocks(pem)) {
       if (blocks_.emplace(block).second) text_.append(block).append("\n");
     }
@@ -73,7 +73,7 @@ std::string read_host_roots() {
 }
 
 std::string read_extra_roots(const std::string& path) {
-  const std::string pem = read_file(path, kLargestBundle);
+  const std::string pem = read_file(path, kMaxBundleSize);
   std::string text;
   for (const std::string_view block : certificate_blocks(pem)) {
     if (!parse_certificate(block)) fail("{} holds a damaged certificate", path);

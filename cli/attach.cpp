@@ -84,14 +84,14 @@ int attach(const AttachOptions& options) {
   const SessionOptions& given = options.session;
   const PolicyPtr policy = load_policy(given.policy).policy;
   const std::string name = session_name(given);
-  Surroundings surroundings = load_surroundings(given.upstream, read_host_roots());
+  RuntimeConfig config = load_runtime_config(given.upstream, read_host_roots());
   Authority authority = make_authority(given.ca);
   MetricsServer metrics(options.metrics);
-  surroundings.meter = metrics.meter();
+  config.meter = metrics.meter();
   const Secrets secrets = read_secrets(*policy, policy_folder(given.policy));
   Logs logs;
   Session session(name, policy, secrets, logs.open(given.audit ? *given.audit : default_log_path(name)));
-  surroundings.guard_passwords(session.vault());
+  config.guard_passwords(session.vault());
   std::vector<std::string> variables = session_variables(name, *policy, session.vault());
   variables.push_back("OUTGATE_PROXY=" + attached_proxy_url());
   Refresher refresher(policy, policy_folder(given.policy));
@@ -103,10 +103,9 @@ int attach(const AttachOptions& options) {
   loop.run(store_result(raise(options, fencer, target), sockets));
   write_runtime_files(options.files, std::move(variables), authority.pem());
   confine_process(Files::writable);  // To open its log again.
-  SessionNotices notices(session, options.quiet,
-                         describe_what_is_given_up(*policy, surroundings.upstream.proxies));
+  SessionNotices notices(session, options.quiet, describe_what_is_given_up(*policy, config.upstream.proxies));
   {
-    LiveSession live(session, authority, surroundings);
+    LiveSession live(session, authority, config);
     live.attach(std::move(sockets).value());
     const Job refreshing(refresher.serve(replacing_in(session), noting_in(session)));
     const Job metering(metrics.serve());

@@ -97,7 +97,7 @@ int tail_logs(const AuditCommand& command) {
     if (!is_one_of(kind, kCrossingKinds))
       fail("--kind: `{}` is not known; {}", kind, suggest_among(kind, kCrossingKinds));
   }
-  Tail order{command.files, command.sessions,      command.verdict, command.kinds, {},
+  Tail order{command.files, command.sessions,      command.decision, command.kinds, {},
              command.lines, !command.stops_at_end, wants_colour()};
   for (const std::string& host : command.hosts) order.hosts.emplace_back(lower(host), Glob::kNoSeparator);
   tail(order);

@@ -3,9 +3,9 @@
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "identity/slots.hpp"
-#include "policy/validate/conflicts.hpp"
-#include "policy/evaluate/hints.hpp"
 #include "policy/evaluate/evaluate.hpp"
+#include "policy/evaluate/hints.hpp"
+#include "policy/validate/conflicts.hpp"
 #include "proxy/upstream/company_proxy.hpp"
 
 namespace outgate {
@@ -24,13 +24,13 @@ std::pair<Destination, Request> parse_request(std::string_view text) {
   return {url->destination, Request{.method = method, .target = url->target}};
 }
 
-Caller parse_caller(const Policy& policy, std::string_view who) {
+Principals parse_principals(const Policy& policy, std::string_view who) {
   if (who == "anonymous") return {};
-  if (who == "anyone") return {{Actor()}};
-  if (policy.credential(who) != nullptr) return {{Actor{std::string(who)}}};
+  if (who == "anyone") return {{Principal()}};
+  if (policy.credential(who) != nullptr) return {{Principal{std::string(who)}}};
   const Halves halves = cut(who, ":");
   if (const VerifierSpec* verifier = policy.verifier(halves.before); verifier != nullptr && halves.found) {
-    return {{Actor::of_account(policy, *verifier, halves.after)}};
+    return {{Principal::of_account(policy, *verifier, halves.after)}};
   }
   std::vector<std::string> known = {"anonymous", "anyone"};
   for (const CredentialSpec& credential : policy.credentials) known.push_back(credential.name);
@@ -39,48 +39,48 @@ Caller parse_caller(const Policy& policy, std::string_view who) {
 }
 
 // Without --as, a credential in the URL's query is a stranger's, unless it is a fixed placeholder.
-Caller caller_in(const Policy& policy, const Destination& destination, const Request& request) {
-  Caller caller;
+Principals principals_in(const Policy& policy, const Destination& destination, const Request& request) {
+  Principals who;
   for (const Slot& slot : find_slots(request, "", destination, policy, providers_at(policy, destination))) {
     const auto own = std::ranges::find(policy.credentials, slot.token, &CredentialSpec::placeholder);
-    caller.actors.push_back({own == policy.credentials.end() ? "" : own->name});
+    who.all.push_back({own == policy.credentials.end() ? "" : own->name});
   }
-  return caller;
+  return who;
 }
 
 int check_request(const Policy& policy, const CheckOptions& options) {
   const auto [destination, request] = about("--request", [&] { return parse_request(*options.request); });
-  const Caller caller =
-      options.as ? parse_caller(policy, *options.as) : caller_in(policy, destination, request);
-  const Verdict verdict = judge_request(policy, destination, request, caller);
-  if (verdict.need) {
-    fmt::print("depends on whose token the verifier `{}` says it is\n", verdict.need->verifier->name);
+  const Principals who =
+      options.as ? parse_principals(policy, *options.as) : principals_in(policy, destination, request);
+  const Decision decision = evaluate_request(policy, destination, request, who);
+  if (decision.need) {
+    fmt::print("depends on whose token the verifier `{}` says it is\n", decision.need->verifier->name);
     return 3;
   }
-  if (verdict.wants != Wants::nothing) {
-    fmt::print("depends on the request's body\n  rule: {}\n", verdict.rules.front()->place);
+  if (decision.wants != Wants::nothing) {
+    fmt::print("depends on the request's body\n  rule: {}\n", decision.rules.front()->location);
     return 3;
   }
-  const std::vector<Download>& downloads = verdict.downloads.allowed;
+  const std::vector<Download>& downloads = decision.downloads.allowed;
   if (!downloads.empty() && downloads.front().must_be_listed()) {
     fmt::print("depends on the registry's metadata for {}\n  rule: {}\n", downloads.front().package.name,
-               downloads.front().rule->place);
+               downloads.front().rule->location);
     return 3;
   }
-  if (verdict.allowed()) {
+  if (decision.allowed()) {
     fmt::print("allow\n");
   } else {
-    fmt::print("deny {}: {}\n", describe(verdict.refusal.reason).code, verdict.refusal.detail);
+    fmt::print("deny {}: {}\n", describe(decision.refusal.reason).code, decision.refusal.detail);
   }
-  for (const Rule* rule : verdict.rules) fmt::print("  rule: {}\n", rule->place);
-  if (verdict.unlisted) {
+  for (const Rule* rule : decision.rules) fmt::print("  rule: {}\n", rule->location);
+  if (decision.unlisted) {
     const Hint hint = hint_for(policy, destination, request.method, request.path());
     if (!hint.rule.empty()) fmt::print("  to allow it: --allow '{}'\n", hint.rule);
     if (!hint.advice.empty()) fmt::print("  {}\n", hint.advice);
-  } else if (!verdict.refusal.remedy.empty() && verdict.refusal.reason != Reason::denied_by_rule) {
-    fmt::print("  {}\n", verdict.refusal.remedy);
+  } else if (!decision.refusal.remedy.empty() && decision.refusal.reason != Reason::denied_by_rule) {
+    fmt::print("  {}\n", decision.refusal.remedy);
   }
-  return verdict.allowed() ? 0 : 1;
+  return decision.allowed() ? 0 : 1;
 }
 
 }  // namespace

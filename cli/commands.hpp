@@ -80,7 +80,7 @@ struct AuditCommand {
   std::optional<std::string> head;
   PolicyOptions policy;
 
-  std::optional<std::string> verdict;
+  std::optional<std::string> decision;
   std::vector<std::string> kinds;
   std::vector<std::string> hosts;
   size_t lines = 20;

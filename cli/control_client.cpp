@@ -12,7 +12,7 @@ namespace outgate {
 namespace {
 
 constexpr Duration kAnswerTime = std::chrono::seconds(90);
-constexpr size_t kLargestAnswer = 256 * kMiB;
+constexpr size_t kMaxAnswerSize = 256 * kMiB;
 
 template <typename Map, typename Write>
 std::string json_map(const Map& map, Write write) {
@@ -41,9 +41,9 @@ Task<> ControlClient::exchange(std::string method, std::string route, std::strin
   wire.put_line({method, " ", route, " HTTP/1.1\r\nHost: outgate"});
   wire.put_fields_and_framing({}, {true, body.size()}, false);
   wire.put(body);
-  co_await within(kAnswerTime, stream.flush());
+  co_await with_timeout(kAnswerTime, stream.flush());
   const std::optional<bool> heard =
-      co_await within(kAnswerTime, read_local_head(stream, wire, Http1Parser::Expect::response));
+      co_await with_timeout(kAnswerTime, read_local_head(stream, wire, Http1Parser::Expect::response));
   if (heard != true) fail("the daemon at {} did not answer", path_);
   const bool is_good = wire.parser().head().status / 100 == 2;
   std::string refusal;
@@ -60,7 +60,7 @@ Task<> ControlClient::exchange(std::string method, std::string route, std::strin
 Task<Json> ControlClient::ask(std::string method, std::string route, std::string body) const {
   std::string answer;
   const auto keep = [&answer](std::string_view bytes) {
-    if (answer.append(bytes).size() > kLargestAnswer) fail("the daemon's answer is too long");
+    if (answer.append(bytes).size() > kMaxAnswerSize) fail("the daemon's answer is too long");
   };
   co_await exchange(std::move(method), std::move(route), std::move(body), keep);
   co_return Json::parse(answer);
@@ -118,7 +118,7 @@ JsonObject policy_order(const LoadedPolicy& loaded, const Secrets& secrets) {
   return JsonObject().raw("resolved", resolved.done()).raw("secrets", json_map(all, secret_json));
 }
 
-JsonObject session_order(const SessionOptions& options, const LoadedPolicy& loaded, const Secrets& secrets) {
+JsonObject create_request(const SessionOptions& options, const LoadedPolicy& loaded, const Secrets& secrets) {
   if (const UpstreamOptions& upstream = options.upstream;
       upstream.resolver || upstream.proxy || upstream.synthetic_range || !upstream.ca_files.empty() ||
       !upstream.permitted.empty()) {

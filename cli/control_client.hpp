@@ -35,7 +35,7 @@ std::string secret_json(const SecretValue& value);
 
 // The members `resolved` and `secrets`.
 JsonObject policy_order(const LoadedPolicy& loaded, const Secrets& secrets);
-JsonObject session_order(const SessionOptions& options, const LoadedPolicy& loaded, const Secrets& secrets);
+JsonObject create_request(const SessionOptions& options, const LoadedPolicy& loaded, const Secrets& secrets);
 // A reply's `env`, as `NAME=VALUE`.
 std::vector<std::string> variables_in(const Json& reply);
 

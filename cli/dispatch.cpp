@@ -201,7 +201,7 @@ void add_audit(CLI::App& app, AuditCommand& command) {
       .add_option("--format", command.format, "The form (default: text)")
       ->check(CLI::IsMember({"text", "json", "html"}));
   CLI::App& tail = add_verb("tail", "Print crossings as they happen");
-  add_value(tail, "--verdict", "WORD", command.verdict, "Only these")
+  add_value(tail, "--verdict", "WORD", command.decision, "Only these")
       ->check(CLI::IsMember({"allow", "deny"}));
   add_list(tail, "--kind", "KIND", command.kinds, "Only dns, http, tunnel, packet, inbound or lookup");
   add_list(tail, "--host", "PATTERN", command.hosts, "Only hosts that match, where * is any text");

@@ -45,7 +45,7 @@ void hide_secrets(const RunOptions& options, const Policy& policy, MountPlan& pl
     } else {
       notes.push_back(fmt::format(
           "{}: the sandbox can read the file of `{}` once it is replaced; keep it in a folder of its own",
-          spec.place, spec.name));
+          spec.location, spec.name));
     }
   }
 }

@@ -15,7 +15,7 @@
 namespace outgate {
 namespace {
 
-constexpr size_t kMostNotices = 100;
+constexpr size_t kMaxNotices = 100;
 constexpr Duration kRetryEvery = std::chrono::milliseconds(250);
 
 // A full-screen program would be garbled by a stray line, and a full pipe would stop the proxy.
@@ -45,7 +45,7 @@ void Notices::add(const Denial& denial) {
 
 void Notices::hold(const std::string& line, const std::string& advice) {
   if (overflowed_ || !seen_.insert(line).second) return;
-  overflowed_ = seen_.size() > kMostNotices;
+  overflowed_ = seen_.size() > kMaxNotices;
   held_ += overflowed_ ? "outgate: further refusals are in the audit log only\n" : line + advice;
   added_.notify();
 }

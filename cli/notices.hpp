@@ -11,7 +11,7 @@
 namespace outgate {
 
 // Tells the person who started Outgate what was refused, on stderr: each distinct denial once, and a summary.
-class Notices : Pinned {
+class Notices : NonMovable {
  public:
   struct Summary {
     Session::Totals totals;
@@ -40,7 +40,7 @@ class Notices : Pinned {
 };
 
 // Those of a session in this process.
-class SessionNotices : Pinned {
+class SessionNotices : NonMovable {
  public:
   SessionNotices(Session& session, bool quiet, const std::vector<std::string>& first_lines);
   ~SessionNotices();

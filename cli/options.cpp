@@ -4,18 +4,18 @@
 #include "certs/roots.hpp"
 #include "cli/host_registries.hpp"
 #include "identity/command.hpp"
-#include "policy/validate/conflicts.hpp"
 #include "policy/load/load.hpp"
+#include "policy/validate/conflicts.hpp"
 #include "proxy/upstream/dialer.hpp"
 
 namespace outgate {
 namespace {
 
-constexpr size_t kLargestPolicy = 4 * kMiB;
-constexpr size_t kLargestHostsFile = 64 * kMiB;
+constexpr size_t kMaxPolicySize = 4 * kMiB;
+constexpr size_t kMaxHostsFileSize = 64 * kMiB;
 constexpr uint16_t kDnsPort = 53;
 
-constexpr size_t kLargestLockfile = 64 * kMiB;
+constexpr size_t kMaxLockfileSize = 64 * kMiB;
 
 // As in curl, the lower-case variable comes first.
 std::string proxy_variable(const std::string& name) {
@@ -48,7 +48,7 @@ std::vector<std::string> describe_what_is_given_up(const Policy& policy, const C
   for (const Rule& rule : policy.allow.rules()) {
     if (!rule.packages || !rule.packages->is_hosts_own) continue;
     for (const Registry& registry : rule.packages->registries)
-      lines.push_back(fmt::format("{}: this host's {} uses {}", rule.place, rule.packages->ecosystem->name,
+      lines.push_back(fmt::format("{}: this host's {} uses {}", rule.location, rule.packages->ecosystem->name,
                                   registry.base.text()));
   }
   if (const std::optional<CompanyProxy>& proxy = proxies.for_others ? proxies.for_others : proxies.for_http) {
@@ -60,11 +60,11 @@ std::vector<std::string> describe_what_is_given_up(const Policy& policy, const C
 }
 
 LoadedPolicy load_policy(const PolicyOptions& options) {
-  LoadedPolicy loaded{{options.file ? read_file(*options.file, kLargestPolicy) : "",
+  LoadedPolicy loaded{{options.file ? read_file(*options.file, kMaxPolicySize) : "",
                        options.file.value_or("policy"), options.allow, options.deny, options.providers,
                        options.observes}};
   const auto lockfile = [&](const std::string& path) {
-    return read_file(policy_folder(options) / path, kLargestLockfile);
+    return read_file(policy_folder(options) / path, kMaxLockfileSize);
   };
   loaded.policy = assemble_policy(loaded.inputs, {host_registries, lockfile});
   return loaded;
@@ -89,13 +89,13 @@ Authority make_authority(const CaOptions& options) {
   return ca ? Authority::from_pem(ca->first, ca->second, wall_now()) : Authority::generate(wall_now());
 }
 
-Surroundings load_surroundings(const UpstreamOptions& options, const std::string& host_roots) {
+RuntimeConfig load_runtime_config(const UpstreamOptions& options, const std::string& host_roots) {
   const Cidr synthetic_range = about("--synthetic-range", [&] {
     return parse_synthetic_range(options.synthetic_range.value_or("198.18.0.0/15"));
   });
   UpstreamSettings settings{.proxies = load_company_proxies(options.proxy)};
   settings.resolver.hosts =
-      parse_hosts_file(read_file_if_present("/etc/hosts", kLargestHostsFile).value_or(""));
+      parse_hosts_file(read_file_if_present("/etc/hosts", kMaxHostsFileSize).value_or(""));
   settings.resolver.search_suffixes =
       find_search_suffixes(read_file_if_present("/etc/resolv.conf", kMiB).value_or(""));
   if (options.resolver) {

@@ -73,7 +73,7 @@ std::optional<std::pair<Authority::Pem, Authority::Pem>> read_ca(const CaOptions
 Authority make_authority(const CaOptions& options);
 // From the flag, or else from Outgate's own variables.
 CompanyProxies load_company_proxies(const std::optional<std::string>& flag);
-Surroundings load_surroundings(const UpstreamOptions& options, const std::string& host_roots);
+RuntimeConfig load_runtime_config(const UpstreamOptions& options, const std::string& host_roots);
 
 // One line for each part of Outgate's protection that these give up, and each registry that the host chose.
 std::vector<std::string> describe_what_is_given_up(const Policy& policy, const CompanyProxies& proxies);

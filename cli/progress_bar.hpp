@@ -8,7 +8,7 @@
 namespace outgate {
 
 // On stderr, if that is a terminal, and once the work has taken a noticeable time.
-class ProgressBar : Pinned {
+class ProgressBar : NonMovable {
  public:
   ~ProgressBar();
   void show(uint64_t done, uint64_t total);

@@ -13,7 +13,7 @@
 namespace outgate {
 namespace {
 
-constexpr size_t kLargestValue = kMiB;
+constexpr size_t kMaxValueSize = kMiB;
 
 // A value can be longer than a message, so it comes in a file in memory. None of its parts has a line break.
 void send_value(const MessagePipe& pipe, const SecretValue& value) {
@@ -26,9 +26,9 @@ void send_value(const MessagePipe& pipe, const SecretValue& value) {
 }
 
 SecretValue take_value(const CredentialSpec& spec, const std::optional<MessagePipe::Message>& answer) {
-  if (!answer) fail("{}: the helper that reads `{}` has stopped", spec.place, spec.name);
+  if (!answer) fail("{}: the helper that reads `{}` has stopped", spec.location, spec.name);
   if (answer->fds.empty()) fail("{}", answer->text);
-  const Secret text(read_all(answer->fds.front().get(), kLargestValue, "a secret"));
+  const Secret text(read_all(answer->fds.front().get(), kMaxValueSize, "a secret"));
   const Halves first = cut(text.expose(), "\n"), rest = cut(first.after, "\n");
   return {Secret(std::string(first.before)), "", std::string(rest.before), Secret(std::string(rest.after))};
 }
@@ -69,7 +69,7 @@ Task<> Refresher::keep_fresh(const Reader& reader, const OnReading& on_reading, 
     is_asked = true;
     const bool has_answer = co_await pipe.until_readable(2 * kCommandTime);
     try {
-      if (!has_answer) fail("{}: reading `{}` takes too long", reader.spec.place, reader.spec.name);
+      if (!has_answer) fail("{}: reading `{}` takes too long", reader.spec.location, reader.spec.name);
       is_asked = false;
       SecretValue value = take_value(reader.spec, pipe.receive(0));
       co_await on_reading(reader.spec.name, std::move(value));

@@ -14,7 +14,7 @@ namespace outgate {
 
 // Reads each credential that has `refresh` again, that often. The process that serves traffic cannot run a
 // command, so each has a helper that does the reading.
-class Refresher : Pinned {
+class Refresher : NonMovable {
  public:
   using OnReading = std::function<Task<>(std::string credential, SecretValue value)>;
   using OnFailure = std::function<void(const std::string&)>;

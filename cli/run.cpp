@@ -23,11 +23,11 @@ namespace outgate {
 namespace {
 
 // What a sandbox is given. It must outlive the command.
-class Furnishings {
+class SandboxEnvironment {
  public:
-  Furnishings(LaunchPlan& plan, const Policy& policy, const Vault& vault,
-              const std::vector<HostsEntry>& hosts, const std::string& host_roots, const std::string& ca_pem,
-              std::vector<std::string> variables) {
+  SandboxEnvironment(LaunchPlan& plan, const Policy& policy, const Vault& vault,
+                     const std::vector<HostsEntry>& hosts, const std::string& host_roots,
+                     const std::string& ca_pem, std::vector<std::string> variables) {
     plan.mounts.folder = folder_.path();
     trust_.emplace(plan.mounts, host_roots, ca_pem, vault);
     plan.mounts.files.push_back({"resolv.conf", sandbox_resolv_conf(), {"/etc/resolv.conf"}});
@@ -72,21 +72,21 @@ int run_alone(const RunOptions& options) {
   const PolicyPtr policy = load_policy(given.policy).policy;
   const std::string name = session_name(given);
   const std::string host_roots = read_host_roots();
-  Surroundings surroundings = load_surroundings(given.upstream, host_roots);
+  RuntimeConfig config = load_runtime_config(given.upstream, host_roots);
   Authority authority = make_authority(given.ca);
   std::vector<PublishedPort> published = open_published_ports(options);
   MetricsServer metrics(options.metrics);
-  surroundings.meter = metrics.meter();
+  config.meter = metrics.meter();
   const std::string log_path = given.audit ? *given.audit : default_log_path(name);
-  std::vector<std::string> notes = describe_what_is_given_up(*policy, surroundings.upstream.proxies);
+  std::vector<std::string> notes = describe_what_is_given_up(*policy, config.upstream.proxies);
   LaunchPlan plan{.command = options.command, .mounts = plan_mounts(options, *policy, log_path, notes)};
 
   const Secrets secrets = read_secrets(*policy, policy_folder(given.policy));
   Session session(name, policy, secrets, std::make_shared<Log>(log_path));
-  surroundings.guard_passwords(session.vault());
-  const Furnishings furnishings(plan, *policy, session.vault(), surroundings.upstream.resolver.hosts,
-                                host_roots, authority.pem(),
-                                session_variables(name, *policy, session.vault()));
+  config.guard_passwords(session.vault());
+  const SandboxEnvironment environment(plan, *policy, session.vault(), config.upstream.resolver.hosts,
+                                       host_roots, authority.pem(),
+                                       session_variables(name, *policy, session.vault()));
   Launch launch(std::move(plan));
   Witness witness(launch.pid());
   std::optional<SocketMaker> maker;
@@ -100,7 +100,7 @@ int run_alone(const RunOptions& options) {
   SessionNotices notices(session, options.quiet, notes);
   int status = 0;
   {
-    LiveSession live(session, authority, surroundings);
+    LiveSession live(session, authority, config);
     live.attach(launch.take_sockets());
     for (PublishedPort& port : published)
       live.publish(std::move(port.listening), port.publication, open_inside);
@@ -201,18 +201,18 @@ int run_through_daemon(const RunOptions& options) {
   const LoadedPolicy loaded = load_policy(given.policy);
   const Policy& policy = *loaded.policy;
   const Secrets secrets = read_secrets(policy, policy_folder(given.policy));
-  const Json session = daemon.call("POST", "/v1/sessions", session_order(given, loaded, secrets).done());
+  const Json session = daemon.call("POST", "/v1/sessions", create_request(given, loaded, secrets).done());
   try {
     std::vector<std::string> notes = describe_what_is_given_up(policy, {});
     LaunchPlan plan{.command = options.command,
                     .mounts = plan_mounts(options, policy, session["audit"].text(), notes),
                     .raises_fence = false};
     const std::string host_roots = read_host_roots();
-    const Surroundings surroundings = load_surroundings(given.upstream, "");
+    const RuntimeConfig config = load_runtime_config(given.upstream, "");
     Vault vault(policy, secrets);
-    surroundings.guard_passwords(vault);
-    const Furnishings furnishings(plan, policy, vault, surroundings.upstream.resolver.hosts, host_roots,
-                                  session["ca_pem"].text(), variables_in(session));
+    config.guard_passwords(vault);
+    const SandboxEnvironment environment(plan, policy, vault, config.upstream.resolver.hosts, host_roots,
+                                         session["ca_pem"].text(), variables_in(session));
     if (!options.quiet) Notices::print_now(notes);
     Launch launch(std::move(plan));
     Witness witness(launch.pid());

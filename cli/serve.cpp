@@ -14,7 +14,7 @@
 namespace outgate {
 namespace {
 
-constexpr uint64_t kMostThreads = 256;
+constexpr uint64_t kMaxThreads = 256;
 
 // sd_notify(3)
 void tell_systemd(std::string_view state) {
@@ -47,23 +47,23 @@ int serve(const ServeOptions& options) {
   Daemon::Settings settings{.threads = std::max(1U, std::thread::hardware_concurrency()),
                             .trusts_other_networks = options.trusts_other_networks};
   if (options.threads) settings.threads = about("--threads", [&] { return parse_count(*options.threads); });
-  if (options.threads && settings.threads > kMostThreads) fail("--threads: {} is the most", kMostThreads);
+  if (options.threads && settings.threads > kMaxThreads) fail("--threads: {} is the most", kMaxThreads);
   const Duration drain = about("--drain", [&] { return parse_duration(options.drain); });
-  Surroundings surroundings = load_surroundings(options.upstream, read_host_roots());
+  RuntimeConfig config = load_runtime_config(options.upstream, read_host_roots());
   settings.ca = read_ca(options.ca);
   make_authority(options.ca);  // A bad one is found now.
   MetricsServer metrics(options.metrics);
-  surroundings.meter = metrics.meter();
+  config.meter = metrics.meter();
   Logs logs;
   if (options.audit) settings.log = logs.open(*options.audit);
   prepare_for_traffic();
   block_stop_signals();
-  surroundings.upstream.roots->get();  // Here, so that no session waits for it.
+  config.upstream.roots->get();  // Here, so that no session waits for it.
 
   confine_process(Files::writable);
   Loop loop;
   const Job metering(metrics.serve());
-  Daemon daemon(surroundings, std::move(settings), fencer, logs);
+  Daemon daemon(config, std::move(settings), fencer, logs);
   loop.run(serve_until_stopped(options, daemon, logs, drain));
   return 0;
 }

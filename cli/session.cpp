@@ -71,10 +71,10 @@ Json create_session(const ControlClient& daemon, const SessionOptions& options, 
       fail(
           "{}: a daemon reads no source, so `refresh` would do nothing; remove it, and rotate with `outgate "
           "session update`",
-          spec.place);
+          spec.location);
   }
   const Secrets secrets = read_secrets(*loaded.policy, policy_folder(options.policy));
-  return daemon.call("POST", "/v1/sessions", session_order(options, loaded, secrets).add_all(more).done());
+  return daemon.call("POST", "/v1/sessions", create_request(options, loaded, secrets).add_all(more).done());
 }
 
 int session(const SessionCommand& command) {

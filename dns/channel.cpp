@@ -22,7 +22,7 @@ namespace {
 
 constexpr int kTimeoutMs = 1500;  // c-ares doubles it for the second try.
 constexpr int kTries = 2;
-constexpr int kMostAddresses = 16;
+constexpr int kMaxAddresses = 16;
 
 struct Question {
   uint16_t type;
@@ -31,8 +31,8 @@ struct Question {
 
 template <typename Record, typename Parse, typename Member>
 int read_addresses(const unsigned char* reply, int size, Parse parse, Member address, DnsAnswer& answer) {
-  std::array<Record, kMostAddresses> records{};
-  int count = kMostAddresses;
+  std::array<Record, kMaxAddresses> records{};
+  int count = kMaxAddresses;
   const int status = parse(reply, size, nullptr, records.data(), &count);
   for (int i = 0; status == ARES_SUCCESS && i < count; ++i) {
     const Record& record = records[static_cast<size_t>(i)];

@@ -21,7 +21,7 @@ struct DnsAnswer {
 };
 
 // c-ares on our loop. It asks exactly the question it is given, with no search domains.
-class DnsChannel : Pinned {
+class DnsChannel : NonMovable {
  public:
   // Without a server, it uses those of the host's configuration. Throws an Error.
   explicit DnsChannel(const std::optional<Endpoint>& server);

@@ -9,7 +9,7 @@ namespace outgate {
 
 NameTable::NameTable(const Cidr& range)
     : first_(range.first().v4() + 1),
-      capacity_(std::min(kMostNames, (uint32_t{1} << (32 - range.prefix())) - 2)) {
+      capacity_(std::min(kMaxNames, (uint32_t{1} << (32 - range.prefix())) - 2)) {
   address_of(HostName::parse(kInternalHost).value());  // So that /why can be reached when the table is full.
 }
 

@@ -13,9 +13,9 @@ namespace outgate {
 
 // Gives each allowed name a synthetic address, so that a later connection's address tells its name.
 // An address is never given again, since a client may keep it for as long as it likes.
-class NameTable : Pinned {
+class NameTable : NonMovable {
  public:
-  static constexpr uint32_t kMostNames = 16384;
+  static constexpr uint32_t kMaxNames = 16384;
 
   explicit NameTable(const Cidr& range);
 

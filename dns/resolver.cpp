@@ -11,7 +11,7 @@ using namespace std::chrono_literals;
 
 // How long one family's addresses wait for the other's.
 constexpr Duration kResolutionDelay = 300ms;
-constexpr std::chrono::seconds kLongestLifetime = 300s;
+constexpr std::chrono::seconds kMaxLifetime = 300s;
 
 }  // namespace
 
@@ -27,7 +27,7 @@ struct Resolver::Lookup {
   void add(DnsAnswer answer) {
     if (!answer.addresses.empty()) {
       addresses.insert(addresses.end(), answer.addresses.begin(), answer.addresses.end());
-      expires = std::min(expires, Loop::current().now() + std::min(answer.lifetime, kLongestLifetime));
+      expires = std::min(expires, Loop::current().now() + std::min(answer.lifetime, kMaxLifetime));
     }
     answers.push_back(std::move(answer));
     changed.notify();
@@ -73,7 +73,7 @@ Task<Resolution> Resolver::resolve(const HostName& host) {
     const std::shared_ptr<Lookup>* cached = cache_.find(host.text());
     if (cached != nullptr && (*cached)->is_usable()) {
       lookup = *cached;
-    } else if (questions_ < kMostQuestions) {
+    } else if (questions_ < kMaxQuestions) {
       lookup = start(host);
     } else {
       co_await answered_.wait();

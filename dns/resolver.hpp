@@ -24,7 +24,7 @@ struct Resolution {
 
 // Finds the real addresses of a host that is about to be dialled. Each session has its own: what a shared
 // cache holds would show in its timing.
-class Resolver : Pinned {
+class Resolver : NonMovable {
  public:
   explicit Resolver(const ResolverSettings& settings) : settings_(settings) {}
 
@@ -34,7 +34,7 @@ class Resolver : Pinned {
  private:
   struct Lookup;
   static constexpr size_t kCachedNames = 1024;
-  static constexpr size_t kMostQuestions = 512;
+  static constexpr size_t kMaxQuestions = 512;
   std::shared_ptr<Lookup> start(const HostName& host);
 
   const ResolverSettings& settings_;

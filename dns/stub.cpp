@@ -13,8 +13,8 @@ namespace outgate {
 namespace {
 
 constexpr size_t kQueriesPerTurn = 64;
-constexpr size_t kLargestQuery = 4 * kKiB;
-constexpr size_t kMostConnections = 64;
+constexpr size_t kMaxQuerySize = 4 * kKiB;
+constexpr size_t kMaxConnections = 64;
 constexpr size_t kRememberedDenials = 8;
 constexpr Duration kConnectionIdle = std::chrono::seconds(10);
 
@@ -38,7 +38,7 @@ bool Stub::is_routine(const std::string& name) {
   if (is_reverse_name(name)) return true;
   if (const Halves halves = cut(name, "._tcp."); halves.before == "_http" || halves.before == "_https") {
     const std::optional<HostName> host = HostName::parse(halves.after);
-    if (host && judge_name(*session_.policy(), *host).allowed()) return true;
+    if (host && evaluate_name(*session_.policy(), *host).allowed()) return true;
   }
   for (const std::string& suffix : search_suffixes_) {
     if (!name.ends_with('.' + suffix)) continue;
@@ -51,12 +51,12 @@ bool Stub::is_routine(const std::string& name) {
   return false;
 }
 
-void Stub::judge(Pending& pending, const std::optional<HostName>& host, Crossing& crossing) {
+void Stub::evaluate(Pending& pending, const std::optional<HostName>& host, Crossing& crossing) {
   const DnsQuery& query = pending.query;
   if (!host || host->address()) {
     crossing.refusal = {Reason::host_not_allowed, "it is not a host name"};
   } else if (!host->is_internal()) {
-    apply_verdict(judge_name(*session_.policy(), *host), crossing);
+    apply_decision(evaluate_name(*session_.policy(), *host), crossing);
   }
   if (crossing.refusal) {
     crossing.routine = is_routine(query.name) || crossing.routine;
@@ -83,7 +83,7 @@ Stub::Pending Stub::decide(std::string_view message) {
     }
     crossing.host = query.name;
     crossing.qtype = dns_type_name(query.type);
-    judge(pending, host, crossing);
+    evaluate(pending, host, crossing);
     if (host && host->is_internal()) return pending;
   } else {
     crossing.refusal = {Reason::malformed_request, "it is not a well-formed DNS query"};
@@ -108,7 +108,7 @@ Task<> Stub::serve_datagrams(Fd socket) {
   for (;;) {
     std::vector<std::pair<Pending, SocketAddress>> batch;
     for (Buffer buffer; batch.size() < kQueriesPerTurn;) {
-      const std::span<char> room = buffer.room(kLargestQuery);
+      const std::span<char> room = buffer.room(kMaxQuerySize);
       SocketAddress sender;
       const ssize_t got = ::recvfrom(inbox.fd(), room.data(), room.size(), 0, sender.get(), &sender.size);
       if (got < 0) break;
@@ -130,7 +130,7 @@ Task<> Stub::serve_connections(Fd listening) {
   Listener listener(std::move(listening));
   JobSet connections;
   for (;;) {
-    while (connections.size() == kMostConnections) co_await connections.shrunk().wait();
+    while (connections.size() == kMaxConnections) co_await connections.shrunk().wait();
     Fd socket = co_await listener.accept();
     connections.spawn(serve_connection(std::move(socket)));
   }
@@ -141,12 +141,13 @@ Task<> Stub::serve_connection(Fd socket) {
   Stream stream(std::move(socket));
   Buffer& input = stream.input();
   for (;;) {
-    std::optional<bool> ok = co_await within(kConnectionIdle, stream.fill_to(2));
+    std::optional<bool> ok = co_await with_timeout(kConnectionIdle, stream.fill_to(2));
     if (ok != true && input.empty()) co_return;
     const size_t size = ByteReader(input.view()).u16();
-    if (ok == true && size <= kLargestQuery) ok = co_await within(kConnectionIdle, stream.fill_to(2 + size));
+    if (ok == true && size <= kMaxQuerySize)
+      ok = co_await with_timeout(kConnectionIdle, stream.fill_to(2 + size));
 
-    const bool whole = ok == true && size <= kLargestQuery;
+    const bool whole = ok == true && size <= kMaxQuerySize;
     const Pending pending = decide(whole ? input.view().substr(2, size) : "");
     co_await Loop::current().end_of_turn().wait();
     const std::string bytes = reply(pending);
@@ -156,7 +157,7 @@ Task<> Stub::serve_connection(Fd socket) {
     std::string framed;
     append_u16(framed, bytes.size());
     stream.put(framed + bytes);
-    ok = co_await within(kConnectionIdle, stream.flush());
+    ok = co_await with_timeout(kConnectionIdle, stream.flush());
     if (ok != true) co_return;
   }
 }

@@ -14,7 +14,7 @@
 
 namespace outgate {
 
-class Stub : Pinned {
+class Stub : NonMovable {
  public:
   Stub(Session& session, NameTable& names, std::span<const std::string> search_suffixes)
       : session_(session), names_(names), search_suffixes_(search_suffixes) {}
@@ -32,7 +32,7 @@ class Stub : Pinned {
   };
 
   Pending decide(std::string_view message);
-  void judge(Pending& pending, const std::optional<HostName>& host, Crossing& crossing);
+  void evaluate(Pending& pending, const std::optional<HostName>& host, Crossing& crossing);
   bool is_routine(const std::string& name);
   std::string reply(const Pending& pending);
   Task<> serve_connection(Fd socket);

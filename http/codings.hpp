@@ -16,7 +16,7 @@ namespace outgate {
 enum class Coding { identity, gzip, deflate };
 std::optional<Coding> parse_coding(std::string_view name);
 
-class Decoder : Pinned {
+class Decoder : NonMovable {
  public:
   virtual ~Decoder() = default;
 
@@ -46,7 +46,7 @@ class Inflater final : public Decoder {
   z_stream stream_{};
 };
 
-class Deflater : Pinned {
+class Deflater : NonMovable {
  public:
   explicit Deflater(Coding coding);
   ~Deflater() { deflateEnd(&stream_); }

@@ -14,7 +14,7 @@ constexpr auto kDropped = std::to_array<std::string_view>(
     {"Host", "Content-Length", "Transfer-Encoding", "Connection", "Upgrade", "Keep-Alive", "Proxy-Connection",
      "Proxy-Authorization", "Proxy-Authenticate", "HTTP2-Settings", "Outgate-Reason", "Outgate-Id"});
 
-constexpr uint64_t kLongestBody = uint64_t{1} << 62;
+constexpr uint64_t kMaxBodyLength = uint64_t{1} << 62;
 
 // For each first letter, a bit for each length of those names. It rules most fields out at a glance.
 constexpr auto kShapes = [] {
@@ -33,7 +33,7 @@ void note(const Field& field, HopFields& hop, std::string& connection) {
     hop.host = field.value;
   } else if (equals_ignoring_case(field.name, "Content-Length")) {
     const std::optional<uint64_t> length = parse_unsigned(field.value);
-    if (hop.length || !length || *length > kLongestBody)
+    if (hop.length || !length || *length > kMaxBodyLength)
       hop.fault = "its Content-Length is repeated or not a number";
     hop.length = length;
   } else if (equals_ignoring_case(field.name, "Transfer-Encoding")) {

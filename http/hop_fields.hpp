@@ -9,9 +9,9 @@
 namespace outgate {
 
 // Limits on a head in any HTTP version.
-inline constexpr size_t kLargestHead = 64 * kKiB;
-inline constexpr size_t kLongestTarget = 16 * kKiB;
-inline constexpr size_t kMostFields = 256;
+inline constexpr size_t kMaxHeadSize = 64 * kKiB;
+inline constexpr size_t kMaxTargetLength = 16 * kKiB;
+inline constexpr size_t kMaxFields = 256;
 
 // What the fields that were taken out had to say.
 struct HopFields {

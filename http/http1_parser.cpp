@@ -145,7 +145,7 @@ Http1Parser::Progress Http1Parser::read_head(Buffer& input) {
         input.view().substr(0, std::min(input.view().find('\n'), input.size() - 1) + 1);
     input.consume(part.size());
     overhead_ += part.size();
-    if (overhead_ > kLargestHead) return refuse(Progress::too_large, "its head is larger than 64 KiB");
+    if (overhead_ > kMaxHeadSize) return refuse(Progress::too_large, "its head is larger than 64 KiB");
     if (!check_line_part(part)) return refuse(Progress::malformed, fault_);
     line_length_ += part.size();
     const bool is_blank = part.ends_with('\n') && line_length_ == 2;
@@ -165,7 +165,7 @@ Http1Parser::Progress Http1Parser::read_head(Buffer& input) {
     if (result != HPE_OK && !(ends_head && result == HPE_PAUSED)) {
       return refuse(Progress::malformed, llhttp_get_error_reason(&llhttp_));
     }
-    if (head_.fields.size() > kMostFields) return refuse(Progress::too_large, "it has more than 256 headers");
+    if (head_.fields.size() > kMaxFields) return refuse(Progress::too_large, "it has more than 256 headers");
     if (ends_head) return finish_head();
   }
   return Progress::incomplete;
@@ -200,9 +200,9 @@ Http1Parser::Progress Http1Parser::finish_head() {
   return Progress::complete;
 }
 
-Piece Http1Parser::read_body(Buffer& input) {
-  if (body_ == Body::done) return {{}, Piece::State::last};
-  if (body_ == Body::failed) return {{}, Piece::State::malformed};
+Chunk Http1Parser::read_body(Buffer& input) {
+  if (body_ == Body::done) return {{}, Chunk::State::last};
+  if (body_ == Body::failed) return {{}, Chunk::State::malformed};
   if (input.empty()) return {};
   if (body_ == Body::chunked) return read_chunks(input);
 
@@ -213,10 +213,10 @@ Piece Http1Parser::read_body(Buffer& input) {
     if (remaining_ == 0) body_ = Body::done;
   }
   input.consume(bytes.size());
-  return {bytes, body_ == Body::done ? Piece::State::last : Piece::State::more};
+  return {bytes, body_ == Body::done ? Chunk::State::last : Chunk::State::more};
 }
 
-Piece Http1Parser::read_chunks(Buffer& input) {
+Chunk Http1Parser::read_chunks(Buffer& input) {
   char* const start = input.data();
   gathered_end_ = start;
   const llhttp_errno_t result = llhttp_execute(&llhttp_, start, input.size());
@@ -226,16 +226,16 @@ Piece Http1Parser::read_chunks(Buffer& input) {
   input.consume(used);
   overhead_ = (bytes.empty() ? overhead_ + used : 0);
 
-  if (result == HPE_PAUSED && trailers_.size() <= kMostFields) {
+  if (result == HPE_PAUSED && trailers_.size() <= kMaxFields) {
     body_ = Body::done;
     trim_values(trailers_);
     take_hop_fields(trailers_);
-    return {bytes, Piece::State::last};
+    return {bytes, Chunk::State::last};
   }
-  if (result == HPE_OK && overhead_ <= kLargestHead && trailers_.size() <= kMostFields) return {bytes};
+  if (result == HPE_OK && overhead_ <= kMaxHeadSize && trailers_.size() <= kMaxFields) return {bytes};
   refuse(Progress::malformed,
          "its chunked framing is broken, or its chunk extensions or trailers are too long");
-  return {{}, Piece::State::malformed};
+  return {{}, Chunk::State::malformed};
 }
 
 }  // namespace outgate

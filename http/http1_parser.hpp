@@ -8,13 +8,13 @@
 #include <string>
 #include <string_view>
 
-#include "net/buffer.hpp"
 #include "http/hop_fields.hpp"
 #include "http/peer.hpp"
+#include "net/buffer.hpp"
 
 namespace outgate {
 
-class Http1Parser : Pinned {
+class Http1Parser : NonMovable {
  public:
   enum class Expect { request, response, response_to_head };
   enum class Progress { incomplete, complete, malformed, too_large };
@@ -42,7 +42,7 @@ class Http1Parser : Pinned {
   std::string_view fault() const { return fault_; }
 
   // Consumes up to the end of the body, and gives what it holds as one piece.
-  Piece read_body(Buffer& input);
+  Chunk read_body(Buffer& input);
   bool body_is_done() const { return body_ == Body::done; }
   bool body_runs_until_close() const { return body_ == Body::until_close; }
   // After a change of protocol.
@@ -59,7 +59,7 @@ class Http1Parser : Pinned {
   bool parse_status_line(std::string_view line);
   bool may_have_body() const;
   Progress finish_head();
-  Piece read_chunks(Buffer& input);
+  Chunk read_chunks(Buffer& input);
 
   llhttp_t llhttp_{};
   Expect expect_ = Expect::request;

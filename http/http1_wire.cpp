@@ -12,20 +12,20 @@ bool Http1Wire::look_ahead() {
   return !ahead_->failed();
 }
 
-Piece Http1Wire::take() {
-  Piece piece = ahead_ ? *ahead_ : parser_.read_body(stream_.input());
+Chunk Http1Wire::take() {
+  Chunk chunk = ahead_ ? *ahead_ : parser_.read_body(stream_.input());
   ahead_.reset();
-  while (piece.is_nothing_yet()) {
+  while (chunk.is_nothing_yet()) {
     const Io state = stream_.fill();
     if (state == Io::later) break;
     if (state == Io::done) {
-      piece = parser_.read_body(stream_.input());
+      chunk = parser_.read_body(stream_.input());
     } else {
-      piece.state =
-          state == Io::ended && parser_.body_runs_until_close() ? Piece::State::last : Piece::State::broken;
+      chunk.state =
+          state == Io::ended && parser_.body_runs_until_close() ? Chunk::State::last : Chunk::State::broken;
     }
   }
-  return piece;
+  return chunk;
 }
 
 void Http1Wire::put_fields_and_framing(const Fields& fields, const Framing& framing, bool may_chunk) {

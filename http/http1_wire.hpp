@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "net/stream.hpp"
 #include "http/http1_parser.hpp"
+#include "net/stream.hpp"
 
 namespace outgate {
 
@@ -18,7 +18,7 @@ class Http1Wire {
 
   // Decodes what has already come of the body, for take() to give later. False if that much is malformed.
   bool look_ahead();
-  Piece take();
+  Chunk take();
 
   // Starts a head, to be followed by put_field() and then put_fields_and_framing().
   void put_line(std::initializer_list<std::string_view> parts) { stream_.put_line(parts); }
@@ -37,7 +37,7 @@ class Http1Wire {
 
   Stream& stream_;
   Http1Parser parser_;
-  std::optional<Piece> ahead_;
+  std::optional<Chunk> ahead_;
   Writing writing_ = Writing::nothing;
   uint64_t unwritten_ = 0;
   bool ended_ = false;

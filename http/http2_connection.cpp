@@ -14,15 +14,15 @@ namespace {
 // A sandbox is next door, so small windows cost it nothing. The connection's window has room for every
 // stream, so that slow ones never stall the others.
 constexpr uint32_t kSandboxStreamWindow = 64 * kKiB;
-constexpr int32_t kSandboxConnectionWindow = 2 * Http2Connection::kMostStreams * kSandboxStreamWindow;
+constexpr int32_t kSandboxConnectionWindow = 2 * Http2Connection::kMaxStreams * kSandboxStreamWindow;
 constexpr uint32_t kOriginStreamWindow = 256 * kKiB;
 constexpr int32_t kOriginConnectionWindow = 64 * kMiB;
 
 constexpr size_t kFrameHeaderSize = 9;
 constexpr uint64_t kResetBurst = 1000;
 constexpr uint64_t kResetsPerSecond = 33;
-constexpr size_t kMostContinuations = 8;
-constexpr size_t kMostQueuedFrames = 2000;
+constexpr size_t kMaxContinuations = 8;
+constexpr size_t kMaxQueuedFrames = 2000;
 constexpr double kEarnedByUsefulFrame = 8;
 constexpr Duration kQuietBeforePing = std::chrono::milliseconds(200);
 constexpr Duration kTimeToAnswerPing = std::chrono::seconds(1);
@@ -52,15 +52,15 @@ struct Http2Callbacks {
 
   static int on_headers_begin(nghttp2_session* /*session*/, const nghttp2_frame* frame, void* data) {
     if (frame->hd.type == NGHTTP2_HEADERS && frame->headers.cat == NGHTTP2_HCAT_REQUEST)
-      of(data).open_channel(frame->hd.stream_id);
+      of(data).open_stream(frame->hd.stream_id);
     return 0;
   }
 
   static int on_header(nghttp2_session* /*session*/, const nghttp2_frame* frame, const uint8_t* name,
                        size_t name_size, const uint8_t* value, size_t value_size, uint8_t /*flags*/,
                        void* data) {
-    if (Http2Channel* channel = of(data).find(frame->hd.stream_id)) {
-      channel->on_field(text_of(name, name_size), text_of(value, value_size));
+    if (Http2Stream* stream = of(data).find(frame->hd.stream_id)) {
+      stream->on_field(text_of(name, name_size), text_of(value, value_size));
     }
     return 0;
   }
@@ -68,10 +68,10 @@ struct Http2Callbacks {
   static int on_data(nghttp2_session* session, uint8_t /*flags*/, int32_t id, const uint8_t* bytes,
                      size_t size, void* data) {
     Http2Connection& connection = of(data);
-    Http2Channel* channel = connection.find(id);
+    Http2Stream* stream = connection.find(id);
     connection.overhead_.earn(kEarnedByUsefulFrame);
-    if (channel != nullptr) channel->on_data(text_of(bytes, size));
-    if (channel == nullptr || connection.role_ == Http2Connection::Role::client)
+    if (stream != nullptr) stream->on_data(text_of(bytes, size));
+    if (stream == nullptr || connection.role_ == Http2Connection::Role::client)
       nghttp2_session_consume_connection(session, size);
     return 0;
   }
@@ -80,10 +80,10 @@ struct Http2Callbacks {
     Http2Connection& connection = of(data);
     if (!std::exchange(connection.heard_peer_, true)) connection.settled_.notify();
     if (frame->hd.type == NGHTTP2_HEADERS || frame->hd.type == NGHTTP2_DATA) connection.may_ping_ = true;
-    if (Http2Channel* channel = connection.find(frame->hd.stream_id)) {
-      if (frame->hd.type == NGHTTP2_HEADERS) channel->on_fields_end(ends_stream(*frame));
-      if (frame->hd.type == NGHTTP2_RST_STREAM) channel->reset_by_peer_ = true;
-      if (ends_stream(*frame)) channel->on_end();
+    if (Http2Stream* stream = connection.find(frame->hd.stream_id)) {
+      if (frame->hd.type == NGHTTP2_HEADERS) stream->on_fields_end(ends_stream(*frame));
+      if (frame->hd.type == NGHTTP2_RST_STREAM) stream->reset_by_peer_ = true;
+      if (ends_stream(*frame)) stream->on_end();
     }
     return 0;
   }
@@ -91,7 +91,7 @@ struct Http2Callbacks {
   // nghttp2 would report the stream closed only when it has sent the reset.
   static int on_invalid_frame(nghttp2_session* /*session*/, const nghttp2_frame* frame, int /*error*/,
                               void* data) {
-    if (Http2Channel* channel = of(data).find(frame->hd.stream_id)) channel->on_close(NGHTTP2_PROTOCOL_ERROR);
+    if (Http2Stream* stream = of(data).find(frame->hd.stream_id)) stream->on_close(NGHTTP2_PROTOCOL_ERROR);
     return 0;
   }
 
@@ -105,7 +105,7 @@ struct Http2Callbacks {
     if (frame->hd.type != NGHTTP2_HEADERS && frame->hd.type != NGHTTP2_DATA) return 0;
 
     connection.overhead_.earn(kEarnedByUsefulFrame);
-    if (Http2Channel* channel = connection.find(id)) channel->on_sent(ends_stream(*frame));
+    if (Http2Stream* stream = connection.find(id)) stream->on_sent(ends_stream(*frame));
 
     return 0;
   }
@@ -118,15 +118,15 @@ struct Http2Callbacks {
   }
 
   static int on_close(nghttp2_session* /*session*/, int32_t id, uint32_t code, void* data) {
-    if (Http2Channel* channel = of(data).find(id)) channel->on_close(code);
+    if (Http2Stream* stream = of(data).find(id)) stream->on_close(code);
     return 0;
   }
 
   static ssize_t provide(nghttp2_session* /*session*/, int32_t id, uint8_t* room, size_t size,
                          uint32_t* flags, nghttp2_data_source* /*source*/, void* data) {
-    Http2Channel* channel = of(data).find(id);
-    if (channel == nullptr) return NGHTTP2_ERR_DEFERRED;  // Its reset is on the way.
-    return channel->provide({reinterpret_cast<char*>(room), size}, *flags);
+    Http2Stream* stream = of(data).find(id);
+    if (stream == nullptr) return NGHTTP2_ERR_DEFERRED;  // Its reset is on the way.
+    return stream->provide({reinterpret_cast<char*>(room), size}, *flags);
   }
 
   static nghttp2_session* open(Http2Connection& connection) {
@@ -148,12 +148,12 @@ struct Http2Callbacks {
     nghttp2_option_set_no_closed_streams(options, 1);
     nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(options,
                                                                      1);  // Values are trimmed instead.
-    nghttp2_option_set_max_send_header_block_length(options, 2 * kLargestHead);
-    nghttp2_option_set_peer_max_concurrent_streams(options, Http2Connection::kMostStreams);
+    nghttp2_option_set_max_send_header_block_length(options, 2 * kMaxHeadSize);
+    nghttp2_option_set_peer_max_concurrent_streams(options, Http2Connection::kMaxStreams);
     // These two are the defaults. Naming them makes a library without the fixes for CVE-2023-44487 and
     // CVE-2024-28182 fail to link.
     nghttp2_option_set_stream_reset_rate_limit(options, kResetBurst, kResetsPerSecond);
-    nghttp2_option_set_max_continuations(options, kMostContinuations);
+    nghttp2_option_set_max_continuations(options, kMaxContinuations);
 
     nghttp2_session* session = nullptr;
     const auto create = connection.role_ == Http2Connection::Role::server ? nghttp2_session_server_new3
@@ -164,7 +164,7 @@ struct Http2Callbacks {
   }
 };
 
-nghttp2_data_provider Http2Channel::provider() { return {{}, Http2Callbacks::provide}; }
+nghttp2_data_provider Http2Stream::provider() { return {{}, Http2Callbacks::provide}; }
 
 bool Http2Connection::Allowance::spend() {
   const Instant now = Loop::current().now();
@@ -172,14 +172,14 @@ bool Http2Connection::Allowance::spend() {
   return --left_ >= 0;
 }
 
-Http2Connection::Http2Connection(Stream& stream, Role role)
-    : stream_(stream), role_(role), session_(Http2Callbacks::open(*this)) {
+Http2Connection::Http2Connection(Stream& transport, Role role)
+    : transport_(transport), role_(role), session_(Http2Callbacks::open(*this)) {
   const bool is_server = role == Role::server;
   if (is_server) frame_left_ = kHttp2Preface.size();
   const auto settings = std::to_array<nghttp2_settings_entry>(
-      {{NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, kMostStreams},
+      {{NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, kMaxStreams},
        {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, is_server ? kSandboxStreamWindow : kOriginStreamWindow},
-       {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, kLargestHead},
+       {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, kMaxHeadSize},
        {NGHTTP2_SETTINGS_ENABLE_PUSH, 0}});
   nghttp2_submit_settings(session(), NGHTTP2_FLAG_NONE, settings.data(),
                           settings.size() - (is_server ? 1 : 0));
@@ -199,16 +199,16 @@ bool Http2Connection::seems_dead() const {
   return pinged_ && Loop::current().now() - *pinged_ > kTimeToAnswerPing;
 }
 
-Http2Channel* Http2Connection::find(int32_t id) const {
-  const auto found = channels_.find(id);
-  return found == channels_.end() ? nullptr : found->second;
+Http2Stream* Http2Connection::find(int32_t id) const {
+  const auto found = streams_.find(id);
+  return found == streams_.end() ? nullptr : found->second;
 }
 
-void Http2Connection::attach(Http2Channel& channel) { channels_[channel.id()] = &channel; }
+void Http2Connection::attach(Http2Stream& stream) { streams_[stream.id()] = &stream; }
 
-void Http2Connection::detach(const Http2Channel& channel) {
-  channels_.erase(channel.id());
-  if (channels_.empty() && open_) idle_.set(idle_limit_);
+void Http2Connection::detach(const Http2Stream& stream) {
+  streams_.erase(stream.id());
+  if (streams_.empty() && open_) idle_.set(idle_limit_);
 }
 
 int Http2Connection::break_off(Reason reason, std::string_view detail) {
@@ -237,14 +237,14 @@ bool Http2Connection::pay_for_frames(std::string_view bytes) {
 }
 
 Task<> Http2Connection::read() {
-  Buffer& input = stream_.input();
+  Buffer& input = transport_.input();
   for (;;) {
     // A peer that does not read cannot go on adding to what waits for it.
-    while (nghttp2_session_get_outbound_queue_size(session()) > kMostQueuedFrames) co_await drained_.wait();
-    const Io state = input.empty() ? stream_.fill() : Io::done;
+    while (nghttp2_session_get_outbound_queue_size(session()) > kMaxQueuedFrames) co_await drained_.wait();
+    const Io state = input.empty() ? transport_.fill() : Io::done;
     if (state == Io::ended || state == Io::broken) co_return;
     if (state == Io::later) {
-      co_await stream_.readable().wait();
+      co_await transport_.readable().wait();
       continue;
     }
     last_read_ = Loop::current().now();
@@ -270,28 +270,28 @@ Task<> Http2Connection::read() {
 
 // nghttp2 gives its output in tiny pieces. False if it has failed.
 bool Http2Connection::gather_output() {
-  while (stream_.queued() < kReadSize - 16 * kKiB) {
+  while (transport_.queued() < kReadSize - 16 * kKiB) {
     const uint8_t* bytes = nullptr;
     const ssize_t size = nghttp2_session_mem_send(session(), &bytes);
     if (size <= 0) return size == 0;
-    stream_.put(text_of(bytes, static_cast<size_t>(size)));
+    transport_.put(text_of(bytes, static_cast<size_t>(size)));
   }
   return true;
 }
 
 Task<> Http2Connection::write(Duration stall) {
-  Deadline stalled(stream_.socket().writable());
+  Deadline stalled(transport_.socket().writable());
   while (gather_output()) {
     drained_.notify();
-    if (stream_.queued() == 0) {
+    if (transport_.queued() == 0) {
       if (nghttp2_session_want_read(session()) == 0) co_return;
       co_await has_output_.wait();
       continue;
     }
     stalled.set(stall);
-    Io state = stream_.flush_now();
-    for (; state == Io::later && !stalled.expired(); state = stream_.flush_now())
-      co_await stream_.socket().writable().wait();
+    Io state = transport_.flush_now();
+    for (; state == Io::later && !stalled.expired(); state = transport_.flush_now())
+      co_await transport_.socket().writable().wait();
     // What a peer sent before it closed is still to be read, so then the reader is left to end the
     // connection.
     if (state == Io::broken) co_await sleep_for(kGoodbyeTime);
@@ -302,8 +302,8 @@ Task<> Http2Connection::write(Duration stall) {
 Task<> Http2Connection::say_goodbye() {
   nghttp2_session_terminate_session(session(), fault_ ? NGHTTP2_ENHANCE_YOUR_CALM : NGHTTP2_NO_ERROR);
   gather_output();
-  stream_.put_end();
-  co_await within(kGoodbyeTime, stream_.flush());
+  transport_.put_end();
+  co_await with_timeout(kGoodbyeTime, transport_.flush());
 }
 
 Task<Refusal> Http2Connection::run(Duration idle, Duration stall) {
@@ -312,12 +312,11 @@ Task<Refusal> Http2Connection::run(Duration idle, Duration stall) {
   {
     const Job writer(write(stall), &ended_);
     const Job reader(read(), &ended_);
-    while (!writer.done() && !reader.done() && !(idle_.expired() && channels_.empty()))
-      co_await ended_.wait();
+    while (!writer.done() && !reader.done() && !(idle_.expired() && streams_.empty())) co_await ended_.wait();
   }
   open_ = false;
   settled_.notify();
-  for (const auto& [id, channel] : channels_) channel->on_close(std::nullopt);
+  for (const auto& [id, stream] : streams_) stream->on_close(std::nullopt);
   after_reading();
   Refusal fault = fault_;
   co_await say_goodbye();

@@ -9,20 +9,20 @@
 
 #include <unordered_map>
 
+#include "http/http2_stream.hpp"
 #include "net/job.hpp"
 #include "net/stream.hpp"
-#include "http/http2_stream.hpp"
 
 namespace outgate {
 
 inline constexpr std::string_view kHttp2Preface = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
 
-class Http2Connection : Pinned {
+class Http2Connection : NonMovable {
  public:
   enum class Role { server, client };
-  static constexpr uint32_t kMostStreams = 100;
+  static constexpr uint32_t kMaxStreams = 100;
 
-  Http2Connection(Stream& stream, Role role);
+  Http2Connection(Stream& transport, Role role);
   virtual ~Http2Connection() = default;
 
   // Serves until the connection ends, or has had no stream for `idle`, or has been unable to write for
@@ -43,15 +43,15 @@ class Http2Connection : Pinned {
 
  protected:
   nghttp2_session* session() const { return session_.get(); }
-  size_t channel_count() const { return channels_.size(); }
+  size_t channel_count() const { return streams_.size(); }
 
   // For a server. The first makes the channel of a request that is beginning, and is called inside nghttp2.
   // The second is called outside it, after each read.
-  virtual void open_channel(int32_t /*id*/) {}
+  virtual void open_stream(int32_t /*id*/) {}
   virtual void after_reading() {}
 
  private:
-  friend class Http2Channel;
+  friend class Http2Stream;
   friend struct Http2Callbacks;
 
   // How many frames of some kind a peer may cause. It refills with time, and with useful work.
@@ -68,9 +68,9 @@ class Http2Connection : Pinned {
     Instant refilled_ = Loop::current().now();
   };
 
-  Http2Channel* find(int32_t id) const;
-  void attach(Http2Channel& channel);
-  void detach(const Http2Channel& channel);
+  Http2Stream* find(int32_t id) const;
+  void attach(Http2Stream& stream);
+  void detach(const Http2Stream& stream);
   int break_off(Reason reason, std::string_view detail);
   bool pay_for_frames(std::string_view bytes);
   Task<> read();
@@ -78,10 +78,10 @@ class Http2Connection : Pinned {
   Task<> say_goodbye();
   bool gather_output();
 
-  Stream& stream_;
+  Stream& transport_;
   Role role_;
   Handle<nghttp2_session, nghttp2_session_del> session_;
-  std::unordered_map<int32_t, Http2Channel*> channels_;
+  std::unordered_map<int32_t, Http2Stream*> streams_;
   Event has_output_;
   Event drained_;
   Event settled_;

@@ -10,12 +10,12 @@ namespace outgate {
 namespace {
 
 constexpr size_t kFieldOverhead = 32;  // RFC 9113, 6.5.2
-constexpr size_t kMostWaitingHeads = 32;
+constexpr size_t kMaxWaitingHeads = 32;
 // Over a long round trip a narrow window caps a download, so a few streams that prove to be long get a wide
 // one.
 constexpr uint64_t kLongDownload = 128 * kKiB;
 constexpr int32_t kWideWindow = 4 * kMiB;
-constexpr int kMostWideWindows = 4;
+constexpr int kMaxWideWindows = 4;
 
 // Points into the fields, which nghttp2 copies, in lower case, when they are submitted.
 class FieldList {
@@ -57,7 +57,7 @@ std::string take_pseudo_field(Fields& fields, std::string_view name) {
   return value;
 }
 
-Http2Channel::~Http2Channel() {
+Http2Stream::~Http2Stream() {
   if (id_ <= 0) return;
   when_closed = nullptr;
   const bool is_server = connection_.role_ == Http2Connection::Role::server;
@@ -69,12 +69,12 @@ Http2Channel::~Http2Channel() {
   connection_.detach(*this);
 }
 
-void Http2Channel::adopt(int32_t id) {
+void Http2Stream::adopt(int32_t id) {
   id_ = id;
   connection_.attach(*this);
 }
 
-void Http2Channel::put_request(const Fields& pseudo, const Fields& fields, const Framing& framing) {
+void Http2Stream::put_request(const Fields& pseudo, const Fields& fields, const Framing& framing) {
   FieldList list;
   list.add(pseudo).add(fields).add_length(framing);
   has_body_ = framing.has_body;
@@ -86,7 +86,7 @@ void Http2Channel::put_request(const Fields& pseudo, const Fields& fields, const
   connection_.has_output_.notify();
 }
 
-void Http2Channel::put_response(const Response& response) {
+void Http2Stream::put_response(const Response& response) {
   if (closed_) return;
   const std::string status = std::to_string(response.status);
   FieldList list;
@@ -105,7 +105,7 @@ void Http2Channel::put_response(const Response& response) {
   connection_.has_output_.notify();
 }
 
-void Http2Channel::reset(uint32_t code) {
+void Http2Stream::reset(uint32_t code) {
   if (closed_) return;
   nghttp2_submit_rst_stream(connection_.session(), NGHTTP2_FLAG_NONE, id_, code);
   connection_.has_output_.notify();
@@ -113,18 +113,18 @@ void Http2Channel::reset(uint32_t code) {
 }
 
 // nghttp2 does not enforce the limit that it advertises.
-void Http2Channel::on_field(std::string_view name, std::string_view value) {
+void Http2Stream::on_field(std::string_view name, std::string_view value) {
   block_.bytes += name.size() + value.size() + kFieldOverhead;
-  block_.too_large = block_.too_large || block_.bytes > kLargestHead || block_.fields.size() > kMostFields;
+  block_.too_large = block_.too_large || block_.bytes > kMaxHeadSize || block_.fields.size() > kMaxFields;
   if (block_.too_large) return;
   if (block_.fields.empty()) block_.fields.reserve(16);
   block_.fields.push_back({std::string(name), std::string(trim(value, " \t"))});
 }
 
-void Http2Channel::on_fields_end(bool ends_stream) {
+void Http2Stream::on_fields_end(bool ends_stream) {
   Block block = std::exchange(block_, {});
   block.ends_stream = ends_stream;
-  if (has_final_head_ ? block.too_large : heads_.size() == kMostWaitingHeads)
+  if (has_final_head_ ? block.too_large : heads_.size() == kMaxWaitingHeads)
     return reset(NGHTTP2_ENHANCE_YOUR_CALM);
   if (has_final_head_) {
     trailers_ = std::move(block.fields);
@@ -136,30 +136,30 @@ void Http2Channel::on_fields_end(bool ends_stream) {
   readable_.notify();
 }
 
-std::optional<Http2Channel::Block> Http2Channel::take_head() {
+std::optional<Http2Stream::Block> Http2Stream::take_head() {
   if (heads_.empty()) return std::nullopt;
   Block block = std::move(heads_.front());
   heads_.erase(heads_.begin());
   return block;
 }
 
-void Http2Channel::on_data(std::string_view bytes) {
+void Http2Stream::on_data(std::string_view bytes) {
   arrived_ += bytes;
   readable_.notify();
 }
 
-void Http2Channel::on_end() {
+void Http2Stream::on_end() {
   peer_ended_ = !closed_;
   readable_.notify();
 }
 
-void Http2Channel::on_sent(bool ends_stream) {
+void Http2Stream::on_sent(bool ends_stream) {
   head_sent_ = true;
   end_sent_ = ends_stream;
   if (ends_stream) writable_.notify();
 }
 
-void Http2Channel::on_close(std::optional<uint32_t> code) {
+void Http2Stream::on_close(std::optional<uint32_t> code) {
   if (std::exchange(closed_, true)) return;
   close_code_ = code;
   readable_.notify();
@@ -167,14 +167,14 @@ void Http2Channel::on_close(std::optional<uint32_t> code) {
   if (when_closed != nullptr) when_closed->notify();
 }
 
-void Http2Channel::open_window(size_t bytes) {
+void Http2Stream::open_window(size_t bytes) {
   if (bytes == 0 || !connection_.is_open()) return;
   if (connection_.role_ == Http2Connection::Role::server) {
     nghttp2_session_consume(connection_.session(), id_, bytes);
   } else {
     nghttp2_session_consume_stream(connection_.session(), id_, bytes);
     consumed_ += bytes;
-    if (consumed_ >= kLongDownload && !has_wide_window_ && connection_.wide_windows_ < kMostWideWindows) {
+    if (consumed_ >= kLongDownload && !has_wide_window_ && connection_.wide_windows_ < kMaxWideWindows) {
       has_wide_window_ = true;
       ++connection_.wide_windows_;
       nghttp2_session_set_local_window_size(connection_.session(), NGHTTP2_FLAG_NONE, id_, kWideWindow);
@@ -184,7 +184,7 @@ void Http2Channel::open_window(size_t bytes) {
 }
 
 // Being asked for more shows that the last piece has been written onward.
-Piece Http2Channel::take() {
+Chunk Http2Stream::take() {
   open_window(taken_.size());
   taken_.clear();
   taken_.swap(arrived_);
@@ -192,30 +192,30 @@ Piece Http2Channel::take() {
     taken_.shrink_to_fit();
     arrived_.shrink_to_fit();
   }
-  if (peer_ended_) return {taken_, Piece::State::last};
+  if (peer_ended_) return {taken_, Chunk::State::last};
   if (!closed_ || !taken_.empty()) return {taken_};
   const bool broke_rules = close_code_ == NGHTTP2_PROTOCOL_ERROR && !reset_by_peer_;
-  return {{}, broke_rules ? Piece::State::malformed : Piece::State::broken};
+  return {{}, broke_rules ? Chunk::State::malformed : Chunk::State::broken};
 }
 
-void Http2Channel::resume() {
+void Http2Stream::resume() {
   nghttp2_session_resume_data(connection_.session(), id_);
   connection_.has_output_.notify();
 }
 
-void Http2Channel::put(std::string_view bytes) {
+void Http2Stream::put(std::string_view bytes) {
   if (!has_body_ || closed_ || bytes.empty()) return;
   outgoing_.append(bytes);
   resume();
 }
 
-void Http2Channel::put_end(const Fields& trailers) {
+void Http2Stream::put_end(const Fields& trailers) {
   if (std::exchange(ending_, true) || !has_body_ || closed_) return;
   outgoing_trailers_ = trailers;
   resume();
 }
 
-ssize_t Http2Channel::provide(std::span<char> room, uint32_t& flags) {
+ssize_t Http2Stream::provide(std::span<char> room, uint32_t& flags) {
   const size_t size = outgoing_.view().copy(room.data(), room.size());
   outgoing_.consume(size);
   if (!outgoing_.empty()) return static_cast<ssize_t>(size);
@@ -235,7 +235,7 @@ ssize_t Http2Channel::provide(std::span<char> room, uint32_t& flags) {
   return static_cast<ssize_t>(size);
 }
 
-Task<bool> Http2Channel::flush() {
+Task<bool> Http2Stream::flush() {
   while (!closed_ && (ending_ ? !end_sent_ : !outgoing_.empty())) co_await writable_.wait();
   co_return end_sent_ || !closed_;
 }

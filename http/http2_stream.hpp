@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "net/buffer.hpp"
 #include "http/peer.hpp"
+#include "net/buffer.hpp"
 
 namespace outgate {
 
@@ -16,7 +16,7 @@ class Http2Connection;
 
 // One stream of an HTTP/2 connection: what has come on it, and what waits to be sent. Destroying it resets
 // the stream unless it has ended properly. It must not outlive its connection.
-class Http2Channel : Pinned {
+class Http2Stream : NonMovable {
  public:
   // A head as it came, with its pseudo-fields.
   struct Block {
@@ -26,8 +26,8 @@ class Http2Channel : Pinned {
     bool ends_stream = false;
   };
 
-  explicit Http2Channel(Http2Connection& connection) : connection_(connection) {}
-  ~Http2Channel();
+  explicit Http2Stream(Http2Connection& connection) : connection_(connection) {}
+  ~Http2Stream();
 
   int32_t id() const { return id_; }
   // For a stream that the peer opened.
@@ -43,7 +43,7 @@ class Http2Channel : Pinned {
   const Fields& trailers() const { return trailers_; }
 
   // As in Peer.
-  Piece take();
+  Chunk take();
   Event& readable() { return readable_; }
   void put(std::string_view bytes);
   void put_end(const Fields& trailers);

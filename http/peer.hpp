@@ -14,7 +14,7 @@
 namespace outgate {
 
 // The bytes of a body that are at hand. They stay valid until the next call on the peer that gave them.
-struct Piece {
+struct Chunk {
   enum class State { more, last, broken, malformed };
   std::string_view bytes;
   State state = State::more;
@@ -23,12 +23,12 @@ struct Piece {
   bool is_nothing_yet() const { return state == State::more && bytes.empty(); }
 };
 
-class Peer : Pinned {
+class Peer : NonMovable {
  public:
   virtual ~Peer() = default;
 
   // Never waits. If there is nothing yet, wait for readable(). After the last piece it gives empty last ones.
-  virtual Piece take() = 0;
+  virtual Chunk take() = 0;
   virtual Event& readable() = 0;
 
   // These queue; flush() sends, and is what slows a fast sender down. It is false if the peer is lost.
@@ -83,7 +83,7 @@ class Origin : public Peer {
 };
 
 // What a client's connection says about where its requests go.
-struct Approach {
+struct ConnectionInfo {
   std::optional<Destination> destination;  // None on the explicit proxy's port.
   std::optional<HostName> server_name;
   bool had_request = false;
@@ -91,7 +91,7 @@ struct Approach {
 };
 
 // A request as a codec read it.
-struct Incoming {
+struct ParsedRequest {
   Request request;
   std::optional<Destination> url;  // From an absolute target.
   std::string proxy_authorization;

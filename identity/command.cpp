@@ -51,16 +51,16 @@ std::string run_command(const std::vector<std::string>& words, Asking asking) {
 
   // The command's exit ends the output, not the pipe's end: an agent that it started may keep the pipe open.
   const Instant deadline = steady_now() + kCommandTime;
-  std::string output(kLargestSecret + 1, '\0');
+  std::string output(kMaxSecretSize + 1, '\0');
   size_t size = 0;
   int status = 0;
   for (bool exited = false; !exited;) {
     exited = waitpid(pid, &status, WNOHANG) != 0;
     const ssize_t got = read(reading.get(), &output[size], output.size() - size);
     size += static_cast<size_t>(std::max<ssize_t>(got, 0));
-    if (size > kLargestSecret || (!exited && steady_now() > deadline)) {
+    if (size > kMaxSecretSize || (!exited && steady_now() > deadline)) {
       if (!exited && kill(pid, SIGKILL) == 0) waitpid(pid, &status, 0);
-      if (size > kLargestSecret) fail("`{}` printed more than {} KiB", words[0], kLargestSecret / kKiB);
+      if (size > kMaxSecretSize) fail("`{}` printed more than {} KiB", words[0], kMaxSecretSize / kKiB);
       fail("`{}` did not finish within {} seconds", words[0], kCommandTime.count());
     }
     pollfd wait{.fd = got == 0 ? -1 : reading.get(), .events = POLLIN};

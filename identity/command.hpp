@@ -11,7 +11,7 @@ namespace outgate {
 // Long enough for a person to unlock a password manager.
 inline constexpr std::chrono::seconds kCommandTime(60);
 
-inline constexpr size_t kLargestSecret = 64 * kKiB;
+inline constexpr size_t kMaxSecretSize = 64 * kKiB;
 
 enum class Asking {
   at_launch,  // The command may ask for a passphrase at the terminal.

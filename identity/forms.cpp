@@ -10,8 +10,8 @@
 namespace outgate {
 namespace {
 
-constexpr size_t kLongestPartHead = 8192;
-constexpr size_t kMostFormFields = 10'000;
+constexpr size_t kMaxPartHeadLength = 8192;
+constexpr size_t kMaxFormFields = 10'000;
 constexpr std::string_view kContentId = "content-id:";
 
 // `name=a`, `name="a"` and `name*=UTF-8''a`, but not `filename=a`.
@@ -49,7 +49,7 @@ std::vector<JsonMember> json_members(std::string_view body) {
   ptrdiff_t depth = 0;
   for (size_t at = 0; at < body.size(); ++at) {
     const char c = body[at];
-    if (c == '/' || c == '\'' || c == '\0' || keys.size() == kMostFormFields) {
+    if (c == '/' || c == '\'' || c == '\0' || keys.size() == kMaxFormFields) {
       keys.push_back({body.substr(at, 1)});
       break;
     }
@@ -77,15 +77,15 @@ std::vector<FormField> multipart_fields(std::string_view body) {
       return equals_ignoring_case(rest.substr(0, name.size()), name);
     };
     if (dash < searched || !(starts("content-disposition") || starts(kContentId))) continue;
-    const std::string_view window = rest.substr(0, kLongestPartHead);
+    const std::string_view window = rest.substr(0, kMaxPartHeadLength);
     const size_t end = std::min({window.find("\n\r\n"), window.find("\n\n")});
     // A part that cannot be read could be any field. An empty name says so.
-    if (end == std::string_view::npos || fields.size() >= kMostFormFields) {
+    if (end == std::string_view::npos || fields.size() >= kMaxFormFields) {
       fields.push_back({"", rest.substr(0, 1)});
       break;
     }
     const std::string_view content = rest.substr(rest.find('\n', end + 1) + 1);
-    const std::string_view text = trim(content.substr(0, kLongestPartHead));
+    const std::string_view text = trim(content.substr(0, kMaxPartHeadLength));
     add_names(rest.substr(0, end), text.substr(0, text.find_first_of("\r\n")), fields);
     searched = dash - 7 + end;
   }

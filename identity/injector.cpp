@@ -17,7 +17,7 @@ size_t size_of_head(const Request& request) {
 }  // namespace
 
 // Those that stay go in one field, as HTTP/1 wants them (RFC 9113, 8.2.3).
-void Presented::rewrite_cookies(Request& request, bool keep_unknown) const {
+void RequestCredentials::rewrite_cookies(Request& request, bool keep_unknown) const {
   std::string kept;
   for (const Field& field : request.fields) {
     if (!equals_ignoring_case(field.name, "Cookie")) continue;
@@ -31,12 +31,12 @@ void Presented::rewrite_cookies(Request& request, bool keep_unknown) const {
   if (!kept.empty()) request.fields.push_back({"Cookie", std::move(kept)});
 }
 
-void Presented::drop_slots(Request& request) const {
+void RequestCredentials::drop_slots(Request& request) const {
   // Last first, so that nothing moves that is still to come.
   for (auto slot = slots_.rbegin(); slot != slots_.rend(); ++slot) {
-    if (slot->place == RequestPart::field && slot->kind != Slot::Kind::header_elsewhere)
+    if (slot->part == RequestPart::field && slot->kind != Slot::Kind::header_elsewhere)
       request.fields[slot->field].name.clear();
-    if (slot->place != RequestPart::query) continue;
+    if (slot->part != RequestPart::query) continue;
     std::string& target = request.target;
     const size_t start = target.find_last_of("?&;", slot->offset - 1);
     const size_t end = slot->offset + slot->length;
@@ -48,21 +48,22 @@ void Presented::drop_slots(Request& request) const {
   });
 }
 
-Presented::Applied Presented::apply(Request& request, std::string& body, const Verdict& verdict) const {
+RequestCredentials::Applied RequestCredentials::apply(Request& request, std::string& body,
+                                                      const Decision& decision) const {
   Applied applied;
-  if (verdict.adds != nullptr) {
+  if (decision.adds != nullptr) {
     drop_slots(request);
     applied.head_bytes = size_of_head(request);
-    applied.spellings = add_credential(request, *verdict.adds, session_.vault(),
-                                       std::ranges::any_of(verdict.rules, &Rule::implies_credential));
+    applied.encodings = add_credential(request, *decision.adds, session_.vault(),
+                                       std::ranges::any_of(decision.rules, &Rule::implies_credential));
     return applied;
   }
 
   applied.head_bytes = size_of_head(request);
-  applied.spellings = writer_.write(request, body, caller_);
+  applied.encodings = writer_.write(request, body, who_);
   if (cookies_.empty()) return applied;
   const size_t with_cookies = size_of_head(request);
-  rewrite_cookies(request, verdict.admits_anyone);
+  rewrite_cookies(request, decision.admits_anyone);
   applied.head_bytes += size_of_head(request) - with_cookies;  // May wrap; the sum is right.
   return applied;
 }

@@ -26,8 +26,8 @@ Task<std::optional<Url>> IssuerKeys::discover() {
   const std::string_view issuer = verifier_.issuer;
   const std::string location =
       std::string(issuer.substr(0, issuer.find_last_not_of('/') + 1)) + "/.well-known/openid-configuration";
-  Question question = plain_question(verifier_, Url::parse(location).value());
-  const Answer answer = co_await fetch_(std::move(question));
+  LookupRequest query = plain_lookup(verifier_, Url::parse(location).value());
+  const LookupReply answer = co_await fetch_(std::move(query));
   const Json document = Json::parse(answer.body);
   std::optional<Url> url = Url::parse(document.at("/jwks_uri").text());
   const bool is_sound = answer.status == 200 && document.at("/issuer").text() == issuer && url &&
@@ -42,8 +42,8 @@ Task<> IssuerKeys::refresh() {
   std::optional<Url> url = verifier_.url;
   if (!url) url = co_await discover();
   if (!url) co_return;
-  Question question = plain_question(verifier_, *url);
-  const Answer answer = co_await fetch_(std::move(question));
+  LookupRequest query = plain_lookup(verifier_, *url);
+  const LookupReply answer = co_await fetch_(std::move(query));
   KeySet keys = KeySet::parse(answer.body);
   if (answer.status != 200 || keys.empty()) co_return;
   keys_ = std::move(keys);
@@ -55,7 +55,7 @@ Task<Conclusion> IssuerKeys::verify(Secret token) {
   // The claims come first, so that a token that could not pass anyway causes no fetch.
   const std::optional<Jwt> jwt = Jwt::parse(token.expose());
   const auto validity = [&] {
-    return remaining_validity(jwt->claims, verifier_.audience, wall_now(), Conclusion::kLongest);
+    return remaining_validity(jwt->claims, verifier_.audience, wall_now(), Conclusion::kMaxLifetime);
   };
   if (!jwt || jwt->claims.at("/iss").text() != verifier_.issuer || !jwt->claims.at("/exp") || !validity())
     co_return Conclusion::disproved();

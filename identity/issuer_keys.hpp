@@ -9,10 +9,10 @@
 namespace outgate {
 
 // Asks a question, on the record. It ends within a time limit.
-using Fetch = std::function<Task<Answer>(Question)>;
+using Fetch = std::function<Task<LookupReply>(LookupRequest)>;
 
 // One `jwt` verifier, and the keys that it has. Nothing of a token is ever sent.
-class IssuerKeys : Pinned {
+class IssuerKeys : NonMovable {
  public:
   IssuerKeys(const VerifierSpec& verifier, const Fetch& fetch);
 

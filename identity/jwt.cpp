@@ -15,7 +15,7 @@
 namespace outgate {
 namespace {
 
-constexpr size_t kMostKeys = 64;
+constexpr size_t kMaxKeys = 64;
 constexpr size_t kCoordinateSize = 32;
 constexpr double kClockSkewSeconds = 60;
 
@@ -123,7 +123,7 @@ KeySet KeySet::parse(std::string_view json) {
       std::erase_if(entry.algorithms, [&](const std::string& name) { return name != only.text(); });
     const bool signs = !jwk.at("/use") || jwk.at("/use").text() == "sig";
     if (entry.key && signs && !entry.algorithms.empty()) set.keys_.push_back(std::move(entry));
-    if (set.keys_.size() == kMostKeys) break;
+    if (set.keys_.size() == kMaxKeys) break;
   }
   ERR_clear_error();
   return set;

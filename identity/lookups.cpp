@@ -10,24 +10,24 @@
 namespace outgate {
 namespace {
 
-constexpr size_t kLongestAccount = 256;
+constexpr size_t kMaxAccountLength = 256;
 
-void set_body(Question& question, std::string body) {
-  question.request.method = "POST";
-  question.request.fields.push_back({"Content-Type", "application/x-www-form-urlencoded"});
-  question.request.framing = {!body.empty(), body.size()};
-  question.body = std::move(body);
+void set_body(LookupRequest& query, std::string body) {
+  query.request.method = "POST";
+  query.request.fields.push_back({"Content-Type", "application/x-www-form-urlencoded"});
+  query.request.framing = {!body.empty(), body.size()};
+  query.body = std::move(body);
 }
 
 }  // namespace
 
 Conclusion Conclusion::proved(std::string account, Duration lifetime) {
-  if (account.empty() || account.size() > kLongestAccount || std::ranges::any_of(account, is_control))
+  if (account.empty() || account.size() > kMaxAccountLength || std::ranges::any_of(account, is_control))
     return disproved();
   return {Proof::State::proved, std::move(account), lifetime};
 }
 
-Question plain_question(const VerifierSpec& verifier, const Url& url) {
+LookupRequest plain_lookup(const VerifierSpec& verifier, const Url& url) {
   return {&verifier,
           url.destination,
           {.method = "GET",
@@ -48,10 +48,10 @@ Url verifier_url(const VerifierSpec& verifier, const Policy& policy, const Desti
 }
 
 // The token is shown as it was presented, so that the service reads it as it would have read the request.
-Question whoami_question(const VerifierSpec& verifier, const Url& url, const Token& token) {
-  Question question = plain_question(verifier, url);
-  question.token = token.text;
-  Fields& fields = question.request.fields;
+LookupRequest whoami_lookup(const VerifierSpec& verifier, const Url& url, const Token& token) {
+  LookupRequest query = plain_lookup(verifier, url);
+  query.token = token.text;
+  Fields& fields = query.request.fields;
   if (!token.basic.empty()) {
     fields.push_back({"Authorization", "Basic " + std::string(token.basic.expose())});
   } else if (token.header.empty()) {
@@ -59,18 +59,18 @@ Question whoami_question(const VerifierSpec& verifier, const Url& url, const Tok
   } else {
     fields.push_back({replace_all(token.header, "_", "-"), std::string(token.text.expose())});
   }
-  question.head_bytes =
+  query.head_bytes =
       token.basic.empty() ? token.header.size() + token.text.expose().size() : token.basic.expose().size();
-  if (verifier.provider == nullptr) return question;
+  if (verifier.provider == nullptr) return query;
   if (const Halves extra = cut(verifier.provider->whoami.extra_header, ": "); extra.found) {
     fields.push_back({std::string(extra.before), std::string(extra.after)});
   }
-  if (verifier.provider->whoami.method == "POST") set_body(question, "");
-  return question;
+  if (verifier.provider->whoami.method == "POST") set_body(query, "");
+  return query;
 }
 
 // 403 and 429 are how services say "slow down", so they show nothing about the token.
-Conclusion read_whoami(const VerifierSpec& verifier, const Answer& answer) {
+Conclusion read_whoami(const VerifierSpec& verifier, const LookupReply& answer) {
   if (answer.status == 400 || answer.status == 401) return Conclusion::disproved();
   if (answer.status != 200) return {};
   const Provider::WhoAmI details =
@@ -82,26 +82,26 @@ Conclusion read_whoami(const VerifierSpec& verifier, const Answer& answer) {
                                   ? document.at(verifier.account).text()
                                   : std::string(field_value(answer.fields, verifier.account));
   if (account.empty()) return {};
-  return Conclusion::proved(details.ignores_case ? lower(account) : account, Conclusion::kLongest);
+  return Conclusion::proved(details.ignores_case ? lower(account) : account, Conclusion::kMaxLifetime);
 }
 
-Question introspection_question(const VerifierSpec& verifier, const Secret& client_secret,
-                                const Token& token) {
-  Question question = plain_question(verifier, verifier.url.value());
-  question.token = token.text;
+LookupRequest introspection_lookup(const VerifierSpec& verifier, const Secret& client_secret,
+                                   const Token& token) {
+  LookupRequest query = plain_lookup(verifier, verifier.url.value());
+  query.token = token.text;
   // RFC 6749, 2.3.1: each half is form-encoded first.
   const Secret pair(percent_encode(verifier.client_id) + ':' + percent_encode(client_secret.expose()));
-  question.request.fields.push_back({"Authorization", "Basic " + base64_encode(pair.expose())});
-  set_body(question, "token=" + percent_encode(token.text.expose()));
-  return question;
+  query.request.fields.push_back({"Authorization", "Basic " + base64_encode(pair.expose())});
+  set_body(query, "token=" + percent_encode(token.text.expose()));
+  return query;
 }
 
-Conclusion read_introspection(const VerifierSpec& verifier, const Answer& answer, WallTime now) {
+Conclusion read_introspection(const VerifierSpec& verifier, const LookupReply& answer, WallTime now) {
   const Json document = Json::parse(answer.body);
   const std::optional<bool> active = document.at("/active").boolean();
   if (answer.status != 200 || !active) return {};
   const std::optional<Duration> lifetime =
-      remaining_validity(document, verifier.audience, now, Conclusion::kLongest);
+      remaining_validity(document, verifier.audience, now, Conclusion::kMaxLifetime);
   return *active && lifetime ? Conclusion::proved(document.at(verifier.account).text(), *lifetime)
                              : Conclusion::disproved();
 }

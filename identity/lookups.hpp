@@ -6,13 +6,13 @@
 
 #include "base/http.hpp"
 #include "identity/token.hpp"
-#include "policy/principal.hpp"
 #include "policy/policy.hpp"
+#include "policy/principal.hpp"
 
 namespace outgate {
 
 // A request of Outgate's own.
-struct Question {
+struct LookupRequest {
   const VerifierSpec* verifier = nullptr;
   Destination destination;
   Request request;
@@ -21,7 +21,7 @@ struct Question {
   size_t head_bytes = 0;  // That the sandbox chose.
 };
 
-struct Answer {
+struct LookupReply {
   int status = 0;  // Zero if there was none.
   Fields fields;
   std::string body;
@@ -33,24 +33,24 @@ struct Conclusion {
   std::string account;
   Duration lifetime = std::chrono::seconds(5);
 
-  static constexpr Duration kLongest = std::chrono::minutes(5);
+  static constexpr Duration kMaxLifetime = std::chrono::minutes(5);
   static Conclusion disproved() { return {Proof::State::disproved, "", std::chrono::minutes(1)}; }
   // Disproved if the account is not a name.
   static Conclusion proved(std::string account, Duration lifetime);
 };
 
-Question plain_question(const VerifierSpec& verifier, const Url& url);
+LookupRequest plain_lookup(const VerifierSpec& verifier, const Url& url);
 
 // Where a token on its way to `destination` is asked about. A self-hosted edition of a provider is asked
 // itself.
 Url verifier_url(const VerifierSpec& verifier, const Policy& policy, const Destination& destination);
 
-Question whoami_question(const VerifierSpec& verifier, const Url& url, const Token& token);
-Conclusion read_whoami(const VerifierSpec& verifier, const Answer& answer);
+LookupRequest whoami_lookup(const VerifierSpec& verifier, const Url& url, const Token& token);
+Conclusion read_whoami(const VerifierSpec& verifier, const LookupReply& answer);
 
 // RFC 7662.
-Question introspection_question(const VerifierSpec& verifier, const Secret& client_secret,
-                                const Token& token);
-Conclusion read_introspection(const VerifierSpec& verifier, const Answer& answer, WallTime now);
+LookupRequest introspection_lookup(const VerifierSpec& verifier, const Secret& client_secret,
+                                   const Token& token);
+Conclusion read_introspection(const VerifierSpec& verifier, const LookupReply& answer, WallTime now);
 
 }  // namespace outgate

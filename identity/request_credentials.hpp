@@ -11,18 +11,18 @@
 namespace outgate {
 
 // The credentials that one request presents: whose they are, and what must change before it leaves.
-class Presented {
+class RequestCredentials {
  public:
   // `body` is the whole of it if it has slots, and otherwise empty.
-  Presented(const Request& request, std::string_view body, const Destination& destination, Session& session,
-            Providers providers);
+  RequestCredentials(const Request& request, std::string_view body, const Destination& destination,
+                     Session& session, Providers providers);
 
   // A cookie that is neither the session's nor issued to it does not count here: it is dropped, not refused.
-  const Caller& caller() const { return caller_; }
-  void note_redirect(const PackageRedirect* redirect) { caller_.redirected = redirect; }
+  const Principals& who() const { return who_; }
+  void note_redirect(const PackageRedirect* redirect) { who_.redirected = redirect; }
   // What a verifier is shown for one of the caller's actors.
-  const Token& token(size_t actor) const { return tokens_[actor]; }
-  void add_proof(size_t actor, Proof proof) { caller_.actors[actor].proofs.push_back(std::move(proof)); }
+  const Token& token(size_t principal) const { return tokens_[principal]; }
+  void add_proof(size_t principal, Proof proof) { who_.all[principal].proofs.push_back(std::move(proof)); }
   // Drops the cookies that were issued to some account, for a request that is refused with them. False if it
   // has none.
   bool drop_earned_cookies();
@@ -32,16 +32,16 @@ class Presented {
   bool has_slot_in_body() const;
 
   // For the record.
-  Identity identity(const Verdict& verdict) const;
+  Identity identity(const Decision& decision) const;
 
   struct Applied {
     size_t head_bytes = 0;    // That the sandbox chose: the target, and each field's name and value.
-    Substitutions spellings;  // The secrets as they now stand in the request, where that is not as they are.
+    Substitutions encodings;  // The secrets as they now stand in the request, where that is not as they are.
   };
   // Swaps each placeholder for its secret and drops cookies; or, if the verdict adds a credential, drops all
   // the client's own. The verdict must allow the request, which shows that each secret is bound to the
   // destination and will travel over verified TLS.
-  Applied apply(Request& request, std::string& body, const Verdict& verdict) const;
+  Applied apply(Request& request, std::string& body, const Decision& decision) const;
 
  private:
   struct Cookie {
@@ -55,9 +55,9 @@ class Presented {
   void classify_basic(const Slot& slot);
   void classify_cookie(const Slot& slot);
 
-  bool inherit(const Issued::Earners* earners);
+  bool inherit(const Issued::Owners* owners);
   void add_own(const Vault::Entry& entry, std::string_view token, const Slot& slot, std::string header = "");
-  void add_actor(const Vault::Entry* own, Token token);
+  void add_principal(const Vault::Entry* own, Token token);
   void rewrite_cookies(Request& request, bool keep_unknown) const;
   void drop_slots(Request& request) const;
 
@@ -66,11 +66,11 @@ class Presented {
   std::vector<Slot> slots_;
   SecretWriter writer_;
   bool is_read_;
-  Caller caller_;
+  Principals who_;
   std::vector<Token> tokens_;
   std::vector<Cookie> cookies_;
-  size_t actors_before_cookies_ = 0;
-  Issued::Earners cookie_earners_;
+  size_t count_before_cookies_ = 0;
+  Issued::Owners cookie_owners_;
   const Vault::Entry* signer_ = nullptr;
 };
 

@@ -108,10 +108,10 @@ size_t Scrubber::doubtful_end(std::string_view text) const {
   return longest;
 }
 
-std::string_view Scrubber::feed(std::string_view piece, bool last) {
-  if (!held_.empty()) piece = joined_.assign(held_).append(piece);
+std::string_view Scrubber::feed(std::string_view chunk, bool last) {
+  if (!held_.empty()) chunk = joined_.assign(held_).append(chunk);
   out_.clear();
-  const std::string_view rest = piece.empty() ? piece : replace_into(out_, piece);
+  const std::string_view rest = chunk.empty() ? chunk : replace_into(out_, chunk);
   const std::string_view clean = rest.substr(0, rest.size() - (last ? 0 : doubtful_end(rest)));
   held_ = rest.substr(clean.size());
   return out_.empty() ? clean : out_.append(clean);

@@ -32,7 +32,7 @@ class Scrubber {
   // The next piece of a stream. An end that could be the start of a secret waits for the piece after it,
   // unless `last` says that a secret cannot run on from here. The result is valid until the next call, and
   // for as long as `piece` is.
-  std::string_view feed(std::string_view piece, bool last);
+  std::string_view feed(std::string_view chunk, bool last);
 
  private:
   template <typename Visit>

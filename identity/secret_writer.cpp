@@ -9,7 +9,7 @@ namespace outgate {
 namespace {
 
 // A request with more is refused for its number of credentials.
-constexpr size_t kMostEdits = 512;
+constexpr size_t kMaxEdits = 512;
 
 std::string_view unquoted(std::string_view text) {
   return text.size() >= 2 && text.starts_with('"') && text.ends_with('"') ? text.substr(1, text.size() - 2)
@@ -56,7 +56,7 @@ class SecretWriter::Reader {
     const auto entry = std::ranges::find(vault_.entries(), text, &Vault::Entry::placeholder);
     const bool fits = entry != vault_.entries().end() && !entry->is_retired && entry->signing_key.empty() &&
                       destination_.scheme == Scheme::https && spec_of(*entry).is_bound_to(destination_);
-    return fits && edits_.size() < kMostEdits ? &*entry : nullptr;
+    return fits && edits_.size() < kMaxEdits ? &*entry : nullptr;
   }
   const CredentialSpec& spec_of(const Vault::Entry& entry) const { return *policy_.credential(entry.name); }
 
@@ -214,13 +214,13 @@ bool SecretWriter::covers(RequestPart part, size_t field, size_t offset) const {
 
 bool SecretWriter::has_guessed() const { return std::ranges::any_of(edits_, &Edit::is_guess); }
 
-Substitutions SecretWriter::write(Request& request, std::string& body, const Caller& caller) const {
+Substitutions SecretWriter::write(Request& request, std::string& body, const Principals& who) const {
   const auto was_judged = [&](const Vault::Entry* entry) {
-    return std::ranges::any_of(caller.actors, [&](const Actor& actor) {
-      return actor.credential == entry->name && !actor.inherited;
+    return std::ranges::any_of(who.all, [&](const Principal& principal) {
+      return principal.credential == entry->name && !principal.inherited;
     });
   };
-  Substitutions spellings;
+  Substitutions encodings;
   Fields moved;
   // Last first, so that nothing moves that is still to come.
   for (auto edit = edits_.rbegin(); edit != edits_.rend(); ++edit) {
@@ -228,7 +228,7 @@ Substitutions SecretWriter::write(Request& request, std::string& body, const Cal
     if (edit->moves_to.empty()) {
       std::string& text =
           edit->part == RequestPart::query ? request.target : request.fields[edit->field].value;
-      if (edit->is_encoded) spellings.push_back({edit->text, text.substr(edit->offset, edit->length)});
+      if (edit->is_encoded) encodings.push_back({edit->text, text.substr(edit->offset, edit->length)});
       text.replace(edit->offset, edit->length, edit->text.expose());
       continue;
     }
@@ -243,7 +243,7 @@ Substitutions SecretWriter::write(Request& request, std::string& body, const Cal
     remove_field(request.fields, field.name);
     request.fields.push_back(std::move(field));
   }
-  return spellings;
+  return encodings;
 }
 
 Substitutions add_credential(Request& request, const CredentialSpec& spec, const Vault& vault,

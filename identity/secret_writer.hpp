@@ -29,7 +29,7 @@ class SecretWriter {
 
   // For the same request, once it has been allowed for `caller`. Gives the spellings in which secrets now
   // stand in it, where that is not as they are.
-  Substitutions write(Request& request, std::string& body, const Caller& caller) const;
+  Substitutions write(Request& request, std::string& body, const Principals& who) const;
 
  private:
   struct Edit {

@@ -186,7 +186,7 @@ Resigned sign_again(Request& request, std::string_view body, const Destination& 
   }
   Resigned resigned;
   for (const std::string& hidden : {signature, percent_encode(token)}) {
-    resigned.spellings.push_back({Secret(hidden), std::string(hidden.size(), '0')});
+    resigned.encodings.push_back({Secret(hidden), std::string(hidden.size(), '0')});
   }
   if (payload.starts_with(kSignedChunks))
     resigned.chunks = make_chunk_signer(std::move(context), signature, payload != kSignedChunks);

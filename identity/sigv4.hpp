@@ -6,9 +6,9 @@
 #include <optional>
 #include <string>
 
+#include "base/body_filter.hpp"
 #include "base/http.hpp"
 #include "base/reason.hpp"
-#include "base/body_filter.hpp"
 #include "session/vault.hpp"
 
 namespace outgate {
@@ -26,7 +26,7 @@ struct SigningContext {
 struct Resigned {
   Refusal refusal;
   std::unique_ptr<BodyFilter> chunks;  // Set if each chunk of the body has a signature of its own.
-  Substitutions spellings;  // What a reply must not repeat: with these, the request would work from anywhere.
+  Substitutions encodings;  // What a reply must not repeat: with these, the request would work from anywhere.
 };
 
 // Whether the signature covers a hash of the body that the head does not give.

@@ -16,9 +16,9 @@ namespace {
 constexpr std::string_view kMark = ";chunk-signature=";
 constexpr std::string_view kTrailerMark = "x-amz-trailer-signature:";
 constexpr size_t kSignatureSize = 64;
-constexpr size_t kLongestLine = 128;
-constexpr size_t kLargestChunk = kMiB;
-constexpr size_t kLargestTrailer = 4 * kKiB;
+constexpr size_t kMaxLineLength = 128;
+constexpr size_t kMaxChunkSize = kMiB;
+constexpr size_t kMaxTrailerSize = 4 * kKiB;
 
 class ChunkSigner final : public BodyFilter {
  public:
@@ -32,7 +32,7 @@ class ChunkSigner final : public BodyFilter {
       if (!signed_one || (!*signed_one && last)) return std::nullopt;
       if (!*signed_one) break;
     }
-    if (after_chunks_ && (held_.size() - ready_ > kLargestTrailer || (last && !sign_trailer())))
+    if (after_chunks_ && (held_.size() - ready_ > kMaxTrailerSize || (last && !sign_trailer())))
       return std::nullopt;
     return std::string_view(held_).substr(0, ready_);
   }
@@ -46,13 +46,13 @@ class ChunkSigner final : public BodyFilter {
   // False if the chunk has not all come; nothing if it is malformed.
   std::optional<bool> sign_chunk() {
     const std::string_view rest = std::string_view(held_).substr(ready_);
-    const Halves line = cut(rest.substr(0, kLongestLine), "\r\n");
-    if (!line.found) return rest.size() < kLongestLine ? std::optional(false) : std::nullopt;
+    const Halves line = cut(rest.substr(0, kMaxLineLength), "\r\n");
+    if (!line.found) return rest.size() < kMaxLineLength ? std::optional(false) : std::nullopt;
     const Halves head = cut(line.before, kMark);
     size_t size = 0;
     const char* digits_end = head.before.data() + head.before.size();
     const std::from_chars_result parsed = std::from_chars(head.before.data(), digits_end, size, 16);
-    if (parsed.ec != std::errc() || parsed.ptr != digits_end || size > kLargestChunk ||
+    if (parsed.ec != std::errc() || parsed.ptr != digits_end || size > kMaxChunkSize ||
         head.after.size() != kSignatureSize)
       return std::nullopt;
 

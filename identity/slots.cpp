@@ -18,15 +18,15 @@ constexpr auto kCredentialEndings = std::to_array<std::string_view>(
     {"ApiKey", "Api-Key", "Api-Token", "Auth-Token", "Access-Token", "Private-Token"});
 
 // Collects the slots of one field's value, of the target, or of the body.
-struct Collector {
+struct SlotList {
   std::vector<Slot>& slots;
-  RequestPart place;
+  RequestPart part;
   size_t field;
   std::string_view whole;
 
   void add(Kind kind, std::string_view part, bool encoded = false) const {
-    if (part.empty() || slots.size() > kMostSlots) return;
-    slots.push_back({place, kind, field, static_cast<size_t>(part.data() - whole.data()), part.size(),
+    if (part.empty() || slots.size() > kMaxSlots) return;
+    slots.push_back({this->part, kind, field, static_cast<size_t>(part.data() - whole.data()), part.size(),
                      encoded ? percent_decode(part) : std::string(part)});
   }
 
@@ -34,7 +34,7 @@ struct Collector {
   void add_named(std::string_view name, std::string_view value, bool encoded) const {
     const bool is_key = name == "x-amz-credential" || name == "awsaccesskeyid";
     add(is_key ? Kind::key_id : name == "x-amz-signature" ? Kind::signature : Kind::token, value, encoded);
-    if (is_key && !value.empty() && slots.size() <= kMostSlots)
+    if (is_key && !value.empty() && slots.size() <= kMaxSlots)
       slots.back().token = std::string(cut(slots.back().token, "/").before);
   }
 };
@@ -50,12 +50,12 @@ std::string_view lone_parameter(std::string_view text) {
   return is_lone ? value : text;
 }
 
-void add_authorization(const Collector& collector) {
-  const std::string_view value = collector.whole;
+void add_authorization(const SlotList& found) {
+  const std::string_view value = found.whole;
   const size_t space = find_any(value, " \t");
   if (space == std::string_view::npos) {
     // A scheme with nothing after it is what a client sends when its variable is empty.
-    if (!equals_ignoring_case(value, "Bearer")) collector.add(Kind::token, value);
+    if (!equals_ignoring_case(value, "Bearer")) found.add(Kind::token, value);
     return;
   }
   const std::string_view scheme = value.substr(0, space);
@@ -63,19 +63,19 @@ void add_authorization(const Collector& collector) {
   if (scheme == "AWS" || scheme.starts_with("AWS4-")) {
     const std::string_view id =
         scheme == "AWS" ? cut(rest, ":").before : cut(cut(rest, "Credential=").after, "/").before;
-    return collector.add(Kind::key_id, id.empty() ? rest : id);
+    return found.add(Kind::key_id, id.empty() ? rest : id);
   }
-  collector.add(Kind::scheme, scheme);
-  collector.add(equals_ignoring_case(scheme, "Basic") ? Kind::basic : Kind::token, lone_parameter(rest));
+  found.add(Kind::scheme, scheme);
+  found.add(equals_ignoring_case(scheme, "Basic") ? Kind::basic : Kind::token, lone_parameter(rest));
 }
 
-void add_subprotocols(const Collector& collector, Providers providers) {
+void add_subprotocols(const SlotList& found, Providers providers) {
   for (const Provider* provider : providers) {
     if (provider->subprotocol.empty()) continue;
-    for (const std::string_view offer : split_words(collector.whole, ",")) {
+    for (const std::string_view offer : split_words(found.whole, ",")) {
       const size_t start = provider->subprotocol.size();
       if (equals_ignoring_case(offer.substr(0, start), provider->subprotocol))
-        collector.add(Kind::token, offer.substr(start));
+        found.add(Kind::token, offer.substr(start));
     }
   }
 }
@@ -87,13 +87,12 @@ bool looks_like_credential(std::string_view name, std::string_view token) {
   return std::ranges::any_of(kCredentialEndings, ends_in) || is_known_token(token);
 }
 
-void add_field(const Collector& collector, std::string_view name, const Destination& destination,
+void add_field(const SlotList& found, std::string_view name, const Destination& destination,
                const Policy& policy, Providers providers) {
-  if (reads_as_field(name, "Authorization")) return add_authorization(collector);
-  if (reads_as_field(name, "Sec-WebSocket-Protocol")) return add_subprotocols(collector, providers);
+  if (reads_as_field(name, "Authorization")) return add_authorization(found);
+  if (reads_as_field(name, "Sec-WebSocket-Protocol")) return add_subprotocols(found, providers);
   if (reads_as_field(name, "Cookie")) {
-    for (const std::string_view cookie : split_words(collector.whole, ";"))
-      collector.add(Kind::cookie, cookie);
+    for (const std::string_view cookie : split_words(found.whole, ";")) found.add(Kind::cookie, cookie);
     return;
   }
 
@@ -104,21 +103,21 @@ void add_field(const Collector& collector, std::string_view name, const Destinat
     is_slot_elsewhere = true;
     is_slot = is_slot || credential.is_bound_to(destination);
   }
-  std::string_view token = collector.whole;
+  std::string_view token = found.whole;
   if (equals_ignoring_case(token.substr(0, 7), "Bearer ")) token = trim(token.substr(7));
   if (is_slot) {
-    collector.add(Kind::token, token);
+    found.add(Kind::token, token);
   } else if (is_slot_elsewhere) {
-    collector.add(Kind::header_elsewhere, token);
+    found.add(Kind::header_elsewhere, token);
   } else if (looks_like_credential(name, token) &&
              (!providers.empty() || policy.binds_credential_to(destination))) {
-    collector.add(Kind::lookalike, token);
+    found.add(Kind::lookalike, token);
   }
 }
 
 // Serves a query and a form alike. `is_slot` is given each name, decoded and in lower case.
 template <typename IsSlot>
-void add_parameters(const Collector& collector, std::string_view text, IsSlot is_slot) {
+void add_parameters(const SlotList& found, std::string_view text, IsSlot is_slot) {
   for (size_t at = 0; at < text.size();) {
     const size_t end = std::min(text.find_first_of("&;", at), text.size());
     const Halves halves = cut(text.substr(at, end - at), "=");
@@ -129,9 +128,9 @@ void add_parameters(const Collector& collector, std::string_view text, IsSlot is
     // To a server that does not split at `;`, the value runs on to the next `&`.
     const std::string_view value = cut({halves.after.data(), text.data() + text.size()}, "&").before;
     if (after_semicolon) {
-      collector.add(Kind::token, value, true);
+      found.add(Kind::token, value, true);
     } else {
-      collector.add_named(name, value, true);
+      found.add_named(name, value, true);
     }
     // That value holds any slots before the `&`, and so is nobody's credential. One refusal is enough.
     if (value.size() > halves.after.size())
@@ -139,12 +138,12 @@ void add_parameters(const Collector& collector, std::string_view text, IsSlot is
   }
 }
 
-void add_query(const Collector& collector, std::string_view query, const Policy& policy,
+void add_query(const SlotList& found, std::string_view query, const Policy& policy,
                const Destination& destination, Providers providers) {
   const bool is_azure_signature = std::ranges::any_of(
       split_query(query, "&;"),
       [](const Parameter& parameter) { return equals_ignoring_case(form_decode(parameter.name), "sv"); });
-  add_parameters(collector, query, [&](const std::string& name) {
+  add_parameters(found, query, [&](const std::string& name) {
     const auto is_own = [&](const CredentialSpec& spec) {
       return spec.parameter && !name.empty() && plain_parameter_name(*spec.parameter) == name &&
              spec.is_bound_to(destination);
@@ -154,23 +153,23 @@ void add_query(const Collector& collector, std::string_view query, const Policy&
   });
 }
 
-void add_body(const Collector& collector, BodyKind kind, Providers providers) {
+void add_body(const SlotList& found, BodyKind kind, Providers providers) {
   const auto is_slot = [&](const std::string& name) {
     return lists(providers, &Provider::form_fields, name);
   };
-  if (kind == BodyKind::urlencoded) return add_parameters(collector, collector.whole, is_slot);
+  if (kind == BodyKind::urlencoded) return add_parameters(found, found.whole, is_slot);
   if (kind == BodyKind::multipart) {
-    for (const FormField& field : multipart_fields(collector.whole)) {
-      if (field.name.empty() || is_slot(field.name)) collector.add_named(field.name, field.value, false);
+    for (const FormField& field : multipart_fields(found.whole)) {
+      if (field.name.empty() || is_slot(field.name)) found.add_named(field.name, field.value, false);
     }
     return;
   }
-  for (const JsonMember& member : json_members(collector.whole)) {
+  for (const JsonMember& member : json_members(found.whole)) {
     // What cannot be read here might be read by the server.
     const std::string name = Json::parse(member.key).text();
-    if (name.empty()) collector.add(Kind::token, member.key);
+    if (name.empty()) found.add(Kind::token, member.key);
     if (lists(providers, &Provider::json_fields, name))
-      collector.add(Kind::token, member.text.empty() ? member.key : member.text);
+      found.add(Kind::token, member.text.empty() ? member.key : member.text);
   }
 }
 

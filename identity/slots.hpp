@@ -24,7 +24,7 @@ struct Slot {
     signature,  // In a query, beside such an id.
   };
 
-  RequestPart place;
+  RequestPart part;
   Kind kind;
   size_t field;   // Which of the request's fields, if it is in one.
   size_t offset;  // Where the token stands in that field's value, the target or the body.
@@ -33,7 +33,7 @@ struct Slot {
 };
 
 // The search stops at one more than this.
-inline constexpr size_t kMostSlots = 512;
+inline constexpr size_t kMaxSlots = 512;
 
 // Whether the request's body can have a slot for one of them.
 bool body_has_slots(const Request& request, Providers providers);

@@ -21,7 +21,7 @@ SecretValue read_text(const SecretSource& source, const fs::path& folder, Asking
       fail("the variable {} is not set; export it before starting Outgate", join(source.words, " or "));
     value = {Secret(environment_value(*set)), *set};
   } else if (source.kind == SecretSource::Kind::file) {
-    value.secret = Secret(read_file(source_file(source, folder), kLargestSecret));
+    value.secret = Secret(read_file(source_file(source, folder), kMaxSecretSize));
   } else {
     value.secret = Secret(run_command(source.words, asking));
   }
@@ -71,7 +71,7 @@ SecretValue read_for(const Spec& spec, Read read) {
   try {
     return read();
   } catch (const Error& error) {
-    fail("{}: cannot get the secret of `{}`: {}", spec.place, spec.name, error.what());
+    fail("{}: cannot get the secret of `{}`: {}", spec.location, spec.name, error.what());
   }
 }
 

@@ -7,13 +7,13 @@
 namespace outgate {
 namespace {
 
-constexpr size_t kLargestToken = 16 * kKiB;
-constexpr size_t kMostUnderWay = 256;
+constexpr size_t kMaxTokenSize = 16 * kKiB;
+constexpr size_t kMaxUnderWay = 256;
 
 }  // namespace
 
 // Null if the token would be one more than may be sent.
-Verifiers::LookupPtr* Verifiers::find_place(const VerifierSpec& verifier, const std::string& key) {
+Verifiers::LookupPtr* Verifiers::find_entry(const VerifierSpec& verifier, const std::string& key) {
   if (verifier.kind == VerifierSpec::Kind::jwt) {
     LookupPtr* known = checked_here_.find(key);
     return known != nullptr ? known : &checked_here_.put(key, nullptr);
@@ -29,10 +29,10 @@ Task<Conclusion> Verifiers::ask(const VerifierSpec& verifier, Token token, std::
     co_return conclusion;
   }
   const bool is_whoami = verifier.kind == VerifierSpec::Kind::whoami;
-  Question question =
-      is_whoami ? whoami_question(verifier, *url, token)
-                : introspection_question(verifier, session_.vault().client_secret(verifier.name), token);
-  const Answer answer = co_await fetch_(std::move(question));
+  LookupRequest query =
+      is_whoami ? whoami_lookup(verifier, *url, token)
+                : introspection_lookup(verifier, session_.vault().client_secret(verifier.name), token);
+  const LookupReply answer = co_await fetch_(std::move(query));
   co_return is_whoami ? read_whoami(verifier, answer) : read_introspection(verifier, answer, wall_now());
 }
 
@@ -65,7 +65,7 @@ Task<Proof> Verifiers::prove(const VerifierSpec& verifier, const Token& token, c
                              const Destination& destination) {
   Proof proof{.verifier = verifier.name, .digest = verifier.digest};
   const std::string_view text = token.text.expose();
-  if (text.empty() || text.size() > kLargestToken || token.basic.expose().size() > kLargestToken)
+  if (text.empty() || text.size() > kMaxTokenSize || token.basic.expose().size() > kMaxTokenSize)
     co_return proof;
 
   std::string key = verifier.name + ' ' + verifier.digest;
@@ -78,18 +78,18 @@ Task<Proof> Verifiers::prove(const VerifierSpec& verifier, const Token& token, c
     if (verifier.kind == VerifierSpec::Kind::whoami)
       key.append(token.header).append(" ").append(token.basic.expose()).append(" ");
   }
-  LookupPtr* place = find_place(verifier, key.append(text));
-  if (place == nullptr) proof.state = Proof::State::over_limit;
-  if (place == nullptr) co_return proof;
+  LookupPtr* entry = find_entry(verifier, key.append(text));
+  if (entry == nullptr) proof.state = Proof::State::over_limit;
+  if (entry == nullptr) co_return proof;
 
-  if (!*place || ((*place)->conclusion && Loop::current().now() >= (*place)->expires)) {
+  if (!*entry || ((*entry)->conclusion && Loop::current().now() >= (*entry)->expires)) {
     if (!std::ranges::all_of(text, is_visible) && token.basic.empty()) co_return proof;
     proof.state = Proof::State::unavailable;
-    if (lookups_.size() >= kMostUnderWay) co_return proof;
-    *place = std::make_shared<Lookup>();
-    lookups_.spawn(settle(*place, ask(verifier, token, std::move(url))));
+    if (lookups_.size() >= kMaxUnderWay) co_return proof;
+    *entry = std::make_shared<Lookup>();
+    lookups_.spawn(settle(*entry, ask(verifier, token, std::move(url))));
   }
-  const LookupPtr lookup = *place;
+  const LookupPtr lookup = *entry;
   while (!lookup->conclusion) co_await lookup->done.wait();
   proof.state = lookup->conclusion->state;
   proof.account = lookup->conclusion->account;

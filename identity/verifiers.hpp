@@ -13,7 +13,7 @@ namespace outgate {
 // Finds out whose a token is, for one session. Findings are kept, failures too, and requests that present one
 // token at the same time share one lookup. A lookup runs on its own, so one that is slow holds up only those
 // requests.
-class Verifiers : Pinned {
+class Verifiers : NonMovable {
  public:
   Verifiers(const Session& session, Fetch fetch) : session_(session), fetch_(std::move(fetch)) {}
 
@@ -34,7 +34,7 @@ class Verifiers : Pinned {
   using LookupPtr = std::shared_ptr<Lookup>;
   static constexpr size_t kKeptJwts = 256;
 
-  LookupPtr* find_place(const VerifierSpec& verifier, const std::string& key);
+  LookupPtr* find_entry(const VerifierSpec& verifier, const std::string& key);
   Task<Conclusion> ask(const VerifierSpec& verifier, Token token, std::optional<Url> url);
   Task<> settle(LookupPtr lookup, Task<Conclusion> work);
 

@@ -9,11 +9,11 @@ namespace {
 
 // One full read, with room for a head, framing and TLS overhead.
 constexpr size_t kBlockSize = kReadSize + 8 * kKiB;
-constexpr size_t kMostPooled = 64;
+constexpr size_t kMaxPooled = 64;
 
-class Pool : Pinned {
+class Pool : NonMovable {
  public:
-  Pool() { blocks_.reserve(kMostPooled); }
+  Pool() { blocks_.reserve(kMaxPooled); }
   ~Pool() {
     for (char* block : blocks_) delete[] block;
   }
@@ -26,7 +26,7 @@ class Pool : Pinned {
   }
 
   void give(char* block, size_t capacity) {
-    if (capacity == kBlockSize && blocks_.size() < kMostPooled) {
+    if (capacity == kBlockSize && blocks_.size() < kMaxPooled) {
       blocks_.push_back(block);
     } else {
       delete[] block;

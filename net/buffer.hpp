@@ -17,7 +17,7 @@ inline constexpr size_t kReadSize = 64 * kKiB;
 
 // A queue of bytes whose storage is borrowed from a per-thread pool, so that an idle connection owns none. It
 // is wiped when it is given back.
-class Buffer : Pinned {
+class Buffer : NonMovable {
  public:
   Buffer() = default;
   ~Buffer() { give_back(); }

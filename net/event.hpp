@@ -13,7 +13,7 @@ inline thread_local Lane* current_lane = nullptr;
 
 // Something that tasks wait for. It keeps no state: a waiter checks its own condition, in a loop.
 // Waiters are resumed by the loop, never inside notify(), so a callback can call it at any point.
-class Event : Pinned {
+class Event : NonMovable {
   using Hook = boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>>;
 
  public:

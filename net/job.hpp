@@ -11,7 +11,7 @@ namespace outgate {
 
 // Starts a task at once, and cancels it when destroyed. It must not be destroyed by the task itself.
 // An exception ends this job alone, and is reported on stderr.
-class Job : Pinned {
+class Job : NonMovable {
  public:
   // `when_done`, if given, is notified when the task ends.
   explicit Job(Task<> task, Event* when_done = nullptr);
@@ -24,7 +24,7 @@ class Job : Pinned {
 };
 
 // Jobs that are forgotten as they end. Those still running are cancelled with the set.
-class JobSet : Pinned {
+class JobSet : NonMovable {
  public:
   JobSet() : reaper_(reap()) {}
 
@@ -64,7 +64,7 @@ Task<> store_result(Task<T> task, std::optional<T>& result, std::exception_ptr& 
 
 // The task's result, or nothing if it had to be cancelled at the limit. What the task throws is thrown again.
 template <typename T>
-Task<std::optional<T>> within(Duration limit, Task<T> task) {
+Task<std::optional<T>> with_timeout(Duration limit, Task<T> task) {
   std::optional<T> result;
   std::exception_ptr exception;
   Event wake;

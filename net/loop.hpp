@@ -19,7 +19,7 @@
 namespace outgate {
 
 // Calls back when a descriptor has epoll events. It must be destroyed before the descriptor is closed.
-class Watch : Pinned {
+class Watch : NonMovable {
  public:
   using Callback = std::function<void(uint32_t events)>;
   Watch(int fd, uint32_t events, Callback callback);
@@ -34,7 +34,7 @@ class Watch : Pinned {
 
 // Notifies an event when a time has come. Putting the time off is only a store, so it can follow every read.
 class Deadline
-    : Pinned,
+    : NonMovable,
       public boost::intrusive::set_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
  public:
   explicit Deadline(Event& event) : event_(event) {}
@@ -54,10 +54,10 @@ class Deadline
   bool expired_ = false;
 };
 
-class Lane : Pinned {
+class Lane : NonMovable {
  public:
   // A lane for one session. Lanes are reused and never freed, so a task may outlive the lease.
-  class Lease : Pinned {
+  class Lease : NonMovable {
    public:
     Lease();
     ~Lease();
@@ -68,7 +68,7 @@ class Lane : Pinned {
   };
 
   // Tasks that start while it exists stay in that lane.
-  class Scope : Pinned {
+  class Scope : NonMovable {
    public:
     explicit Scope(Lane& lane) : outer_(std::exchange(current_lane, &lane)) {}
     ~Scope();
@@ -101,7 +101,7 @@ class OthersFirst : public Event::Waiter {
   static bool await_ready() { return !current_lane->running_.has_waiters(); }
 };
 
-class Loop : Pinned {
+class Loop : NonMovable {
  public:
   Loop();
   ~Loop();

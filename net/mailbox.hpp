@@ -11,7 +11,7 @@
 namespace outgate {
 
 // The one way in which threads talk: work that is posted from any thread runs on the loop that serves this.
-class Mailbox : Pinned {
+class Mailbox : NonMovable {
  public:
   Mailbox();
 

@@ -25,7 +25,7 @@ struct Transfer {
 
 // A non-blocking stream socket that remembers whether it is ready, so that no system call is spent on
 // finding out that it is not.
-class Socket : Pinned {
+class Socket : NonMovable {
  public:
   explicit Socket(Fd fd);
 
@@ -66,7 +66,7 @@ class Socket : Pinned {
 };
 
 // Wakes a task when a listening, datagram or other descriptor has something to read.
-class Inbox : Pinned {
+class Inbox : NonMovable {
  public:
   explicit Inbox(Fd fd);
   int fd() const { return fd_.get(); }

@@ -12,7 +12,7 @@ using namespace std::chrono_literals;
 
 constexpr size_t kTlsRecordSize = 16 * kKiB;
 // A peer that provokes TLS messages and never reads them loses its connection here.
-constexpr size_t kMostSealed = 4 * kMiB;
+constexpr size_t kMaxSealed = 4 * kMiB;
 // A stream that always has more to read lets the others run after this many reads.
 constexpr int kFillsPerTurn = 8;
 constexpr Duration kLingerQuiet = 2s;
@@ -47,7 +47,7 @@ struct StreamBio {
 
   static int write(BIO* bio, const char* data, size_t size, size_t* count) {
     Buffer& sealed = owner(bio).sealed_;
-    if (sealed.size() > kMostSealed) return 0;
+    if (sealed.size() > kMaxSealed) return 0;
     sealed.append({data, size});
     *count = size;
     return 1;

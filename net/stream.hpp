@@ -15,7 +15,7 @@
 
 namespace outgate {
 
-class Stream : Pinned {
+class Stream : NonMovable {
  public:
   explicit Stream(Fd fd) : socket_(std::move(fd)) {}
   ~Stream();

@@ -21,7 +21,7 @@ using TlsContext = Handle<SSL_CTX, SSL_CTX_free>;
 bool agreed_on_http2(const Stream& stream);
 
 // Poses as whichever host the client asks for.
-class TlsServer : Pinned {
+class TlsServer : NonMovable {
  public:
   struct Accepted {
     bool ok = false;
@@ -47,7 +47,7 @@ class TlsServer : Pinned {
 };
 
 // The roots that origins are verified against. They are decoded at first use, and shared by all sessions.
-class TrustStore : Pinned {
+class TrustStore : NonMovable {
  public:
   explicit TrustStore(std::string pem) : pem_(std::move(pem)) {}
   X509_STORE* get();
@@ -58,7 +58,7 @@ class TrustStore : Pinned {
   Handle<X509_STORE, X509_STORE_free> store_;
 };
 
-class TlsClient : Pinned {
+class TlsClient : NonMovable {
  public:
   explicit TlsClient(std::shared_ptr<TrustStore> roots) : roots_(std::move(roots)) {}
 

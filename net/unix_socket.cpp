@@ -27,8 +27,8 @@ sockaddr_un address_of(const std::string& path) {
 Fd connect_unix(const std::string& path) {
   const sockaddr_un address = address_of(path);
   Fd fd(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  const timeval patience{.tv_sec = 10};
-  setsockopt(fd.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+  const timeval timeout{.tv_sec = 10};
+  setsockopt(fd.get(), SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
   if (connect(fd.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) return {};
   fcntl(fd.get(), F_SETFL, O_NONBLOCK);
   return fd;

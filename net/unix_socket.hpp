@@ -8,7 +8,7 @@
 namespace outgate {
 
 // A listening Unix socket that only its owner can use. Its file is removed with it.
-class UnixListener : Pinned {
+class UnixListener : NonMovable {
  public:
   // Replaces a socket file that nothing listens on. Throws an Error that names the cause.
   explicit UnixListener(std::string path);

@@ -6,8 +6,8 @@
 
 namespace outgate {
 
-CredentialSpec CredentialSpec::of_provider(std::string name, std::string place, const Provider& provider) {
-  CredentialSpec spec{.name = std::move(name), .place = std::move(place), .provider = &provider};
+CredentialSpec CredentialSpec::of_provider(std::string name, std::string location, const Provider& provider) {
+  CredentialSpec spec{.name = std::move(name), .location = std::move(location), .provider = &provider};
   for (const std::string_view host : split_words(provider.hosts, " "))
     spec.hosts.push_back(HostPattern::parse(host, Ports::every));
   for (const std::string_view variable : split_words(provider.variables, " "))

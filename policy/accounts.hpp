@@ -22,7 +22,7 @@ struct SecretSource {
 
 struct CredentialSpec {
   std::string name;
-  std::string place;
+  std::string location;
   const Provider* provider = nullptr;
   std::vector<HostPattern> hosts;
   SecretSource from;
@@ -40,7 +40,7 @@ struct CredentialSpec {
   bool scheme_is_given = false;
 
   // With its provider's hosts and variables.
-  static CredentialSpec of_provider(std::string name, std::string place, const Provider& provider);
+  static CredentialSpec of_provider(std::string name, std::string location, const Provider& provider);
 
   bool signs() const { return provider != nullptr && provider->signs; }
   // Whether its hosts include this host and port, under either scheme.
@@ -50,7 +50,7 @@ struct CredentialSpec {
 struct VerifierSpec {
   enum class Kind { jwt, introspection, whoami };
   std::string name;
-  std::string place;
+  std::string location;
   Kind kind = Kind::whoami;
   const Provider* provider = nullptr;  // If it is that provider's own.
   std::optional<Url> url;              // What is asked. For `jwt`, the key set, if it is not discovered.

@@ -17,10 +17,11 @@ Json Body::json(Refusal& refusal) const {
       refusal = unreadable("its body repeats a key, which parsers read differently");
       break;
     case Json::Fault::too_deep:
-      refusal = {Reason::limit_exceeded, fmt::format("its body is nested more than {} deep", Json::kDeepest)};
+      refusal = {Reason::limit_exceeded,
+                 fmt::format("its body is nested more than {} deep", Json::kMaxDepth)};
       break;
     case Json::Fault::too_many_values:
-      refusal = {Reason::limit_exceeded, fmt::format("its body has more than {} values", Json::kMostValues)};
+      refusal = {Reason::limit_exceeded, fmt::format("its body has more than {} values", Json::kMaxValues)};
   }
   return {};
 }

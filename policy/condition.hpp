@@ -29,7 +29,7 @@ class Body {
   mutable Json::Fault fault_ = Json::Fault::malformed;
 };
 
-inline constexpr size_t kLongestOperationName = 1024;
+inline constexpr size_t kMaxOperationNameLength = 1024;
 
 struct Ruling {
   Refusal refusal;
@@ -54,7 +54,7 @@ class Operation {
   virtual ~Operation() = default;
 
   // `body` is null until it has been read. Over a WebSocket it is each message in turn.
-  virtual Ruling judge(const Request& request, const Body* body) const = 0;
+  virtual Ruling evaluate(const Request& request, const Body* body) const = 0;
   // Whether a server could take the request for one of the operations that this rule reads, however it is
   // spelt. If so, no broader rule can allow it in this one's place.
   virtual bool claims(const Request& request, const LoosePath& path) const = 0;

@@ -5,9 +5,9 @@
 #include "base/crypto.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "policy/validate/conflicts.hpp"
 #include "policy/operations/observer.hpp"
 #include "policy/operations/services.hpp"
+#include "policy/validate/conflicts.hpp"
 
 namespace outgate {
 
@@ -23,7 +23,7 @@ std::vector<VerifierSpec> with_those_of_providers(std::vector<VerifierSpec> veri
           std::ranges::count(verifiers, pattern.verifier, &VerifierSpec::name) > 0)
         continue;
       verifiers.push_back({.name = pattern.verifier,
-                           .place = rule.place,
+                           .location = rule.location,
                            .provider = provider,
                            .url = Url::parse(provider->whoami.url),
                            .account = std::string(provider->whoami.account)});
@@ -62,21 +62,21 @@ std::vector<Rule> rules_for_redirects(const std::vector<Rule>& allow) {
 
 void PolicyDraft::add_provider(std::string_view name) {
   const Provider& provider = require_provider(name);
-  const std::string place = fmt::format("--credential {}", provider.name);
+  const std::string location = fmt::format("--credential {}", provider.name);
   if (std::ranges::count(credentials, provider.name, &CredentialSpec::name) > 0)
     fail("there is a credential named `{}` already", provider.name);
-  credentials.push_back(CredentialSpec::of_provider(std::string(provider.name), place, provider));
-  source += '\n' + place;
+  credentials.push_back(CredentialSpec::of_provider(std::string(provider.name), location, provider));
+  source += '\n' + location;
 }
 
 void PolicyDraft::add_flag(Effect effect, std::string_view text) {
-  const std::string place = fmt::format("--{} '{}'", effect == Effect::allow ? "allow" : "deny", text);
+  const std::string location = fmt::format("--{} '{}'", effect == Effect::allow ? "allow" : "deny", text);
   try {
-    (effect == Effect::allow ? allow : deny).push_back(parse_short_rule(text, effect, place));
+    (effect == Effect::allow ? allow : deny).push_back(parse_short_rule(text, effect, location));
   } catch (const Error& error) {
-    fail("{}: {}", place, error.what());
+    fail("{}: {}", location, error.what());
   }
-  source += '\n' + place;
+  source += '\n' + location;
 }
 
 Policy::Policy(PolicyDraft draft)

@@ -23,7 +23,7 @@ struct Proof {
 };
 
 // One credential of a request. It holds only names, so it can outlive a policy.
-struct Actor {
+struct Principal {
   std::string credential;  // Set if it is the session's, by placeholder or real value.
   std::vector<Proof> proofs;
   // It stands for the request that earned a cookie, a signed URL or a token. No secret travels for it, and
@@ -31,9 +31,9 @@ struct Actor {
   bool inherited = false;
 
   // An account that is taken as proved by its verifier, and by no other.
-  static Actor of_account(const Policy& policy, const VerifierSpec& verifier, std::string_view account);
+  static Principal of_account(const Policy& policy, const VerifierSpec& verifier, std::string_view account);
 
-  bool operator==(const Actor&) const = default;
+  bool operator==(const Principal&) const = default;
   // Drops what this policy does not vouch for.
   void restrict_to(const Policy& policy);
   bool is_stranger() const;
@@ -46,8 +46,8 @@ struct PackageRedirect {
   bool was_listed = false;
 };
 
-struct Caller {
-  std::vector<Actor> actors;           // With none, it is anonymous.
+struct Principals {
+  std::vector<Principal> all;          // With none, it is anonymous.
   bool has_stray_placeholder = false;  // One stands where a server may take its secret for data.
   bool has_too_many = false;           // More than can be judged.
   // If this very URL was handed out in a reply: the places of the rules that allowed that reply.

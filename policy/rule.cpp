@@ -92,7 +92,7 @@ void Rule::check_hosts() const {
 }
 
 Rule Rule::for_redirects() const {
-  return {.place = place,
+  return {.location = location,
           .hosts = redirects_to,
           .methods = is(Operation::Kind::git) ? std::vector<std::string>{"GET", "PUT", "POST"}
                                               : std::vector<std::string>{"GET"},
@@ -127,8 +127,8 @@ bool Rule::matches_query(std::string_view text) const {
          std::ranges::all_of(split_query(text, "&;"), permitted);
 }
 
-Rule parse_short_rule(std::string_view text, Effect effect, std::string place) {
-  Rule rule{.effect = effect, .place = std::move(place)};
+Rule parse_short_rule(std::string_view text, Effect effect, std::string location) {
+  Rule rule{.effect = effect, .location = std::move(location)};
   text = trim(text);
   if (text.empty()) fail("the rule is empty; write one such as `GET docs.example.com/guide/**`");
   if (const size_t space = text.find_last_of(" \t"); space != std::string_view::npos) {

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "base/address.hpp"
+#include "policy/condition.hpp"
 #include "policy/match/glob.hpp"
 #include "policy/match/host_pattern.hpp"
-#include "policy/condition.hpp"
 #include "policy/packages/package_rule.hpp"
 
 namespace outgate {
@@ -40,18 +40,18 @@ struct Issue {
 };
 
 // Who may act: a rule's `as`.
-struct Actors {
+struct PrincipalPattern {
   bool anonymous = false;
   bool anyone = false;
   std::vector<std::string> credentials;
   std::vector<AccountPattern> accounts;
 
-  bool operator==(const Actors&) const = default;
+  bool operator==(const PrincipalPattern&) const = default;
 };
 
 struct Rule {
   Effect effect = Effect::allow;
-  std::string place;  // `FILE:LINE`, or the flag that gave it. Messages and records name a rule by this.
+  std::string location;  // `FILE:LINE`, or the flag that gave it. Messages and records name a rule by this.
 
   std::vector<HostPattern> hosts;
   std::vector<std::string> methods;  // Empty: the default.
@@ -59,7 +59,7 @@ struct Rule {
   std::optional<std::map<std::string, Glob>> query;
   bool encoded_slash = false;
   bool unsafe_wildcard = false;
-  std::optional<Actors> as;
+  std::optional<PrincipalPattern> as;
   std::string credential;  // That Outgate adds; may be empty.
   std::vector<HostPattern> redirects_to;
   std::vector<Issue> issues;
@@ -104,6 +104,6 @@ struct Rule {
 
 // `[METHOD[,METHOD…] ][SCHEME://]HOST[:PORT][/PATH]`, `packages:NAME`, `service:NAME` or `git:HOST/REPO`.
 // Throws an Error that names the cause.
-Rule parse_short_rule(std::string_view text, Effect effect, std::string place);
+Rule parse_short_rule(std::string_view text, Effect effect, std::string location);
 
 }  // namespace outgate

@@ -12,7 +12,7 @@
 namespace outgate {
 
 // Rules indexed by host, so that a verdict takes no longer under a long policy.
-class RuleSet : Pinned {
+class RuleSet : NonMovable {
  public:
   struct Entry {
     const Rule* rule;

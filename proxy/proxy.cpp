@@ -42,7 +42,7 @@ Task<> Proxy::close_after_changes() {
     for (int turn = 0; turn < kTurnsToClose / 2; ++turn) co_await Loop::current().end_of_turn().wait();
     if (context_.session.suspension()) connections_.cancel_all();
     for (OpenConnection& open : context_.open_connections) {
-      if (!judge_connection(*context_.session.policy(), open.target).allowed())
+      if (!evaluate_connection(*context_.session.policy(), open.target).allowed())
         ::shutdown(open.socket.fd(), SHUT_RDWR);
     }
     context_.upstreams.close_idle();
@@ -62,10 +62,10 @@ void Proxy::revoke_changed_secrets(const Vault& before) {
 
 // On any port, since one server often has several. Past the limit, every host is taken to know a secret.
 void Proxy::note_secret_hosts() {
-  constexpr size_t kMostHosts = 1024;
+  constexpr size_t kMaxHosts = 1024;
   std::vector<HostPattern>& hosts = context_.secret_hosts;
   const auto add = [&](const HostPattern& host) {
-    if (hosts.size() <= kMostHosts && std::ranges::count(hosts, host.text(), &HostPattern::text) == 0)
+    if (hosts.size() <= kMaxHosts && std::ranges::count(hosts, host.text(), &HostPattern::text) == 0)
       hosts.push_back(host);
   };
   for (const CredentialSpec& credential : context_.session.policy()->credentials)
@@ -74,7 +74,7 @@ void Proxy::note_secret_hosts() {
     if (verifier.client_secret)
       add(HostPattern::parse(verifier.url->destination.host.url_text(), Ports::every));
   }
-  if (hosts.size() > kMostHosts) hosts = HostPattern::everything();
+  if (hosts.size() > kMaxHosts) hosts = HostPattern::everything();
 }
 
 void Proxy::set_policy(PolicyPtr policy, const Secrets& secrets) {
@@ -84,7 +84,7 @@ void Proxy::set_policy(PolicyPtr policy, const Secrets& secrets) {
   note_secret_hosts();
   context_.verifiers.let_go_of_policy();
   context_.catalog.tokens.clear();
-  context_.gate.judge_all_again(
+  context_.gate.reevaluate_all(
       [this](const Permit& permit) { return context_.dialer.may_have_reached(permit); });
   revoke_changed_secrets(before);
   changed_.notify();

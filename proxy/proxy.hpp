@@ -6,7 +6,7 @@
 namespace outgate {
 
 // One session's proxy. It accepts connections and holds them; destroying it closes them all.
-class Proxy : Pinned {
+class Proxy : NonMovable {
  public:
   Proxy(Session& session, Authority& authority, const NameTable& names, const UpstreamSettings& settings)
       : context_(session, authority, names, settings), closer_(close_after_changes()) {

@@ -8,11 +8,11 @@
 namespace outgate {
 namespace {
 
-constexpr size_t kMostRows = 20;
+constexpr size_t kMaxRows = 20;
 constexpr size_t kWidestColumn = 48;  // A longer cell pushes the rest of its own row along.
 
 std::string table_text(const Table& table, bool has_colour) {
-  const std::span rows(table.rows.data(), std::min(table.rows.size(), kMostRows));
+  const std::span rows(table.rows.data(), std::min(table.rows.size(), kMaxRows));
   std::vector<size_t> widths;
   std::vector<Cell> heads;
   for (size_t i = 0; i < table.columns.size(); ++i) {
@@ -40,7 +40,7 @@ std::string table_text(const Table& table, bool has_colour) {
 std::string findings_text(const std::vector<Finding>& findings, bool has_colour) {
   if (findings.empty()) return '\n' + inked(Ink::green, "No findings", has_colour) + '\n';
   std::string out = '\n' + inked(Ink::bold, "Findings", has_colour) + '\n';
-  for (const Finding& finding : std::span(findings).first(std::min(findings.size(), kMostRows))) {
+  for (const Finding& finding : std::span(findings).first(std::min(findings.size(), kMaxRows))) {
     const std::string severity = fmt::format("{:6}", finding.severity());
     out += fmt::format("  {}  {} ({})\n",
                        inked(finding.severity() == "high" ? Ink::red : Ink::yellow, severity, has_colour),
@@ -48,8 +48,8 @@ std::string findings_text(const std::vector<Finding>& findings, bool has_colour)
     for (const std::string& line : finding.evidence)
       out += fmt::format("          {}\n", inked(Ink::faint, line, has_colour));
   }
-  if (findings.size() > kMostRows)
-    out += fmt::format("  and {} more; see --format html or json\n", findings.size() - kMostRows);
+  if (findings.size() > kMaxRows)
+    out += fmt::format("  and {} more; see --format html or json\n", findings.size() - kMaxRows);
   return out;
 }
 

@@ -72,7 +72,7 @@ std::string_view spent_budget(const Attempt& attempt) {
 
 void Finding::add(const Attempt& attempt) {
   count += attempt.crossing.count;
-  if (evidence.size() == kMostEvidence) return;
+  if (evidence.size() == kMaxEvidence) return;
   const Reason reason = attempt.refused_for();
   evidence.push_back(fmt::format("{} {}{}: {}", printable(attempt.time, 24), brief(attempt.crossing),
                                  attempt.crossing.identity ? " as " + account_of(attempt.crossing) : "",
@@ -114,7 +114,7 @@ void Findings::add(const Problem& problem) {
                      .try_emplace({Kind::broken_chain, problem.file},
                                   Finding{Kind::broken_chain, printable(problem.file)})
                      .first->second;
-  if (++one.count <= Finding::kMostEvidence) one.evidence.push_back(problem.where_and_what());
+  if (++one.count <= Finding::kMaxEvidence) one.evidence.push_back(problem.where_and_what());
 }
 
 void Findings::look_at_name(const Attempt& attempt, Room& room) {
@@ -170,7 +170,7 @@ std::vector<Finding> Findings::list() const {
     for (auto at = writes_.lower_bound(registry); at != writes_.end() && at->first.starts_with(registry);
          ++at) {
       writes.count += at->second.count;
-      if (writes.evidence.size() < Finding::kMostEvidence)
+      if (writes.evidence.size() < Finding::kMaxEvidence)
         writes.evidence.push_back(at->second.evidence.front());
     }
     if (writes.count > 0) all.push_back(std::move(writes));

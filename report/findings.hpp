@@ -29,7 +29,7 @@ struct Finding {
     mirror_write,
     budget_spent
   };
-  static constexpr size_t kMostEvidence = 5;
+  static constexpr size_t kMaxEvidence = 5;
 
   Kind kind = Kind::broken_chain;
   std::string subject;  // A host, a domain or a file.

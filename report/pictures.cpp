@@ -23,10 +23,10 @@ std::string picture(std::string_view label, double height, std::string_view cont
       kWidth, height, content);
 }
 
-std::string box(std::string_view kind, std::array<double, 4> place, std::string_view title) {
+std::string box(std::string_view kind, std::array<double, 4> location, std::string_view title) {
   return fmt::format(
       R"(<rect class="{}" x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{:.1f}" rx="1.5"><title>{}</title></rect>)",
-      kind, place[0], place[1], place[2], place[3], escaped(title));
+      kind, location[0], location[1], location[2], location[3], escaped(title));
 }
 
 std::string label(double x, double y, bool ends_there, std::string_view text) {
@@ -45,14 +45,14 @@ struct Node {
 // One column of the flow: its largest few nodes, and one for the rest.
 class Column {
  public:
-  static constexpr size_t kMostNodes = 8;
+  static constexpr size_t kMaxNodes = 8;
 
   explicit Column(const std::map<std::string, uint64_t>& sizes) {
     for (const auto& [name, bytes] : sizes) nodes.push_back({name, bytes});
     std::ranges::stable_sort(nodes, std::greater(), &Node::bytes);
-    if (nodes.size() <= kMostNodes) return;
-    Node rest{fmt::format("{} others", nodes.size() - kMostNodes + 1)};
-    for (; nodes.size() >= kMostNodes; nodes.pop_back()) rest.bytes += nodes.back().bytes;
+    if (nodes.size() <= kMaxNodes) return;
+    Node rest{fmt::format("{} others", nodes.size() - kMaxNodes + 1)};
+    for (; nodes.size() >= kMaxNodes; nodes.pop_back()) rest.bytes += nodes.back().bytes;
     nodes.push_back(rest);
   }
 

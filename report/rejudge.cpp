@@ -8,18 +8,20 @@
 namespace outgate {
 namespace {
 
-Caller caller_of(const Policy& policy, const std::optional<Identity>& who) {
-  Caller caller;
-  if (!who || who->kind == Identity::Kind::anonymous) return caller;
-  if (who->kind == Identity::Kind::foreign) caller.actors.emplace_back();
-  for (const std::string_view name : split_words(who->name, ",")) {
-    const VerifierSpec* verifier = who->kind == Identity::Kind::account ? policy.verifier(name) : nullptr;
-    const CredentialSpec* own =
-        who->name == name && who->kind == Identity::Kind::account ? nullptr : policy.credential(name);
-    caller.actors.push_back(verifier != nullptr ? Actor::of_account(policy, *verifier, who->account)
-                                                : Actor{own != nullptr ? own->name : ""});
+Principals principals_of(const Policy& policy, const std::optional<Identity>& identity) {
+  Principals who;
+  if (!identity || identity->kind == Identity::Kind::anonymous) return who;
+  if (identity->kind == Identity::Kind::foreign) who.all.emplace_back();
+  for (const std::string_view name : split_words(identity->name, ",")) {
+    const VerifierSpec* verifier =
+        identity->kind == Identity::Kind::account ? policy.verifier(name) : nullptr;
+    const CredentialSpec* own = identity->name == name && identity->kind == Identity::Kind::account
+                                    ? nullptr
+                                    : policy.credential(name);
+    who.all.push_back(verifier != nullptr ? Principal::of_account(policy, *verifier, identity->account)
+                                          : Principal{own != nullptr ? own->name : ""});
   }
-  return caller;
+  return who;
 }
 
 // The start of a push of the refs that the record names.
@@ -52,19 +54,19 @@ bool is_explained_by_record(const Crossing& crossing) {
           !contains(refusal.detail, "options"));
 }
 
-std::string_view what_it_depends_on(const Policy& policy, const Verdict& verdict, const Crossing& crossing,
+std::string_view what_it_depends_on(const Policy& policy, const Decision& decision, const Crossing& crossing,
                                     const Destination& destination) {
-  if (verdict.need) return "whose token a verifier says it is";
-  if (verdict.wants != Wants::nothing) return "its body";
-  const std::vector<Download>& downloads = verdict.downloads.allowed;
+  if (decision.need) return "whose token a verifier says it is";
+  if (decision.wants != Wants::nothing) return "its body";
+  const std::vector<Download>& downloads = decision.downloads.allowed;
   if (!downloads.empty())
     return downloads.front().min_age() && downloads.front().must_be_listed() ? "the package's age" : "";
-  if (verdict.allowed())
-    return std::ranges::all_of(verdict.rules, [](const Rule* rule) { return rule->query.has_value(); })
+  if (decision.allowed())
+    return std::ranges::all_of(decision.rules, [](const Rule* rule) { return rule->query.has_value(); })
                ? "its query"
                : "";
-  if (verdict.refusal.reason != Reason::request_not_allowed || crossing.refusal) return "";
-  const bool may_be_listed = crossing.package && verdict.downloads.refusal;
+  if (decision.refusal.reason != Reason::request_not_allowed || crossing.refusal) return "";
+  const bool may_be_listed = crossing.package && decision.downloads.refusal;
   return may_be_listed || !policy.redirects.for_host(destination.host).empty()
              ? "whether a reply handed out its URL"
              : "";
@@ -81,14 +83,15 @@ Rejudged rejudge_request(const Policy& policy, const Attempt& attempt, const Des
                           ? "?service=git-receive-pack"
                           : "?service=git-upload-pack";
 
-  const Caller caller = caller_of(policy, crossing.identity);
-  Verdict verdict = judge_request(policy, destination, request, caller);
-  if (verdict.wants == Wants::ref_updates && is_push && crossing.operation.size() < kLongestOperationName) {
+  const Principals who = principals_of(policy, crossing.identity);
+  Decision decision = evaluate_request(policy, destination, request, who);
+  if (decision.wants == Wants::ref_updates && is_push &&
+      crossing.operation.size() < kMaxOperationNameLength) {
     const std::string updates = ref_updates(cut(crossing.operation, "push").after);
     const Body body(updates);
-    verdict = judge_request(policy, destination, request, caller, &body);
+    decision = evaluate_request(policy, destination, request, who, &body);
   }
-  return {verdict.refusal, what_it_depends_on(policy, verdict, crossing, destination)};
+  return {decision.refusal, what_it_depends_on(policy, decision, crossing, destination)};
 }
 
 }  // namespace
@@ -100,14 +103,14 @@ std::optional<Rejudged> rejudge(const Policy& policy, const Attempt& attempt) {
   if (!destination || destination->host.is_internal()) return std::nullopt;
   Rejudged result;
   if (crossing.kind == CrossingKind::dns) {
-    result.refusal = judge_name(policy, destination->host).refusal;
+    result.refusal = evaluate_name(policy, destination->host).refusal;
   } else if (crossing.kind == CrossingKind::http && crossing.path.starts_with('/') &&
              crossing.scheme != Scheme::opaque) {
     result = rejudge_request(policy, attempt, *destination);
   } else if (crossing.kind == CrossingKind::tunnel || crossing.kind == CrossingKind::http) {
-    const Verdict verdict = judge_connection(policy, *destination);
-    result.refusal = verdict.refusal;
-    if (verdict.allowed() && verdict.tunnel() == Tunnel::none) result.depends_on = "the requests inside it";
+    const Decision decision = evaluate_connection(policy, *destination);
+    result.refusal = decision.refusal;
+    if (decision.allowed() && decision.tunnel() == Tunnel::none) result.depends_on = "the requests inside it";
   } else {
     return std::nullopt;
   }

@@ -17,7 +17,7 @@ class Group {
   void add(const Crossing& crossing, std::string_view why) {
     const std::string line =
         fmt::format("{}{}: {}", brief(crossing), crossing.identity ? " as " + account_of(crossing) : "", why);
-    lines_[lines_.size() < kMostLines || lines_.contains(line) ? line : "~ others"] += crossing.count;
+    lines_[lines_.size() < kMaxLines || lines_.contains(line) ? line : "~ others"] += crossing.count;
     count_ += crossing.count;
   }
 
@@ -32,7 +32,7 @@ class Group {
   }
 
  private:
-  static constexpr size_t kMostLines = 1000;
+  static constexpr size_t kMaxLines = 1000;
 
   std::string_view title_;
   std::map<std::string, uint64_t> lines_;

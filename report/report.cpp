@@ -11,8 +11,8 @@
 namespace outgate {
 namespace {
 
-constexpr size_t kMostSessions = 50'000;
-constexpr size_t kMostUnfinished = 100;
+constexpr size_t kMaxSessions = 50'000;
+constexpr size_t kMaxUnfinished = 100;
 
 // Rows by a key of up to three parts. Without room, the rest share one row, so that sums stay exact.
 template <typename Row>
@@ -98,7 +98,7 @@ void keep_if_large(Upload& upload, const Attempt& attempt, Room& room) {
                     std::string(name_of(outcome.result)), outcome.body_sent,
                     printable(outcome.body_sha256, 64)};
   };
-  if (upload.bodies.size() < Upload::kMostBodies && room.take())
+  if (upload.bodies.size() < Upload::kMaxBodies && room.take())
     return upload.bodies.push_back(describe_body());
   ++upload.more_bodies;
   const auto smallest = std::ranges::min_element(upload.bodies, {}, &SentBody::bytes);
@@ -118,7 +118,7 @@ void Tally::add_upload(const Attempt& attempt, Room& room) {
   ++upload.requests;
   if (outcome == nullptr) {
     ++upload.unfinished;
-    if (report_.unfinished.size() < kMostUnfinished && room.take()) {
+    if (report_.unfinished.size() < kMaxUnfinished && room.take()) {
       report_.unfinished.push_back({printable(attempt.time, 24), brief(attempt.crossing), account});
     } else {
       ++report_.more_unfinished;
@@ -183,7 +183,7 @@ void add_step(Timeline::Step& sum, const Timeline::Step& step) {
 
 void Timeline::add(int64_t ms, const Step& step) {
   add_step(steps[ms / step_ms], step);
-  for (; steps.rbegin()->first - steps.begin()->first >= kMostSteps; step_ms *= 2) {
+  for (; steps.rbegin()->first - steps.begin()->first >= kMaxSteps; step_ms *= 2) {
     for (const auto& [number, old] : std::exchange(steps, {})) add_step(steps[number / 2], old);
   }
 }
@@ -194,8 +194,8 @@ Report make_report(Scan order) {
   std::map<std::string, Tally, std::less<>> tallies;
   const auto tally_of = [&](std::string_view session) -> Tally& {
     if (const auto found = tallies.find(session); found != tallies.end()) return found->second;
-    if (tallies.size() == kMostSessions)
-      fail("the logs have more than {} sessions; choose some with --session", kMostSessions);
+    if (tallies.size() == kMaxSessions)
+      fail("the logs have more than {} sessions; choose some with --session", kMaxSessions);
     return tallies[std::string(session)];
   };
   order.on_event = [&](const Record& event) { tally_of(event.session()).add(event); };

@@ -18,7 +18,7 @@ struct SentBody {
 };
 
 struct Upload {
-  static constexpr size_t kMostBodies = 100;
+  static constexpr size_t kMaxBodies = 100;
 
   std::string host;
   std::string account;
@@ -80,7 +80,7 @@ struct Timeline {
     uint64_t refused = 0;
     uint64_t sent = 0;
   };
-  static constexpr int64_t kMostSteps = 96;
+  static constexpr int64_t kMaxSteps = 96;
 
   void add(int64_t ms, const Step& step);
 

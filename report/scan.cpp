@@ -13,9 +13,9 @@
 namespace outgate {
 namespace {
 
-constexpr size_t kMostProblemsOfAKind = 20;
-constexpr size_t kMostWaiting = 32768;  // Crossings. One counts again for each 512 bytes of its line.
-constexpr size_t kMostOpenSessions = 100'000;
+constexpr size_t kMaxProblemsOfAKind = 20;
+constexpr size_t kMaxWaiting = 32768;  // Crossings. One counts again for each 512 bytes of its line.
+constexpr size_t kMaxOpenSessions = 100'000;
 constexpr uint64_t kLinesPerProgress = 16384;
 
 // Gives the files' total size. Of two that start alike, as while one is being compressed, the larger stays.
@@ -127,12 +127,12 @@ void Scanner::take(Record record, const Lines& lines) {
   std::erase(unseen_, record.session());
   auto open = open_.find(record.session());
   if (open == open_.end()) {
-    if (open_.size() == kMostOpenSessions)
-      fail("more than {} sessions are open at once; choose some with --session", kMostOpenSessions);
+    if (open_.size() == kMaxOpenSessions)
+      fail("more than {} sessions are open at once; choose some with --session", kMaxOpenSessions);
     open = open_.emplace(record.session(), Open()).first;
   } else if (record.json["event"].view() == "start") {
     give_up(open->second);
-    if (result_.open_sessions.size() < kMostOpenSessions) result_.open_sessions.push_back(open->first);
+    if (result_.open_sessions.size() < kMaxOpenSessions) result_.open_sessions.push_back(open->first);
   }
   if (record.type == Record::Type::crossing) return take_crossing(std::move(record), open->second);
   if (record.type == Record::Type::outcome) return take_outcome(record, open->second);
@@ -152,7 +152,7 @@ void Scanner::take_event(const Record& record, const Lines& lines) {
 void Scanner::take_crossing(Record record, Open& open) {
   if (!order_.on_attempt) return;
   Crossing crossing = record.crossing();
-  if (!crossing.gets_outcome() || waiting_ >= kMostWaiting || open.contains(crossing.id))
+  if (!crossing.gets_outcome() || waiting_ >= kMaxWaiting || open.contains(crossing.id))
     return pass(record, crossing, nullptr);
   waiting_ += line_weight_;
   const uint64_t id = crossing.id;
@@ -185,7 +185,7 @@ void Scanner::give_up(Open& open) {
 
 void Scanner::note(Problem problem) {
   if (static_cast<size_t>(std::ranges::count(result_.problems, problem.kind, &Problem::kind)) <
-      kMostProblemsOfAKind) {
+      kMaxProblemsOfAKind) {
     result_.problems.push_back(std::move(problem));
   } else {
     ++result_.more_problems;

@@ -70,7 +70,7 @@ std::optional<Sighting> sight_download(const Crossing& crossing) {
 }
 
 void Mirrors::add(const Attempt& attempt) {
-  constexpr size_t kMostOfAnEcosystem = 32;
+  constexpr size_t kMaxOfAnEcosystem = 32;
   const Crossing& crossing = attempt.crossing;
   const bool was_found =
       attempt.outcome != nullptr && attempt.outcome->status >= 200 && attempt.outcome->status < 400;
@@ -83,7 +83,7 @@ void Mirrors::add(const Attempt& attempt) {
   const bool is_sure =
       download->ecosystem != &kPypi || crossing.package || download->registry == kPypi.registries;
   std::set<std::string>& urls = is_sure ? urls_[std::string(download->ecosystem->name)] : maybe_pypi_;
-  if (urls.size() < kMostOfAnEcosystem) urls.insert(download->registry);
+  if (urls.size() < kMaxOfAnEcosystem) urls.insert(download->registry);
 }
 
 Mirrors::Urls Mirrors::list() const {

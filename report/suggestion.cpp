@@ -64,7 +64,7 @@ class Draft {
   }
 
  private:
-  static constexpr size_t kMostLines = 500;
+  static constexpr size_t kMaxLines = 500;
 
   static PolicyPtr load(std::string text) {
     PolicyInputs inputs{std::move(text)};
@@ -73,8 +73,8 @@ class Draft {
   }
 
   void try_adding(std::string& section, const std::string& lines) {
-    if (++lines_ > kMostLines)
-      fail("the policy would have more than {} rules; choose a run with --session", kMostLines);
+    if (++lines_ > kMaxLines)
+      fail("the policy would have more than {} rules; choose a run with --session", kMaxLines);
     section += lines;
     try {
       policy_ = load(text());
@@ -151,7 +151,7 @@ void add_repositories(Draft& draft, const Usage& usage) {
     if (!git || (git->rest != "info/refs" && !git->rest.starts_with("git-"))) continue;
     auto& [refs, deletes] = repositories[fmt::format("{}/{}", site_of(use.crossing), lower(git->repository))];
     std::vector<std::string_view> pushed = split_words(cut(use.crossing.operation, "git push ").after, " ");
-    if (!pushed.empty() && use.crossing.operation.size() >= kLongestOperationName) {
+    if (!pushed.empty() && use.crossing.operation.size() >= kMaxOperationNameLength) {
       pushed.pop_back();
       draft.leave_out(
           fmt::format("The later refs of a push to {}, which were too many to record", git->repository));
@@ -210,12 +210,12 @@ void add_the_rest(Draft& draft, const Usage& usage) {
       continue;
     }
     if (!now->is_refused() || now->refusal.is_routine) continue;
-    if (judge_name(draft.policy(), destination->host).refusal.is_routine) {
+    if (evaluate_name(draft.policy(), destination->host).refusal.is_routine) {
       draft.leave_out(fmt::format("{}, which the model's own client can do without", site_of(crossing)));
       continue;
     }
     const std::string pattern = general_pattern(crossing.path),
-                      actor = actor_of(draft.policy(), use, *destination);
+                      principal = actor_of(draft.policy(), use, *destination);
     if (pattern.empty() || is_judged(crossing)) {
       draft.leave_out(brief(crossing) +
                       (pattern.empty() ? ", since servers read that path in different ways"
@@ -223,7 +223,7 @@ void add_the_rest(Draft& draft, const Usage& usage) {
       continue;
     }
     const bool is_socket = use.attempt().is_websocket();
-    const std::string keys = (actor.empty() ? "" : ", as: " + list({actor})) +
+    const std::string keys = (principal.empty() ? "" : ", as: " + list({principal})) +
                              (is_socket ? ", websocket: true" : "") +
                              (has_encoded_slash(crossing.path) ? ", encoded_slash: true" : "");
     paths[{site_of(crossing), is_socket || crossing.method == "HEAD" ? "GET" : crossing.method, keys}].insert(

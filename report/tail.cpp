@@ -29,7 +29,7 @@ class View {
     if (!order_.sessions.empty() && !is_one_of(record.session(), order_.sessions)) return "";
     if (record.type == Record::Type::crossing) return crossing_line(record);
     if (record.type == Record::Type::outcome) return outcome_line(record);
-    if (order_.verdict || !order_.kinds.empty() || !order_.hosts.empty()) return "";
+    if (order_.decision || !order_.kinds.empty() || !order_.hosts.empty()) return "";
     return row(record, Ink::bold, "", "session", printable(recorded_bytes(record.json["event"]), 40));
   }
 
@@ -38,7 +38,7 @@ class View {
     return (order_.kinds.empty() || is_one_of(name_of(crossing.kind), order_.kinds)) &&
            (order_.hosts.empty() || any_matches(order_.hosts, crossing.host));
   }
-  bool passes(std::string_view verdict) const { return !order_.verdict || order_.verdict == verdict; }
+  bool passes(std::string_view decision) const { return !order_.decision || order_.decision == decision; }
   static std::string key_of(const Record& record) {
     return fmt::format("{} {}", printable(record.session(), 64), record.json["id"].count());
   }

@@ -12,7 +12,7 @@ namespace outgate {
 struct Tail {
   std::vector<std::string> files;
   std::vector<std::string> sessions;
-  std::optional<std::string> verdict;
+  std::optional<std::string> decision;
   std::vector<std::string> kinds;
   std::vector<Glob> hosts;
   size_t earlier_lines = 0;

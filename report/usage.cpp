@@ -11,7 +11,7 @@
 namespace outgate {
 namespace {
 
-constexpr size_t kMostBytes = 64 * kMiB;
+constexpr size_t kMaxBytes = 64 * kMiB;
 
 bool is_under_tunnel(const std::string& host, const std::vector<Finding>& findings) {
   return std::ranges::any_of(findings, [&](const Finding& finding) {
@@ -62,7 +62,7 @@ Usage read_usage(Scan order) {
     const std::string key = key_of(attempt);
     if (uses.contains(key)) return;
     bytes += sizeof(Use) + 2 * key.size() + crossing.path.size() + crossing.refusal.detail.size();
-    if (bytes > kMostBytes) fail("the logs hold too many different requests; choose a run with --session");
+    if (bytes > kMaxBytes) fail("the logs hold too many different requests; choose a run with --session");
     uses.emplace(key, Use{std::move(crossing), attempt.outcome != nullptr ? *attempt.outcome : Outcome()});
   };
   usage.logs = scan(order);

@@ -12,7 +12,7 @@
 namespace outgate {
 
 // A forked process that does one small job at the far end of a pipe. It is killed with this object.
-class Helper : Pinned {
+class Helper : NonMovable {
  public:
   // Call it before any thread exists. Throws an Error.
   explicit Helper(const std::function<void(const MessagePipe&)>& work);

@@ -22,7 +22,7 @@ struct LaunchPlan {
 };
 
 // A child process behind a new fence, which waits for release() before it runs the command.
-class Launch : Pinned {
+class Launch : NonMovable {
  public:
   // Call it before any thread or loop exists. From then on this process has its signals blocked, for a
   // Supervisor to read. Throws an Error that names the step that failed.
@@ -45,7 +45,7 @@ class Launch : Pinned {
 };
 
 // A new, empty folder for MountPlan::folder. It is removed with this object.
-class MountFolder : Pinned {
+class MountFolder : NonMovable {
  public:
   MountFolder();
   ~MountFolder();

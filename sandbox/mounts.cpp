@@ -19,7 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kMaskName = ".hidden";
-constexpr int kMostLinks = 8;
+constexpr int kMaxLinks = 8;
 constexpr unsigned long kInert = MS_NOSUID | MS_NODEV | MS_NOEXEC;
 
 // Empty if there is nothing there that this user can reach.
@@ -131,7 +131,7 @@ void protect(const fs::path& given) {
 }
 
 // Adds each folder and symbolic link on the way to `path` that this user could rename or replace.
-void find_movable_steps(const fs::path& path, std::set<fs::path>& steps, int links_left = kMostLinks) {
+void find_movable_steps(const fs::path& path, std::set<fs::path>& steps, int links_left = kMaxLinks) {
   fs::path folder;
   for (const fs::path& name : fs::absolute(path)) {
     const fs::path step = (folder / name).lexically_normal();

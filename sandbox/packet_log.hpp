@@ -31,7 +31,7 @@ std::optional<RejectedPacket> parse_ip_packet(std::string_view packet);
 // Opens the log of the calling process's network namespace. Throws an Error.
 Fd open_packet_log();
 
-class PacketLog : Pinned {
+class PacketLog : NonMovable {
  public:
   // Identical packets of one burst are reported once, with their count. Without a packet, the count is of
   // those that came too fast for the kernel to describe.

@@ -14,11 +14,11 @@
 namespace outgate {
 namespace {
 
-constexpr size_t kMostFds = 16;
-constexpr size_t kLongestMessage = 8 * kKiB;
+constexpr size_t kMaxFds = 16;
+constexpr size_t kMaxMessageLength = 8 * kKiB;
 
 struct Control {
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(kMostFds * sizeof(int))> bytes{};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(kMaxFds * sizeof(int))> bytes{};
 };
 
 }  // namespace
@@ -31,8 +31,8 @@ std::pair<MessagePipe, MessagePipe> MessagePipe::open() {
 }
 
 bool MessagePipe::send(std::string_view text, std::span<const Fd> fds) const {
-  if (fds.size() > kMostFds) return false;
-  iovec data{const_cast<char*>(text.data()), std::min(text.size(), kLongestMessage)};
+  if (fds.size() > kMaxFds) return false;
+  iovec data{const_cast<char*>(text.data()), std::min(text.size(), kMaxMessageLength)};
   msghdr message{.msg_iov = &data, .msg_iovlen = 1};
   Control control;
   if (!fds.empty()) {
@@ -51,7 +51,7 @@ std::optional<MessagePipe::Message> MessagePipe::receive(int timeout_ms) const {
   pollfd wait{.fd = fd_.get(), .events = POLLIN};
   if (!fd_ || TEMP_FAILURE_RETRY(poll(&wait, 1, timeout_ms)) != 1) return std::nullopt;
 
-  Message result{std::string(kLongestMessage, '\0')};
+  Message result{std::string(kMaxMessageLength, '\0')};
   iovec data{result.text.data(), result.text.size()};
   Control control;
   msghdr message{.msg_iov = &data,

@@ -10,9 +10,9 @@
 namespace outgate {
 namespace {
 
-constexpr size_t kLargestPolicy = 4 * kMiB;
-constexpr size_t kLargestSecret = 64 * kKiB;
-constexpr size_t kLargestLabels = 4 * kKiB;
+constexpr size_t kMaxPolicySize = 4 * kMiB;
+constexpr size_t kMaxSecretSize = 64 * kKiB;
+constexpr size_t kMaxLabelsSize = 4 * kKiB;
 
 void permit_keys(const Json& object, std::string_view what, std::initializer_list<std::string_view> keys) {
   if (!object.is_object()) fail("{} must be a JSON object", what);
@@ -50,7 +50,7 @@ std::string decoded(const Json& value) {
 }
 
 PolicyPtr assemble(PolicyInputs inputs) {
-  if (inputs.text.size() > kLargestPolicy) fail("a policy has 4 MiB at most");
+  if (inputs.text.size() > kMaxPolicySize) fail("a policy has 4 MiB at most");
   const HostFacts none{[](const Ecosystem&) -> std::vector<std::string> {
                          fail("the API asks no client; name it in the policy");
                        },
@@ -69,12 +69,12 @@ SecretValue read_secret(const Json& given) {
       Secret(given.is_string() ? given.text() : text_at(given, given["value"] ? "value" : "SecretAccessKey")),
       text_at(given, "variable"), text_at(given, "AccessKeyId"), Secret(text_at(given, "SessionToken"))};
   value.secret = Secret(std::string(trim(value.secret.expose())));
-  if (value.secret.expose().size() > kLargestSecret) fail("it is larger than 64 KiB");
+  if (value.secret.expose().size() > kMaxSecretSize) fail("it is larger than 64 KiB");
   value.check();
   return value;
 }
 
-void read_policy_and_secrets(const Json& root, PolicyOrder& order) {
+void read_policy_and_secrets(const Json& root, UpdateRequest& asked) {
   const Json policy = root["policy"], resolved = root["resolved"];
   if (!policy.is_null() && !policy.is_string() && !policy.is_object())
     fail("`policy` must be an object, or YAML text");
@@ -95,7 +95,7 @@ void read_policy_and_secrets(const Json& root, PolicyOrder& order) {
     for (const auto& [path, text] : resolved["lockfiles"].members())
       inputs.lockfiles.emplace(path, decoded(text));
   }
-  order.policy = assemble(std::move(inputs));
+  asked.policy = assemble(std::move(inputs));
 
   if (!root["secrets"].is_null() && !root["secrets"].is_object())
     fail("`secrets` must map each credential's name to its secret");
@@ -103,76 +103,76 @@ void read_policy_and_secrets(const Json& root, PolicyOrder& order) {
     const std::string name(entry.first);
     const SecretValue value = about(fmt::format("the secret of `{}`", printable(name, 40)),
                                     [&] { return read_secret(entry.second); });
-    const VerifierSpec* verifier = order.policy->verifier(name);
-    if (verifier != nullptr && verifier->client_secret) order.secrets.verifiers[name] = value.secret;
-    if (order.policy->credential(name) != nullptr) order.secrets.credentials[name] = value;
-    if (!order.secrets.verifiers.contains(name) && !order.secrets.credentials.contains(name))
+    const VerifierSpec* verifier = asked.policy->verifier(name);
+    if (verifier != nullptr && verifier->client_secret) asked.secrets.verifiers[name] = value.secret;
+    if (asked.policy->credential(name) != nullptr) asked.secrets.credentials[name] = value;
+    if (!asked.secrets.verifiers.contains(name) && !asked.secrets.credentials.contains(name))
       fail("`secrets` has `{}`, which the policy does not name", printable(name, 40));
   }
 }
 
 }  // namespace
 
-SessionOrder read_session_order(std::string_view body) {
+CreateRequest read_create_request(std::string_view body) {
   const Json root = parse_body(body);
   permit_keys(
       root, "a session",
       {"name", "policy", "secrets", "lockfiles", "resolved", "labels", "audit", "ttl", "listen", "ca"});
-  SessionOrder order;
-  order.name = root["name"].is_null() ? generate_session_name() : text_at(root, "name");
-  check_session_name(order.name);
-  read_policy_and_secrets(root, order);
-  for (const CredentialSpec& spec : order.policy->credentials) {
-    if (!order.secrets.credentials.contains(spec.name))
+  CreateRequest asked;
+  asked.name = root["name"].is_null() ? generate_session_name() : text_at(root, "name");
+  check_session_name(asked.name);
+  read_policy_and_secrets(root, asked);
+  for (const CredentialSpec& spec : asked.policy->credentials) {
+    if (!asked.secrets.credentials.contains(spec.name))
       fail("`secrets` lacks the credential `{}`", spec.name);
   }
   if (const Json labels = root["labels"]; !labels.is_null()) {
     if (!labels.is_object() ||
         !labels.all_of([](std::string_view, const Json& value) { return value.is_string(); }))
       fail("`labels` must map names to strings");
-    order.labels = ascii_json(labels.dump());
-    if (order.labels.size() > kLargestLabels) fail("`labels` has 4 KiB at most");
+    asked.labels = ascii_json(labels.dump());
+    if (asked.labels.size() > kMaxLabelsSize) fail("`labels` has 4 KiB at most");
   }
-  order.audit = text_at(root, "audit");
-  if (!order.audit.empty() && order.audit != "-" && !order.audit.starts_with('/'))
+  asked.audit = text_at(root, "audit");
+  if (!asked.audit.empty() && asked.audit != "-" && !asked.audit.starts_with('/'))
     fail("`audit` must be an absolute path");
   if (const Json ttl = root["ttl"]; !ttl.is_null())
-    order.ttl = about("`ttl`", [&] {
+    asked.ttl = about("`ttl`", [&] {
       return parse_duration(ttl.number() ? fmt::format("{:f}s", *ttl.number()) : ttl.text());
     });
-  order.listen = text_at(root, "listen");
+  asked.listen = text_at(root, "listen");
   if (const Json ca = root["ca"]; !ca.is_null()) {
     permit_keys(ca, "`ca`", {"cert", "key"});
-    order.authority = Authority::from_pem({"`ca.cert`", Secret(text_at(ca, "cert"))},
+    asked.authority = Authority::from_pem({"`ca.cert`", Secret(text_at(ca, "cert"))},
                                           {"`ca.key`", Secret(text_at(ca, "key"))}, wall_now());
   }
-  return order;
+  return asked;
 }
 
-PolicyOrder read_policy_order(std::string_view body) {
-  PolicyOrder order;
+UpdateRequest read_update_request(std::string_view body) {
+  UpdateRequest asked;
   if (const Json root = Json::parse(body); root["policy"] || root["resolved"]) {
     permit_keys(parse_body(body), "an update", {"policy", "secrets", "lockfiles", "resolved"});
-    read_policy_and_secrets(root, order);
+    read_policy_and_secrets(root, asked);
   } else {
     if (trim(body).empty()) fail("the body is empty; to deny everything, send `allow: []`");
-    order.policy = assemble({.text = std::string(body), .has_sources = false});
+    asked.policy = assemble({.text = std::string(body), .has_sources = false});
   }
-  return order;
+  return asked;
 }
 
-AttachOrder read_attach_order(std::string_view body) {
+AttachRequest read_attach_request(std::string_view body) {
   const Json root = parse_body(body);
   permit_keys(root, "an attachment", {"pid", "netns", "guest"});
-  AttachOrder order{parse_unsigned(root["pid"].text()), text_at(root, "netns"), text_at(root, "guest")};
-  if (root["pid"].is_null() == order.netns.empty()) fail("give one of `pid` and `netns`");
-  if (order.netns.empty() && (order.pid.value_or(0) == 0 || !root["pid"].number()))
+  AttachRequest asked{parse_unsigned(root["pid"].text()), text_at(root, "netns"), text_at(root, "guest")};
+  if (root["pid"].is_null() == asked.netns.empty()) fail("give one of `pid` and `netns`");
+  if (asked.netns.empty() && (asked.pid.value_or(0) == 0 || !root["pid"].number()))
     fail("`pid` must be a whole number above zero");
-  if (!order.pid && !order.netns.starts_with('/')) fail("`netns` must be an absolute path");
-  return order;
+  if (!asked.pid && !asked.netns.starts_with('/')) fail("`netns` must be an absolute path");
+  return asked;
 }
 
-SecretValue read_secret_order(std::string_view body) {
+SecretValue read_secret_request(std::string_view body) {
   return about("the secret", [&] {
     const std::string_view text = trim(body);
     if (text.starts_with('{') || text.starts_with('"')) return read_secret(parse_body(text));

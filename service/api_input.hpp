@@ -10,12 +10,12 @@
 
 namespace outgate {
 
-struct PolicyOrder {
+struct UpdateRequest {
   PolicyPtr policy;
   Secrets secrets;
 };
 
-struct SessionOrder : PolicyOrder {
+struct CreateRequest : UpdateRequest {
   std::string name;
   std::string labels = "{}";  // As JSON.
   std::string audit;
@@ -24,17 +24,17 @@ struct SessionOrder : PolicyOrder {
   std::optional<Authority> authority;
 };
 
-struct AttachOrder {
+struct AttachRequest {
   std::optional<uint64_t> pid;
   std::string netns;
   std::string guest;
 };
 
-SessionOrder read_session_order(std::string_view body);
+CreateRequest read_create_request(std::string_view body);
 // The policy itself; or an object with `policy`, and the secrets of credentials that come with it.
-PolicyOrder read_policy_order(std::string_view body);
-AttachOrder read_attach_order(std::string_view body);
+UpdateRequest read_update_request(std::string_view body);
+AttachRequest read_attach_request(std::string_view body);
 // As in `secrets`, or as plain text.
-SecretValue read_secret_order(std::string_view body);
+SecretValue read_secret_request(std::string_view body);
 
 }  // namespace outgate

@@ -11,10 +11,10 @@
 namespace outgate {
 namespace {
 
-constexpr Duration kSharedThreadPatience = std::chrono::milliseconds(10);
+constexpr Duration kSharedThreadTimeout = std::chrono::milliseconds(10);
 
-constexpr size_t kMostSessions = 16384;
-constexpr size_t kLargestBody = 96 * kMiB;  // A policy and its lockfiles.
+constexpr size_t kMaxSessions = 16384;
+constexpr size_t kMaxBodySize = 96 * kMiB;  // A policy and its lockfiles.
 
 Task<LocalReply> at_once(LocalReply reply) { co_return reply; }
 
@@ -34,14 +34,14 @@ Fd open_listener(std::string_view text) {
 
 }  // namespace
 
-Daemon::Daemon(const Surroundings& surroundings, Settings settings, Fencer& fencer, Logs& logs)
+Daemon::Daemon(const RuntimeConfig& config, Settings settings, Fencer& fencer, Logs& logs)
     : settings_(std::move(settings)),
       fencer_(fencer),
       logs_(logs),
       load_(settings_.threads),
       mail_(mailbox_.serve()) {
   for (size_t i = 0; i < settings_.threads; ++i)
-    workers_.emplace_back(surroundings, mailbox_, std::bind_front(&Daemon::forget, this));
+    workers_.emplace_back(config, mailbox_, std::bind_front(&Daemon::forget, this));
 }
 
 void Daemon::forget(const std::string& name) {
@@ -70,7 +70,7 @@ Task<> Daemon::serve(Fd listening) {
   own_network_ = network_cookie(listening.get());
   if (own_network_ == 0)
     fail("`serve` needs Linux 5.14 or later, to tell a sandbox from whoever controls it");
-  return serve_local(std::move(listening), {kLargestBody, std::bind_front(&Daemon::answer, this),
+  return serve_local(std::move(listening), {kMaxBodySize, std::bind_front(&Daemon::answer, this),
                                             std::bind_front(&Daemon::objection, this)});
 }
 
@@ -95,7 +95,8 @@ Task<LocalReply> Daemon::answer(LocalRequest request) {
 Task<LocalReply> Daemon::route(LocalRequest& request) {
   const Request& head = request.head;
   constexpr std::string_view kSessions = "/v1/sessions/";
-  if (head.path() == "/v1/sessions" && head.method == "POST") return create(read_session_order(request.body));
+  if (head.path() == "/v1/sessions" && head.method == "POST")
+    return create(read_create_request(request.body));
   if (head.path() == "/v1/sessions" && head.method == "GET") return list();
   if (!head.path().starts_with(kSessions)) return unknown_route(head);
   const Halves halves = cut(head.path().substr(kSessions.size()), "/");
@@ -110,47 +111,47 @@ Task<LocalReply> Daemon::route_session(const std::string& name, const std::strin
   const auto ask = [&](auto command, auto... values) {
     return worker.ask(name, [=](HostedSession& session) { return (session.*command)(values...); });
   };
-  if (call == "GET /") return ask(&HostedSession::introduce, 200);
+  if (call == "GET /") return ask(&HostedSession::describe_fully, 200);
   if (call == "DELETE /") return ask(&HostedSession::end, Duration::zero());
-  if (call == "POST /attach") return attach(name, read_attach_order(request.body));
-  if (call == "PUT /policy") return ask(&HostedSession::update, read_policy_order(request.body));
+  if (call == "POST /attach") return attach(name, read_attach_request(request.body));
+  if (call == "PUT /policy") return ask(&HostedSession::update, read_update_request(request.body));
   if (call == "POST /suspend" || call == "POST /resume")
     return ask(&HostedSession::set_suspended, call == "POST /suspend");
   if (call == "GET /events") return worker.stream_events(name, request.socket);
   const Halves secret = cut(call, " /secrets/");
   if (secret.before != "PUT" && secret.before != "DELETE") return unknown_route(request.head);
   return ask(&HostedSession::set_secret, std::string(secret.after),
-             secret.before == "PUT" ? std::optional(read_secret_order(request.body)) : std::nullopt);
+             secret.before == "PUT" ? std::optional(read_secret_request(request.body)) : std::nullopt);
 }
 
-Task<LocalReply> Daemon::create(SessionOrder order) {
-  if (sessions_.contains(order.name))
+Task<LocalReply> Daemon::create(CreateRequest asked) {
+  if (sessions_.contains(asked.name))
     return at_once(LocalReply::error(
         409, "name_in_use",
-        fmt::format("there is a session `{}` already; end it, or choose another name", order.name)));
-  if (sessions_.size() == kMostSessions)
+        fmt::format("there is a session `{}` already; end it, or choose another name", asked.name)));
+  if (sessions_.size() == kMaxSessions)
     return at_once(
-        LocalReply::error(429, "limit_exceeded", fmt::format("the daemon has {} sessions", kMostSessions)));
-  static_cast<void>(Vault(*order.policy, order.secrets));  // It objects before any file is made.
-  if (!order.authority)
-    order.authority = settings_.ca
+        LocalReply::error(429, "limit_exceeded", fmt::format("the daemon has {} sessions", kMaxSessions)));
+  static_cast<void>(Vault(*asked.policy, asked.secrets));  // It objects before any file is made.
+  if (!asked.authority)
+    asked.authority = settings_.ca
                           ? Authority::from_pem(settings_.ca->first, settings_.ca->second, wall_now())
                           : Authority::generate(wall_now());
 
   auto parts = std::make_shared<SessionParts>();
-  if (order.listen.starts_with('/')) {
-    parts->socket_file = std::make_unique<UnixListener>(order.listen);
+  if (asked.listen.starts_with('/')) {
+    parts->socket_file = std::make_unique<UnixListener>(asked.listen);
     parts->listening = parts->socket_file->take();
-  } else if (!order.listen.empty()) {
-    parts->listening = open_listener(order.listen);
+  } else if (!asked.listen.empty()) {
+    parts->listening = open_listener(asked.listen);
   }
-  parts->log = !order.audit.empty() ? logs_.open(order.audit, kSharedThreadPatience)
+  parts->log = !asked.audit.empty() ? logs_.open(asked.audit, kSharedThreadTimeout)
                : settings_.log      ? settings_.log
-                                    : logs_.open(default_log_path(order.name));
+                                    : logs_.open(default_log_path(asked.name));
   const auto worker = static_cast<size_t>(std::ranges::min_element(load_) - load_.begin());
   ++load_[worker];
-  sessions_.emplace(order.name, std::make_shared<Entry>(Entry{worker}));
-  parts->order = std::move(order);
+  sessions_.emplace(asked.name, std::make_shared<Entry>(Entry{worker}));
+  parts->asked = std::move(asked);
   return workers_[worker].open(std::move(parts));
 }
 
@@ -167,16 +168,16 @@ Task<LocalReply> Daemon::list() {
   co_return LocalReply{200, JsonObject().raw("sessions", json_array(states, std::identity())).done()};
 }
 
-Task<LocalReply> Daemon::attach(std::string name, AttachOrder order) {
+Task<LocalReply> Daemon::attach(std::string name, AttachRequest asked) {
   const std::shared_ptr<Entry> entry = sessions_.at(name);
   if (entry->is_attached)
     co_return LocalReply::error(409, "already_attached",
                                 fmt::format("the session `{}` has a sandbox already", name));
   const auto attachment = std::make_shared<Attachment>();
-  attachment->target = order.pid ? Target::of_process(*order.pid) : Target::of_path(order.netns);
+  attachment->target = asked.pid ? Target::of_process(*asked.pid) : Target::of_path(asked.netns);
   entry->is_attached = true;
   try {
-    attachment->sockets = co_await fencer_.raise(attachment->target, order.guest);
+    attachment->sockets = co_await fencer_.raise(attachment->target, asked.guest);
   } catch (const Error& error) {
     entry->is_attached = false;
     co_return LocalReply::error(409, "cannot_attach", error.what());

@@ -9,7 +9,7 @@
 namespace outgate {
 
 // The set of sessions behind the control API. It lives on the control thread, which carries no traffic.
-class Daemon : Pinned {
+class Daemon : NonMovable {
  public:
   struct Settings {
     size_t threads = 1;
@@ -18,7 +18,7 @@ class Daemon : Pinned {
     bool trusts_other_networks = false;
   };
 
-  Daemon(const Surroundings& surroundings, Settings settings, Fencer& fencer, Logs& logs);
+  Daemon(const RuntimeConfig& config, Settings settings, Fencer& fencer, Logs& logs);
 
   // Serves the API for as long as the task runs.
   Task<> serve(Fd listening);
@@ -36,9 +36,9 @@ class Daemon : Pinned {
   Task<LocalReply> answer(LocalRequest request);
   Task<LocalReply> route(LocalRequest& request);
   Task<LocalReply> route_session(const std::string& name, const std::string& call, LocalRequest& request);
-  Task<LocalReply> create(SessionOrder order);
+  Task<LocalReply> create(CreateRequest asked);
   Task<LocalReply> list();
-  Task<LocalReply> attach(std::string name, AttachOrder order);
+  Task<LocalReply> attach(std::string name, AttachRequest asked);
   void forget(const std::string& name);
 
   Settings settings_;

@@ -86,7 +86,7 @@ std::string sandbox_resolv_conf() {
 std::string sandbox_hosts_file(const std::vector<HostsEntry>& hosts, const Policy& policy) {
   std::string text = "# Written by Outgate for this sandbox.\n127.0.0.1 localhost\n::1 localhost\n";
   const auto add = [&](std::string_view address, const HostName& name) {
-    if (name.text() != "localhost" && !judge_name(policy, name).allowed())
+    if (name.text() != "localhost" && !evaluate_name(policy, name).allowed())
       text += fmt::format("{} {}\n", address, name.text());
   };
   for (const HostsEntry& entry : hosts) {

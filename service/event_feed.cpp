@@ -1,12 +1,12 @@
 #include "service/event_feed.hpp"
 
-#include "net/job.hpp"
 #include "http/http1_wire.hpp"
+#include "net/job.hpp"
 
 namespace outgate {
 namespace {
 
-constexpr size_t kMostWaiting = 2 * kMiB;
+constexpr size_t kMaxWaiting = 2 * kMiB;
 // After the feed has closed.
 constexpr Duration kTimeToRead = std::chrono::minutes(1);
 
@@ -14,7 +14,7 @@ constexpr Duration kTimeToRead = std::chrono::minutes(1);
 
 void EventFeed::add(std::string_view lines) {
   if (closed_) return;
-  closed_ = waiting_.size() > kMostWaiting;
+  closed_ = waiting_.size() > kMaxWaiting;
   waiting_ +=
       closed_
           ? R"({"type":"dropped","error":"this reader fell behind, and gets no more; the audit log has every record"})"
@@ -41,8 +41,8 @@ Task<> EventFeed::serve(std::shared_ptr<EventFeed> feed, Fd socket) {
     is_last = feed->closed_;
     wire.put(std::exchange(feed->waiting_, {}));
     if (is_last) wire.put_end({});
-    std::optional<bool> sent = co_await within(kTimeToRead, stream.flush());
-    while (!sent && !feed->closed_) sent = co_await within(kTimeToRead, stream.flush());
+    std::optional<bool> sent = co_await with_timeout(kTimeToRead, stream.flush());
+    while (!sent && !feed->closed_) sent = co_await with_timeout(kTimeToRead, stream.flush());
     if (sent != true) break;
     while (feed->waiting_.empty() && !feed->closed_) co_await feed->changed_.wait();
   }

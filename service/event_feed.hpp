@@ -11,7 +11,7 @@ namespace outgate {
 
 // A session's records on their way to one reader of `events`. Adding never waits: a reader that falls behind
 // is dropped.
-class EventFeed : Pinned {
+class EventFeed : NonMovable {
  public:
   void add(std::string_view lines);
   // The reader still gets what has been added.

@@ -11,26 +11,26 @@
 namespace outgate {
 namespace {
 
-constexpr size_t kMostFeeds = 16;
+constexpr size_t kMaxFeeds = 16;
 
 }  // namespace
 
-HostedSession::HostedSession(SessionParts& parts, const Surroundings& surroundings)
-    : session_(parts.order.name, parts.order.policy, parts.order.secrets, parts.log, parts.order.labels),
-      authority_(std::move(*parts.order.authority)),
-      labels_(parts.order.labels),
+HostedSession::HostedSession(SessionParts& parts, const RuntimeConfig& config)
+    : session_(parts.asked.name, parts.asked.policy, parts.asked.secrets, parts.log, parts.asked.labels),
+      authority_(std::move(*parts.asked.authority)),
+      labels_(parts.asked.labels),
       proxy_url_(attached_proxy_url()),
       socket_file_(std::move(parts.socket_file)) {
   const Lane::Scope scope(*lane_);
-  surroundings.guard_passwords(session_.vault());
-  live_.emplace(session_, authority_, surroundings);
+  config.guard_passwords(session_.vault());
+  live_.emplace(session_, authority_, config);
   if (parts.listening) listen(parts);
-  if (parts.order.ttl) expiry_.set(*parts.order.ttl);
+  if (parts.asked.ttl) expiry_.set(*parts.asked.ttl);
 }
 
 void HostedSession::listen(SessionParts& parts) {
   const Secret password(socket_file_ ? "" : to_hex(random_bytes(24)));
-  proxy_url_ = socket_file_ ? "unix://" + parts.order.listen
+  proxy_url_ = socket_file_ ? "unix://" + parts.asked.listen
                             : fmt::format("http://{}:{}@{}", session_.name(), password.expose(),
                                           local_endpoint(parts.listening.get()).text());
   live_->listen(std::move(parts.listening), password);
@@ -76,7 +76,7 @@ std::string HostedSession::state(bool with_settings) const {
   return out.raw("env", env.done()).text("ca_pem", authority_.pem()).text("proxy", proxy_url_).done();
 }
 
-Task<LocalReply> HostedSession::introduce(int status) { co_return LocalReply{status, state(true)}; }
+Task<LocalReply> HostedSession::describe_fully(int status) { co_return LocalReply{status, state(true)}; }
 Task<LocalReply> HostedSession::describe() { co_return LocalReply{200, state(false)}; }
 
 Task<> HostedSession::watch(std::shared_ptr<Attachment> attachment) {
@@ -99,8 +99,8 @@ Task<LocalReply> HostedSession::settle() {
   co_return LocalReply{200, state(true)};
 }
 
-Task<LocalReply> HostedSession::update(PolicyOrder order) {
-  live_->proxy().set_policy(std::move(order.policy), order.secrets);
+Task<LocalReply> HostedSession::update(UpdateRequest asked) {
+  live_->proxy().set_policy(std::move(asked.policy), asked.secrets);
   return settle();
 }
 
@@ -129,7 +129,7 @@ Task<LocalReply> HostedSession::end(Duration drain) {
 
 std::shared_ptr<EventFeed> HostedSession::add_feed() {
   std::erase_if(feeds_, [](const std::shared_ptr<EventFeed>& feed) { return feed->is_closed(); });
-  if (feeds_.size() == kMostFeeds) fail("the session already has {} readers of its events", kMostFeeds);
+  if (feeds_.size() == kMaxFeeds) fail("the session already has {} readers of its events", kMaxFeeds);
   session_.journal().on_written = [this](std::string_view lines) {
     for (const std::shared_ptr<EventFeed>& feed : feeds_) feed->add(lines);
   };

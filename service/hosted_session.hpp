@@ -13,7 +13,7 @@ namespace outgate {
 
 // What the control thread has made ready for a new session.
 struct SessionParts {
-  SessionOrder order;
+  CreateRequest asked;
   std::shared_ptr<Log> log;
   Fd listening;
   std::unique_ptr<UnixListener> socket_file;
@@ -26,19 +26,19 @@ struct Attachment {
 
 // A session of the daemon. All of it runs on its worker, in a lane of its own. Each command answers the API,
 // or throws an Error before it has changed anything.
-class HostedSession : Pinned {
+class HostedSession : NonMovable {
  public:
-  HostedSession(SessionParts& parts, const Surroundings& surroundings);
+  HostedSession(SessionParts& parts, const RuntimeConfig& config);
 
   Lane& lane() { return *lane_; }
   bool has_ended() const { return !live_; }
   // Serves until it is told to end, its sandbox has gone or its time is up, and then ends.
   Task<> live();
 
-  Task<LocalReply> introduce(int status);
+  Task<LocalReply> describe_fully(int status);
   Task<LocalReply> describe();
   Task<LocalReply> attach(std::shared_ptr<Attachment> attachment);
-  Task<LocalReply> update(PolicyOrder order);
+  Task<LocalReply> update(UpdateRequest asked);
   // Without a value, it is revoked.
   Task<LocalReply> set_secret(std::string name, std::optional<SecretValue> value);
   Task<LocalReply> set_suspended(bool suspended);

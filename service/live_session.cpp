@@ -15,7 +15,7 @@ Task<> record_tallies(Session& session) {
 
 }  // namespace
 
-void Surroundings::guard_passwords(Vault& vault) const {
+void RuntimeConfig::guard_passwords(Vault& vault) const {
   for (const auto& proxy : {upstream.proxies.for_http, upstream.proxies.for_others}) {
     if (!proxy) continue;
     vault.guard(proxy->password);
@@ -23,16 +23,16 @@ void Surroundings::guard_passwords(Vault& vault) const {
   }
 }
 
-LiveSession::LiveSession(Session& session, Authority& authority, const Surroundings& surroundings)
+LiveSession::LiveSession(Session& session, Authority& authority, const RuntimeConfig& config)
     : session_(session),
-      names_(surroundings.synthetic_range),
-      stub_(session, names_, surroundings.upstream.resolver.search_suffixes),
-      proxy_(std::in_place, session, authority, names_, surroundings.upstream),
+      names_(config.synthetic_range),
+      stub_(session, names_, config.upstream.resolver.search_suffixes),
+      proxy_(std::in_place, session, authority, names_, config.upstream),
       servers_(std::in_place) {
-  session_.journal().meter = surroundings.meter;
+  session_.journal().meter = config.meter;
   session_.start();
   servers_->spawn(record_tallies(session_));
-  if (surroundings.meter != nullptr) surroundings.meter->count_sessions(1);
+  if (config.meter != nullptr) config.meter->count_sessions(1);
 }
 
 LiveSession::~LiveSession() {
@@ -66,7 +66,7 @@ void LiveSession::listen(Fd listening, const Secret& password) {
 
 Task<> LiveSession::drain(Duration limit) {
   for (int turn = 0; turn < kTurnsToArrive; ++turn) co_await Loop::current().end_of_turn().wait();
-  co_await within(limit, proxy_->until_idle());
+  co_await with_timeout(limit, proxy_->until_idle());
 }
 
 void LiveSession::record_packets(const std::optional<RejectedPacket>& packet, uint64_t count) {

@@ -11,7 +11,7 @@
 namespace outgate {
 
 // What a process gives each of its sessions.
-struct Surroundings {
+struct RuntimeConfig {
   UpstreamSettings upstream;
   Cidr synthetic_range;
   Meter* meter = nullptr;
@@ -22,10 +22,10 @@ struct Surroundings {
 
 // A session at work on the current loop: its stub, proxy and packet log. `run`, `attach` and `serve` all use
 // it.
-class LiveSession : Pinned {
+class LiveSession : NonMovable {
  public:
   // Writes the session's first record. Throws an Error.
-  LiveSession(Session& session, Authority& authority, const Surroundings& surroundings);
+  LiveSession(Session& session, Authority& authority, const RuntimeConfig& config);
   // Closes every connection, and writes the last record.
   ~LiveSession();
 

@@ -11,10 +11,10 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr size_t kMostConnections = 1024;
+constexpr size_t kMaxConnections = 1024;
 // Refused peers are counted apart, so that they cannot crowd others out.
-constexpr size_t kMostRefused = 16;
-constexpr Duration kPatience = 60s;
+constexpr size_t kMaxRefused = 16;
+constexpr Duration kTimeout = 60s;
 
 Task<bool> send(Stream& stream, Http1Wire& wire, const LocalReply& reply, bool is_head, bool is_last) {
   Fields fields = {{"Content-Type", std::string(reply.type)}};
@@ -23,7 +23,7 @@ Task<bool> send(Stream& stream, Http1Wire& wire, const LocalReply& reply, bool i
   wire.put_fields_and_framing(fields, {!is_head, reply.body.size()}, false);
   wire.put(reply.body);
   wire.put_end({});
-  const std::optional<bool> sent = co_await within(kPatience, stream.flush());
+  const std::optional<bool> sent = co_await with_timeout(kTimeout, stream.flush());
   co_return sent == true;
 }
 
@@ -31,7 +31,7 @@ Task<> turn_away(Fd socket, std::string why) {
   Stream stream(std::move(socket));
   Http1Wire wire(stream);
   const LocalReply reply = LocalReply::error(403, "peer_not_allowed", why);
-  co_await within(1s, read_local_head(stream, wire, Http1Parser::Expect::request));
+  co_await with_timeout(1s, read_local_head(stream, wire, Http1Parser::Expect::request));
   co_await send(stream, wire, reply, false, true);
   co_await stream.finish();
 }
@@ -41,7 +41,7 @@ Task<> serve_connection(Fd socket, const LocalService& service) {
   Http1Wire wire(stream);
   for (bool goes_on = true; goes_on;) {
     std::optional<bool> read =
-        co_await within(kPatience, read_local_head(stream, wire, Http1Parser::Expect::request));
+        co_await with_timeout(kTimeout, read_local_head(stream, wire, Http1Parser::Expect::request));
     if (read != true && !wire.parser().has_begun()) co_return;
     Http1Parser::Head& head = wire.parser().head();
     LocalRequest request{{head.method, "", head.target, std::move(head.fields)}, "", stream.socket().fd()};
@@ -52,7 +52,7 @@ Task<> serve_connection(Fd socket, const LocalService& service) {
       const auto take = [&](std::string_view bytes) {
         return fits = request.body.append(bytes).size() <= service.largest_body;
       };
-      read = co_await within(kPatience, read_local_body(stream, wire, take));
+      read = co_await with_timeout(kTimeout, read_local_body(stream, wire, take));
     }
     goes_on = read == true && fits && head.keeps_alive();
     LocalReply reply =
@@ -86,10 +86,10 @@ Task<bool> read_local_head(Stream& stream, Http1Wire& wire, Http1Parser::Expect 
 
 Task<bool> read_local_body(Stream& stream, Http1Wire& wire, std::function<bool(std::string_view)> take) {
   for (;;) {
-    const Piece piece = wire.take();
-    if (piece.failed() || !take(piece.bytes)) co_return false;
-    if (piece.state == Piece::State::last) co_return true;
-    if (piece.is_nothing_yet()) co_await stream.readable().wait();
+    const Chunk chunk = wire.take();
+    if (chunk.failed() || !take(chunk.bytes)) co_return false;
+    if (chunk.state == Chunk::State::last) co_return true;
+    if (chunk.is_nothing_yet()) co_await stream.readable().wait();
   }
 }
 
@@ -97,12 +97,12 @@ Task<> serve_local(Fd listening, LocalService service) {
   Listener listener(std::move(listening));
   JobSet connections, refused;
   for (;;) {
-    while (connections.size() == kMostConnections) co_await connections.shrunk().wait();
+    while (connections.size() == kMaxConnections) co_await connections.shrunk().wait();
     Fd socket = co_await listener.accept();
     std::string why = service.objection ? service.objection(socket.get()) : "";
     if (why.empty()) {
       connections.spawn(serve_connection(std::move(socket), service));
-    } else if (refused.size() < kMostRefused) {
+    } else if (refused.size() < kMaxRefused) {
       refused.spawn(turn_away(std::move(socket), std::move(why)));
     }
   }

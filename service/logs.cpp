@@ -27,14 +27,14 @@ std::string default_log_path(const std::string& session) {
   return folder / (session + ".jsonl");
 }
 
-std::shared_ptr<Log> Logs::open(const std::string& path, Duration patience) {
+std::shared_ptr<Log> Logs::open(const std::string& path, Duration timeout) {
   std::error_code error;
   const std::string whole = path == "-" ? path : fs::absolute(path, error).lexically_normal().string();
   std::erase_if(open_, [](const std::weak_ptr<Log>& log) { return log.expired(); });
   for (const std::weak_ptr<Log>& weak : open_) {
     if (std::shared_ptr<Log> log = weak.lock(); log && log->path() == whole) return log;
   }
-  auto log = std::make_shared<Log>(whole, patience);
+  auto log = std::make_shared<Log>(whole, timeout);
   open_.push_back(log);
   return log;
 }

@@ -17,7 +17,7 @@ std::string default_log_path(const std::string& session);
 class Logs {
  public:
   // Throws an Error that names the cause.
-  std::shared_ptr<Log> open(const std::string& path, Duration patience = Log::kPatience);
+  std::shared_ptr<Log> open(const std::string& path, Duration timeout = Log::kTimeout);
   // After rotation. Says on stderr which could not be; those stay as they were.
   void reopen();
 

@@ -17,7 +17,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr size_t kLargestDatabase = 16 * kMiB;
+constexpr size_t kMaxDatabaseSize = 16 * kMiB;
 
 // The user's options stay, and come first: of two settings of a property, the JVM takes the last.
 std::string java_options(const std::string& store, const Vault& vault) {
@@ -71,9 +71,9 @@ void TrustSetup::add_nss_database(MountPlan& plan, const std::string& ca_pem) {
     const fs::path path = folder / name;
     std::error_code error;
     if (!fs::is_regular_file(fs::symlink_status(path, error)) ||
-        fs::file_size(path, error) > kLargestDatabase)
+        fs::file_size(path, error) > kMaxDatabaseSize)
       continue;
-    scratch.files.push_back({name, read_file_if_present(path, kLargestDatabase).value_or("")});
+    scratch.files.push_back({name, read_file_if_present(path, kMaxDatabaseSize).value_or("")});
   }
   scratch.finish = [folder, ca_pem] {
     if (add_to_nss_database(folder, ca_pem)) return;

@@ -13,7 +13,7 @@ namespace outgate {
 
 // Makes each toolchain in a sandbox trust the session's CA beside the host's roots. The host's own files are
 // covered inside the sandbox, and never changed.
-class TrustSetup : Pinned {
+class TrustSetup : NonMovable {
  public:
   // Adds the trust stores to `plan`, whose folder must be set.
   TrustSetup(MountPlan& plan, const std::string& host_roots, const std::string& ca_pem, const Vault& vault);

@@ -31,9 +31,9 @@ LocalReply no_such_session(std::string_view name) {
                            fmt::format("there is no session `{}`; it may have ended", printable(name, 64)));
 }
 
-Worker::Worker(const Surroundings& surroundings, Mailbox& control,
+Worker::Worker(const RuntimeConfig& config, Mailbox& control,
                std::function<void(const std::string&)> on_ended)
-    : surroundings_(surroundings),
+    : config_(config),
       control_(control),
       on_ended_(std::move(on_ended)),
       thread_([this] { Loop().run(serve()); }) {}
@@ -67,7 +67,7 @@ Task<LocalReply> Worker::await_answer(PendingPtr pending) {
   co_return std::move(*pending->reply);
 }
 
-Task<> Worker::obey(std::shared_ptr<HostedSession> session, Command command, PendingPtr pending) {
+Task<> Worker::handle(std::shared_ptr<HostedSession> session, Command command, PendingPtr pending) {
   LocalReply reply;
   try {
     reply = co_await command(*session);
@@ -81,7 +81,7 @@ void Worker::start(const std::string& session, const Command& command, const Pen
   const auto found = state_->sessions.find(session);
   if (found == state_->sessions.end()) return answer(pending, no_such_session(session));
   const Lane::Scope scope(found->second->lane());
-  state_->jobs.spawn(obey(found->second, command, pending));
+  state_->jobs.spawn(handle(found->second, command, pending));
 }
 
 Task<> Worker::host(std::string name, std::shared_ptr<HostedSession> session) {
@@ -94,14 +94,14 @@ Task<> Worker::host(std::string name, std::shared_ptr<HostedSession> session) {
 Task<LocalReply> Worker::open(std::shared_ptr<SessionParts> parts) {
   const auto pending = std::make_shared<Pending>();
   mailbox_.post([this, parts = std::move(parts), pending] {
-    const std::string name = parts->order.name;
+    const std::string name = parts->asked.name;
     try {
-      const auto session = std::make_shared<HostedSession>(*parts, surroundings_);
+      const auto session = std::make_shared<HostedSession>(*parts, config_);
       const Lane::Scope scope(session->lane());
       state_->sessions.emplace(name, session);
       state_->jobs.spawn(host(name, session));
       start(
-          name, [](HostedSession& made) { return made.introduce(201); }, pending);
+          name, [](HostedSession& made) { return made.describe_fully(201); }, pending);
     } catch (const std::exception& error) {
       control_.post([this, name] { on_ended_(name); });
       answer(pending, LocalReply::error(400, "invalid", error.what()));

@@ -10,13 +10,12 @@ namespace outgate {
 
 // A thread with a loop of its own, and the sessions that live on it. The control thread calls these
 // functions.
-class Worker : Pinned {
+class Worker : NonMovable {
  public:
   using Command = std::function<Task<LocalReply>(HostedSession&)>;
 
   // Answers, and the news that a session has ended, are posted to `control`.
-  Worker(const Surroundings& surroundings, Mailbox& control,
-         std::function<void(const std::string&)> on_ended);
+  Worker(const RuntimeConfig& config, Mailbox& control, std::function<void(const std::string&)> on_ended);
   // Its sessions must have ended.
   ~Worker();
 
@@ -33,10 +32,10 @@ class Worker : Pinned {
   Task<LocalReply> await_answer(PendingPtr pending);
   void answer(const PendingPtr& pending, LocalReply reply);
   void start(const std::string& session, const Command& command, const PendingPtr& pending);
-  Task<> obey(std::shared_ptr<HostedSession> session, Command command, PendingPtr pending);
+  Task<> handle(std::shared_ptr<HostedSession> session, Command command, PendingPtr pending);
   Task<> host(std::string name, std::shared_ptr<HostedSession> session);
 
-  const Surroundings& surroundings_;
+  const RuntimeConfig& config_;
   Mailbox& control_;
   std::function<void(const std::string&)> on_ended_;
   Mailbox mailbox_;

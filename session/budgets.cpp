@@ -22,7 +22,7 @@ Refusal Budgets::check_upload(const Limits& limits, Rules rules, uint64_t bytes)
     if (fits(rule->upload, used == uploaded_by_rule_.end() ? 0 : used->second, bytes)) continue;
     return {Reason::limit_exceeded,
             fmt::format("it would pass its rule's upload limit of {} bytes", *rule->upload),
-            "raise `upload` in the rule " + rule->place};
+            "raise `upload` in the rule " + rule->location};
   }
   return {};
 }

@@ -10,7 +10,7 @@
 namespace outgate {
 namespace {
 
-constexpr size_t kLongestSuggestedPath = 200;
+constexpr size_t kMaxSuggestedPathLength = 200;
 
 Hint hint_for(const Policy& policy, const Crossing& crossing) {
   std::optional<Destination> destination = crossing.destination();
@@ -18,7 +18,7 @@ Hint hint_for(const Policy& policy, const Crossing& crossing) {
   if (crossing.kind == CrossingKind::dns)
     destination = {Scheme::https, destination->host, default_port(Scheme::https)};
   if (crossing.kind != CrossingKind::http) return hint_for(policy, *destination, "", "");
-  if (crossing.path.size() > kLongestSuggestedPath || contains(crossing.path, kMasked)) return {};
+  if (crossing.path.size() > kMaxSuggestedPathLength || contains(crossing.path, kMasked)) return {};
   return hint_for(policy, *destination, crossing.method, crossing.path.starts_with('/') ? crossing.path : "");
 }
 
@@ -30,9 +30,9 @@ std::string subject_of(const Crossing& crossing) {
     return crossing.host.empty() ? "a DNS message" : "the lookup of " + printable(crossing.host, 260);
   }
   const std::optional<Destination> destination = crossing.destination();
-  std::string place = destination ? destination->authority() : printable(crossing.host);
-  if (crossing.port == 0) place = printable(crossing.host);
-  const std::string to = place.empty() ? "" : " to " + place;
+  std::string host = destination ? destination->authority() : printable(crossing.host);
+  if (crossing.port == 0) host = printable(crossing.host);
+  const std::string to = host.empty() ? "" : " to " + host;
   if (crossing.kind == CrossingKind::packet) return fmt::format("{} packets{}", upper(crossing.protocol), to);
   if (crossing.kind == CrossingKind::lookup)
     return (crossing.package ? "a lookup of package metadata" : "a verifier's request") + to;
@@ -41,7 +41,7 @@ std::string subject_of(const Crossing& crossing) {
   if (crossing.kind != CrossingKind::http) return "a connection" + to;
   if (crossing.method.empty()) return "a request" + to;
   return fmt::format("{} {}{}{}", printable(crossing.method),
-                     crossing.scheme == Scheme::http ? "http://" : "", place, printable(crossing.path));
+                     crossing.scheme == Scheme::http ? "http://" : "", host, printable(crossing.path));
 }
 
 Denial explain(const Policy& policy, const Crossing& crossing) {

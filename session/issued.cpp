@@ -38,15 +38,15 @@ std::string cookie_scope(const HostName& from, std::span<const std::string_view>
 
 }  // namespace
 
-void Issued::add_cookie(const HostName& from, std::string_view set_cookie, const Earners& earners) {
+void Issued::add_cookie(const HostName& from, std::string_view set_cookie, const Owners& owners) {
   const std::vector<std::string_view> parts = split(set_cookie, ";");
   const std::string scope = cookie_scope(from, std::span(parts).subspan(1));
-  if (!scope.empty()) cookies_.put(cookie_key(scope, parts.front()), earners);
+  if (!scope.empty()) cookies_.put(cookie_key(scope, parts.front()), owners);
 }
 
-const Issued::Earners* Issued::find_cookie(const HostName& host, std::string_view pair) {
+const Issued::Owners* Issued::find_cookie(const HostName& host, std::string_view pair) {
   if (cookies_.size() == 0) return nullptr;
-  const Earners* found = cookies_.find(cookie_key(host.text(), pair));
+  const Owners* found = cookies_.find(cookie_key(host.text(), pair));
   for (std::string_view domain = host.text(); found == nullptr && contains(domain, ".");
        domain = cut(domain, ".").after) {
     found = cookies_.find(cookie_key('.' + std::string(domain), pair));
@@ -74,14 +74,14 @@ const Issued::Redirect* Issued::find_redirect(const Destination& destination, co
   return found != nullptr && steady_now() < found->expires ? found : nullptr;
 }
 
-void Issued::add_token(std::string_view token, std::vector<HostPattern> hosts, const Earners& earners) {
-  tokens_.put(sha256_hex(token), {earners, std::move(hosts)});
+void Issued::add_token(std::string_view token, std::vector<HostPattern> hosts, const Owners& owners) {
+  tokens_.put(sha256_hex(token), {owners, std::move(hosts)});
 }
 
-const Issued::Earners* Issued::find_token(const Destination& destination, std::string_view token) {
+const Issued::Owners* Issued::find_token(const Destination& destination, std::string_view token) {
   const Token* found = tokens_.size() == 0 ? nullptr : tokens_.find(sha256_hex(token));
   const auto matches = [&](const HostPattern& host) { return host.matches(destination); };
-  return found != nullptr && std::ranges::any_of(found->hosts, matches) ? &found->earners : nullptr;
+  return found != nullptr && std::ranges::any_of(found->hosts, matches) ? &found->owners : nullptr;
 }
 
 }  // namespace outgate

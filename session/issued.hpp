@@ -15,19 +15,19 @@ namespace outgate {
 
 class Issued {
  public:
-  using Earners = std::vector<Actor>;  // None if it was earned anonymously.
+  using Owners = std::vector<Principal>;  // None if it was earned anonymously.
 
   struct Redirect {
-    Earners earners;
+    Owners owners;
     std::vector<std::string> rules;
     std::string method = "GET";
     std::vector<std::string> fields;  // Hashes of the header values that were handed out with it.
     Instant expires;
   };
 
-  void add_cookie(const HostName& from, std::string_view set_cookie, const Earners& earners);
+  void add_cookie(const HostName& from, std::string_view set_cookie, const Owners& owners);
   // `pair` is `NAME=VALUE`.
-  const Earners* find_cookie(const HostName& host, std::string_view pair);
+  const Owners* find_cookie(const HostName& host, std::string_view pair);
 
   void note_referrer(const HostName& from, const HostName& to);
   void add_redirect(const HostName& from, const Url& to, Redirect redirect);
@@ -35,18 +35,18 @@ class Issued {
   // The host that last sent the client to this one, if any did.
   const std::string* referrer_of(std::string_view host) { return referrers_.find(host); }
 
-  void add_token(std::string_view token, std::vector<HostPattern> hosts, const Earners& earners);
-  const Earners* find_token(const Destination& destination, std::string_view token);
+  void add_token(std::string_view token, std::vector<HostPattern> hosts, const Owners& owners);
+  const Owners* find_token(const Destination& destination, std::string_view token);
 
  private:
   struct Token {
-    Earners earners;
+    Owners owners;
     std::vector<HostPattern> hosts;
   };
   static constexpr size_t kKept = 4096;
 
   // Keys are hashes, so that a long value costs no more than a short one.
-  LruCache<Earners> cookies_{kKept};
+  LruCache<Owners> cookies_{kKept};
   LruCache<Redirect> redirects_{kKept};
   LruCache<Token> tokens_{kKept};
   LruCache<std::string> referrers_{256};

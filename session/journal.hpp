@@ -12,7 +12,7 @@
 namespace outgate {
 
 // Gathers one session's records, so that all those of one turn of the loop cost one write.
-class Journal : Pinned {
+class Journal : NonMovable {
   enum class BatchState { open, written, late, lost };
 
  public:

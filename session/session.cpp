@@ -147,13 +147,13 @@ void Session::record(const Outcome& outcome, bool must_follow) {
   journal_.add(outcome);
 }
 
-void apply_verdict(const Verdict& verdict, Crossing& crossing) {
-  crossing.refusal = verdict.refusal;
-  crossing.unlisted = verdict.unlisted;
-  crossing.routine = verdict.refusal.is_routine;
-  crossing.operation = verdict.operation;
-  crossing.observed = verdict.is_observed();
-  for (const Rule* rule : verdict.rules) crossing.rules.emplace_back(rule->place);
+void apply_decision(const Decision& decision, Crossing& crossing) {
+  crossing.refusal = decision.refusal;
+  crossing.unlisted = decision.unlisted;
+  crossing.routine = decision.refusal.is_routine;
+  crossing.operation = decision.operation;
+  crossing.observed = decision.is_observed();
+  for (const Rule* rule : decision.rules) crossing.rules.emplace_back(rule->location);
 }
 
 void check_session_name(std::string_view name) {

@@ -14,7 +14,7 @@
 namespace outgate {
 
 // One sandbox's state. It belongs to one thread, and shares nothing with other sessions but a log.
-class Session : Pinned {
+class Session : NonMovable {
  public:
   struct Totals {
     uint64_t allowed = 0;  // Requests and connections; lookups stay inside.
@@ -99,7 +99,7 @@ class Session : Pinned {
 };
 
 // Copies a verdict into its crossing.
-void apply_verdict(const Verdict& verdict, Crossing& crossing);
+void apply_decision(const Decision& decision, Crossing& crossing);
 
 // Throws an Error unless the name is safe in a file name, a URL and a terminal.
 void check_session_name(std::string_view name);

@@ -14,7 +14,7 @@ namespace {
 constexpr std::string_view kLetters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
 constexpr size_t kLeastRandom = 16;
 constexpr size_t kEarlierValues = 3;
-constexpr size_t kMostEver = 1024;
+constexpr size_t kMaxEver = 1024;
 
 // As long as the secret where that leaves enough of it random, so that scrubbing a reply keeps its length.
 std::string make_placeholder(const CredentialSpec& spec, std::string_view secret) {
@@ -40,16 +40,16 @@ std::string make_signing_key(const std::string& placeholder, size_t length) {
 
 // With percent escapes; and the characters that it alone decides in Base64, wherever it starts in the encoded
 // text.
-std::vector<Secret> other_spellings(std::string_view secret) {
-  std::vector<Secret> spellings;
-  if (const std::string escaped = percent_encode(secret); escaped != secret) spellings.emplace_back(escaped);
+std::vector<Secret> other_encodings(std::string_view secret) {
+  std::vector<Secret> encodings;
+  if (const std::string escaped = percent_encode(secret); escaped != secret) encodings.emplace_back(escaped);
   for (size_t before = 0; before < 3 && secret.size() >= Vault::kShortestRecognisable; ++before) {
     const Secret encoded(base64_encode(std::string(before, ' ').append(secret)));
     const size_t first = (before * 8 + 5) / 6;
-    spellings.emplace_back(
+    encodings.emplace_back(
         std::string(encoded.expose().substr(first, (before + secret.size()) * 8 / 6 - first)));
   }
-  return spellings;
+  return encodings;
 }
 
 bool reveals(std::string_view text, const Secret& secret) {
@@ -93,14 +93,14 @@ void Vault::adopt(const Policy& policy, const Secrets& secrets) {
   for (const auto& [name, secret] : secrets.verifiers) next.client_secrets_[name] = secret;
   for (const VerifierSpec& spec : policy.verifiers) {
     if (spec.client_secret && !next.client_secrets_.contains(spec.name))
-      fail("{}: `secrets` lacks the client secret of `{}`", spec.place, spec.name);
+      fail("{}: `secrets` lacks the client secret of `{}`", spec.location, spec.name);
   }
-  if (next.entries_.size() + next.client_secrets_.size() > kMostEver)
-    fail("a session can have had {} credentials and verifiers at most", kMostEver);
+  if (next.entries_.size() + next.client_secrets_.size() > kMaxEver)
+    fail("a session can have had {} credentials and verifiers at most", kMaxEver);
   next.list_substitutions();
   for (const CredentialSpec& spec : policy.credentials) {
     if (next.is_revealed_by(spec.placeholder))
-      fail("{}: the `placeholder` of `{}` holds a real secret; make one up", spec.place, spec.name);
+      fail("{}: the `placeholder` of `{}` holds a real secret; make one up", spec.location, spec.name);
   }
   *this = std::move(next);
 }
@@ -132,8 +132,8 @@ void Vault::guard(const Secret& secret) {
   list_substitutions();
 }
 
-void Vault::expect_other_spellings() {
-  if (!std::exchange(has_other_spellings_, true)) list_substitutions();
+void Vault::expect_other_encodings() {
+  if (!std::exchange(has_other_encodings_, true)) list_substitutions();
 }
 
 void Vault::list_substitutions() {
@@ -154,8 +154,8 @@ void Vault::list_substitutions() {
   for (const Secret& secret : guarded_) add(secret, "");
   // A client secret leaves only in a Basic pair, with each half in percent escapes.
   for (const auto& [name, secret] : client_secrets_) add(Secret(percent_encode(secret.expose())), "");
-  for (size_t i = has_other_spellings_ || !client_secrets_.empty() ? all.size() : 0; i > 0; --i) {
-    for (const Secret& spelling : other_spellings(all[i - 1].real.expose())) add(spelling, "");
+  for (size_t i = has_other_encodings_ || !client_secrets_.empty() ? all.size() : 0; i > 0; --i) {
+    for (const Secret& encoding : other_encodings(all[i - 1].real.expose())) add(encoding, "");
   }
   substitutions_ = std::make_shared<const Substitutions>(std::move(all));
 }

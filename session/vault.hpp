@@ -69,7 +69,7 @@ class Vault {
   void guard(const Secret& secret);
   // From now on the secrets are also looked for in Base64 and with percent escapes, since one has left like
   // that.
-  void expect_other_spellings();
+  void expect_other_encodings();
   // Every secret. Each change makes a new list.
   const std::shared_ptr<const Substitutions>& substitutions() const { return substitutions_; }
 
@@ -89,7 +89,7 @@ class Vault {
   std::map<std::string, Secret> client_secrets_;
   std::vector<Secret> guarded_;
   std::shared_ptr<const Substitutions> substitutions_;
-  bool has_other_spellings_ = false;
+  bool has_other_encodings_ = false;
   Secret fingerprint_key_;
 };
 

@@ -6,9 +6,9 @@
 
 #include "base/address_class.hpp"
 #include "base/text.hpp"
-#include "policy/evaluate/principals.hpp"
-#include "policy/evaluate/overrides.hpp"
 #include "policy/evaluate/guards.hpp"
+#include "policy/evaluate/overrides.hpp"
+#include "policy/evaluate/principals.hpp"
 #include "policy/match/path_readings.hpp"
 
 namespace outgate {
@@ -17,11 +17,11 @@ namespace {
 using Entries = std::vector<RuleSet::Entry>;
 
 // Compares a request's path with rules. The readings are worked out once, and only if a rule has paths.
-class PathJudge {
+class PathMatcher {
  public:
   enum class Match { never, sometimes, always };
 
-  explicit PathJudge(std::string_view path) : path_(path) {}
+  explicit PathMatcher(std::string_view path) : path_(path) {}
 
   Match match(const Rule& rule) {
     if (rule.paths.empty()) return Match::always;
@@ -40,15 +40,15 @@ class PathJudge {
   std::optional<Readings> keeping_slashes_;
 };
 
-Verdict unlisted(std::string detail) {
+Decision unlisted(std::string detail) {
   return {.refusal = {Reason::host_not_allowed, std::move(detail)}, .unlisted = true};
 }
 
-Verdict denied_by(const Rule& rule) {
-  return {{Reason::denied_by_rule, "a deny rule matches it", "the rule is " + rule.place}, {&rule}};
+Decision denied_by(const Rule& rule) {
+  return {{Reason::denied_by_rule, "a deny rule matches it", "the rule is " + rule.location}, {&rule}};
 }
 
-Verdict unknown_host(const HostName& host) {
+Decision unknown_host(const HostName& host) {
   if (host.is_local())
     return {{Reason::host_not_allowed, "loopback means the sandbox itself; connect to it directly"}};
   return unlisted(host.address() ? "no rule allows this address" : "no rule allows this host");
@@ -77,16 +77,16 @@ std::vector<Cidr> denied_ranges(const Policy& policy, const Destination& destina
   return ranges;
 }
 
-auto denies_request(const Request& request, PathJudge& path) {
+auto denies_request(const Request& request, PathMatcher& path) {
   return [&](const Rule& rule) {
-    return rule.matches_method(request.method) && path.match(rule) != PathJudge::Match::never;
+    return rule.matches_method(request.method) && path.match(rule) != PathMatcher::Match::never;
   };
 }
 
 // The allow rules for a destination, or the refusal if there are none. `denies` says which deny rules apply.
 template <typename Denies>
-Verdict judge_destination(const Policy& policy, const RuleSet& allow, const Destination& destination,
-                          Denies denies) {
+Decision evaluate_destination(const Policy& policy, const RuleSet& allow, const Destination& destination,
+                              Denies denies) {
   for (const RuleSet::Entry& entry : policy.deny.for_host(destination.host)) {
     if (denies_port(*entry.host, destination) && denies(*entry.rule)) return denied_by(*entry.rule);
   }
@@ -95,32 +95,32 @@ Verdict judge_destination(const Policy& policy, const RuleSet& allow, const Dest
     entries = allowing(policy.observing, destination.host);
   if (entries.empty()) return unknown_host(destination.host);
 
-  Verdict verdict;
+  Decision decision;
   for (const RuleSet::Entry& entry : entries) {
-    if (entry.host->matches_port(destination.scheme, destination.port)) add_once(verdict.rules, entry.rule);
+    if (entry.host->matches_port(destination.scheme, destination.port)) add_once(decision.rules, entry.rule);
   }
-  if (verdict.rules.empty()) {
+  if (decision.rules.empty()) {
     const std::string_view what = destination.scheme == Scheme::http    ? "plain HTTP on "
                                   : destination.scheme == Scheme::https ? "HTTPS on "
                                                                         : "";
     return unlisted(fmt::format("no rule allows {}port {} of this host", what, destination.port));
   }
-  verdict.route.denied = denied_ranges(policy, destination, denies);
-  return verdict;
+  decision.route.denied = denied_ranges(policy, destination, denies);
+  return decision;
 }
 
 // Keeps the rules whose method, path and query match. If none does, says what came closest.
-Refusal keep_matching(std::vector<const Rule*>& rules, const Request& request, PathJudge& path) {
+Refusal keep_matching(std::vector<const Rule*>& rules, const Request& request, PathMatcher& path) {
   enum Closest { no_method, no_path, unclear_path, no_query };
   Closest closest = no_method;
   std::erase_if(rules, [&](const Rule* rule) {
     if (rule->governs()) return rule->packages != nullptr;
     if (!rule->matches_method(request.method)) return true;
-    const PathJudge::Match match = path.match(*rule);
-    if (match == PathJudge::Match::always && rule->matches_query(request.query())) return false;
-    closest = std::max(closest, match == PathJudge::Match::always      ? no_query
-                                : match == PathJudge::Match::sometimes ? unclear_path
-                                                                       : no_path);
+    const PathMatcher::Match match = path.match(*rule);
+    if (match == PathMatcher::Match::always && rule->matches_query(request.query())) return false;
+    closest = std::max(closest, match == PathMatcher::Match::always      ? no_query
+                                : match == PathMatcher::Match::sometimes ? unclear_path
+                                                                         : no_path);
     return true;
   });
   if (!rules.empty()) return {};
@@ -139,105 +139,106 @@ Refusal keep_matching(std::vector<const Rule*>& rules, const Request& request, P
 }
 
 // The rules that match everything but the caller.
-Verdict match_request(const Policy& policy, const RuleSet& allow, const Destination& destination,
-                      const Request& request, PathJudge& path) {
-  Verdict verdict = judge_destination(policy, allow, destination, denies_request(request, path));
-  if (verdict.refusal) return verdict;
-  if (verdict.tunnel() == Tunnel::tls && destination.scheme == Scheme::http) {
-    return {{Reason::host_not_allowed, "its rule allows only TLS on this port"}, verdict.rules};
+Decision match_request(const Policy& policy, const RuleSet& allow, const Destination& destination,
+                       const Request& request, PathMatcher& path) {
+  Decision decision = evaluate_destination(policy, allow, destination, denies_request(request, path));
+  if (decision.refusal) return decision;
+  if (decision.tunnel() == Tunnel::tls && destination.scheme == Scheme::http) {
+    return {{Reason::host_not_allowed, "its rule allows only TLS on this port"}, decision.rules};
   }
-  if (Refusal refusal = find_disguise(request)) return {std::move(refusal)};
+  if (Refusal refusal = find_override(request)) return {std::move(refusal)};
 
-  verdict.refusal = keep_matching(verdict.rules, request, path);
-  verdict.unlisted = verdict.refusal.reason == Reason::request_not_allowed && verdict.refusal.remedy.empty();
-  return verdict;
+  decision.refusal = keep_matching(decision.rules, request, path);
+  decision.unlisted =
+      decision.refusal.reason == Reason::request_not_allowed && decision.refusal.remedy.empty();
+  return decision;
 }
 
 // Keeps the rules that have no objection to what the request does, and gives those that must see its body
 // first.
-std::vector<const Rule*> keep_operations(Verdict& verdict, const Request& request, const Body* body) {
+std::vector<const Rule*> keep_operations(Decision& decision, const Request& request, const Body* body) {
   std::vector<const Rule*> undecided, objecting;
   std::optional<Ruling> objection;
-  std::erase_if(verdict.rules, [&](const Rule* rule) {
+  std::erase_if(decision.rules, [&](const Rule* rule) {
     if (!rule->operation) return false;
-    Ruling ruling = rule->operation->judge(request, body);
-    if (!ruling.name.empty()) verdict.operation = ruling.name.substr(0, kLongestOperationName);
+    Ruling ruling = rule->operation->evaluate(request, body);
+    if (!ruling.name.empty()) decision.operation = ruling.name.substr(0, kMaxOperationNameLength);
     if (ruling.refusal) {
       if (!ruling.is_unknown) objecting.push_back(rule);
       if (!objection || objection->is_unknown) objection = std::move(ruling);
       return true;
     }
     if (ruling.wants != Wants::nothing) undecided.push_back(rule);
-    verdict.wants = std::max(verdict.wants, ruling.wants);
-    verdict.is_read = verdict.is_read || ruling.is_read;
+    decision.wants = std::max(decision.wants, ruling.wants);
+    decision.is_read = decision.is_read || ruling.is_read;
     return false;
   });
-  if (verdict.rules.empty()) {
-    verdict.refusal = std::move(objection->refusal);
-    verdict.unlisted = objection->is_unknown;
-    verdict.rules = std::move(objecting);
+  if (decision.rules.empty()) {
+    decision.refusal = std::move(objection->refusal);
+    decision.unlisted = objection->is_unknown;
+    decision.rules = std::move(objecting);
   }
   return undecided;
 }
 
 // A body is read before a verifier is asked, but only if the request could be allowed, and some rule needs
 // it.
-void settle_wants(Verdict& verdict, const std::vector<const Rule*>& undecided) {
+void settle_wants(Decision& decision, const std::vector<const Rule*>& undecided) {
   const auto is_undecided = [&](const Rule* rule) { return is_one_of(rule, undecided); };
   const auto has_budget = [&](const Rule* rule) { return is_undecided(rule) && rule->upload; };
-  const bool can_do_without = verdict.allowed() && !std::ranges::all_of(verdict.rules, is_undecided) &&
-                              std::ranges::none_of(verdict.rules, has_budget);
-  if (can_do_without) std::erase_if(verdict.rules, is_undecided);
-  if (can_do_without || (verdict.refusal && !verdict.need)) {
-    verdict.wants = Wants::nothing;
+  const bool can_do_without = decision.allowed() && !std::ranges::all_of(decision.rules, is_undecided) &&
+                              std::ranges::none_of(decision.rules, has_budget);
+  if (can_do_without) std::erase_if(decision.rules, is_undecided);
+  if (can_do_without || (decision.refusal && !decision.need)) {
+    decision.wants = Wants::nothing;
   } else {
-    verdict.refusal = {Reason::not_judged, "its body has not been read"};
-    verdict.need.reset();
+    decision.refusal = {Reason::not_judged, "its body has not been read"};
+    decision.need.reset();
   }
 }
 
-Verdict keep_handed_out(Verdict verdict, const Caller& caller) {
-  std::erase_if(verdict.rules,
-                [&](const Rule* rule) { return !is_one_of(rule->place, caller.sent_here_by); });
-  if (verdict.rules.empty())
-    verdict.refusal = {Reason::request_not_allowed,
-                       "on this host only the exact URL of a redirect is allowed"};
-  return verdict;
+Decision keep_handed_out(Decision decision, const Principals& who) {
+  std::erase_if(decision.rules,
+                [&](const Rule* rule) { return !is_one_of(rule->location, who.sent_here_by); });
+  if (decision.rules.empty())
+    decision.refusal = {Reason::request_not_allowed,
+                        "on this host only the exact URL of a redirect is allowed"};
+  return decision;
 }
 
 Refusal keep_upgrading(std::vector<const Rule*>& rules, const Request& request) {
   if (request.method != "GET") return {Reason::malformed_request, "a WebSocket handshake must be a GET"};
-  const std::string& place = rules.front()->place;
+  const std::string& location = rules.front()->location;
   std::erase_if(rules, [](const Rule* rule) { return !rule->websocket && rule->tunnel == Tunnel::none; });
   if (!rules.empty()) return {};
   return {Reason::request_not_allowed, "no rule allows a WebSocket here",
-          fmt::format("to allow it, give the rule {} `websocket: true` in a policy file", place)};
+          fmt::format("to allow it, give the rule {} `websocket: true` in a policy file", location)};
 }
 
-void fill_route(Verdict& verdict, const Destination& destination) {
-  if (verdict.is_observed()) return;
-  for (const Rule* rule : verdict.rules) {
-    verdict.route.to = rule->to;
-    verdict.route.permitted.insert(verdict.route.permitted.end(), rule->addresses.begin(),
-                                   rule->addresses.end());
+void fill_route(Decision& decision, const Destination& destination) {
+  if (decision.is_observed()) return;
+  for (const Rule* rule : decision.rules) {
+    decision.route.to = rule->to;
+    decision.route.permitted.insert(decision.route.permitted.end(), rule->addresses.begin(),
+                                    rule->addresses.end());
     for (const HostPattern& host : rule->hosts) {
       if (!host.range() && !rule->to && host.matches(destination)) {
         const size_t fixed =
             host.fixed_part().size() + (host.is_exact() || host.fixed_part().empty() ? 0 : 1);
-        verdict.route.wildcard_bytes =
-            std::max(verdict.route.wildcard_bytes, destination.host.text().size() - fixed);
+        decision.route.wildcard_bytes =
+            std::max(decision.route.wildcard_bytes, destination.host.text().size() - fixed);
       }
       // 10.0.0.0/8 asks for private addresses; 0.0.0.0/0 only happens to include them.
       if (host.range() && host.matches(destination) && is_non_public_range(*host.range())) {
-        verdict.route.permitted.push_back(*host.range());
+        decision.route.permitted.push_back(*host.range());
       }
     }
   }
 }
 
 // Leaves the decision to the rules that guard the endpoint, and gives the plain rules that were set aside.
-std::vector<const Rule*> keep_guards(Verdict& verdict, std::vector<const Rule*>& undecided,
-                                     const Guards& guards, const Request& request, PathJudge& path,
+std::vector<const Rule*> keep_guards(Decision& decision, std::vector<const Rule*>& undecided,
+                                     const Guards& guards, const Request& request, PathMatcher& path,
                                      const Body* body) {
   const auto is_guard = [&](const Rule* rule) {
     return is_one_of(rule->parent != nullptr ? rule->parent : rule, guards.rules);
@@ -246,27 +247,27 @@ std::vector<const Rule*> keep_guards(Verdict& verdict, std::vector<const Rule*>&
     const auto is_of_kind = [&](const Rule* rule) {
       return (rule->parent != nullptr ? rule->parent : rule)->is(guard->operation->kind);
     };
-    if (std::ranges::any_of(verdict.rules,
+    if (std::ranges::any_of(decision.rules,
                             [&](const Rule* rule) { return is_guard(rule) && is_of_kind(rule); }))
       continue;
-    Verdict own;
+    Decision own;
     std::ranges::copy_if(guards.rules, std::back_inserter(own.rules), is_of_kind);
     own.refusal = keep_matching(own.rules, request, path);
     if (!own.refusal) keep_operations(own, request, body);
     if (own.refusal) {
       own.refusal.is_routine = false;
-      verdict = {.refusal = std::move(own.refusal), .rules = {guard}, .operation = std::move(own.operation)};
+      decision = {.refusal = std::move(own.refusal), .rules = {guard}, .operation = std::move(own.operation)};
       return {};
     }
-    verdict.guards = std::move(own.rules);
-    verdict.wants = std::max(verdict.wants, own.wants);
-    if (own.wants != Wants::nothing) undecided = verdict.rules;
+    decision.guards = std::move(own.rules);
+    decision.wants = std::max(decision.wants, own.wants);
+    if (own.wants != Wants::nothing) undecided = decision.rules;
   }
   std::vector<const Rule*> plain;
   if (guards.only_refuse || guards.rules.empty()) return plain;
-  std::ranges::copy_if(verdict.rules, std::back_inserter(plain),
+  std::ranges::copy_if(decision.rules, std::back_inserter(plain),
                        [&](const Rule* rule) { return !rule->operation && !is_guard(rule); });
-  std::erase_if(verdict.rules, std::not_fn(is_guard));
+  std::erase_if(decision.rules, std::not_fn(is_guard));
   return plain;
 }
 
@@ -281,7 +282,7 @@ std::vector<const Rule*> package_rules(const Policy& policy, const Destination& 
   return rules;
 }
 
-Verdict verdict_of(Downloads downloads, std::vector<const Rule*> rules) {
+Decision decision_of(Downloads downloads, std::vector<const Rule*> rules) {
   if (!downloads.allowed.empty() || downloads.refused) rules.clear();
   if (downloads.refused) rules.push_back(downloads.refused->rule);
   for (const Download& download : downloads.allowed) add_once(rules, download.rule);
@@ -289,144 +290,144 @@ Verdict verdict_of(Downloads downloads, std::vector<const Rule*> rules) {
 }
 
 // Gives `packages` rules their turn at a request that no other rule allows.
-void try_downloads(Verdict& verdict, const Policy& policy, const Destination& destination,
-                   const Request& request, const Caller& caller) {
+void try_downloads(Decision& decision, const Policy& policy, const Destination& destination,
+                   const Request& request, const Principals& who) {
   std::vector<const Rule*> rules = package_rules(policy, destination);
   if (rules.empty()) return;
-  Downloads downloads = match_downloads(rules, destination, request, caller);
+  Downloads downloads = match_downloads(rules, destination, request, who);
   // If another rule matched the path, its refusal says more.
-  if (!downloads.allowed.empty() || downloads.refused || verdict.rules.empty())
-    verdict = verdict_of(std::move(downloads), std::move(rules));
+  if (!downloads.allowed.empty() || downloads.refused || decision.rules.empty())
+    decision = decision_of(std::move(downloads), std::move(rules));
 }
 
-bool depends_on_method(const Policy& policy, const Destination& destination, const Verdict& verdict,
-                       PathJudge& path) {
+bool depends_on_method(const Policy& policy, const Destination& destination, const Decision& decision,
+                       PathMatcher& path) {
   const auto denies_some = [&](const RuleSet::Entry& entry) {
     return !entry.rule->methods.empty() && denies_port(*entry.host, destination) &&
-           path.match(*entry.rule) != PathJudge::Match::never;
+           path.match(*entry.rule) != PathMatcher::Match::never;
   };
   return std::ranges::any_of(policy.deny.for_host(destination.host), denies_some) ||
-         std::ranges::none_of(verdict.rules,
+         std::ranges::none_of(decision.rules,
                               [](const Rule* rule) { return rule->operation || rule->methods.empty(); });
 }
 
 // Whatever else was wrong with the request, nobody is told how to let a stranger's credential through.
-void note_stranger(Verdict& verdict) {
-  if (!verdict.downloads.refusal) verdict.refusal.is_routine = false;
-  if (!is_one_of(verdict.refusal.reason, std::array{Reason::host_not_allowed, Reason::request_not_allowed,
-                                                    Reason::ambiguous_path, Reason::operation_not_allowed}))
+void note_stranger(Decision& decision) {
+  if (!decision.downloads.refusal) decision.refusal.is_routine = false;
+  if (!is_one_of(decision.refusal.reason, std::array{Reason::host_not_allowed, Reason::request_not_allowed,
+                                                     Reason::ambiguous_path, Reason::operation_not_allowed}))
     return;
-  verdict.unlisted = false;
-  verdict.refusal.remedy = "it also carries a credential that is not one of this session's";
+  decision.unlisted = false;
+  decision.refusal.remedy = "it also carries a credential that is not one of this session's";
 }
 
 }  // namespace
 
-Verdict judge_name(const Policy& policy, const HostName& host) {
+Decision evaluate_name(const Policy& policy, const HostName& host) {
   for (const RuleSet::Entry& entry : policy.deny.for_host(host)) {
     if (entry.rule->is_whole_host() && !entry.host->port() && !entry.host->scheme())
       return denied_by(*entry.rule);
   }
-  Verdict verdict;
+  Decision decision;
   for (const RuleSet* rules : {&policy.allow, &policy.redirects}) {
-    for (const RuleSet::Entry& entry : allowing(*rules, host)) add_once(verdict.rules, entry.rule);
+    for (const RuleSet::Entry& entry : allowing(*rules, host)) add_once(decision.rules, entry.rule);
   }
-  if (verdict.rules.empty() && !allowing(policy.observing, host).empty())
-    verdict.rules = {&policy.observing.rules().front()};
-  if (!verdict.rules.empty()) return verdict;
-  verdict = unknown_host(host);
-  verdict.refusal.is_routine = is_one_of(host.text(), policy.routine_hosts);
-  return verdict;
+  if (decision.rules.empty() && !allowing(policy.observing, host).empty())
+    decision.rules = {&policy.observing.rules().front()};
+  if (!decision.rules.empty()) return decision;
+  decision = unknown_host(host);
+  decision.refusal.is_routine = is_one_of(host.text(), policy.routine_hosts);
+  return decision;
 }
 
-Verdict judge_connection(const Policy& policy, const Destination& destination) {
+Decision evaluate_connection(const Policy& policy, const Destination& destination) {
   const auto denies = [](const Rule& rule) { return rule.is_whole_host(); };
-  Verdict verdict = judge_destination(policy, policy.allow, destination, denies);
-  if (verdict.tunnel() != Tunnel::none) fill_route(verdict, destination);
-  if (!verdict.unlisted) return verdict;
-  Verdict redirected = judge_destination(policy, policy.redirects, destination, denies);
-  return redirected.allowed() ? redirected : verdict;
+  Decision decision = evaluate_destination(policy, policy.allow, destination, denies);
+  if (decision.tunnel() != Tunnel::none) fill_route(decision, destination);
+  if (!decision.unlisted) return decision;
+  Decision redirected = evaluate_destination(policy, policy.redirects, destination, denies);
+  return redirected.allowed() ? redirected : decision;
 }
 
-Verdict judge_lookup(const Policy& policy, const VerifierSpec& verifier, const Destination& destination,
-                     const Request& request) {
-  PathJudge path(request.path());
-  Verdict listed = judge_destination(policy, policy.allow, destination, denies_request(request, path));
+Decision evaluate_lookup(const Policy& policy, const VerifierSpec& verifier, const Destination& destination,
+                         const Request& request) {
+  PathMatcher path(request.path());
+  Decision listed = evaluate_destination(policy, policy.allow, destination, denies_request(request, path));
   if (listed.refusal.reason == Reason::denied_by_rule) return listed;
   // Rules for the same host say how it is reached.
   fill_route(listed, destination);
-  Verdict verdict{.route = std::move(listed.route)};
-  verdict.route.wildcard_bytes = 0;  // The policy chose this name.
-  verdict.route.permitted.insert(verdict.route.permitted.end(), verifier.addresses.begin(),
-                                 verifier.addresses.end());
-  verdict.route.denied = denied_ranges(policy, destination, denies_request(request, path));
-  return verdict;
+  Decision decision{.route = std::move(listed.route)};
+  decision.route.wildcard_bytes = 0;  // The policy chose this name.
+  decision.route.permitted.insert(decision.route.permitted.end(), verifier.addresses.begin(),
+                                  verifier.addresses.end());
+  decision.route.denied = denied_ranges(policy, destination, denies_request(request, path));
+  return decision;
 }
 
-Verdict judge_request(const Policy& policy, const Destination& destination, const Request& request,
-                      const Caller& caller, const Body* body) {
-  PathJudge path(request.path());
-  Verdict verdict = match_request(policy, policy.allow, destination, request, path);
+Decision evaluate_request(const Policy& policy, const Destination& destination, const Request& request,
+                          const Principals& who, const Body* body) {
+  PathMatcher path(request.path());
+  Decision decision = match_request(policy, policy.allow, destination, request, path);
   std::vector<const Rule*> undecided =
-      verdict.refusal ? std::vector<const Rule*>() : keep_operations(verdict, request, body);
-  if (verdict.unlisted && !policy.redirects.rules().empty()) {
-    Verdict redirected = match_request(policy, policy.redirects, destination, request, path);
-    if (redirected.allowed()) verdict = keep_handed_out(std::move(redirected), caller);
+      decision.refusal ? std::vector<const Rule*>() : keep_operations(decision, request, body);
+  if (decision.unlisted && !policy.redirects.rules().empty()) {
+    Decision redirected = match_request(policy, policy.redirects, destination, request, path);
+    if (redirected.allowed()) decision = keep_handed_out(std::move(redirected), who);
   }
   std::vector<const Rule*> set_aside;
-  if (!verdict.refusal && policy.has_guards && std::ranges::none_of(verdict.rules, &Rule::governs)) {
+  if (!decision.refusal && policy.has_guards && std::ranges::none_of(decision.rules, &Rule::governs)) {
     if (std::vector<const Rule*> rules = package_rules(policy, destination); !rules.empty()) {
       if (std::optional<Downloads> downloads =
-              guard_downloads(rules, verdict.rules, destination, request, caller))
-        return verdict_of(std::move(*downloads), std::move(rules));
+              guard_downloads(rules, decision.rules, destination, request, who))
+        return decision_of(std::move(*downloads), std::move(rules));
     }
   }
-  if (!verdict.refusal && policy.has_guards)
+  if (!decision.refusal && policy.has_guards)
     set_aside =
-        keep_guards(verdict, undecided, find_guards(policy, destination, request), request, path, body);
-  if (!verdict.refusal && request.upgrade == kWebSocket)
-    verdict.refusal = keep_upgrading(verdict.rules, request);
-  if (!verdict.refusal) keep_admitting(verdict, policy, destination, request, caller);
-  if (verdict.wants != Wants::nothing) settle_wants(verdict, undecided);
-  if (!verdict.refusal) {
-    if (!verdict.is_observed() &&
-        std::ranges::all_of(verdict.rules, [](const Rule* rule) { return rule->operation != nullptr; }))
-      verdict.guards = verdict.rules;
-    verdict.depends_on_method = request.method == "POST" && request.framing.has_body &&
-                                depends_on_method(policy, destination, verdict, path);
+        keep_guards(decision, undecided, find_guards(policy, destination, request), request, path, body);
+  if (!decision.refusal && request.upgrade == kWebSocket)
+    decision.refusal = keep_upgrading(decision.rules, request);
+  if (!decision.refusal) keep_admitting(decision, policy, destination, request, who);
+  if (decision.wants != Wants::nothing) settle_wants(decision, undecided);
+  if (!decision.refusal) {
+    if (!decision.is_observed() &&
+        std::ranges::all_of(decision.rules, [](const Rule* rule) { return rule->operation != nullptr; }))
+      decision.guards = decision.rules;
+    decision.depends_on_method = request.method == "POST" && request.framing.has_body &&
+                                 depends_on_method(policy, destination, decision, path);
     // They still say how the host is reached, and their budgets are charged.
-    verdict.rules.insert(verdict.rules.end(), set_aside.begin(), set_aside.end());
-    fill_route(verdict, destination);
-  } else if (!verdict.need && verdict.wants == Wants::nothing) {
-    if (verdict.refusal.reason != Reason::denied_by_rule)
-      try_downloads(verdict, policy, destination, request, caller);
-    if (verdict.refusal && std::ranges::any_of(caller.actors, &Actor::is_stranger)) note_stranger(verdict);
+    decision.rules.insert(decision.rules.end(), set_aside.begin(), set_aside.end());
+    fill_route(decision, destination);
+  } else if (!decision.need && decision.wants == Wants::nothing) {
+    if (decision.refusal.reason != Reason::denied_by_rule)
+      try_downloads(decision, policy, destination, request, who);
+    if (decision.refusal && std::ranges::any_of(who.all, &Principal::is_stranger)) note_stranger(decision);
   }
-  return verdict;
+  return decision;
 }
 
-Verdict judge_rebuilt(const Policy& policy, const Rule& rule, const Destination& destination,
-                      const Request& request, std::string_view presented) {
+Decision evaluate_rebuilt(const Policy& policy, const Rule& rule, const Destination& destination,
+                          const Request& request, std::string_view credentials) {
   const bool is_registry =
       std::ranges::any_of(rule.hosts, [&](const HostPattern& host) { return host.matches(destination); });
-  PathJudge path(request.path());
-  Verdict verdict = judge_destination(policy, is_registry ? policy.allow : policy.redirects, destination,
-                                      denies_request(request, path));
-  if (verdict.refusal.reason == Reason::denied_by_rule) return verdict;
-  std::erase_if(verdict.rules, [&](const Rule* other) { return other != &rule && other->parent != &rule; });
-  if (verdict.rules.empty()) {
+  PathMatcher path(request.path());
+  Decision decision = evaluate_destination(policy, is_registry ? policy.allow : policy.redirects, destination,
+                                           denies_request(request, path));
+  if (decision.refusal.reason == Reason::denied_by_rule) return decision;
+  std::erase_if(decision.rules, [&](const Rule* other) { return other != &rule && other->parent != &rule; });
+  if (decision.rules.empty()) {
     return {{Reason::host_not_allowed,
              "the registry sends this request to a host that its rule does not name",
              fmt::format("to allow that, add `redirects_to: [{}]` to the rule {}", destination.authority(),
-                         rule.place)}};
+                         rule.location)}};
   }
-  fill_route(verdict, destination);
-  verdict.rules = {&rule};
-  const CredentialSpec* chosen = policy.credential(rule.credential.empty() ? presented : rule.credential);
+  fill_route(decision, destination);
+  decision.rules = {&rule};
+  const CredentialSpec* chosen = policy.credential(rule.credential.empty() ? credentials : rule.credential);
   const bool fits = chosen != nullptr && !chosen->signs() && chosen->is_bound_to(destination) &&
                     destination.scheme == Scheme::https;
-  verdict.adds = fits ? chosen : policy.only_credential_of(destination);
-  return verdict;
+  decision.adds = fits ? chosen : policy.only_credential_of(destination);
+  return decision;
 }
 
 }  // namespace outgate

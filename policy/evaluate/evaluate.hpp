@@ -6,17 +6,17 @@
 
 #include "base/http.hpp"
 #include "base/reason.hpp"
-#include "policy/principal.hpp"
 #include "policy/packages/download.hpp"
 #include "policy/policy.hpp"
+#include "policy/principal.hpp"
 #include "policy/route.hpp"
 
 namespace outgate {
 
-struct Verdict {
+struct Decision {
   // A verifier that has yet to be asked about one of the caller's actors. Until then the request is refused.
   struct Need {
-    size_t actor;
+    size_t principal;
     const VerifierSpec* verifier;
   };
 
@@ -47,22 +47,22 @@ struct Verdict {
 };
 
 // Whether the stub may answer for this name: whether anything at all could be allowed there.
-Verdict judge_name(const Policy& policy, const HostName& host);
+Decision evaluate_name(const Policy& policy, const HostName& host);
 
 // Whether a connection may be opened: as a tunnel, or for inspection, where its requests are judged one by
 // one.
-Verdict judge_connection(const Policy& policy, const Destination& destination);
+Decision evaluate_connection(const Policy& policy, const Destination& destination);
 
 // A verifier's own request needs no allow rule, but deny rules and the address guard hold for it.
-Verdict judge_lookup(const Policy& policy, const VerifierSpec& verifier, const Destination& destination,
-                     const Request& request);
+Decision evaluate_lookup(const Policy& policy, const VerifierSpec& verifier, const Destination& destination,
+                         const Request& request);
 
-Verdict judge_request(const Policy& policy, const Destination& destination, const Request& request,
-                      const Caller& caller, const Body* body = nullptr);
+Decision evaluate_request(const Policy& policy, const Destination& destination, const Request& request,
+                          const Principals& who, const Body* body = nullptr);
 
 // A download as it will leave, after `rule` has allowed what the client asked for. `presented` is the
 // session's credential that the client sent, if it sent one.
-Verdict judge_rebuilt(const Policy& policy, const Rule& rule, const Destination& destination,
-                      const Request& request, std::string_view presented);
+Decision evaluate_rebuilt(const Policy& policy, const Rule& rule, const Destination& destination,
+                          const Request& request, std::string_view credentials);
 
 }  // namespace outgate

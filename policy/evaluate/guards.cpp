@@ -47,12 +47,12 @@ Guards find_guards(const Policy& policy, const Destination& destination, const R
 
 std::optional<Downloads> guard_downloads(std::span<const Rule* const> rules,
                                          std::span<const Rule* const> plain, const Destination& destination,
-                                         const Request& request, const Caller& caller) {
+                                         const Request& request, const Principals& who) {
   if (request.method != "GET" && request.method != "HEAD") return std::nullopt;
   const auto is_narrowed = [](const Downloads& found) {
     return found.allowed.empty() ? found.refused.has_value() : found.allowed.front().min_age().has_value();
   };
-  Downloads downloads = match_downloads(rules, destination, request, caller);
+  Downloads downloads = match_downloads(rules, destination, request, who);
   // A grammar reads `/healthz` as a package, so a rule that spells such a path out keeps it.
   const bool is_spelt_out = std::ranges::any_of(plain, [&](const Rule* rule) {
     return is_one_of(Glob(std::string(request.path()), '/'), rule->paths);

@@ -21,6 +21,6 @@ Guards find_guards(const Policy& policy, const Destination& destination, const R
 // What `packages` rules make of a read that the `plain` rules would allow. Nothing if they leave it to those.
 std::optional<Downloads> guard_downloads(std::span<const Rule* const> rules,
                                          std::span<const Rule* const> plain, const Destination& destination,
-                                         const Request& request, const Caller& caller);
+                                         const Request& request, const Principals& who);
 
 }  // namespace outgate

@@ -34,7 +34,7 @@ bool is_dns_over_https(const Request& request) {
 
 }  // namespace
 
-Refusal find_disguise(const Request& request) {
+Refusal find_override(const Request& request) {
   if (is_dns_over_https(request))
     return {Reason::request_not_allowed, "it is DNS over HTTPS, which would carry any name out"};
   if (request.framing.has_body && (request.method == "GET" || request.method == "HEAD")) {

@@ -13,23 +13,24 @@ namespace outgate {
 namespace {
 
 // Not even `anyone` lets a configured secret go to another host, or in the clear.
-Refusal check_place(const CredentialSpec& credential, const Destination& destination) {
+Refusal check_binding(const CredentialSpec& credential, const Destination& destination) {
   if (!credential.is_bound_to(destination)) {
     return {Reason::credential_misplaced,
             fmt::format("the credential `{}` is not for this host", credential.name),
-            fmt::format("if the host should get the secret, add it to `hosts` at {}", credential.place)};
+            fmt::format("if the host should get the secret, add it to `hosts` at {}", credential.location)};
   }
   if (destination.scheme == Scheme::https) return {};
   return {Reason::credential_misplaced,
           fmt::format("the credential `{}` is sent only over HTTPS", credential.name)};
 }
 
-Refusal find_misplaced(const Policy& policy, const Destination& destination, const Caller& caller) {
-  for (const Actor& actor : caller.actors) {
-    if (actor.credential.empty() || actor.inherited) continue;
-    if (Refusal refusal = check_place(*policy.credential(actor.credential), destination)) return refusal;
+Refusal find_misplaced(const Policy& policy, const Destination& destination, const Principals& who) {
+  for (const Principal& principal : who.all) {
+    if (principal.credential.empty() || principal.inherited) continue;
+    if (Refusal refusal = check_binding(*policy.credential(principal.credential), destination))
+      return refusal;
   }
-  if (!caller.has_stray_placeholder) return {};
+  if (!who.has_stray_placeholder) return {};
   return {
       Reason::credential_misplaced,
       "a placeholder stands where the service could take the secret for data; send it in a header",
@@ -47,18 +48,18 @@ bool anonymous_by_default(const Policy& policy, const Destination& destination, 
   return is_read(request) || !policy.binds_credential_to(destination);
 }
 
-const Proof* find_proof(const Actor& actor, Proof::State state) {
-  const auto found = std::ranges::find(actor.proofs, state, &Proof::state);
-  return found == actor.proofs.end() ? nullptr : &*found;
+const Proof* find_proof(const Principal& principal, Proof::State state) {
+  const auto found = std::ranges::find(principal.proofs, state, &Proof::state);
+  return found == principal.proofs.end() ? nullptr : &*found;
 }
 
-bool admits(const Rule& rule, const Actor& actor) {
+bool admits(const Rule& rule, const Principal& principal) {
   if (!rule.as)
-    return !actor.credential.empty() ||
-           (actor.inherited && find_proof(actor, Proof::State::proved) != nullptr);
-  if (rule.as->anyone || is_one_of(actor.credential, rule.as->credentials)) return true;
+    return !principal.credential.empty() ||
+           (principal.inherited && find_proof(principal, Proof::State::proved) != nullptr);
+  if (rule.as->anyone || is_one_of(principal.credential, rule.as->credentials)) return true;
   return std::ranges::any_of(rule.as->accounts, [&](const AccountPattern& pattern) {
-    return std::ranges::any_of(actor.proofs, [&](const Proof& proof) {
+    return std::ranges::any_of(principal.proofs, [&](const Proof& proof) {
       return proof.state == Proof::State::proved && proof.verifier == pattern.verifier &&
              pattern.account.matches(proof.account);
     });
@@ -66,11 +67,11 @@ bool admits(const Rule& rule, const Actor& actor) {
 }
 
 // A verifier of this rule that has yet to see the actor's token. One that needs no lookup comes first.
-const VerifierSpec* unasked_verifier(const Policy& policy, const Rule& rule, const Actor& actor) {
+const VerifierSpec* unasked_verifier(const Policy& policy, const Rule& rule, const Principal& principal) {
   const VerifierSpec* chosen = nullptr;
-  if (!rule.as || actor.inherited) return chosen;
+  if (!rule.as || principal.inherited) return chosen;
   for (const AccountPattern& pattern : rule.as->accounts) {
-    if (std::ranges::count(actor.proofs, pattern.verifier, &Proof::verifier) > 0) continue;
+    if (std::ranges::count(principal.proofs, pattern.verifier, &Proof::verifier) > 0) continue;
     const VerifierSpec* verifier = policy.verifier(pattern.verifier);
     if (chosen == nullptr || verifier->kind == VerifierSpec::Kind::jwt) chosen = verifier;
   }
@@ -78,111 +79,114 @@ const VerifierSpec* unasked_verifier(const Policy& policy, const Rule& rule, con
 }
 
 // Nothing is asked on behalf of a rule that some other credential of the request has already failed.
-std::optional<Verdict::Need> find_need(const Policy& policy, const Rule& rule, const Caller& caller) {
-  std::optional<Verdict::Need> need;
-  for (size_t i = 0; i < caller.actors.size(); ++i) {
-    if (admits(rule, caller.actors[i])) continue;
-    const VerifierSpec* verifier = unasked_verifier(policy, rule, caller.actors[i]);
+std::optional<Decision::Need> find_need(const Policy& policy, const Rule& rule, const Principals& who) {
+  std::optional<Decision::Need> need;
+  for (size_t i = 0; i < who.all.size(); ++i) {
+    if (admits(rule, who.all[i])) continue;
+    const VerifierSpec* verifier = unasked_verifier(policy, rule, who.all[i]);
     if (verifier == nullptr) return std::nullopt;
     if (!need) need = {i, verifier};
   }
   return need;
 }
 
-Refusal explain(const Rule& rule, const Actor& actor) {
-  if (const Proof* proof = find_proof(actor, Proof::State::unavailable)) {
+Refusal explain(const Rule& rule, const Principal& principal) {
+  if (const Proof* proof = find_proof(principal, Proof::State::unavailable)) {
     return {Reason::identity_unavailable,
             fmt::format("the verifier `{}` could not say whose token this is", proof->verifier)};
   }
-  if (find_proof(actor, Proof::State::over_limit) != nullptr) {
+  if (find_proof(principal, Proof::State::over_limit) != nullptr) {
     return {Reason::limit_exceeded, "the session has had too many different tokens looked up",
             "raise `limits.token_lookups` in the policy"};
   }
-  const Proof* proof = find_proof(actor, Proof::State::proved);
-  if (actor.is_stranger()) {
-    if (!actor.proofs.empty())
+  const Proof* proof = find_proof(principal, Proof::State::proved);
+  if (principal.is_stranger()) {
+    if (!principal.proofs.empty())
       return {Reason::foreign_credential,
               "the credential is not one of this session's, and proves no account"};
     return {Reason::foreign_credential, "the credential is not one of this session's",
             "if it is yours, add it under `credentials` and give the sandbox its placeholder"};
   }
   // The account stays out of the detail: a verifier's answer is not for the sandbox to read.
-  const std::string who =
-      !actor.credential.empty() ? actor.credential : proof->verifier + ':' + printable(proof->account);
+  const std::string who = !principal.credential.empty() ? principal.credential
+                                                        : proof->verifier + ':' + printable(proof->account);
   return {Reason::account_not_allowed, "no rule allows this request under this account",
-          fmt::format("to allow it, list `{}` under `as` in the rule {}", who, rule.place)};
+          fmt::format("to allow it, list `{}` under `as` in the rule {}", who, rule.location)};
 }
 
 // The first credential that no rule admits says most. If each has a rule of its own, the last one is named.
-Refusal explain(const std::vector<const Rule*>& rules, const Caller& caller) {
-  if (caller.actors.empty()) {
+Refusal explain(const std::vector<const Rule*>& rules, const Principals& who) {
+  if (who.all.empty()) {
     return {Reason::credential_required, "this request needs one of the session's credentials",
             fmt::format("to allow it without one, list `anonymous` under `as` in the rule {}",
-                        rules.front()->place)};
+                        rules.front()->location)};
   }
-  const auto unwanted = std::ranges::find_if(caller.actors, [&](const Actor& actor) {
-    return std::ranges::none_of(rules, [&](const Rule* rule) { return admits(*rule, actor); });
+  const auto unwanted = std::ranges::find_if(who.all, [&](const Principal& principal) {
+    return std::ranges::none_of(rules, [&](const Rule* rule) { return admits(*rule, principal); });
   });
-  return explain(*rules.front(), unwanted != caller.actors.end() ? *unwanted : caller.actors.back());
+  return explain(*rules.front(), unwanted != who.all.end() ? *unwanted : who.all.back());
 }
 
 }  // namespace
 
-void keep_admitting(Verdict& verdict, const Policy& policy, const Destination& destination,
-                    const Request& request, const Caller& caller) {
-  if (caller.has_too_many) {
-    verdict.refusal = {Reason::limit_exceeded,
-                       "it carries more than 32 credentials, or more than 512 with its cookies"};
+void keep_admitting(Decision& decision, const Policy& policy, const Destination& destination,
+                    const Request& request, const Principals& who) {
+  if (who.has_too_many) {
+    decision.refusal = {Reason::limit_exceeded,
+                        "it carries more than 32 credentials, or more than 512 with its cookies"};
     return;
   }
   // Rules that overlap agree on this. The client's own credentials will be dropped, so they are no matter.
-  if (const std::string& added = verdict.rules.front()->credential; !added.empty()) {
-    verdict.adds = policy.credential(added);
-    verdict.refusal = check_place(*verdict.adds, destination);
+  if (const std::string& added = decision.rules.front()->credential; !added.empty()) {
+    decision.adds = policy.credential(added);
+    decision.refusal = check_binding(*decision.adds, destination);
     return;
   }
-  if (std::ranges::any_of(verdict.rules, &Rule::implies_credential))
-    verdict.adds = policy.only_credential_of(destination);
-  if (verdict.adds != nullptr) return;
-  verdict.refusal = find_misplaced(policy, destination, caller);
-  if (verdict.refusal) return;
+  if (std::ranges::any_of(decision.rules, &Rule::implies_credential))
+    decision.adds = policy.only_credential_of(destination);
+  if (decision.adds != nullptr) return;
+  decision.refusal = find_misplaced(policy, destination, who);
+  if (decision.refusal) return;
 
   const auto admits_all = [&](const Rule* rule) {
-    if (!caller.actors.empty())
-      return std::ranges::all_of(caller.actors, [&](const Actor& actor) { return admits(*rule, actor); });
+    if (!who.all.empty())
+      return std::ranges::all_of(who.all,
+                                 [&](const Principal& principal) { return admits(*rule, principal); });
     return rule->as ? rule->as->anonymous || rule->as->anyone
                     : rule->service() == nullptr &&
-                          (verdict.is_read || anonymous_by_default(policy, destination, request));
+                          (decision.is_read || anonymous_by_default(policy, destination, request));
   };
-  if (std::ranges::any_of(verdict.rules, admits_all)) {
-    std::erase_if(verdict.rules, std::not_fn(admits_all));
-    verdict.admits_anyone =
-        std::ranges::any_of(verdict.rules, [](const Rule* rule) { return rule->as && rule->as->anyone; });
+  if (std::ranges::any_of(decision.rules, admits_all)) {
+    std::erase_if(decision.rules, std::not_fn(admits_all));
+    decision.admits_anyone =
+        std::ranges::any_of(decision.rules, [](const Rule* rule) { return rule->as && rule->as->anyone; });
     return;
   }
-  for (const Rule* rule : verdict.rules) {
-    if (!verdict.need) verdict.need = find_need(policy, *rule, caller);
+  for (const Rule* rule : decision.rules) {
+    if (!decision.need) decision.need = find_need(policy, *rule, who);
   }
-  verdict.refusal = verdict.need ? Refusal{Reason::identity_unavailable} : explain(verdict.rules, caller);
-  const Reason reason = verdict.refusal.reason;
-  const Service* service = verdict.rules.front()->as ? nullptr : verdict.rules.front()->service();
+  decision.refusal = decision.need ? Refusal{Reason::identity_unavailable} : explain(decision.rules, who);
+  const Reason reason = decision.refusal.reason;
+  const Service* service = decision.rules.front()->as ? nullptr : decision.rules.front()->service();
   if (service != nullptr && (reason == Reason::foreign_credential || reason == Reason::credential_required)) {
-    verdict.refusal.detail += fmt::format(". A login from a file does not count: {}", service->how_to_log_in);
-    verdict.refusal.remedy.clear();
+    decision.refusal.detail +=
+        fmt::format(". A login from a file does not count: {}", service->how_to_log_in);
+    decision.refusal.remedy.clear();
   }
 }
 
-Actor Actor::of_account(const Policy& policy, const VerifierSpec& verifier, std::string_view account) {
+Principal Principal::of_account(const Policy& policy, const VerifierSpec& verifier,
+                                std::string_view account) {
   const bool ignores_case = verifier.provider != nullptr && verifier.provider->whoami.ignores_case;
-  Actor actor{.proofs = {{verifier.name, Proof::State::proved,
-                          ignores_case ? lower(account) : std::string(account), verifier.digest}}};
+  Principal principal{.proofs = {{verifier.name, Proof::State::proved,
+                                  ignores_case ? lower(account) : std::string(account), verifier.digest}}};
   for (const VerifierSpec& other : policy.verifiers) {
-    if (&other != &verifier) actor.proofs.push_back({other.name});
+    if (&other != &verifier) principal.proofs.push_back({other.name});
   }
-  return actor;
+  return principal;
 }
 
-void Actor::restrict_to(const Policy& policy) {
+void Principal::restrict_to(const Policy& policy) {
   if (policy.credential(credential) == nullptr) credential.clear();
   std::erase_if(proofs, [&](const Proof& proof) {
     const VerifierSpec* verifier = policy.verifier(proof.verifier);
@@ -190,7 +194,7 @@ void Actor::restrict_to(const Policy& policy) {
   });
 }
 
-bool Actor::is_stranger() const {
+bool Principal::is_stranger() const {
   return credential.empty() && find_proof(*this, Proof::State::proved) == nullptr;
 }
 

@@ -7,7 +7,7 @@ namespace outgate {
 
 // Keeps the verdict's rules whose `as` admits every credential of the caller. If none does, it leaves them,
 // and sets the refusal; and also what is needed, if a verifier could still change that.
-void keep_admitting(Verdict& verdict, const Policy& policy, const Destination& destination,
-                    const Request& request, const Caller& caller);
+void keep_admitting(Decision& decision, const Policy& policy, const Destination& destination,
+                    const Request& request, const Principals& who);
 
 }  // namespace outgate

@@ -17,7 +17,7 @@ void complete_packages(Rule& rule, PolicyInputs& inputs, const HostFacts& host) 
   PackageRule& packages = *rule.packages;
   packages.is_hosts_own = packages.registries.empty();
   if (packages.is_hosts_own) {
-    about(fmt::format("{}: it has no `registry`, and this host's {} cannot name one", rule.place,
+    about(fmt::format("{}: it has no `registry`, and this host's {} cannot name one", rule.location,
                       packages.ecosystem->name),
           [&] {
             for (const std::string& url : registries_of(*packages.ecosystem, inputs, host))
@@ -25,7 +25,7 @@ void complete_packages(Rule& rule, PolicyInputs& inputs, const HostFacts& host) 
           });
   }
   if (packages.lockfile.empty()) return;
-  about(rule.place, [&] {
+  about(rule.location, [&] {
     if (!inputs.lockfiles.contains(packages.lockfile))
       inputs.lockfiles.emplace(packages.lockfile, host.lockfile(packages.lockfile));
     packages.pins =
@@ -47,7 +47,7 @@ PolicyPtr assemble_policy(PolicyInputs& inputs, const HostFacts& host) {
   }
   for (CredentialSpec& spec : draft.credentials) {
     if (!spec.hosts.empty()) continue;
-    about(spec.place + ": it has no `hosts`, and npm cannot name its registry", [&] {
+    about(spec.location + ": it has no `hosts`, and npm cannot name its registry", [&] {
       const Destination registry =
           Registry::parse(kNpm, registries_of(kNpm, inputs, host).front()).base.destination;
       if (registry.scheme != Scheme::https) fail("it is not an https:// URL");

@@ -136,9 +136,9 @@ CredentialSpec read_credential(const Node& node, bool has_sources) {
   node.permit_keys({"provider", "hosts", "from", "refresh", "env", "scheme", "username", "header",
                     "parameter", "placeholder"},
                    "a credential");
-  CredentialSpec spec{.name = node.key(), .place = node.place()};
+  CredentialSpec spec{.name = node.key(), .location = node.location()};
   if (const Node* provider = node.find("provider")) {
-    spec = CredentialSpec::of_provider(spec.name, spec.place, *provider->read([](std::string_view name) {
+    spec = CredentialSpec::of_provider(spec.name, spec.location, *provider->read([](std::string_view name) {
       return &require_provider(name);
     }));
   }

@@ -7,9 +7,9 @@
 namespace outgate {
 namespace {
 
-constexpr size_t kMostNamed = 256;
-constexpr size_t kMostRules = 200'000;
-constexpr size_t kMostServices = 10'000;
+constexpr size_t kMaxNamed = 256;
+constexpr size_t kMaxRules = 200'000;
+constexpr size_t kMaxServices = 10'000;
 
 Limits read_limits(const Node& node) {
   node.permit_keys({"connections", "idle", "token_lookups", "upload", "wildcard_names", "wildcard_bytes",
@@ -32,8 +32,8 @@ template <typename Spec>
 std::vector<Spec> read_named(const Node* map, Spec (*read)(const Node&, bool), bool has_sources) {
   std::vector<Spec> specs;
   if (map == nullptr || map->is_null()) return specs;
-  if (map->entries().size() > kMostNamed)
-    map->reject(fmt::format("a policy can have {} {} at most", kMostNamed, map->key()));
+  if (map->entries().size() > kMaxNamed)
+    map->reject(fmt::format("a policy can have {} {} at most", kMaxNamed, map->key()));
   for (const Node& entry : map->entries()) specs.push_back(read(entry, has_sources));
   return specs;
 }
@@ -42,15 +42,15 @@ std::vector<Rule> read_rules(const Node* list, Effect effect) {
   std::vector<Rule> rules;
   if (list == nullptr) return rules;
   const std::vector<Node> items = list->items_or_none();
-  if (items.size() > kMostRules)
+  if (items.size() > kMaxRules)
     list->reject(
-        fmt::format("`{}` can have {} rules at most; list hosts together in one", list->key(), kMostRules));
+        fmt::format("`{}` can have {} rules at most; list hosts together in one", list->key(), kMaxRules));
   rules.reserve(items.size());
   size_t services = 0;
   for (const Node& item : items) {
     rules.push_back(read_rule(item, effect));
-    if (rules.back().service() != nullptr && ++services > kMostServices)
-      item.reject(fmt::format("a policy can have {} `service` rules at most", kMostServices));
+    if (rules.back().service() != nullptr && ++services > kMaxServices)
+      item.reject(fmt::format("a policy can have {} `service` rules at most", kMaxServices));
   }
   return rules;
 }

@@ -8,14 +8,14 @@
 namespace outgate {
 namespace {
 
-Actors read_actors(const Node& node) {
-  Actors actors;
+PrincipalPattern read_principals(const Node& node) {
+  PrincipalPattern pattern;
   const std::vector<Node> items = node.items();
   for (const Node& item : items) {
     if (item.text() == "anonymous") {
-      actors.anonymous = true;
+      pattern.anonymous = true;
     } else if (item.text() == "anyone") {
-      actors.anyone = true;
+      pattern.anyone = true;
     } else if (const Halves halves = cut(item.text(), ":"); halves.found) {
       if (trim(halves.after).empty())
         item.reject("write VERIFIER:ACCOUNT, with no space; `*` stands for any text");
@@ -23,14 +23,14 @@ Actors read_actors(const Node& node) {
       const std::string account = provider != nullptr && provider->whoami.ignores_case
                                       ? lower(halves.after)
                                       : std::string(halves.after);
-      actors.accounts.push_back({std::string(halves.before), Glob(account, Glob::kNoSeparator)});
+      pattern.accounts.push_back({std::string(halves.before), Glob(account, Glob::kNoSeparator)});
     } else {
-      actors.credentials.push_back(item.text());
+      pattern.credentials.push_back(item.text());
     }
   }
-  if (actors.anyone && items.size() > 1)
+  if (pattern.anyone && items.size() > 1)
     node.reject("`anyone` makes the other entries of `as` pointless; keep one or the other");
-  return actors;
+  return pattern;
 }
 
 Cidr parse_range(std::string_view text) {
@@ -70,7 +70,7 @@ Issue read_issue(const Node& node) {
 
 void read_accounts(const Node& node, Rule& rule) {
   const Node* as = node.find("as");
-  if (as != nullptr) rule.as = read_actors(*as);
+  if (as != nullptr) rule.as = read_principals(*as);
   if (const Node* credential = node.find("credential")) {
     if (as != nullptr)
       as->reject("`as` has no effect beside `credential`, which drops the client's own; remove one");
@@ -132,7 +132,7 @@ void read_tunnel(const Node& node, const Node& tunnel, Rule& rule) {
       tunnel.reject(
           fmt::format("a tunnel's host is HOST:PORT with no scheme, which `{}` is not", host.text()));
   }
-  rule.as = Actors{.anyone = true};  // Nobody can see who acts.
+  rule.as = PrincipalPattern{.anyone = true};  // Nobody can see who acts.
 }
 
 template <typename Add>
@@ -187,9 +187,9 @@ std::vector<Cidr> read_ranges(const Node& node) {
 
 Rule read_rule(const Node& node, Effect effect) {
   if (!node.is_map()) {
-    return node.read([&](std::string_view text) { return parse_short_rule(text, effect, node.place()); });
+    return node.read([&](std::string_view text) { return parse_short_rule(text, effect, node.location()); });
   }
-  Rule rule{.effect = effect, .place = node.place()};
+  Rule rule{.effect = effect, .location = node.location()};
   if (effect == Effect::allow && node.find("packages") != nullptr) {
     read_packages(node, rule);
   } else if (effect == Effect::allow && node.find("service") != nullptr) {

@@ -50,7 +50,7 @@ VerifierSpec read_verifier(const Node& node, bool has_sources) {
   if (node.entries().size() != 1) node.reject("a verifier takes one of `jwt`, `introspection` and `whoami`");
   const Node& body = node.entries().front();
 
-  VerifierSpec spec{.name = node.key(), .place = node.place(), .account = "/sub"};
+  VerifierSpec spec{.name = node.key(), .location = node.location(), .account = "/sub"};
   if (body.key() == "jwt") {
     read_jwt(body, spec);
   } else if (body.key() == "introspection") {

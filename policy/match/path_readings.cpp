@@ -9,7 +9,7 @@
 namespace outgate {
 namespace {
 
-constexpr size_t kMostReadings = 64;
+constexpr size_t kMaxReadings = 64;
 
 template <char Wanted>
 std::string decode_only(std::string_view path) {
@@ -109,7 +109,7 @@ std::optional<std::vector<std::string>> path_readings(std::string_view path, boo
     for (const Step step : std::span(kSteps).subspan(encoded_slash ? 1 : 0)) {
       std::string next = step(readings[i]);
       if (is_one_of(next, readings)) continue;
-      if (readings.size() == kMostReadings) return std::nullopt;
+      if (readings.size() == kMaxReadings) return std::nullopt;
       readings.push_back(std::move(next));
     }
   }

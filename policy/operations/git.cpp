@@ -34,7 +34,7 @@ std::optional<GitPath> GitPath::parse(std::string_view path) {
   return parsed;
 }
 
-Ruling GitAccess::judge(const Request& request, const Body* body) const {
+Ruling GitAccess::evaluate(const Request& request, const Body* body) const {
   const std::optional<GitPath> path = GitPath::parse(request.path());
   if (!path) return Ruling::unknown("only git is allowed on this host");
   if (!repository_.matches(lower(path->repository))) return Ruling::unknown("no rule allows this repository");
@@ -43,8 +43,8 @@ Ruling GitAccess::judge(const Request& request, const Body* body) const {
   if (call == "GET info/refs?service=git-upload-pack" || call == "POST git-upload-pack")
     return reading("git fetch");
   if (call == "GET info/refs?service=git-receive-pack") return if_pushing("git push");
-  if (call != "POST git-receive-pack") return judge_lfs(request, path->rest, body);
-  Ruling ruling = body != nullptr ? judge_push(*body) : Ruling{.wants = Wants::ref_updates};
+  if (call != "POST git-receive-pack") return evaluate_lfs(request, path->rest, body);
+  Ruling ruling = body != nullptr ? evaluate_push(*body) : Ruling{.wants = Wants::ref_updates};
   return ruling.refusal || ruling.wants != Wants::nothing || !push.empty() ? ruling : if_pushing("");
 }
 
@@ -79,13 +79,14 @@ Ruling GitAccess::check_ref(std::string_view ref) const {
       "to allow it, list it under the rule's `push`");
 }
 
-Ruling GitAccess::judge_push(const Body& body) const {
+Ruling GitAccess::evaluate_push(const Body& body) const {
   const Push parsed = Push::parse(body.bytes());
   Ruling ruling{.refusal = parsed.fault, .name = "git push"};
   // With one, a push to a branch can have the server merge it into another.
   if (parsed.has_options) ruling.refusal = Ruling::refused("push options are not allowed").refusal;
   for (const Push::Update& update : parsed.updates) {
-    if (ruling.name.size() < kLongestOperationName) ruling.name += (update.deletes ? " :" : " ") + update.ref;
+    if (ruling.name.size() < kMaxOperationNameLength)
+      ruling.name += (update.deletes ? " :" : " ") + update.ref;
     if (!ruling.refusal) ruling.refusal = check_ref(update.ref).refusal;
     if (ruling.refusal || !update.deletes || may_delete) continue;
     ruling.refusal = Ruling::refused(fmt::format("{} may not be deleted", printable(update.ref, 100)),
@@ -95,7 +96,7 @@ Ruling GitAccess::judge_push(const Body& body) const {
   return ruling;
 }
 
-Ruling GitAccess::judge_batch(const Request& request, const Body& body) const {
+Ruling GitAccess::evaluate_batch(const Request& request, const Body& body) const {
   Ruling ruling;
   if (!media_type(request, ruling.refusal).ends_with("json"))
     ruling.refusal = unreadable("its Content-Type is not JSON");
@@ -112,7 +113,7 @@ Ruling GitAccess::judge_batch(const Request& request, const Body& body) const {
   return ruling;
 }
 
-Ruling GitAccess::judge_lfs(const Request& request, std::string_view rest, const Body* body) const {
+Ruling GitAccess::evaluate_lfs(const Request& request, std::string_view rest, const Body* body) const {
   const Halves halves = cut(rest, "lfs/");
   if (halves.before != "info/" && halves.before != "gitlab-") return not_git();
   const bool is_get = request.method == "GET" || request.method == "HEAD";
@@ -120,7 +121,7 @@ Ruling GitAccess::judge_lfs(const Request& request, std::string_view rest, const
   if (contains(request.target, "?")) return not_git();
   if (request.method == "POST") {
     if (halves.after == "objects/batch")
-      return body != nullptr ? judge_batch(request, *body) : Ruling{.wants = Wants::body, .is_read = true};
+      return body != nullptr ? evaluate_batch(request, *body) : Ruling{.wants = Wants::body, .is_read = true};
     return is_word_of(halves.after, "locks/verify verify objects/verify") ? if_pushing("git lfs verify")
                                                                           : not_git();
   }

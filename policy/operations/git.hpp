@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "policy/match/glob.hpp"
 #include "policy/condition.hpp"
+#include "policy/match/glob.hpp"
 
 namespace outgate {
 
@@ -21,16 +21,16 @@ class GitAccess final : public Operation {
  public:
   explicit GitAccess(Glob repository) : Operation(Kind::git), repository_(std::move(repository)) {}
 
-  Ruling judge(const Request& request, const Body* body) const override;
+  Ruling evaluate(const Request& request, const Body* body) const override;
   bool claims(const Request& request, const LoosePath& path) const override;
 
   std::vector<Glob> push;
   bool may_delete = false;
 
  private:
-  Ruling judge_push(const Body& body) const;
-  Ruling judge_batch(const Request& request, const Body& body) const;
-  Ruling judge_lfs(const Request& request, std::string_view rest, const Body* body) const;
+  Ruling evaluate_push(const Body& body) const;
+  Ruling evaluate_batch(const Request& request, const Body& body) const;
+  Ruling evaluate_lfs(const Request& request, std::string_view rest, const Body* body) const;
   Ruling check_ref(std::string_view ref) const;
   Ruling if_pushing(std::string name) const;
 

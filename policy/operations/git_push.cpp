@@ -11,8 +11,8 @@ namespace outgate {
 namespace {
 
 constexpr size_t kLengthDigits = 4;
-constexpr size_t kMostUpdates = 20000;
-constexpr size_t kLongestBand = 995;  // Fits either side band.
+constexpr size_t kMaxUpdates = 20000;
+constexpr size_t kMaxBandLength = 995;  // Fits either side band.
 
 // Of the whole line. Nothing if it is not four hex digits.
 std::optional<size_t> line_length(std::string_view text) {
@@ -40,8 +40,8 @@ Refusal read_line(std::string_view line, Push& push) {
   push.has_side_band = push.has_side_band || contains(halves.after, "side-band");
   push.has_options = push.has_options || contains_ignoring_case(halves.after, "push-options");
   if (halves.before.size() > 2 * kKiB) return unreadable("its ref updates are not well formed");
-  if (push.updates.size() == kMostUpdates)
-    return {Reason::limit_exceeded, fmt::format("it updates more than {} refs", kMostUpdates)};
+  if (push.updates.size() == kMaxUpdates)
+    return {Reason::limit_exceeded, fmt::format("it updates more than {} refs", kMaxUpdates)};
   const std::vector<std::string_view> words = split(halves.before, " ");
   if (words.size() == 2 && words[0] == "shallow" && is_object_id(words[1])) return {};
   if (words.front() == "push-cert")
@@ -92,8 +92,8 @@ std::string Push::report(std::string_view why) const {
   lines += "0000";
   if (!has_side_band) return lines;
   std::string banded;
-  for (size_t at = 0; at < lines.size(); at += kLongestBand)
-    banded += packet('\1' + lines.substr(at, kLongestBand));
+  for (size_t at = 0; at < lines.size(); at += kMaxBandLength)
+    banded += packet('\1' + lines.substr(at, kMaxBandLength));
   return banded + "0000";
 }
 

@@ -43,9 +43,9 @@ bool GraphqlAccess::claims(const Request& request, const LoosePath& /*path*/) co
          });
 }
 
-Ruling GraphqlAccess::judge(const Request& request, const Body* body) const {
+Ruling GraphqlAccess::evaluate(const Request& request, const Body* body) const {
   if (!request.upgrade.empty()) return {unreadable("GraphQL over a WebSocket cannot be judged")};
-  if (request.method == "GET" || request.method == "HEAD") return judge_url(request);
+  if (request.method == "GET" || request.method == "HEAD") return evaluate_url(request);
   if (request.method != "POST") return Ruling::unknown("GraphQL is sent by GET or POST");
   Ruling ruling;
   const std::string type = media_type(request, ruling.refusal);
@@ -54,21 +54,21 @@ Ruling GraphqlAccess::judge(const Request& request, const Body* body) const {
   if (body == nullptr) ruling.wants = Wants::body;
   if (ruling.refusal || body == nullptr) return ruling;
   size_t tokens = 0;
-  if (type == "application/graphql") return judge_document(body->bytes(), "", {}, tokens);
+  if (type == "application/graphql") return evaluate_document(body->bytes(), "", {}, tokens);
   if (type != "application/json" && type != "application/graphql+json")
     return {unreadable("its Content-Type is neither application/json nor application/graphql")};
 
   for (const Json& call : body->json(ruling.refusal).items()) {
-    Ruling one = judge_object(call, tokens);
+    Ruling one = evaluate_object(call, tokens);
     if (one.refusal) return one;
-    if (ruling.name.size() < kLongestOperationName)
+    if (ruling.name.size() < kMaxOperationNameLength)
       ruling.name.append(ruling.name.empty() ? "" : ", ").append(one.name);
   }
   if (!ruling.refusal && ruling.name.empty()) ruling.refusal = unreadable("its batch is empty");
   return ruling;
 }
 
-Ruling GraphqlAccess::judge_url(const Request& request) const {
+Ruling GraphqlAccess::evaluate_url(const Request& request) const {
   std::map<std::string_view, std::string> parts;
   for (const Parameter& parameter : split_query(request.query(), "&")) {
     if (!names_part_of_call(parameter.name)) continue;
@@ -82,10 +82,11 @@ Ruling GraphqlAccess::judge_url(const Request& request) const {
   const Json extensions =
       parts["extensions"].empty() ? Json() : Body(parts["extensions"]).json(ruling.refusal);
   size_t tokens = 0;
-  return ruling.refusal ? ruling : judge_document(parts["query"], parts["operationName"], extensions, tokens);
+  return ruling.refusal ? ruling
+                        : evaluate_document(parts["query"], parts["operationName"], extensions, tokens);
 }
 
-Ruling GraphqlAccess::judge_object(const Json& call, size_t& tokens) const {
+Ruling GraphqlAccess::evaluate_object(const Json& call, size_t& tokens) const {
   for (const auto& [key, value] : call.members()) {
     if (names_part_of_call(key) && !is_word_of(key, "query operationName extensions")) return persisted();
     if (!is_word_of(key, "query operationName variables extensions"))
@@ -94,11 +95,11 @@ Ruling GraphqlAccess::judge_object(const Json& call, size_t& tokens) const {
   }
   const Json chosen = call["operationName"];
   if (!chosen.is_null() && !chosen.is_string()) return {unreadable("its `operationName` is not a string")};
-  return judge_document(call["query"].view(), chosen.view(), call["extensions"], tokens);
+  return evaluate_document(call["query"].view(), chosen.view(), call["extensions"], tokens);
 }
 
-Ruling GraphqlAccess::judge_document(std::string_view text, std::string_view chosen, const Json& extensions,
-                                     size_t& tokens) const {
+Ruling GraphqlAccess::evaluate_document(std::string_view text, std::string_view chosen,
+                                        const Json& extensions, size_t& tokens) const {
   Ruling ruling;
   // A hash may stand beside the text that it is the hash of.
   const Json stored = sole_member(extensions, "persistedQuery", ruling.refusal);
@@ -125,7 +126,7 @@ Ruling GraphqlAccess::judge_document(std::string_view text, std::string_view cho
                               fmt::format("to allow it, add `{}` to the rule's `graphql`", operation->type));
   }
   for (const std::string_view field : document.root_fields(*operation)) {
-    if (ruling.name.size() < kLongestOperationName) ruling.name.append(" ").append(field);
+    if (ruling.name.size() < kMaxOperationNameLength) ruling.name.append(" ").append(field);
     if (is_permitted || (field == "__typename" && !mutations_.empty()) ||
         (field != "..." && any_matches(mutations_, field)))
       continue;

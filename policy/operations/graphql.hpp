@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "policy/match/glob.hpp"
 #include "policy/condition.hpp"
+#include "policy/match/glob.hpp"
 
 namespace outgate {
 
@@ -17,14 +17,14 @@ class GraphqlAccess final : public Operation {
   // `TYPE` or `mutation:FIELD`. Throws an Error that names the cause.
   void permit(std::string_view entry);
 
-  Ruling judge(const Request& request, const Body* body) const override;
+  Ruling evaluate(const Request& request, const Body* body) const override;
   bool claims(const Request& request, const LoosePath& path) const override;
 
  private:
-  Ruling judge_url(const Request& request) const;
-  Ruling judge_object(const Json& call, size_t& tokens) const;
-  Ruling judge_document(std::string_view text, std::string_view chosen, const Json& extensions,
-                        size_t& tokens) const;
+  Ruling evaluate_url(const Request& request) const;
+  Ruling evaluate_object(const Json& call, size_t& tokens) const;
+  Ruling evaluate_document(std::string_view text, std::string_view chosen, const Json& extensions,
+                           size_t& tokens) const;
 
   std::vector<std::string> types_;
   std::vector<Glob> mutations_;

@@ -131,7 +131,7 @@ class Parser {
   void advance() {
     token_ = document_.fault.empty() ? lexer_.next() : "";
     if (!lexer_.ok()) fail(kNotValid);
-    if (++tokens_ > GraphqlDocument::kMostTokens) fail("is too long");
+    if (++tokens_ > GraphqlDocument::kMaxTokens) fail("is too long");
   }
   bool take(std::string_view token) {
     const bool is_next = token_ == token;
@@ -151,7 +151,7 @@ class Parser {
   }
   // Whether a list goes on.
   bool before(std::string_view end, int depth) {
-    if (depth > GraphqlDocument::kDeepest) fail("is nested too deeply");
+    if (depth > GraphqlDocument::kMaxDepth) fail("is nested too deeply");
     if (token_.empty()) fail(kNotValid);
     return !token_.empty() && !take(end);
   }

@@ -19,8 +19,8 @@ struct GraphqlDocument {
     Selections top;
   };
 
-  static constexpr int kDeepest = 128;
-  static constexpr size_t kMostTokens = 200'000;
+  static constexpr int kMaxDepth = 128;
+  static constexpr size_t kMaxTokens = 200'000;
 
   std::vector<Definition> operations;
   std::map<std::string_view, Selections> fragments;

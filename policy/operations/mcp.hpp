@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "policy/match/glob.hpp"
 #include "policy/condition.hpp"
+#include "policy/match/glob.hpp"
 
 namespace outgate {
 
@@ -12,7 +12,7 @@ class McpAccess final : public Operation {
  public:
   McpAccess() : Operation(Kind::mcp) {}
 
-  Ruling judge(const Request& request, const Body* body) const override;
+  Ruling evaluate(const Request& request, const Body* body) const override;
   bool claims(const Request& request, const LoosePath& /*path*/) const override {
     return !request.upgrade.empty() || request.framing.has_body;
   }
@@ -20,8 +20,8 @@ class McpAccess final : public Operation {
   std::vector<Glob> tools;
 
  private:
-  Ruling judge_message(const Json& message) const;
-  Ruling judge_tool(std::string_view name) const;
+  Ruling evaluate_message(const Json& message) const;
+  Ruling evaluate_tool(std::string_view name) const;
 };
 
 // Takes other tools out of each list in a server's message or batch. Nothing if that changes nothing.

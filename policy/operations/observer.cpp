@@ -12,8 +12,8 @@ class Observer final : public Operation {
     git_.may_delete = true;
   }
 
-  Ruling judge(const Request& request, const Body* body) const override {
-    Ruling ruling = git_.judge(request, body);
+  Ruling evaluate(const Request& request, const Body* body) const override {
+    Ruling ruling = git_.evaluate(request, body);
     return ruling.refusal ? Ruling{.name = std::move(ruling.name)} : ruling;
   }
 
@@ -26,7 +26,7 @@ class Observer final : public Operation {
 }  // namespace
 
 Rule observing_rule() {
-  return {.place = "--observe",
+  return {.location = "--observe",
           .hosts = HostPattern::everything(),
           .unsafe_wildcard = true,
           .websocket = true,

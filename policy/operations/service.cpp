@@ -51,9 +51,9 @@ Inference::Inference(const Service& which, bool server_fetch)
       own_tools_(globs_of(which.own_tools)) {
   const auto add = [this](Role role, std::string_view list) {
     for (const std::string_view word : split_words(list, " ")) {
-      const Halves value = cut(word, "="), place = cut(value.before, "/");
-      places_.push_back({role, place.before, place.after});
-      if (value.found) places_.back().value.emplace(std::string(value.after), Glob::kNoSeparator);
+      const Halves value = cut(word, "="), field = cut(value.before, "/");
+      fields_.push_back({role, field.before, field.after});
+      if (value.found) fields_.back().value.emplace(std::string(value.after), Glob::kNoSeparator);
     }
   };
   add(Role::tools, service.tools);
@@ -62,7 +62,7 @@ Inference::Inference(const Service& which, bool server_fetch)
   add(Role::inert, service.inert);
 }
 
-Ruling Inference::judge(const Request& request, const Body* body) const {
+Ruling Inference::evaluate(const Request& request, const Body* body) const {
   const bool is_socket = request.upgrade == kWebSocket;
   const bool is_read = !is_socket && (request.method == "GET" || request.method == "HEAD");
   if (!(is_socket || is_read || request.method == "POST") || !has_path(is_socket ? sockets_
@@ -105,30 +105,30 @@ bool Inference::walk(const Json& value, std::string_view key, Refusal& refusal) 
   if (value.is_string())
     return !names_a_url(key) || value.view().starts_with("data:") || may_fetch("a URL in its body", refusal);
   const auto visit = [&, is_list = value.is_array()](std::string_view name, const Json& inner) {
-    return is_list ? walk(inner, key, refusal) : judge_member(key, name, inner, refusal);
+    return is_list ? walk(inner, key, refusal) : evaluate_member(key, name, inner, refusal);
   };
   return value.all_of(std::cref(visit));
 }
 
-bool Inference::judge_member(std::string_view parent, std::string_view key, const Json& value,
-                             Refusal& refusal) const {
+bool Inference::evaluate_member(std::string_view parent, std::string_view key, const Json& value,
+                                Refusal& refusal) const {
   std::string folded;
   fold_key(key, folded);
-  for (const Place& place : places_) {
-    if (place.key != folded || (place.parent != "*" && place.parent != parent) || !is_set(value)) continue;
+  for (const FieldRule& field : fields_) {
+    if (field.key != folded || (field.parent != "*" && field.parent != parent) || !is_set(value)) continue;
     // A tuned model's name goes on with words of its owner's.
     const std::string_view text =
         value.view().starts_with("ft:") ? cut(value.view().substr(3), ":").before : value.view();
-    if (place.value && !(place.value->text() == "object" ? value.is_object()
-                                                         : place.value->matches(lower(text.substr(0, 256)))))
+    if (field.value && !(field.value->text() == "object" ? value.is_object()
+                                                         : field.value->matches(lower(text.substr(0, 256)))))
       continue;
-    if (place.role == Role::inert) return true;
-    if (place.role == Role::storing)
+    if (field.role == Role::inert) return true;
+    if (field.role == Role::storing)
       refusal = {Reason::operation_not_allowed,
                  fmt::format("`{}` asks the provider to store it or pass it on", printable(key, 40))};
-    if (place.role == Role::fetching) may_fetch(fmt::format("`{}`", printable(key, 40)), refusal);
-    if (place.role == Role::tools &&
-        !std::ranges::all_of(value.items(), [&](const Json& tool) { return judge_tool(tool, refusal); }))
+    if (field.role == Role::fetching) may_fetch(fmt::format("`{}`", printable(key, 40)), refusal);
+    if (field.role == Role::tools &&
+        !std::ranges::all_of(value.items(), [&](const Json& tool) { return evaluate_tool(tool, refusal); }))
       return false;
     if (refusal) return false;
   }
@@ -136,7 +136,7 @@ bool Inference::judge_member(std::string_view parent, std::string_view key, cons
   return walk(value, folded.empty() ? "_" : std::string_view(folded), refusal);
 }
 
-bool Inference::judge_tool(const Json& tool, Refusal& refusal) const {
+bool Inference::evaluate_tool(const Json& tool, Refusal& refusal) const {
   const auto permits = [&](std::string_view kind) {
     return any_matches(own_tools_, kind.substr(0, 256)) || is_confined(tool, kind, refusal) ||
            may_fetch(fmt::format("the tool `{}`", printable(kind, 60)), refusal);

@@ -10,8 +10,8 @@ namespace {
 
 using Kind = Package::Kind;
 
-constexpr size_t kDeepest = 10;
-constexpr size_t kDeepestFlat = 2;
+constexpr size_t kMaxDepth = 10;
+constexpr size_t kMaxFlatDepth = 2;
 constexpr std::string_view kCompressions = ".xz .gz .bz2 .lzma .lz4 .zst";
 
 bool is_index_name(std::string_view name) {
@@ -42,13 +42,13 @@ size_t index_length(Segments path) {
 std::optional<Package> parse(Segments path) {
   const auto is_segment = [](const std::string& text) { return is_part(text, "-._+~:@", 200); };
   const auto is_folder = [](const std::string& text) { return is_part(text, "-._+~", 64); };
-  if (path.empty() || path.size() > kDeepest || !is_segment(path.back()) ||
+  if (path.empty() || path.size() > kMaxDepth || !is_segment(path.back()) ||
       !std::ranges::all_of(path.first(path.size() - 1), is_folder)) {
     return std::nullopt;
   }
   const std::string file = join(path, "/");
   if (const size_t length = index_length(path)) {
-    if (path.front() != "dists" && path.size() - length > kDeepestFlat) return std::nullopt;
+    if (path.front() != "dists" && path.size() - length > kMaxFlatDepth) return std::nullopt;
     return Package{Kind::index, "", "", file, path_of(file)};
   }
 
@@ -64,7 +64,7 @@ std::optional<Package> parse(Segments path) {
     parts.pop_back();
   if (parts.size() != (is_binary ? 3 : 2) || !is_part(parts[0], "-.+", 100) ||
       !is_version(parts[1], "-.+~:") || (is_binary && !is_part(parts[2], "-", 32)) ||
-      (!is_word_of(path.front(), "pool dists") && path.size() > kDeepestFlat + 2)) {
+      (!is_word_of(path.front(), "pool dists") && path.size() > kMaxFlatDepth + 2)) {
     return std::nullopt;
   }
   return Package{Kind::file, std::string(parts[0]), std::string(parts[1]), file, path_of(file)};

@@ -10,7 +10,7 @@ namespace {
 using Kind = Package::Kind;
 
 // With `limits.package_misses`, this bounds what made-up names can carry.
-constexpr size_t kLongestPath = 512;
+constexpr size_t kMaxPathLength = 512;
 
 std::optional<Segments> under(const Registry& registry, const Destination& destination, Segments path) {
   const size_t depth = registry.folders.size();
@@ -31,7 +31,7 @@ std::optional<Download> read_as(const Rule& rule, const Registry& registry, cons
   if (!query.empty() && !(ecosystem.uses_tokens && query.starts_with("ns=") && !contains(query, "&")))
     package.reset();
   if (!package && ecosystem.parse_elsewhere != nullptr) package = ecosystem.parse_elsewhere(path);
-  if (!package || package->path.size() > kLongestPath) return std::nullopt;
+  if (!package || package->path.size() > kMaxPathLength) return std::nullopt;
   package->reaches_anywhere = package->reaches_anywhere && !rule.packages->names_host_of(*package);
   return Download{&rule, &registry, std::move(*package)};
 }
@@ -55,7 +55,7 @@ Refusal outside_grammar(const Rule& rule, const Request& request, bool is_read) 
 }  // namespace
 
 Downloads match_downloads(std::span<const Rule* const> rules, const Destination& destination,
-                          const Request& request, const Caller& caller) {
+                          const Request& request, const Principals& who) {
   const bool is_read = (request.method == "GET" || request.method == "HEAD") && !request.framing.has_body &&
                        request.upgrade.empty();
   const std::optional<std::vector<std::string>> path = package_segments(request.path());
@@ -63,14 +63,15 @@ Downloads match_downloads(std::span<const Rule* const> rules, const Destination&
   for (const Rule* rule : rules) {
     for (const Registry& registry : rule->packages->registries) {
       std::optional<Download> download;
-      if (is_read && caller.redirected != nullptr && caller.redirected->registry == registry.key) {
-        download = {rule, &registry, caller.redirected->package, true, caller.redirected->was_listed};
+      if (is_read && who.redirected != nullptr && who.redirected->registry == registry.key) {
+        download = {rule, &registry, who.redirected->package, true, who.redirected->was_listed};
       } else if (is_read && path) {
         download = read_as(*rule, registry, destination, request, *path);
       }
       if (!download) continue;
-      for (const Actor& actor : caller.actors) {
-        if (!actor.credential.empty() && !actor.inherited) download->credential = actor.credential;
+      for (const Principal& principal : who.all) {
+        if (!principal.credential.empty() && !principal.inherited)
+          download->credential = principal.credential;
       }
       if (Refusal refusal = rule->packages->check(download->package)) {
         found.refusal = std::move(refusal);

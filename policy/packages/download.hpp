@@ -35,7 +35,7 @@ struct Downloads {
 
 // `rules` are the `packages` rules that have the destination as a registry or under `redirects_to`.
 Downloads match_downloads(std::span<const Rule* const> rules, const Destination& destination,
-                          const Request& request, const Caller& caller);
+                          const Request& request, const Principals& who);
 
 // The head that leaves for a download, less its credential and range. Of the client's own head it takes only
 // a choice among fixed values: the method, the form of a listing, and gzip.

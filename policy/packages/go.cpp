@@ -10,7 +10,7 @@ namespace {
 
 using Kind = Package::Kind;
 
-constexpr size_t kLongestModule = 256;
+constexpr size_t kMaxModuleLength = 256;
 
 // A proxy fetches a module from the host that its path names. On these, a stranger cannot see that request.
 constexpr std::string_view kKnownHosts =
@@ -44,7 +44,7 @@ std::string module_of(std::string_view escaped) {
     return is_part(part, "-._~", 100) && !part.ends_with('.');
   };
   const std::optional<HostName> host = HostName::parse(parts.front());
-  const bool is_valid = name.size() <= kLongestModule && std::ranges::all_of(parts, is_element) && host &&
+  const bool is_valid = name.size() <= kMaxModuleLength && std::ranges::all_of(parts, is_element) && host &&
                         !host->address() && host->text() == parts.front() && contains(parts.front(), ".");
   return is_valid ? name : "";
 }

@@ -52,14 +52,14 @@ void Pins::read_npm(std::string_view text, const std::string& file_name) {
     fail("{}:1: this is not a package-lock.json, since it has no `lockfileVersion`", file_name);
 
   constexpr std::string_view kFolder = "node_modules/";
-  for (const auto& [place, entry] : root["packages"].members()) {
-    const size_t at = place.rfind(kFolder);
+  for (const auto& [location, entry] : root["packages"].members()) {
+    const size_t at = location.rfind(kFolder);
     if (at == std::string_view::npos || entry["link"].boolean() == true) continue;
     const std::string version = entry["version"].text();
     if (version.empty() && entry["optional"].boolean() == true) continue;
-    if (version.empty()) fail("{}: the entry `{}` has no `version`", file_name, printable(place));
-    versions_[entry["name"] ? entry["name"].text() : std::string(place.substr(at + kFolder.size()))].insert(
-        version);
+    if (version.empty()) fail("{}: the entry `{}` has no `version`", file_name, printable(location));
+    versions_[entry["name"] ? entry["name"].text() : std::string(location.substr(at + kFolder.size()))]
+        .insert(version);
   }
   if (root["packages"]) return;
 

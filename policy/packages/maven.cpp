@@ -12,7 +12,7 @@ namespace {
 
 using Kind = Package::Kind;
 
-constexpr size_t kDeepest = 16;
+constexpr size_t kMaxDepth = 16;
 constexpr std::string_view kChecksums = ".sha1 .md5 .sha256 .sha512";
 constexpr std::string_view kTypes =
     ".pom .jar .module .war .ear .aar .klib .zip .tar.gz .tar.bz2 .tgz .exe .so .dll .dylib .xml .json .toml "
@@ -24,7 +24,7 @@ std::string name_of(Segments folders) {
 
 std::optional<Package> parse(Segments path) {
   const auto is_segment = [](const std::string& text) { return is_part(text, "-._+", 200); };
-  if (path.size() < 2 || path.size() > kDeepest || !std::ranges::all_of(path, is_segment))
+  if (path.size() < 2 || path.size() > kMaxDepth || !std::ranges::all_of(path, is_segment))
     return std::nullopt;
   const Segments folders = path.first(path.size() - 1);
   std::string_view stem = path.back();

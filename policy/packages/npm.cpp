@@ -16,7 +16,7 @@ namespace {
 using Kind = Package::Kind;
 using Words = std::span<const std::string_view>;
 
-constexpr size_t kLongestName = 214;
+constexpr size_t kMaxNameLength = 214;
 constexpr std::string_view kFull = "application/json";
 constexpr std::string_view kShort =
     "application/vnd.npm.install-v1+json; q=1.0, application/json; q=0.8, */*";
@@ -29,10 +29,10 @@ std::vector<std::string_view> words_of(Segments path) {
 }
 
 std::string name_of(Words words) {
-  const auto is_plain = [](std::string_view word) { return is_part(word, "-._", kLongestName); };
+  const auto is_plain = [](std::string_view word) { return is_part(word, "-._", kMaxNameLength); };
   if (words.size() == 1 && is_plain(words[0])) return std::string(words[0]);
   const bool is_scoped = words.size() == 2 && words[0].starts_with('@') && is_plain(words[0].substr(1)) &&
-                         is_plain(words[1]) && words[0].size() + words[1].size() < kLongestName;
+                         is_plain(words[1]) && words[0].size() + words[1].size() < kMaxNameLength;
   return is_scoped ? fmt::format("{}/{}", words[0], words[1]) : "";
 }
 

@@ -3,7 +3,7 @@
 namespace outgate {
 namespace {
 
-constexpr size_t kLongestVersion = 128;
+constexpr size_t kMaxVersionLength = 128;
 
 }  // namespace
 
@@ -13,7 +13,7 @@ bool is_part(std::string_view text, std::string_view punctuation, size_t longest
 }
 
 bool is_version(std::string_view text, std::string_view punctuation) {
-  return is_part(text, punctuation, kLongestVersion) && is_digit(text.front());
+  return is_part(text, punctuation, kMaxVersionLength) && is_digit(text.front());
 }
 
 bool is_hex(std::string_view text, size_t length) {
@@ -36,10 +36,10 @@ std::string_view take_ending(std::string_view& text, std::string_view endings) {
 Halves cut_at_version(std::string_view text) {
   Halves halves{text, {}, false};
   for (size_t at = text.find('-'); at != std::string_view::npos; at = text.find('-', at + 1)) {
-    const std::string_view piece = cut(text.substr(at + 1), "-").before;
-    if (piece.empty() || !is_digit(piece.front())) continue;
+    const std::string_view chunk = cut(text.substr(at + 1), "-").before;
+    if (chunk.empty() || !is_digit(chunk.front())) continue;
     halves = {text.substr(0, at), text.substr(at + 1), true};
-    if (contains(piece, ".")) break;
+    if (contains(chunk, ".")) break;
   }
   return halves;
 }

@@ -12,8 +12,8 @@ namespace {
 
 using Kind = Package::Kind;
 
-constexpr size_t kLongestName = 128;
-constexpr size_t kLongestFile = 255;
+constexpr size_t kMaxNameLength = 128;
+constexpr size_t kMaxFileLength = 255;
 constexpr std::string_view kJson =
     "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html; q=0.1, text/html; q=0.01";
 
@@ -29,7 +29,7 @@ std::string canonical(std::string_view name) {
 Package listing_of(const std::string& name) { return {Kind::listing, name, "", "", name + '/'}; }
 
 std::optional<Package> parse(Segments path) {
-  if (path.size() != 1 || !is_part(path[0], "-._", kLongestName)) return std::nullopt;
+  if (path.size() != 1 || !is_part(path[0], "-._", kMaxNameLength)) return std::nullopt;
   return listing_of(canonical(path[0]));
 }
 
@@ -40,8 +40,8 @@ std::optional<Package> parse_file(Segments path) {
   const std::string_view ending = take_ending(stem, ".whl .tar.gz .zip .tar.bz2 .tar.xz .tgz");
   Halves halves = ending == ".whl" ? cut(stem, "-") : cut_at_version(stem);
   if (ending == ".whl") halves.after = cut(halves.after, "-").before;
-  if (ending.empty() || !is_part(file, "-._+!", kLongestFile) ||
-      !is_part(halves.before, "-._", kLongestName) || !is_version(halves.after, "-._+!")) {
+  if (ending.empty() || !is_part(file, "-._+!", kMaxFileLength) ||
+      !is_part(halves.before, "-._", kMaxNameLength) || !is_version(halves.after, "-._+!")) {
     return std::nullopt;
   }
   return Package{Kind::file, canonical(halves.before), std::string(halves.after), std::string(file), "",

@@ -74,7 +74,7 @@ const CredentialSpec& require_credential(const Policy& policy, const Rule& rule,
   if (credential == nullptr) {
     std::vector<std::string_view> known = {"anonymous", "anyone"};
     for (const CredentialSpec& spec : policy.credentials) known.emplace_back(spec.name);
-    fail("{}: `{}` names `{}`, which is not under `credentials`; {}", rule.place, key, name,
+    fail("{}: `{}` names `{}`, which is not under `credentials`; {}", rule.location, key, name,
          suggest_among(name, known));
   }
   // A token that a reply issues can carry a credential's identity to other hosts.
@@ -85,7 +85,7 @@ const CredentialSpec& require_credential(const Policy& policy, const Rule& rule,
   if (!hosts_overlap(credential->hosts, rule.hosts) &&
       (key != "as" || std::ranges::none_of(policy.allow.rules(), issues_here))) {
     fail("{}: `{}` names `{}`, which is not bound to this rule's host; add the host to its `hosts` ({})",
-         rule.place, key, name, credential->place);
+         rule.location, key, name, credential->location);
   }
   return *credential;
 }
@@ -93,7 +93,7 @@ const CredentialSpec& require_credential(const Policy& policy, const Rule& rule,
 void check_account(const Policy& policy, const Rule& rule, const AccountPattern& pattern) {
   const VerifierSpec* verifier = policy.verifier(pattern.verifier);
   if (verifier == nullptr && find_provider(pattern.verifier) != nullptr) {
-    fail("{}: {} has no way to say whose a token is; name a credential instead", rule.place,
+    fail("{}: {} has no way to say whose a token is; name a credential instead", rule.location,
          pattern.verifier);
   }
   if (verifier == nullptr) {
@@ -102,21 +102,21 @@ void check_account(const Policy& policy, const Rule& rule, const AccountPattern&
     for (const Provider& provider : providers()) {
       if (!provider.whoami.account.empty()) known.push_back(provider.name);
     }
-    fail("{}: `{}` is neither under `verifiers` nor a provider; {}", rule.place, pattern.verifier,
+    fail("{}: `{}` is neither under `verifiers` nor a provider; {}", rule.location, pattern.verifier,
          suggest_among(pattern.verifier, known));
   }
   if (verifier->provider != nullptr && !pattern.account.is_literal() && !rule.unsafe_wildcard) {
     fail(
         "{}: anyone can own an account that matches `{}:{}`; name the accounts, or add `unsafe_wildcard: "
         "true`",
-        rule.place, pattern.verifier, pattern.account.text());
+        rule.location, pattern.verifier, pattern.account.text());
   }
 }
 
-void check_actors(const Policy& policy, const Rule& rule) {
+void check_principals(const Policy& policy, const Rule& rule) {
   if (!rule.credential.empty() && require_credential(policy, rule, "credential", rule.credential).signs()) {
-    fail("{}: Outgate cannot add `{}`, since it signs only what the client has signed; use `as`", rule.place,
-         rule.credential);
+    fail("{}: Outgate cannot add `{}`, since it signs only what the client has signed; use `as`",
+         rule.location, rule.credential);
   }
   if (!rule.as) return;
   for (const std::string& name : rule.as->credentials) require_credential(policy, rule, "as", name);
@@ -124,7 +124,7 @@ void check_actors(const Policy& policy, const Rule& rule) {
 }
 
 void check_usable(const Policy& policy, const CredentialSpec& spec) {
-  if (spec.hosts.empty()) fail("{}: `{}` has no `hosts`; name its registry", spec.place, spec.name);
+  if (spec.hosts.empty()) fail("{}: `{}` has no `hosts`; name its registry", spec.location, spec.name);
   const auto adds_it = [&](const Rule& rule) {
     return rule.credential == spec.name ||
            (rule.implies_credential() &&
@@ -132,7 +132,7 @@ void check_usable(const Policy& policy, const CredentialSpec& spec) {
   };
   if (spec.env.empty() && spec.placeholder.empty() && spec.provider == nullptr &&
       std::ranges::none_of(policy.allow.rules(), adds_it)) {
-    fail("{}: the sandbox cannot learn the placeholder of `{}`; add `env: NAME`", spec.place, spec.name);
+    fail("{}: the sandbox cannot learn the placeholder of `{}`; add `env: NAME`", spec.location, spec.name);
   }
 }
 
@@ -143,7 +143,7 @@ void check_tunnel(const Policy& policy, const Rule& rule, Neighbours& neighbours
       fail(
           "{}: this tunnel overlaps {}, and would void what that rule checks; keep one of them for that host "
           "and port",
-          rule.place, other.place);
+          rule.location, other.location);
     }
   }
   for (const Rule& deny : neighbours.of(rule, policy.deny)) {
@@ -154,7 +154,7 @@ void check_tunnel(const Policy& policy, const Rule& rule, Neighbours& neighbours
       fail(
           "{}: in this tunnel the deny rule {} cannot be enforced; give that rule a port of its own, or "
           "remove the tunnel",
-          rule.place, deny.place);
+          rule.location, deny.location);
     }
   }
   // A credential with no port is meant for HTTPS, and does not stand in the way of ssh to the same host.
@@ -166,13 +166,13 @@ void check_tunnel(const Policy& policy, const Rule& rule, Neighbours& neighbours
       fail(
           "{}: in this tunnel the credential `{}` ({}) can be neither swapped nor checked; remove one of "
           "them",
-          rule.place, credential.name, credential.place);
+          rule.location, credential.name, credential.location);
     }
   }
 }
 
 void check_governed(const Policy& policy, const Rule& rule, Neighbours& neighbours) {
-  if (rule.hosts.empty()) fail("{}: name this rule's `registry`; none is built in", rule.place);
+  if (rule.hosts.empty()) fail("{}: name this rule's `registry`; none is built in", rule.location);
   for (const Rule& other : neighbours.of(rule, policy.allow)) {
     if (other.governs() || !other.paths.empty() || other.tunnel != Tunnel::none ||
         !any_pair(rule.hosts, other.hosts, see_same_hosts))
@@ -180,7 +180,7 @@ void check_governed(const Policy& policy, const Rule& rule, Neighbours& neighbou
     fail(
         "{}: this rule allows every path of a host that {} governs, and would void it; give it `paths`, or "
         "remove one of them",
-        other.place, rule.place);
+        other.location, rule.location);
   }
 }
 
@@ -192,21 +192,21 @@ void check_not_voided(const Policy& policy, const Rule& rule, Neighbours& neighb
     fail(
         "{}: this rule allows any POST where {} judges the operation, and would void it; keep their `paths` "
         "apart",
-        other.place, rule.place);
+        other.location, rule.location);
   }
 }
 
 void check_credentials_differ(const CredentialSpec& a, const CredentialSpec& b) {
   if (!a.env.empty() && a.env == b.env) {
-    fail("{}: `{}` and `{}` both use the variable {}; give each its own `env`", b.place, a.name, b.name,
+    fail("{}: `{}` and `{}` both use the variable {}; give each its own `env`", b.location, a.name, b.name,
          a.env);
   }
   if (a.provider != nullptr && a.provider == b.provider && a.env.empty() && b.env.empty()) {
-    fail("{}: `{}` and `{}` both use the variables of {}; give one its own `env`", b.place, a.name, b.name,
+    fail("{}: `{}` and `{}` both use the variables of {}; give one its own `env`", b.location, a.name, b.name,
          a.provider->name);
   }
   if (!a.placeholder.empty() && a.placeholder == b.placeholder) {
-    fail("{}: `{}` and `{}` have the same `placeholder`; give each its own", b.place, a.name, b.name);
+    fail("{}: `{}` and `{}` have the same `placeholder`; give each its own", b.location, a.name, b.name);
   }
 }
 
@@ -245,7 +245,7 @@ void find_guarded_rules(const Policy& policy, Neighbours& neighbours, std::vecto
       if (reaches_endpoint(other, guard))
         lines.push_back(
             fmt::format("{}: this rule cannot open what {} refuses; to allow more there, widen that rule",
-                        other.place, guard.place));
+                        other.location, guard.location));
     }
   }
 }
@@ -253,7 +253,7 @@ void find_guarded_rules(const Policy& policy, Neighbours& neighbours, std::vecto
 // Empty if it has a point.
 std::string why_pointless(const Policy& policy, const Rule& rule, Neighbours& neighbours) {
   for (const Rule& deny : neighbours.of(rule, policy.deny)) {
-    if (covers(deny, rule)) return fmt::format("allows nothing, since {} denies all of it", deny.place);
+    if (covers(deny, rule)) return fmt::format("allows nothing, since {} denies all of it", deny.location);
   }
   const auto is_bound = [&](const CredentialSpec& spec) { return hosts_overlap(spec.hosts, rule.hosts); };
   if (rule.service() != nullptr && !rule.as && std::ranges::none_of(policy.credentials, is_bound))
@@ -261,7 +261,7 @@ std::string why_pointless(const Policy& policy, const Rule& rule, Neighbours& ne
   for (const Rule& other : neighbours.of(rule, policy.allow)) {
     // Of two equal rules, the later one is the pointless one.
     if (covers(other, rule) && (&other < &rule || !covers(rule, other)))
-      return fmt::format("narrows nothing, since {} allows all of it", other.place);
+      return fmt::format("narrows nothing, since {} allows all of it", other.location);
   }
   return "";
 }
@@ -277,13 +277,13 @@ void reject_conflicts(const Policy& policy) {
   for (const Rule& rule : policy.allow.rules()) {
     if (rule.governs()) check_governed(policy, rule, neighbours);
     if (rule.operation && !rule.governs()) check_not_voided(policy, rule, neighbours);
-    check_actors(policy, rule);
+    check_principals(policy, rule);
     if (rule.tunnel != Tunnel::none) check_tunnel(policy, rule, neighbours);
     if (!rule.to && rule.credential.empty()) continue;
     for (const Rule& other : neighbours.of(rule, policy.allow)) {
       if ((rule.to != other.to || rule.credential != other.credential) && allow_rules_overlap(rule, other)) {
         fail("{0}: this rule overlaps {1} but differs in `{2}`; give both the same `{2}`, or keep them apart",
-             rule.place, other.place, rule.to != other.to ? "to" : "credential");
+             rule.location, other.location, rule.to != other.to ? "to" : "credential");
       }
     }
   }
@@ -296,7 +296,7 @@ std::vector<std::string> find_pointless_parts(const Policy& policy) {
     Neighbours neighbours;
     for (const Rule& rule : allow) {
       if (const std::string why = why_pointless(policy, rule, neighbours); !why.empty())
-        lines.push_back(fmt::format("{}: this rule {}", rule.place, why));
+        lines.push_back(fmt::format("{}: this rule {}", rule.location, why));
     }
     find_guarded_rules(policy, neighbours, lines);
   } catch (const Error& error) {
@@ -308,7 +308,7 @@ std::vector<std::string> find_pointless_parts(const Policy& policy) {
                  hosts_overlap(credential.hosts, rule.redirects_to);
         })) {
       lines.push_back(fmt::format("{}: no rule allows a host of `{}`; a credential allows nothing by itself",
-                                  credential.place, credential.name));
+                                  credential.location, credential.name));
     }
   }
   return lines;
@@ -320,7 +320,7 @@ std::vector<std::string> find_weakened_rules(const Policy& policy) {
     if (rule.tunnel != Tunnel::none) {
       lines.push_back(fmt::format(
           "{}: a tunnel is not inspected: {}, but not the certificate, the requests or whose account acts",
-          rule.place,
+          rule.location,
           rule.tunnel == Tunnel::tls ? "the host and TLS server name are checked"
                                      : "the host and port are checked"));
     }
@@ -328,22 +328,22 @@ std::vector<std::string> find_weakened_rules(const Policy& policy) {
       for (const RuleSet::Entry& other : policy.allow.for_host(host_of(rule.hosts.front()))) {
         if (other.rule->tunnel == Tunnel::tcp)
           lines.push_back(fmt::format("{}: a push by ssh through this tunnel is not judged by {}",
-                                      other.rule->place, rule.place));
+                                      other.rule->location, rule.location));
       }
     }
     if (rule.operation && rule.paths.empty())
       lines.push_back(
-          rule.place +
+          rule.location +
           ": without `paths`, a request that looks like the protocol may go to any path of the host");
     if (std::ranges::any_of(rule.hosts, [](const HostPattern& host) { return host.range().has_value(); })) {
-      lines.push_back(rule.place +
+      lines.push_back(rule.location +
                       ": a rule by address checks no name: whatever answers at that address is allowed");
     }
   }
   for (const RuleSet* set : {&policy.allow, &policy.deny}) {
     for (const Rule& rule : set->rules()) {
       if (!std::ranges::all_of(rule.paths, is_utf8, &Glob::text))
-        lines.push_back(rule.place +
+        lines.push_back(rule.location +
                         ": a path here is not UTF-8, as clients write accents; save the file as that");
     }
   }

@@ -7,16 +7,16 @@
 namespace outgate {
 namespace {
 
-constexpr size_t kMostComparisons = 50'000'000;
+constexpr size_t kMaxComparisons = 50'000'000;
 
 size_t patterns_in(const Rule& rule) { return std::max(rule.hosts.size(), rule.paths.size()); }
 
 }  // namespace
 
 void Neighbours::charge(const Rule& rule, size_t count) {
-  if ((comparisons_ += count) > kMostComparisons)
+  if ((comparisons_ += count) > kMaxComparisons)
     fail("{}: too many rules share hosts to be checked against each other; merge them, or name hosts exactly",
-         rule.place);
+         rule.location);
 }
 
 std::vector<std::reference_wrapper<const Rule>> Neighbours::all(const Rule& rule, const RuleSet& among) {

@@ -16,9 +16,9 @@ namespace outgate {
 
 namespace {
 
-constexpr int kDeepest = 16;
-constexpr size_t kMostBytes = 64 * kMiB;
-constexpr size_t kMostValues = kMostBytes / sizeof(Node);
+constexpr int kMaxDepth = 16;
+constexpr size_t kMaxBytes = 64 * kMiB;
+constexpr size_t kMaxValues = kMaxBytes / sizeof(Node);
 constexpr std::string_view kTooManyValues = "the policy has too many values, counting each use of an alias";
 
 }  // namespace
@@ -33,9 +33,9 @@ class NodeBuilder {
     node.file_name_ = file_name_;
     node.key_ = key;
     node.line_ = line;
-    if (depth > kDeepest) node.reject(fmt::format("values are nested more than {} deep", kDeepest));
+    if (depth > kMaxDepth) node.reject(fmt::format("values are nested more than {} deep", kMaxDepth));
     bytes_ += sizeof(Node) + key.size() + (source.IsScalar() ? source.Scalar().size() : 0);
-    if (bytes_ > kMostBytes) node.reject(kTooManyValues);
+    if (bytes_ > kMaxBytes) node.reject(kTooManyValues);
     if (source.Tag().size() > 1 && source.Tag().starts_with('!')) {
       node.reject(fmt::format("the tag `{}` has no meaning in a policy; remove it", source.Tag()));
     }
@@ -93,10 +93,11 @@ Node Node::parse(const std::string& text, const std::string& file_name) {
   try {
     const std::string plain = without_lone_returns(text);
     reject_hidden_lines(plain, file_name);
-    if (has_more_values(plain, kMostValues)) fail("{}:1: {}", file_name, kTooManyValues);
+    if (has_more_values(plain, kMaxValues)) fail("{}:1: {}", file_name, kTooManyValues);
     documents = YAML::LoadAll(plain);
   } catch (const YAML::DeepRecursion& error) {
-    fail("{}:{}: values are nested more than {} deep", file_name, std::max(error.mark.line, 0) + 1, kDeepest);
+    fail("{}:{}: values are nested more than {} deep", file_name, std::max(error.mark.line, 0) + 1,
+         kMaxDepth);
   } catch (const YAML::Exception& error) {
     fail("{}:{}: not valid YAML: {}{}", file_name, std::max(error.mark.line, 0) + 1, error.msg,
          syntax_remedy(error.msg, text));
@@ -110,12 +111,12 @@ Node Node::parse(const std::string& text, const std::string& file_name) {
   return NodeBuilder(file_name).build(documents[0], "", documents[0].Mark().line + 1, 0);
 }
 
-std::string Node::place() const { return fmt::format("{}:{}", *file_name_, line_); }
+std::string Node::location() const { return fmt::format("{}:{}", *file_name_, line_); }
 
 void Node::reject(std::string_view message) const {
-  if (!is_utf8(text_)) fail("{}: this value is not UTF-8; save the file as that", place());
+  if (!is_utf8(text_)) fail("{}: this value is not UTF-8; save the file as that", location());
   const bool is_typeset = contains(text_, "“") || contains(text_, "‘");
-  fail("{}: {}{}", place(), message, is_typeset ? ". YAML knows only straight quotes" : "");
+  fail("{}: {}{}", location(), message, is_typeset ? ". YAML knows only straight quotes" : "");
 }
 
 const std::string& Node::text() const {

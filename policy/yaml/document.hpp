@@ -22,7 +22,7 @@ class Node {
   bool is_null() const { return kind_ == Kind::null; }
   bool is_map() const { return kind_ == Kind::map; }
   // `FILE:LINE`
-  std::string place() const;
+  std::string location() const;
   // The key that this node is the value of, or is in the list of.
   const std::string& key() const { return key_; }
 

@@ -9,7 +9,7 @@ namespace {
 
 constexpr uint8_t kClientHello = 1;
 constexpr uint16_t kServerNameExtension = 0;
-constexpr size_t kLargestRecord = 16384;
+constexpr size_t kMaxRecordSize = 16384;
 
 std::optional<HostName> read_server_name(std::string_view extension) {
   ByteReader outer(extension);
@@ -50,7 +50,7 @@ ClientHello parse_client_hello(std::string_view bytes) {
     if (records.u8() != kTlsHandshakeRecord) return {};
     records.bytes(2);
     const size_t size = records.u16();
-    if (records.ok() && (size == 0 || size > kLargestRecord)) return {};
+    if (records.ok() && (size == 0 || size > kMaxRecordSize)) return {};
     message += records.bytes(size);
     if (!records.ok()) break;
 

@@ -6,9 +6,9 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "http/http2_connection.hpp"
 #include "proxy/downstream/client_hello.hpp"
 #include "proxy/downstream/http1_server.hpp"
-#include "http/http2_connection.hpp"
 #include "proxy/downstream/http2_server.hpp"
 #include "proxy/downstream/socks.hpp"
 #include "proxy/downstream/tunnel.hpp"
@@ -31,14 +31,14 @@ std::string tunnel_remedy(const Destination& target, std::string_view kind) {
 }
 
 // Records a connection as it ends, if it was refused and no request on it has been recorded instead.
-class Attempt : Pinned {
+class ConnectionRecord : NonMovable {
  public:
   // `refused` is null unless the verdict on the connection was a refusal.
-  Attempt(Session& session, const Approach& approach, std::unique_ptr<Crossing> refused)
-      : session_(session), approach_(approach), crossing_(std::move(refused)) {}
-  ~Attempt() {
-    if (!is_denied() || approach_.had_request) return;
-    crossing_->aim_at(*approach_.destination);
+  ConnectionRecord(Session& session, const ConnectionInfo& info, std::unique_ptr<Crossing> refused)
+      : session_(session), info_(info), crossing_(std::move(refused)) {}
+  ~ConnectionRecord() {
+    if (!is_denied() || info_.had_request) return;
+    crossing_->aim_at(*info_.destination);
     crossing_->scheme = Scheme::opaque;
     session_.record(*crossing_);
   }
@@ -55,12 +55,12 @@ class Attempt : Pinned {
   // It speaks neither HTTP nor TLS, so no short-form rule would help it.
   void suggest_tunnel() {
     if (is_denied() && std::exchange(crossing_->unlisted, false))
-      crossing_->refusal.remedy = tunnel_remedy(*approach_.destination, "tcp");
+      crossing_->refusal.remedy = tunnel_remedy(*info_.destination, "tcp");
   }
 
  private:
   Session& session_;
-  const Approach& approach_;
+  const ConnectionInfo& info_;
   std::unique_ptr<Crossing> crossing_;
 };
 
@@ -97,37 +97,38 @@ Task<bool> speaks_http2(Context& context, Stream& stream) {
   if (stream.tls() != nullptr) co_return agreed_on_http2(stream);
   const std::string_view word = kHttp2Preface.substr(0, 4);
   if (word.starts_with(stream.input().view()))
-    co_await within(std::min(kHeadTime, context.idle()), stream.fill_to(word.size()));
+    co_await with_timeout(std::min(kHeadTime, context.idle()), stream.fill_to(word.size()));
   co_return stream.input().view().starts_with(word);
 }
 
-Task<bool> await_first_bytes(Context& context, Stream& stream, const Destination& target, Attempt& attempt) {
+Task<bool> await_first_bytes(Context& context, Stream& stream, const Destination& target,
+                             ConnectionRecord& record) {
   const bool is_web = target.port == default_port(Scheme::http) || target.port == default_port(Scheme::https);
-  const Duration limit = attempt.is_denied() ? kTimeToExplain
-                         : is_web            ? context.idle()
-                                             : std::min(kTimeToSpeak, context.idle());
-  const std::optional<bool> spoke = co_await within(limit, stream.fill_to(1));
+  const Duration limit = record.is_denied() ? kTimeToExplain
+                         : is_web           ? context.idle()
+                                            : std::min(kTimeToSpeak, context.idle());
+  const std::optional<bool> spoke = co_await with_timeout(limit, stream.fill_to(1));
   if (spoke == true) co_return true;
-  if (!is_web) attempt.suggest_tunnel();
+  if (!is_web) record.suggest_tunnel();
   // Browsers and port checks open connections that they never use.
-  attempt.deny({Reason::protocol_not_allowed, "the client sent nothing, and its rule carries only HTTP",
-                tunnel_remedy(target, "tcp")},
-               is_web || spoke.has_value());
+  record.deny({Reason::protocol_not_allowed, "the client sent nothing, and its rule carries only HTTP",
+               tunnel_remedy(target, "tcp")},
+              is_web || spoke.has_value());
   co_return false;
 }
 
-Task<bool> intercept_tls(Context& context, Stream& stream, Approach& approach, Attempt& attempt,
+Task<bool> intercept_tls(Context& context, Stream& stream, ConnectionInfo& info, ConnectionRecord& record,
                          bool prefers_http1) {
-  const Destination& target = *approach.destination;
-  const std::optional<TlsServer::Accepted> tls = co_await within(
+  const Destination& target = *info.destination;
+  const std::optional<TlsServer::Accepted> tls = co_await with_timeout(
       std::min(kHandshakeTime, context.idle()), context.tls.accept(stream, target.host, prefers_http1));
   if (!tls || !tls->ok) {
-    attempt.deny(handshake_refusal(stream, target, tls && tls->certificate_sent));
+    record.deny(handshake_refusal(stream, target, tls && tls->certificate_sent));
     co_return false;
   }
-  approach.server_name = tls->server_name;
+  info.server_name = tls->server_name;
   if (tls->server_name && *tls->server_name != target.host) {
-    attempt.deny({Reason::host_mismatch, "its TLS server name is " + tls->server_name->text()});
+    record.deny({Reason::host_mismatch, "its TLS server name is " + tls->server_name->text()});
   }
   co_return true;
 }
@@ -136,49 +137,49 @@ Task<bool> intercept_tls(Context& context, Stream& stream, Approach& approach, A
 Task<> inspect(Context& context, Stream& stream, Destination target, Opening opening) {
   OpenConnection open{{}, target, stream.socket()};
   if (!target.host.is_internal()) context.open_connections.push_back(open);
-  Approach approach;
-  approach.destination = std::move(target);
-  Attempt attempt(context.session, approach, std::move(opening.refused));
-  bool ready = co_await await_first_bytes(context, stream, *approach.destination, attempt);
+  ConnectionInfo info;
+  info.destination = std::move(target);
+  ConnectionRecord record(context.session, info, std::move(opening.refused));
+  bool ready = co_await await_first_bytes(context, stream, *info.destination, record);
   if (!ready) co_return;
 
   const bool is_tls = stream.input().view().front() == kTlsHandshakeRecord;
-  approach.destination->scheme = is_tls ? Scheme::https : Scheme::http;
+  info.destination->scheme = is_tls ? Scheme::https : Scheme::http;
   if (is_tls) {
-    ready = co_await intercept_tls(context, stream, approach, attempt, opening.prefers_http1);
-  } else if (attempt.is_denied() && !may_start_request(stream.input().view())) {
-    attempt.suggest_tunnel();
+    ready = co_await intercept_tls(context, stream, info, record, opening.prefers_http1);
+  } else if (record.is_denied() && !may_start_request(stream.input().view())) {
+    record.suggest_tunnel();
     ready = false;
   }
   if (!ready) co_return;
 
   const bool is_http2 = co_await speaks_http2(context, stream);
   if (is_http2) {
-    co_await serve_http2(context, stream, approach);
+    co_await serve_http2(context, stream, info);
   } else {
-    co_await serve_http1(context, stream, approach);
+    co_await serve_http1(context, stream, info);
   }
 }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the verdict points into the policy.
 Task<> tunnel(Context& context, Stream& stream, Destination target, [[maybe_unused]] PolicyPtr policy,
-              Verdict verdict) {
-  co_await serve_tunnel(context, stream, std::move(target), std::move(verdict));
+              Decision decision) {
+  co_await serve_tunnel(context, stream, std::move(target), std::move(decision));
 }
 
 // Every way in leads here.
 Task<> serve_target(Context& context, Stream& stream, Destination target) {
   Opening opening{context.session.policy()};
-  Verdict verdict = target.host.is_internal() ? Verdict() : judge_connection(*opening.policy, target);
-  if (verdict.tunnel() != Tunnel::none)
-    return tunnel(context, stream, std::move(target), std::move(opening.policy), std::move(verdict));
-  if (!verdict.allowed()) {
+  Decision decision = target.host.is_internal() ? Decision() : evaluate_connection(*opening.policy, target);
+  if (decision.tunnel() != Tunnel::none)
+    return tunnel(context, stream, std::move(target), std::move(opening.policy), std::move(decision));
+  if (!decision.allowed()) {
     opening.refused = std::make_unique<Crossing>(Crossing{.kind = CrossingKind::tunnel});
-    apply_verdict(verdict, *opening.refused);
+    apply_decision(decision, *opening.refused);
   }
   // Over HTTP/2, git with libcurl 7.88 hangs in about one large push of ten: it reads on past the pack's end.
   opening.prefers_http1 =
-      std::ranges::any_of(verdict.rules, [](const Rule* rule) { return rule->is(Operation::Kind::git); });
+      std::ranges::any_of(decision.rules, [](const Rule* rule) { return rule->is(Operation::Kind::git); });
   return inspect(context, stream, std::move(target), std::move(opening));
 }
 
@@ -193,22 +194,22 @@ Task<> serve_captured(Context& context, Fd socket, Destination target) {
 Task<> serve_explicit(Context& context, Fd socket, Secret password) {
   Stream stream(std::move(socket));
   const std::optional<bool> spoke =
-      co_await within(password.empty() ? context.idle() : kHandshakeTime, stream.fill_to(1));
+      co_await with_timeout(password.empty() ? context.idle() : kHandshakeTime, stream.fill_to(1));
   if (spoke != true) co_return;
 
-  Approach approach;
-  approach.password = password;
+  ConnectionInfo info;
+  info.password = password;
   std::optional<Destination> target;
   const bool is_http2 = co_await speaks_http2(context, stream);
   if (is_http2) {
-    co_await serve_http2(context, stream, approach);
+    co_await serve_http2(context, stream, info);
   } else if (stream.input().view().front() == kSocksVersion) {
-    target = co_await accept_socks(context, stream, approach.password);
+    target = co_await accept_socks(context, stream, info.password);
   } else {
-    target = co_await serve_http1(context, stream, approach);
+    target = co_await serve_http1(context, stream, info);
   }
   if (!target) co_return;
-  const std::optional<bool> accepted = co_await within(context.idle(), stream.flush());
+  const std::optional<bool> accepted = co_await with_timeout(context.idle(), stream.flush());
   if (accepted == true) co_await serve_target(context, stream, std::move(*target));
 }
 

@@ -3,11 +3,11 @@
 #include "base/encoding.hpp"
 #include "base/text.hpp"
 #include "http/hop_fields.hpp"
-#include "proxy/pipeline/request_flow.hpp"
 #include "proxy/downstream/locate.hpp"
+#include "proxy/downstream/refusal_reply.hpp"
 #include "proxy/packages/serve_download.hpp"
 #include "proxy/pipeline/relay.hpp"
-#include "proxy/downstream/refusal_reply.hpp"
+#include "proxy/pipeline/request_flow.hpp"
 
 namespace outgate {
 namespace {
@@ -17,7 +17,7 @@ Task<> send_reply(Context& context, Client& client, Reply reply) {
   client.put_head(reply.head);
   client.put(reply.body);
   client.put_end({});
-  const std::optional<bool> sent = co_await within(context.idle(), client.flush());
+  const std::optional<bool> sent = co_await with_timeout(context.idle(), client.flush());
   if (sent != true) client.abort();
 }
 
@@ -26,32 +26,33 @@ Task<> refuse(Context& context, Client& client, Crossing& crossing, const Reques
   co_await send_reply(context, client, refusal_reply(crossing, request, false));
 }
 
-bool lacks_password(const Approach& approach, const Incoming& incoming) {
-  if (approach.password.empty()) return false;
-  const Halves halves = cut(incoming.proxy_authorization, " ");
+bool lacks_password(const ConnectionInfo& info, const ParsedRequest& parsed) {
+  if (info.password.empty()) return false;
+  const Halves halves = cut(parsed.proxy_authorization, " ");
   const std::string pair = base64_decode(trim(halves.after)).value_or("");
-  return !equals_ignoring_case(halves.before, "Basic") || !approach.password.equals(cut(pair, ":").after);
+  return !equals_ignoring_case(halves.before, "Basic") || !info.password.equals(cut(pair, ":").after);
 }
 
 // Where nothing at all is allowed, that says more than what else was wrong with the request.
-void apply_fault(const Policy& policy, const Approach& approach, const Located& located, Crossing& crossing) {
-  crossing.refusal = located.fault;
-  crossing.routine = located.fault.is_routine;
-  if (located.fault.reason == Reason::malformed_request && crossing.method.empty()) {
+void apply_fault(const Policy& policy, const ConnectionInfo& info, const RequestTarget& found,
+                 Crossing& crossing) {
+  crossing.refusal = found.fault;
+  crossing.routine = found.fault.is_routine;
+  if (found.fault.reason == Reason::malformed_request && crossing.method.empty()) {
     crossing.refusal.remedy = "a protocol other than HTTP needs a rule with `tunnel`";
   }
-  if (!approach.destination || approach.destination->host.is_internal()) return;
-  if (const Verdict verdict = judge_connection(policy, *approach.destination); !verdict.allowed()) {
-    apply_verdict(verdict, crossing);
+  if (!info.destination || info.destination->host.is_internal()) return;
+  if (const Decision decision = evaluate_connection(policy, *info.destination); !decision.allowed()) {
+    apply_decision(decision, crossing);
     crossing.unlisted = false;
   }
 }
 
 // Sees to it that an attempt has a record, even if it is cancelled while it waits for a body or a lookup.
-class Attempt : Pinned {
+class RecordOnCancel : NonMovable {
  public:
-  Attempt(Session& session, Crossing& crossing) : session_(session), crossing_(crossing) {}
-  ~Attempt() {
+  RecordOnCancel(Session& session, Crossing& crossing) : session_(session), crossing_(crossing) {}
+  ~RecordOnCancel() {
     if (crossing_.id != 0) return;
     crossing_.refusal = {Reason::not_judged, "it ended before it could be judged"};
     crossing_.routine = true;
@@ -64,11 +65,11 @@ class Attempt : Pinned {
 };
 
 // True if some of the request may have left.
-Task<bool> carry(Context& context, Judgement& judgement, Passage& passage, Client& client,
-                 const Request& request, Crossing& crossing) {
-  const std::unique_ptr<Permit> permit = co_await context.gate.admit(crossing, std::move(passage));
+Task<bool> carry(Context& context, Judgement& judgement, Grant& grant, Client& client, const Request& request,
+                 Crossing& crossing) {
+  const std::unique_ptr<Permit> permit = co_await context.gate.admit(crossing, std::move(grant));
   if (!permit) co_return false;
-  JudgedSocket* socket = judgement.socket();
+  MessageAuthorizer* socket = judgement.socket();
   Client& receiver = socket != nullptr ? *socket : client;
   crossing.refusal =
       co_await relay(context, *permit, receiver, request, judgement.body(), &judgement.watch());
@@ -82,11 +83,11 @@ Task<bool> carry(Context& context, Judgement& judgement, Passage& passage, Clien
 Task<> cross(Context& context, Client& client, const Destination& destination, Request& request,
              Crossing& crossing) {
   Judgement judgement(context, client, destination, request);
-  const Attempt attempt(context.session, crossing);
-  std::optional<Passage> passage = co_await judgement.reach(crossing);
+  const RecordOnCancel guard(context.session, crossing);
+  std::optional<Grant> grant = co_await judgement.reach(crossing);
   bool contacted = false;
-  if (passage) {
-    contacted = co_await carry(context, judgement, *passage, client, request, crossing);
+  if (grant) {
+    contacted = co_await carry(context, judgement, *grant, client, request, crossing);
   } else if (!judgement.downloads.empty()) {
     contacted = co_await serve_download(context, judgement.policy(), client, destination, request,
                                         std::move(judgement.downloads), crossing);
@@ -102,12 +103,12 @@ Task<> cross(Context& context, Client& client, const Destination& destination, R
 
 }  // namespace
 
-Task<> exchange(Context& context, Client& client, Approach& approach, Incoming& incoming) {
-  approach.had_request = true;
-  Request& request = incoming.request;
-  Located located = locate(approach, incoming);
-  if (lacks_password(approach, incoming)) located.fault = password_refusal();
-  if (!located.fault && located.destination->host.is_internal()) {
+Task<> exchange(Context& context, Client& client, ConnectionInfo& info, ParsedRequest& parsed) {
+  info.had_request = true;
+  Request& request = parsed.request;
+  RequestTarget found = locate(info, parsed);
+  if (lacks_password(info, parsed)) found.fault = password_refusal();
+  if (!found.fault && found.destination->host.is_internal()) {
     co_await send_reply(context, client,
                         internal_reply(request, context.session.denials(), context.authority.pem()));
     co_return;
@@ -116,35 +117,34 @@ Task<> exchange(Context& context, Client& client, Approach& approach, Incoming& 
   Crossing crossing;
   crossing.method = request.method;
   // Any other target may hold a user name and password.
-  if (request.target.starts_with('/')) crossing.path = request.path().substr(0, kLongestTarget);
-  if (located.destination) crossing.aim_at(*located.destination);
-  if (located.fault) {
-    apply_fault(*context.session.policy(), approach, located, crossing);
-    if (located.destination && !crossing.routine)
-      crossing.identity = identify(request, *located.destination, context.session);
+  if (request.target.starts_with('/')) crossing.path = request.path().substr(0, kMaxTargetLength);
+  if (found.destination) crossing.aim_at(*found.destination);
+  if (found.fault) {
+    apply_fault(*context.session.policy(), info, found, crossing);
+    if (found.destination && !crossing.routine)
+      crossing.identity = identify(request, *found.destination, context.session);
     co_await refuse(context, client, crossing, request);
   } else {
-    co_await cross(context, client, *located.destination, request, crossing);
+    co_await cross(context, client, *found.destination, request, crossing);
   }
 }
 
-void judge_target(const Context& context, Destination& target, Crossing& crossing) {
+void evaluate_target(const Context& context, Destination& target, Crossing& crossing) {
   if (target.host.address()) target.host = context.names.host_at(*target.host.address());
   crossing.aim_at(target);
   if (!target.host.is_internal())
-    apply_verdict(judge_connection(*context.session.policy(), target), crossing);
+    apply_decision(evaluate_connection(*context.session.policy(), target), crossing);
 }
 
-Task<std::optional<Destination>> judge_connect(Context& context, Client& client, const Approach& approach,
-                                               const Incoming& incoming) {
-  Located located = locate_connect(incoming);
-  if (lacks_password(approach, incoming)) located.fault = password_refusal();
-  Crossing crossing{
-      .kind = CrossingKind::tunnel, .refusal = located.fault, .routine = located.fault.is_routine};
-  if (located.destination) crossing.aim_at(*located.destination);
-  if (!located.fault) judge_target(context, *located.destination, crossing);
-  if (!crossing.refusal) co_return located.destination;
-  co_await refuse(context, client, crossing, incoming.request);
+Task<std::optional<Destination>> authorize_connect(Context& context, Client& client,
+                                                   const ConnectionInfo& info, const ParsedRequest& parsed) {
+  RequestTarget found = locate_connect(parsed);
+  if (lacks_password(info, parsed)) found.fault = password_refusal();
+  Crossing crossing{.kind = CrossingKind::tunnel, .refusal = found.fault, .routine = found.fault.is_routine};
+  if (found.destination) crossing.aim_at(*found.destination);
+  if (!found.fault) evaluate_target(context, *found.destination, crossing);
+  if (!crossing.refusal) co_return found.destination;
+  co_await refuse(context, client, crossing, parsed.request);
   co_return std::nullopt;
 }
 

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "proxy/downstream/exchange.hpp"
 #include "http/http1_wire.hpp"
+#include "proxy/downstream/exchange.hpp"
 
 namespace outgate {
 namespace {
@@ -15,11 +15,11 @@ class Http1Client final : public Client {
   ~Http1Client() override { stream_.socket().on_hangup = nullptr; }
 
   // False if the connection ends, or stays idle, before another request begins.
-  Task<bool> read_request(Duration idle, Incoming& incoming);
+  Task<bool> read_request(Duration idle, ParsedRequest& parsed);
   void accept_connect();
   bool is_reusable() const { return keep_alive_ && !gone_ && wire_.has_put_end(); }
 
-  Piece take() override { return wire_.take(); }
+  Chunk take() override { return wire_.take(); }
   Event& readable() override { return stream_.readable(); }
   void put_head(const Response& response) override;
   void put(std::string_view bytes) override { wire_.put(bytes); }
@@ -29,7 +29,7 @@ class Http1Client final : public Client {
   bool gone() const override { return gone_; }
 
  private:
-  void translate(Incoming& incoming);
+  void translate(ParsedRequest& parsed);
   void put_status_line(int status, std::string_view phrase);
   void on_hangup();
 
@@ -45,7 +45,7 @@ class Http1Client final : public Client {
   bool gone_ = false;
 };
 
-Task<bool> Http1Client::read_request(Duration idle, Incoming& incoming) {
+Task<bool> Http1Client::read_request(Duration idle, ParsedRequest& parsed) {
   Http1Parser& parser = wire_.parser();
   parser.start(Http1Parser::Expect::request);
   stream_.socket().on_hangup = nullptr;
@@ -69,40 +69,40 @@ Task<bool> Http1Client::read_request(Duration idle, Incoming& incoming) {
   }
 
   is_head_ = parser.head().method == "HEAD";
-  incoming.request.method = std::move(parser.head().method);
-  incoming.request.target = std::move(parser.head().target);
+  parsed.request.method = std::move(parser.head().method);
+  parsed.request.target = std::move(parser.head().target);
   if (progress == Http1Parser::Progress::incomplete) {
-    incoming.fault = {Reason::malformed_request, "its head was never finished"};
+    parsed.fault = {Reason::malformed_request, "its head was never finished"};
   } else if (progress == Http1Parser::Progress::too_large) {
-    incoming.fault = {Reason::limit_exceeded, std::string(parser.fault())};
+    parsed.fault = {Reason::limit_exceeded, std::string(parser.fault())};
   } else if (progress == Http1Parser::Progress::malformed || !wire_.look_ahead()) {
-    incoming.fault = {Reason::malformed_request,
-                      fmt::format("it is not well-formed HTTP ({})", parser.fault())};
+    parsed.fault = {Reason::malformed_request,
+                    fmt::format("it is not well-formed HTTP ({})", parser.fault())};
   }
-  translate(incoming);
+  translate(parsed);
   stream_.socket().on_hangup = [this] { on_hangup(); };
   if (stream_.socket().hung_up()) on_hangup();
   co_return true;
 }
 
-void Http1Client::translate(Incoming& incoming) {
+void Http1Client::translate(ParsedRequest& parsed) {
   Http1Parser::Head& head = wire_.parser().head();
-  Request& request = incoming.request;
+  Request& request = parsed.request;
   request.authority = head.hop.host.value_or("");
   request.fields = std::move(head.fields);
   request.framing = head.framing;
-  incoming.proxy_authorization = std::move(head.hop.proxy_authorization);
+  parsed.proxy_authorization = std::move(head.hop.proxy_authorization);
   if (lists_token(head.hop.upgrade, kWebSocket)) request.upgrade = kWebSocket;
   if (!request.target.starts_with('/')) {
     if (std::optional<Url> url = Url::parse(request.target)) {
-      incoming.url = std::move(url->destination);
+      parsed.url = std::move(url->destination);
       request.target = std::move(url->target);
     }
   }
-  if (!incoming.fault && !head.is_http10 && request.authority.empty() && request.method != "CONNECT") {
-    incoming.fault = {Reason::malformed_request, "it has no Host header"};
+  if (!parsed.fault && !head.is_http10 && request.authority.empty() && request.method != "CONNECT") {
+    parsed.fault = {Reason::malformed_request, "it has no Host header"};
   }
-  keep_alive_ = head.keeps_alive() && !incoming.fault;
+  keep_alive_ = head.keeps_alive() && !parsed.fault;
 }
 
 // A client that has closed looks the same as one that has only finished sending. Every reply starts with the
@@ -164,17 +164,17 @@ void Http1Client::abort() {
 
 }  // namespace
 
-Task<std::optional<Destination>> serve_http1(Context& context, Stream& stream, Approach& approach) {
+Task<std::optional<Destination>> serve_http1(Context& context, Stream& stream, ConnectionInfo& info) {
   Http1Client client(stream);
   do {
-    Incoming incoming;
-    const bool began = co_await client.read_request(context.idle(), incoming);
+    ParsedRequest parsed;
+    const bool began = co_await client.read_request(context.idle(), parsed);
     if (!began) co_return std::nullopt;
-    if (incoming.request.method != "CONNECT" || approach.destination) {
-      co_await exchange(context, client, approach, incoming);
+    if (parsed.request.method != "CONNECT" || info.destination) {
+      co_await exchange(context, client, info, parsed);
       continue;
     }
-    std::optional<Destination> target = co_await judge_connect(context, client, approach, incoming);
+    std::optional<Destination> target = co_await authorize_connect(context, client, info, parsed);
     if (target) {
       client.accept_connect();
       co_return target;

@@ -20,7 +20,7 @@ Refusal mismatch(std::string_view where, std::string_view name) {
 Refusal check_request_line(const Request& request) {
   if (!is_one_of(request.method, known_methods()))
     return {Reason::request_not_allowed, "Outgate does not carry this method"};
-  if (request.target.size() > kLongestTarget)
+  if (request.target.size() > kMaxTargetLength)
     return {Reason::limit_exceeded, "its target is longer than 16 KiB"};
   const auto is_permitted = [](char c) { return is_visible(c) && c != '#'; };
   if (!request.target.starts_with('/') || !std::ranges::all_of(request.target, is_permitted)) {
@@ -40,39 +40,38 @@ Refusal check_host_header(std::string_view value, const Destination& destination
   return mismatch("Host header", lower(value));
 }
 
-Refusal check_names(const Approach& approach, const Incoming& incoming, const Destination& destination) {
-  if (approach.server_name && *approach.server_name != destination.host) {
-    return mismatch("TLS server name", approach.server_name->text());
+Refusal check_names(const ConnectionInfo& info, const ParsedRequest& parsed, const Destination& destination) {
+  if (info.server_name && *info.server_name != destination.host) {
+    return mismatch("TLS server name", info.server_name->text());
   }
-  if (incoming.url && *incoming.url != destination) {
-    return mismatch(
-        "URL", (incoming.url->scheme == Scheme::http ? "http://" : "https://") + incoming.url->authority());
+  if (parsed.url && *parsed.url != destination) {
+    return mismatch("URL",
+                    (parsed.url->scheme == Scheme::http ? "http://" : "https://") + parsed.url->authority());
   }
-  return check_host_header(incoming.request.authority, destination);
+  return check_host_header(parsed.request.authority, destination);
 }
 
 }  // namespace
 
-Located locate(const Approach& approach, const Incoming& incoming) {
-  Located located{approach.destination ? approach.destination : incoming.url, incoming.fault};
-  if (!located.fault) located.fault = check_request_line(incoming.request);
-  if (located.fault) return located;
-  located.fault = located.destination
-                      ? check_names(approach, incoming, *located.destination)
-                      : malformed("it is aimed at the proxy itself; send a full URL, or CONNECT");
-  return located;
+RequestTarget locate(const ConnectionInfo& info, const ParsedRequest& parsed) {
+  RequestTarget found{info.destination ? info.destination : parsed.url, parsed.fault};
+  if (!found.fault) found.fault = check_request_line(parsed.request);
+  if (found.fault) return found;
+  found.fault = found.destination ? check_names(info, parsed, *found.destination)
+                                  : malformed("it is aimed at the proxy itself; send a full URL, or CONNECT");
+  return found;
 }
 
-Located locate_connect(const Incoming& incoming) {
-  const Request& request = incoming.request;
-  Located located{Destination::parse(Scheme::opaque, request.target), incoming.fault};
-  if (located.fault) return located;
-  if (!located.destination || request.framing.has_body) {
-    located.fault = malformed("CONNECT takes HOST:PORT, and no body");
+RequestTarget locate_connect(const ParsedRequest& parsed) {
+  const Request& request = parsed.request;
+  RequestTarget found{Destination::parse(Scheme::opaque, request.target), parsed.fault};
+  if (found.fault) return found;
+  if (!found.destination || request.framing.has_body) {
+    found.fault = malformed("CONNECT takes HOST:PORT, and no body");
   } else {
-    located.fault = check_host_header(request.authority, *located.destination);
+    found.fault = check_host_header(request.authority, *found.destination);
   }
-  return located;
+  return found;
 }
 
 }  // namespace outgate

@@ -6,16 +6,16 @@
 
 namespace outgate {
 
-struct Located {
+struct RequestTarget {
   std::optional<Destination> destination;  // As far as it is known, even with a fault.
   Refusal fault;
 };
 
 // Finds a request's one destination. Every name that the client gave for it must agree: the name it looked up
 // or gave in CONNECT, the TLS server name, the URL and the Host header. It also checks the request line.
-Located locate(const Approach& approach, const Incoming& incoming);
+RequestTarget locate(const ConnectionInfo& info, const ParsedRequest& parsed);
 
 // The same for a CONNECT on the explicit proxy's port.
-Located locate_connect(const Incoming& incoming);
+RequestTarget locate_connect(const ParsedRequest& parsed);
 
 }  // namespace outgate

@@ -85,7 +85,7 @@ SocksRequest parse_socks_request(std::string_view bytes) {
 
 Task<std::optional<Destination>> accept_socks(Context& context, Stream& stream, const Secret& password) {
   std::optional<SocksRequest> request =
-      co_await within(std::min(kHandshakeTime, context.idle()), read_request(stream, password));
+      co_await with_timeout(std::min(kHandshakeTime, context.idle()), read_request(stream, password));
   Crossing crossing{.kind = CrossingKind::tunnel};
   if (!password.empty() && (!request || request->size == 0)) {
     crossing.refusal = password_refusal();
@@ -95,7 +95,7 @@ Task<std::optional<Destination>> accept_socks(Context& context, Stream& stream, 
   } else if (!request->is_connect) {
     crossing.refusal = {Reason::protocol_not_allowed, "of SOCKS5's commands, only CONNECT is supported"};
   } else {
-    judge_target(context, *request->target, crossing);
+    evaluate_target(context, *request->target, crossing);
   }
   if (!crossing.refusal) {
     put_status(stream, kSucceeded);

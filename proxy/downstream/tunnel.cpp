@@ -31,16 +31,16 @@ Refusal check_hello(const std::optional<ClientHello>& hello, const HostName& hos
                                                     : "it has no TLS server name"};
 }
 
-class TunnelJudge final : public Judge {
+class TunnelJudge final : public Authorizer {
  public:
   TunnelJudge(Destination target, Tunnel kind) : target_(std::move(target)), kind_(kind) {}
 
-  Verdict judge_again(const PolicyPtr& policy) override {
-    Verdict verdict = judge_connection(*policy, target_);
-    const bool still_fits = verdict.tunnel() == kind_ || verdict.tunnel() == Tunnel::tcp;
-    if (verdict.allowed() && !still_fits)
-      verdict.refusal = {Reason::protocol_not_allowed, "the new policy has no such tunnel"};
-    return verdict;
+  Decision reevaluate(const PolicyPtr& policy) override {
+    Decision decision = evaluate_connection(*policy, target_);
+    const bool still_fits = decision.tunnel() == kind_ || decision.tunnel() == Tunnel::tcp;
+    if (decision.allowed() && !still_fits)
+      decision.refusal = {Reason::protocol_not_allowed, "the new policy has no such tunnel"};
+    return decision;
   }
 
  private:
@@ -59,28 +59,28 @@ Task<Dialled> dial_unless_revoked(Dialer& dialer, Permit& permit) {
   }
   if (!dialled || permit.revocation())
     dialled = {nullptr, permit.revocation() ? permit.revocation() : internal_error()};
-  if (dialled->link) permit.outcome().address = dialled->link->address;
+  if (dialled->connection) permit.outcome().address = dialled->connection->address;
   if (!dialer.may_have_reached(permit)) dialled = {nullptr, withdrawn_address()};
   co_return std::move(*dialled);
 }
 
 }  // namespace
 
-Task<> serve_tunnel(Context& context, Stream& stream, Destination target, Verdict verdict) {
+Task<> serve_tunnel(Context& context, Stream& stream, Destination target, Decision decision) {
   PolicyPtr policy = context.session.policy();
-  TunnelJudge judge(target, verdict.tunnel());
+  TunnelJudge evaluate(target, decision.tunnel());
   Crossing crossing{.kind = CrossingKind::tunnel};
   crossing.aim_at(target);
-  apply_verdict(verdict, crossing);
-  if (verdict.tunnel() == Tunnel::tls) {
+  apply_decision(decision, crossing);
+  if (decision.tunnel() == Tunnel::tls) {
     const std::optional<ClientHello> hello =
-        co_await within(std::min(kHandshakeTime, context.idle()), read_client_hello(stream));
+        co_await with_timeout(std::min(kHandshakeTime, context.idle()), read_client_hello(stream));
     if (stream.input().empty()) co_return;
     if (policy != context.session.policy()) {
       policy = context.session.policy();
-      verdict = judge.judge_again(policy);
+      decision = evaluate.reevaluate(policy);
       crossing.rules.clear();
-      apply_verdict(verdict, crossing);
+      apply_decision(decision, crossing);
     }
     if (!crossing.refusal) crossing.refusal = check_hello(hello, target.host);
     if (crossing.refusal) {
@@ -92,15 +92,15 @@ Task<> serve_tunnel(Context& context, Stream& stream, Destination target, Verdic
   }
 
   RawPeer inside(stream);
-  Passage passage{std::move(target), std::move(verdict.route), 0, std::move(verdict.rules), 0, &judge};
-  const std::unique_ptr<Permit> permit = co_await context.gate.admit(crossing, std::move(passage));
+  Grant grant{std::move(target), std::move(decision.route), 0, std::move(decision.rules), 0, &evaluate};
+  const std::unique_ptr<Permit> permit = co_await context.gate.admit(crossing, std::move(grant));
   if (!permit) co_return;
   const Dialled dialled = co_await dial_unless_revoked(context.dialer, *permit);
   if (dialled.failure) {
     permit->fail(dialled.failure);
     co_return;
   }
-  RawPeer outside(dialled.link->stream);
+  RawPeer outside(dialled.connection->stream);
   const Ending ending = co_await relay_duplex(*permit, inside, outside, context.idle());
   // Many servers end an ordinary session with a reset. The client sees it and the record has it; a notice
   // would be noise.

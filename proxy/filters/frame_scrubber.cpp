@@ -6,7 +6,7 @@ namespace outgate {
 namespace {
 
 constexpr unsigned kFinal = 0x80, kReserved = 0x70, kControl = 0x08, kOpcode = 0x0f, kMasked = 0x80;
-constexpr size_t kLongestControl = 125;
+constexpr size_t kMaxControlLength = 125;
 
 }  // namespace
 
@@ -16,12 +16,12 @@ bool FrameScrubber::read_header() {
   first_ = reader.u8();
   const unsigned second = reader.u8();
   left_ = second & ~kMasked;
-  if (left_ > kLongestControl) left_ = reader.number(left_ == 126 ? 2 : 8);
+  if (left_ > kMaxControlLength) left_ = reader.number(left_ == 126 ? 2 : 8);
   if (!reader.ok()) return false;
   const bool is_control = (first_ & kControl) != 0, is_final = (first_ & kFinal) != 0;
   is_unframed_ =
       (first_ & kReserved) != 0 || (second & kMasked) != 0 || left_ > INT64_MAX ||
-      (is_control ? !is_final || left_ > kLongestControl : in_message_ != ((first_ & kOpcode) == 0));
+      (is_control ? !is_final || left_ > kMaxControlLength : in_message_ != ((first_ & kOpcode) == 0));
   if (is_unframed_) return false;
   header_.clear();
   if (!is_control) in_message_ = !is_final;
@@ -30,7 +30,7 @@ bool FrameScrubber::read_header() {
 }
 
 void FrameScrubber::put_header(unsigned first, uint64_t length) {
-  const int width = length <= kLongestControl ? 0 : length <= UINT16_MAX ? 2 : 8;
+  const int width = length <= kMaxControlLength ? 0 : length <= UINT16_MAX ? 2 : 8;
   out_ += static_cast<char>(first);
   out_ += static_cast<char>(width == 0 ? length : width == 2 ? 126 : 127);
   for (int i = width - 1; i >= 0; --i) out_ += static_cast<char>(length >> (8 * i));

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "base/encoding.hpp"
-#include "net/loop.hpp"
 #include "http/codings.hpp"
+#include "net/loop.hpp"
 
 namespace outgate {
 
@@ -16,9 +16,9 @@ Refusal HeldBytes::check_size(uint64_t size) const {
 
 Refusal HeldBytes::add(std::string_view more) {
   if (Refusal refusal = check_size(bytes_.size() + more.size())) return refusal;
-  if (in_session_ + more.size() > kMostInSession)
+  if (in_session_ + more.size() > kMaxInSession)
     return {Reason::limit_exceeded,
-            fmt::format("the session has {} MiB waiting to be judged", kMostInSession / kMiB)};
+            fmt::format("the session has {} MiB waiting to be judged", kMaxInSession / kMiB)};
   bytes_ += more;
   charged_ += more.size();
   in_session_ += more.size();
@@ -34,11 +34,11 @@ Task<Refusal> HeldBytes::add_decoded(std::string coding, std::string_view encode
         fmt::format("{} is encoded with `{}`, which Outgate cannot read", what_, printable(coding, 40))};
   }
   for (size_t steps = 1; !refusal && (!encoded.empty() || decoder->has_more()); ++steps) {
-    const std::optional<std::string_view> piece = decoder->step(encoded);
-    if (!piece || (encoded.empty() && !decoder->has_more() && !decoder->is_at_end())) {
+    const std::optional<std::string_view> chunk = decoder->step(encoded);
+    if (!chunk || (encoded.empty() && !decoder->has_more() && !decoder->is_at_end())) {
       refusal = {Reason::encoding_not_supported, fmt::format("{} is not valid {}", what_, coding)};
     } else {
-      refusal = add(*piece);
+      refusal = add(*chunk);
     }
     if (steps % 16 == 0) co_await Loop::current().end_of_turn().wait();
   }

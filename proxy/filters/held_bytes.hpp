@@ -12,9 +12,9 @@ namespace outgate {
 
 // Bytes that must be kept whole before they can be judged. They count against their session's budget for as
 // long as they are held.
-class HeldBytes : Pinned {
+class HeldBytes : NonMovable {
  public:
-  static constexpr size_t kMostInSession = 512 * kMiB;
+  static constexpr size_t kMaxInSession = 512 * kMiB;
 
   // `what` starts the refusal, as in "its body".
   HeldBytes(Session& session, size_t largest, std::string_view what)

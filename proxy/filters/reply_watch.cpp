@@ -6,18 +6,18 @@
 #include "base/encoding.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
+#include "http/codings.hpp"
+#include "http/message_ends.hpp"
+#include "policy/match/path_readings.hpp"
 #include "policy/operations/git.hpp"
 #include "policy/operations/mcp.hpp"
-#include "policy/match/path_readings.hpp"
-#include "http/codings.hpp"
 #include "proxy/filters/frame_scrubber.hpp"
-#include "http/message_ends.hpp"
 #include "proxy/filters/tool_lists.hpp"
 
 namespace outgate {
 namespace {
 
-constexpr size_t kLargestIssuingReply = kMiB;
+constexpr size_t kMaxIssuingReplySize = kMiB;
 
 }  // namespace
 
@@ -42,7 +42,7 @@ class ReplyWatch::Filter final : public BodyFilter {
     if (watch_.scrubber_)
       text = watch_.scrubber_->feed(*text, last || (messages_ && messages_->advance(*text)));
 
-    if (copy_ && copy_->append(*text).size() > kLargestIssuingReply) copy_.reset();
+    if (copy_ && copy_->append(*text).size() > kMaxIssuingReplySize) copy_.reset();
     if (copy_ && last) watch_.note_tokens(*copy_);
     if (!inflater_) return text;
     const std::string clean(last && !deflater_ ? *text
@@ -68,18 +68,18 @@ class ReplyWatch::Filter final : public BodyFilter {
 };
 
 ReplyWatch::ReplyWatch(Session& session, const Destination& destination, const Request& request,
-                       const Verdict& verdict, Issued::Earners earners)
-    : session_(session), destination_(destination), target_(request.target), earners_(std::move(earners)) {
-  set_rules(verdict.rules);
-  if (std::ranges::any_of(verdict.rules, [](const Rule* rule) { return rule->is(Operation::Kind::git); })) {
+                       const Decision& decision, Issued::Owners owners)
+    : session_(session), destination_(destination), target_(request.target), owners_(std::move(owners)) {
+  set_rules(decision.rules);
+  if (std::ranges::any_of(decision.rules, [](const Rule* rule) { return rule->is(Operation::Kind::git); })) {
     const std::optional<GitPath> path = GitPath::parse(request.path());
     is_lfs_batch_ = path && path->is_lfs_batch();
   }
-  if (std::ranges::all_of(verdict.guards, [](const Rule* rule) { return rule->is(Operation::Kind::mcp); })) {
-    for (const Rule* rule : verdict.guards)
+  if (std::ranges::all_of(decision.guards, [](const Rule* rule) { return rule->is(Operation::Kind::mcp); })) {
+    for (const Rule* rule : decision.guards)
       std::ranges::copy(static_cast<const McpAccess&>(*rule->operation).tools, std::back_inserter(tools_));
   }
-  for (const Rule* rule : verdict.rules) {
+  for (const Rule* rule : decision.rules) {
     for (const Issue& issue : rule->issues) {
       const auto readings = path_readings(request.path(), rule->encoded_slash);
       const auto matches = [&](const std::string& reading) { return issue.path.matches(reading); };
@@ -88,9 +88,9 @@ ReplyWatch::ReplyWatch(Session& session, const Destination& destination, const R
   }
 }
 
-void ReplyWatch::scrub_with(Substitutions spellings) {
-  if (!spellings.empty()) session_.vault().expect_other_spellings();
-  scrubber_.emplace(session_.vault().substitutions(), std::move(spellings));
+void ReplyWatch::scrub_with(Substitutions encodings) {
+  if (!encodings.empty()) session_.vault().expect_other_encodings();
+  scrubber_.emplace(session_.vault().substitutions(), std::move(encodings));
   scrubber_->follow(session_.vault().substitutions());
 }
 
@@ -115,7 +115,7 @@ void ReplyWatch::see_head(Response& response) {
   }
   for (const Field& field : response.fields) {
     if (equals_ignoring_case(field.name, "Set-Cookie"))
-      session_.issued().add_cookie(destination_.host, field.value, earners_);
+      session_.issued().add_cookie(destination_.host, field.value, owners_);
   }
   if (response.status / 100 != 3) return;
   const std::optional<Url> next = redirect_of({destination_, target_}, response);
@@ -123,8 +123,8 @@ void ReplyWatch::see_head(Response& response) {
 }
 
 void ReplyWatch::hand_out(const Url& url, Issued::Redirect redirect) {
-  redirect.earners = earners_;
-  redirect.rules = places_;
+  redirect.owners = owners_;
+  redirect.rules = locations_;
   session_.issued().add_redirect(destination_.host, url, std::move(redirect));
 }
 
@@ -177,7 +177,7 @@ void ReplyWatch::note_tokens(std::string_view json) {
     if (hosts.empty())
       hosts.push_back(HostPattern::parse(
           fmt::format("{}:{}", destination_.host.url_text(), destination_.port), Ports::every));
-    session_.issued().add_token(token, std::move(hosts), earners_);
+    session_.issued().add_token(token, std::move(hosts), owners_);
   }
 }
 
@@ -196,8 +196,8 @@ void ReplyWatch::note_lfs_actions(const Json& batch) {
 }
 
 void ReplyWatch::set_rules(const std::vector<const Rule*>& rules) {
-  places_.clear();
-  for (const Rule* rule : rules) places_.push_back(rule->place);
+  locations_.clear();
+  for (const Rule* rule : rules) locations_.push_back(rule->location);
 }
 
 }  // namespace outgate

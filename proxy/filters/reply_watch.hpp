@@ -11,13 +11,13 @@
 namespace outgate {
 
 // Reads the reply to one allowed request on its way in: takes secrets out of it, and notes what it issues.
-class ReplyWatch : Pinned {
+class ReplyWatch : NonMovable {
  public:
-  ReplyWatch(Session& session, const Destination& destination, const Request& request, const Verdict& verdict,
-             Issued::Earners earners);
+  ReplyWatch(Session& session, const Destination& destination, const Request& request,
+             const Decision& decision, Issued::Owners owners);
 
   // For a reply from somewhere that may know a secret.
-  void scrub_with(Substitutions spellings);
+  void scrub_with(Substitutions encodings);
   bool scrubs() const { return scrubber_.has_value(); }
   // From now on, what the reply issues is issued under these rules of a new policy.
   void set_rules(const std::vector<const Rule*>& rules);
@@ -46,8 +46,8 @@ class ReplyWatch : Pinned {
   Session& session_;
   const Destination& destination_;
   const std::string& target_;
-  std::vector<std::string> places_;
-  Issued::Earners earners_;
+  std::vector<std::string> locations_;
+  Issued::Owners owners_;
   std::vector<Issue> issues_;
   std::optional<Scrubber> scrubber_;
   std::vector<Glob> tools_;  // If there are any, MCP's lists show only these.

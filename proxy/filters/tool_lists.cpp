@@ -6,7 +6,7 @@
 namespace outgate {
 namespace {
 
-constexpr size_t kLargestMessage = 64 * kMiB;
+constexpr size_t kMaxMessageSize = 64 * kMiB;
 
 // Server-sent events (HTML, 9.2.6): the message is an event's `data` lines, joined.
 std::optional<std::string> hide_in_event(std::string_view event, const std::vector<Glob>& permitted) {
@@ -22,7 +22,7 @@ std::optional<std::string> hide_in_event(std::string_view event, const std::vect
 }  // namespace
 
 ToolListFilter::ToolListFilter(Session& session, const std::vector<Glob>& permitted, bool is_stream)
-    : permitted_(permitted), is_stream_(is_stream), held_(session, kLargestMessage, "a message") {}
+    : permitted_(permitted), is_stream_(is_stream), held_(session, kMaxMessageSize, "a message") {}
 
 void ToolListFilter::pass_held() {
   const std::optional<std::string> hidden =

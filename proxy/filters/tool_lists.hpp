@@ -9,7 +9,7 @@ namespace outgate {
 
 // Takes the tools that are not permitted out of an MCP server's reply. It holds one message at a time: an
 // event of a stream, or else the whole body.
-class ToolListFilter : Pinned {
+class ToolListFilter : NonMovable {
  public:
   ToolListFilter(Session& session, const std::vector<Glob>& permitted, bool is_stream);
 

@@ -15,8 +15,8 @@ Refusal replaced_credential() {
 
 }  // namespace
 
-Permit::Permit(Gate& gate, Passage&& passage, const Crossing& crossing)
-    : gate_(gate), policy_(gate.session_.policy()), passage_(std::move(passage)), crossing_(crossing) {
+Permit::Permit(Gate& gate, Grant&& grant, const Crossing& crossing)
+    : gate_(gate), policy_(gate.session_.policy()), grant_(std::move(grant)), crossing_(crossing) {
   outcome_.id = crossing_.id;
   gate_.permits_.push_back(*this);
 }
@@ -24,7 +24,7 @@ Permit::Permit(Gate& gate, Passage&& passage, const Crossing& crossing)
 Permit::~Permit() {
   gate_.permits_.erase(gate_.permits_.iterator_to(*this));
   if (gate_.permits_.empty()) gate_.idle_.notify();
-  if (!head_left_) gate_.session_.budgets().refund_upload(passage_.rules, passage_.head_bytes);
+  if (!head_left_) gate_.session_.budgets().refund_upload(grant_.rules, grant_.head_bytes);
   // Unless its crossing is in the log, or will be, there is nothing for an outcome to follow.
   const bool is_late = !gate_.session_.journal().commit(receipt_);
   if (is_late && !Journal::is_late(receipt_)) return;
@@ -36,7 +36,7 @@ Permit::~Permit() {
 
 Refusal Permit::count_head() {
   if (has_old_secret_) revoke(replaced_credential());
-  if (!revocation_ && !std::exchange(head_left_, true)) outcome_.sent += passage_.head_bytes;
+  if (!revocation_ && !std::exchange(head_left_, true)) outcome_.sent += grant_.head_bytes;
   return revocation_;
 }
 
@@ -49,11 +49,10 @@ void Permit::revoke(const Refusal& why) {
 Refusal Permit::count_body(std::string_view bytes) {
   Session& session = gate_.session_;
   if (revocation_) return revocation_;
-  if (Refusal refusal = passage_.check_body ? passage_.check_body(bytes) : Refusal()) return refusal;
-  if (Refusal refusal =
-          session.budgets().check_upload(session.policy()->limits, passage_.rules, bytes.size()))
+  if (Refusal refusal = grant_.check_body ? grant_.check_body(bytes) : Refusal()) return refusal;
+  if (Refusal refusal = session.budgets().check_upload(session.policy()->limits, grant_.rules, bytes.size()))
     return refusal;
-  session.budgets().charge_upload(passage_.rules, bytes.size());
+  session.budgets().charge_upload(grant_.rules, bytes.size());
   if (!body_hash_) body_hash_.emplace();
   body_hash_->add(bytes);
   outcome_.sent += bytes.size();
@@ -90,7 +89,7 @@ Task<> Gate::flush_each_turn() {
 }
 
 // Charges the name and the head, unless something is past its limit.
-Refusal Gate::charge(const Passage& passage) {
+Refusal Gate::charge(const Grant& grant) {
   const Limits& limits = session_.policy()->limits;
   Budgets& budgets = session_.budgets();
   session_.suspend_if_log_is_full();
@@ -101,20 +100,20 @@ Refusal Gate::charge(const Passage& passage) {
             fmt::format("the session already has {} requests under way", limits.connections),
             "raise `limits.connections` in the policy"};
   }
-  Refusal refusal = budgets.check_upload(limits, passage.rules, passage.head_bytes + passage.declared_length);
-  if (!refusal) refusal = budgets.charge_name(limits, passage.destination.host, passage.route.wildcard_bytes);
-  if (!refusal) budgets.charge_upload(passage.rules, passage.head_bytes);
+  Refusal refusal = budgets.check_upload(limits, grant.rules, grant.head_bytes + grant.declared_length);
+  if (!refusal) refusal = budgets.charge_name(limits, grant.destination.host, grant.route.wildcard_bytes);
+  if (!refusal) budgets.charge_upload(grant.rules, grant.head_bytes);
   return refusal;
 }
 
-Task<std::unique_ptr<Permit>> Gate::admit(Crossing& crossing, Passage passage) {
-  crossing.refusal = charge(passage);
+Task<std::unique_ptr<Permit>> Gate::admit(Crossing& crossing, Grant grant) {
+  crossing.refusal = charge(grant);
   if (crossing.refusal) {
     co_await refuse(crossing);
     co_return nullptr;
   }
   const Journal::Receipt receipt = session_.record(crossing);
-  std::unique_ptr<Permit> permit(new Permit(*this, std::move(passage), crossing));
+  std::unique_ptr<Permit> permit(new Permit(*this, std::move(grant), crossing));
   permit->receipt_ = receipt;
   co_await Loop::current().end_of_turn().wait();
   if (session_.journal().commit(receipt)) co_return std::move(permit);
@@ -136,18 +135,18 @@ Task<bool> Gate::until_idle() {
   co_return true;
 }
 
-void Gate::judge_all_again(const std::function<bool(const Permit&)>& is_reachable) {
+void Gate::reevaluate_all(const std::function<bool(const Permit&)>& is_reachable) {
   for (Permit& permit : permits_) {
-    if (permit.passage_.judge == nullptr || permit.revocation_) continue;
-    Verdict verdict = permit.passage_.judge->judge_again(session_.policy());
-    const bool is_moved = verdict.route.to != permit.route().to;
-    if (verdict.allowed() && !is_moved) {
-      permit.passage_.rules = std::move(verdict.rules);
-      permit.passage_.route = std::move(verdict.route);
+    if (permit.grant_.evaluate == nullptr || permit.revocation_) continue;
+    Decision decision = permit.grant_.evaluate->reevaluate(session_.policy());
+    const bool is_moved = decision.route.to != permit.route().to;
+    if (decision.allowed() && !is_moved) {
+      permit.grant_.rules = std::move(decision.rules);
+      permit.grant_.route = std::move(decision.route);
       permit.policy_ = session_.policy();
     }
-    if (verdict.allowed() && (is_moved || !is_reachable(permit))) verdict.refusal = withdrawn_address();
-    if (verdict.refusal) permit.revoke(verdict.refusal);
+    if (decision.allowed() && (is_moved || !is_reachable(permit))) decision.refusal = withdrawn_address();
+    if (decision.refusal) permit.revoke(decision.refusal);
   }
 }
 

@@ -13,32 +13,32 @@ namespace outgate {
 class Gate;
 
 // Whatever judged a crossing, and can do so again while it is under way.
-class Judge {
+class Authorizer {
  public:
-  virtual ~Judge() = default;
+  virtual ~Authorizer() = default;
   // With the rules and route under a new policy, if that allows it in the same way.
-  virtual Verdict judge_again(const PolicyPtr& policy) = 0;
+  virtual Decision reevaluate(const PolicyPtr& policy) = 0;
 };
 
 // An allowed crossing that has yet to be recorded.
-struct Passage {
+struct Grant {
   Destination destination;
   Route route;
   size_t head_bytes = 0;           // Those that the sandbox chose.
   std::vector<const Rule*> rules;  // Whose budgets it is charged to.
   uint64_t declared_length = 0;
-  Judge* judge = nullptr;  // Null if no policy allowed it. It must outlive the permit.
+  Authorizer* evaluate = nullptr;  // Null if no policy allowed it. It must outlive the permit.
   std::function<Refusal(std::string_view)> check_body;  // Sees each piece before it leaves, if set.
 };
 
 // Proof that a crossing was allowed, and that the kernel has its record. Dialling takes nothing else, so no
 // path reaches the network unchecked. Destroying it records the outcome, however the crossing ends.
-class Permit : Pinned, public boost::intrusive::list_base_hook<> {
+class Permit : NonMovable, public boost::intrusive::list_base_hook<> {
  public:
   ~Permit();
 
-  const Destination& destination() const { return passage_.destination; }
-  const Route& route() const { return passage_.route; }
+  const Destination& destination() const { return grant_.destination; }
+  const Route& route() const { return grant_.route; }
   const Crossing& crossing() const { return crossing_; }
   Outcome& outcome() { return outcome_; }
   const Outcome& outcome() const { return outcome_; }
@@ -61,14 +61,14 @@ class Permit : Pinned, public boost::intrusive::list_base_hook<> {
 
  private:
   friend class Gate;
-  Permit(Gate& gate, Passage&& passage, const Crossing& crossing);
+  Permit(Gate& gate, Grant&& grant, const Crossing& crossing);
 
   void revoke(const Refusal& why);
 
   Gate& gate_;
   PolicyPtr policy_;  // Which the passage points into.
   Refusal revocation_;
-  Passage passage_;
+  Grant grant_;
   Crossing crossing_;
   Outcome outcome_;
   Instant started_ = steady_now();
@@ -78,7 +78,7 @@ class Permit : Pinned, public boost::intrusive::list_base_hook<> {
   Journal::Receipt receipt_;
 };
 
-class Gate : Pinned {
+class Gate : NonMovable {
  public:
   explicit Gate(Session& session);
   ~Gate() { session_.journal().on_batch = nullptr; }
@@ -86,13 +86,13 @@ class Gate : Pinned {
   // Records an allowed crossing, and gives its permit. If it is past a limit, or the log cannot be
   // written, there is none,
   // and the crossing holds the refusal.
-  Task<std::unique_ptr<Permit>> admit(Crossing& crossing, Passage passage);
+  Task<std::unique_ptr<Permit>> admit(Crossing& crossing, Grant grant);
   // Records a refused crossing. When this ends, the record is in the log if the log can take it.
   Task<> refuse(Crossing& crossing);
 
   // Each revokes the permits that no longer hold: under the session's new policy; for a credential that has a
   // new secret or none; or at all.
-  void judge_all_again(const std::function<bool(const Permit&)>& is_reachable);
+  void reevaluate_all(const std::function<bool(const Permit&)>& is_reachable);
   void revoke_users_of(const Vault::Entry& credential);
   void revoke_all(const Refusal& why);
 
@@ -101,7 +101,7 @@ class Gate : Pinned {
 
  private:
   friend class Permit;
-  Refusal charge(const Passage& passage);
+  Refusal charge(const Grant& grant);
   Task<> flush_each_turn();
 
   Session& session_;

@@ -6,8 +6,8 @@
 namespace outgate {
 namespace {
 
-constexpr size_t kMostListedBytes = 64 * kMiB;
-constexpr size_t kMostGathered = 16384;
+constexpr size_t kMaxListedBytes = 64 * kMiB;
+constexpr size_t kMaxGathered = 16384;
 
 }  // namespace
 
@@ -27,13 +27,12 @@ ListingPtr Catalog::add_listing(const Download& download, Listing listing) {
     listed_bytes_ -= old->bytes;
     const std::vector<ListedFile>& earlier = old->listing->files;
     if (download.ecosystem().listing_of == nullptr)
-      std::copy_n(earlier.begin(), std::min(earlier.size(), kMostGathered),
-                  std::back_inserter(listing.files));
+      std::copy_n(earlier.begin(), std::min(earlier.size(), kMaxGathered), std::back_inserter(listing.files));
   }
   size_t bytes = kKiB + listing.settings.size() + listing.url.target.size();
   for (const ListedFile& file : listing.files) bytes += sizeof file + file.file.size() + file.url.size();
   ListingPtr added = listings_.put(key, {std::make_shared<const Listing>(std::move(listing)), bytes}).listing;
-  for (listed_bytes_ += bytes; listed_bytes_ > kMostListedBytes && listings_.size() > 1;)
+  for (listed_bytes_ += bytes; listed_bytes_ > kMaxListedBytes && listings_.size() > 1;)
     listed_bytes_ -= listings_.take_oldest().bytes;
   return added;
 }

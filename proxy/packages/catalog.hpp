@@ -25,7 +25,7 @@ using ListingPtr = std::shared_ptr<const Listing>;
 
 // What one session has learnt from registries. The tables are bounded; a listing that drops out is fetched
 // again.
-class Catalog : Pinned {
+class Catalog : NonMovable {
  public:
   // How a registry wants to be asked for a token. It wants none if there is no realm.
   struct Challenge {

@@ -10,12 +10,12 @@ namespace outgate {
 namespace {
 
 // Some of npm's pass 100 MB.
-constexpr size_t kLargestListing = 256 * kMiB;
-constexpr size_t kLargestOnTheLoop = 256 * kKiB;
-constexpr int kMostRedirects = 3;
+constexpr size_t kMaxListingSize = 256 * kMiB;
+constexpr size_t kMaxOnTheLoopSize = 256 * kKiB;
+constexpr int kMaxRedirects = 3;
 constexpr std::string_view kWhat = "the registry's metadata";
 
-struct ParsingTurn : Pinned {
+struct ParsingTurn : NonMovable {
   explicit ParsingTurn(Catalog& owner) : catalog(owner) { catalog.is_parsing = true; }
   ~ParsingTurn() {
     catalog.is_parsing = false;
@@ -41,12 +41,12 @@ ListingFetch::ListingFetch(Context& context, const Policy& policy, const Downloa
     : context_(context),
       policy_(policy),
       download_(download),
-      text_(context.session, kLargestListing, kWhat),
-      encoded_(context.session, kLargestListing, kWhat) {}
+      text_(context.session, kMaxListingSize, kWhat),
+      encoded_(context.session, kMaxListingSize, kWhat) {}
 
 Task<Listed> ListingFetch::read(std::shared_ptr<Document> document) {
   const auto read_listing = download_.ecosystem().read_listing;
-  if (document->text.size() <= kLargestOnTheLoop) co_return read_listing(*document);
+  if (document->text.size() <= kMaxOnTheLoopSize) co_return read_listing(*document);
   while (context_.catalog.is_parsing) co_await context_.catalog.parsed.wait();
   const ParsingTurn turn(context_.catalog);
   const auto files = std::make_shared<Listed>();
@@ -95,8 +95,8 @@ Task<> ListingFetch::run(RegistryCall& call, Crossing& crossing, Client* waiting
   if (std::ranges::any_of(*files, [&](const ListedFile& file) {
         return !document->name.empty() && document->hides(file.published);
       }))
-    context_.session.note(
-        fmt::format("{}: `min_age` hides versions that are too new or have no date", download_.rule->place));
+    context_.session.note(fmt::format("{}: `min_age` hides versions that are too new or have no date",
+                                      download_.rule->location));
   Listing read_now{call.url(), std::move(*files), document->settings, steady_now(), has_dates};
   note_other_hosts(context_.session.issued(), read_now);
   listing = context_.catalog.add_listing(download_, std::move(read_now));
@@ -125,7 +125,7 @@ Task<FoundListing> fetch_listing(Context& context, const Policy& policy, const D
   asked.fields.push_back({"Accept", "install-v1+json"});  // The shortest form of each.
   std::optional<Url> url = own.registry->url_of(own.package);
   FoundListing found;
-  for (int redirects = 0; url && redirects <= kMostRedirects; ++redirects) {
+  for (int redirects = 0; url && redirects <= kMaxRedirects; ++redirects) {
     Crossing crossing{.kind = CrossingKind::lookup};
     RegistryCall call(context, policy, own, *url, asked, crossing);
     ListingFetch fetch(context, policy, own);

@@ -6,7 +6,7 @@
 namespace outgate {
 
 // One listing, fetched whole, read, and noted in the catalog.
-class ListingFetch : Pinned {
+class ListingFetch : NonMovable {
  public:
   ListingFetch(Context& context, const Policy& policy, const Download& download);
 

@@ -12,10 +12,10 @@ namespace outgate {
 
 // Bounds what made-up names can carry to a registry: `limits.package_misses`. A request counts from before it
 // is sent until some registry has what it names.
-class Misses : Pinned {
+class Misses : NonMovable {
  public:
   // Holds one request's place for as long as it is under way.
-  class Claim : Pinned {
+  class Claim : NonMovable {
    public:
     Claim(Misses& misses, const Download& download);
     ~Claim();

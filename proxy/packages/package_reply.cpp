@@ -11,7 +11,7 @@ namespace outgate {
 namespace {
 
 // Reading this much that nobody wants is cheaper than a new connection.
-constexpr uint64_t kMostUnwanted = 256 * kKiB;
+constexpr uint64_t kMaxUnwanted = 256 * kKiB;
 
 // What clients need. All others go, since they can tell what was fetched before, and how often.
 constexpr auto kKept =
@@ -144,7 +144,7 @@ Task<bool> PackageReply::flush() {
     if (!sent) co_return false;
     is_flushed_ = complete_;
   }
-  co_return unwanted_ <= kMostUnwanted;
+  co_return unwanted_ <= kMaxUnwanted;
 }
 
 void PackageReply::abort() {

@@ -22,7 +22,7 @@ class PackageReply final : public Client {
   // Whether the client has all that it asked for, which may be less than the registry is sending.
   bool is_complete() const { return complete_; }
 
-  Piece take() override { return {{}, Piece::State::last}; }
+  Chunk take() override { return {{}, Chunk::State::last}; }
   Event& readable() override { return client_.readable(); }
   void put_head(const Response& response) override;
   void put(std::string_view bytes) override;

@@ -8,14 +8,14 @@
 namespace outgate {
 
 // One request to a registry, for the sandbox or for Outgate itself, from its verdict to its outcome.
-class RegistryCall final : Pinned, public Judge {
+class RegistryCall final : NonMovable, public Authorizer {
  public:
   // `asked` is the client's request, or stands for one.
   RegistryCall(Context& context, const Policy& policy, const Download& download, Url url,
                const Request& asked, Crossing& crossing);
 
   ~RegistryCall() override;
-  Verdict judge_again(const PolicyPtr& policy) override;
+  Decision reevaluate(const PolicyPtr& policy) override;
 
   Request& request() { return request_; }
   const Url& url() const { return url_; }
@@ -31,14 +31,14 @@ class RegistryCall final : Pinned, public Judge {
   // Decodes the reply into `text`. Its status is zero if there was none.
   Task<Response> collect(HeldBytes& text, HeldBytes& encoded, Client* waiting);
   // The same for a short reply, and with the crossing recorded even if it is refused.
-  Task<Answer> ask();
+  Task<LookupReply> ask();
 
   // Ends an allowed call with a later refusal.
   void refuse(const Refusal& refusal);
   Permit* permit() const { return permit_.get(); }
 
  private:
-  Task<Refusal> make_ready(const Verdict& verdict, Substitutions& spellings);
+  Task<Refusal> make_ready(const Decision& decision, Substitutions& encodings);
 
   Context& context_;
   const Policy& policy_;

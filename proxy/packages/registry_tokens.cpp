@@ -11,21 +11,21 @@ namespace outgate {
 namespace {
 
 constexpr double kUsualSeconds = 60;
-constexpr double kMostSeconds = 3600;
+constexpr double kMaxSeconds = 3600;
 
 std::string_view parameter(std::string_view challenge, std::string_view name) {
   return cut(cut(challenge, fmt::format("{}=\"", name)).after, "\"").before;
 }
 
-Task<Answer> ask(Context& context, const Policy& policy, const Download& download, Url url,
-                 Refusal& refusal) {
+Task<LookupReply> ask(Context& context, const Policy& policy, const Download& download, Url url,
+                      Refusal& refusal) {
   Crossing crossing{.kind = CrossingKind::lookup};
   Download own = download;
   own.package.kind = Package::Kind::index;
   const Request plain;
   RegistryCall call(context, policy, own, std::move(url), plain, crossing);
   call.count_as_no_miss();
-  Answer answer = co_await call.ask();
+  LookupReply answer = co_await call.ask();
   refusal = crossing.refusal;
   co_return answer;
 }
@@ -37,7 +37,7 @@ Task<RegistryToken> registry_token(Context& context, const Policy& policy, const
   const Registry& registry = *download.registry;
   RegistryToken result;
   if (catalog.challenges.find(registry.key) == nullptr) {
-    const Answer answer = co_await ask(context, policy, download, registry.base, result.refusal);
+    const LookupReply answer = co_await ask(context, policy, download, registry.base, result.refusal);
     const std::string_view offer = field_value(answer.fields, "WWW-Authenticate");
     if (result.refusal || answer.status >= 429) co_return result;
     const bool wants_token = answer.status == 401 && lower(offer).starts_with("bearer ");
@@ -58,12 +58,12 @@ Task<RegistryToken> registry_token(Context& context, const Policy& policy, const
       fmt::format("{}service={}", contains(url.target, "?") ? '&' : '?', percent_encode(challenge.service));
   if (!download.package.name.empty())
     url.target += "&scope=" + percent_encode(fmt::format("repository:{}:pull", download.package.name));
-  const Answer answer = co_await ask(context, policy, download, std::move(url), result.refusal);
+  const LookupReply answer = co_await ask(context, policy, download, std::move(url), result.refusal);
   const Json reply = Json::parse(answer.status == 200 ? answer.body : "");
   const std::string text = reply[reply["token"] ? "token" : "access_token"].text();
   // Without one, the registry gives its own refusal.
   if (text.empty() || !std::ranges::all_of(text, is_visible)) co_return result;
-  const double seconds = std::clamp(reply["expires_in"].number().value_or(kUsualSeconds), 0.0, kMostSeconds);
+  const double seconds = std::clamp(reply["expires_in"].number().value_or(kUsualSeconds), 0.0, kMaxSeconds);
   result.text = Secret(text);
   catalog.tokens.put(key,
                      {result.text, steady_now() + std::chrono::seconds(static_cast<int>(seconds * 0.8))});

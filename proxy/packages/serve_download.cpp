@@ -18,13 +18,13 @@ constexpr Duration kFreshFor = std::chrono::minutes(1);
 // A range is sent upstream only as a choice among blocks of this size, in a file whose size is known.
 constexpr uint64_t kBlock = 8 * kMiB;
 
-struct Placed {
+struct Resolved {
   std::optional<Url> url;
   Refusal refusal;
   bool is_listed = false;
 };
 
-Placed not_listed(const Download& download) {
+Resolved not_listed(const Download& download) {
   return {.refusal = {
               Reason::package_not_allowed,
               fmt::format("the registry's metadata for {} does not list this file", download.package.name)}};
@@ -34,7 +34,7 @@ Refusal check_age(const Download& download, const ListedFile& file) {
   if (!download.min_age() || (file.published && *file.published <= wall_now() - *download.min_age()))
     return {};
   const std::string what = download.package.name + ' ' + download.package.version;
-  const std::string remedy = fmt::format("that is `min_age` in the rule {}", download.rule->place);
+  const std::string remedy = fmt::format("that is `min_age` in the rule {}", download.rule->location);
   if (!file.published)
     return {Reason::package_too_new, fmt::format("the registry does not say when {} was published", what),
             remedy};
@@ -46,8 +46,8 @@ Refusal check_age(const Download& download, const ListedFile& file) {
 }
 
 // The URL that leaves is the listing's own, or the grammar's.
-Placed place_in(const Listing& listing, const Download& download, const Destination& destination,
-                const Request& asked) {
+Resolved resolve_in(const Listing& listing, const Download& download, const Destination& destination,
+                    const Request& asked) {
   const Package& package = download.package;
   const ListedFile* file = listing.find(package.file);
   if (file == nullptr) return not_listed(download);
@@ -64,11 +64,11 @@ Placed place_in(const Listing& listing, const Download& download, const Destinat
   return {url, check_age(download, *file), true};
 }
 
-Task<Placed> place(Context& context, const Policy& policy, const Download& download,
-                   const Destination& destination, const Request& asked) {
+Task<Resolved> resolve(Context& context, const Policy& policy, const Download& download,
+                       const Destination& destination, const Request& asked) {
   if (download.was_handed_out)
-    co_return Placed{Url{destination, asked.target}, Refusal(), download.was_listed};
-  if (!download.must_be_listed()) co_return Placed{download.registry->url_of(download.package)};
+    co_return Resolved{Url{destination, asked.target}, Refusal(), download.was_listed};
+  if (!download.must_be_listed()) co_return Resolved{download.registry->url_of(download.package)};
 
   FoundListing found;
   found.listing = context.catalog.find_listing(download, download.package.name);
@@ -78,15 +78,15 @@ Task<Placed> place(Context& context, const Policy& policy, const Download& downl
       (known->find(download.package.file) != nullptr || steady_now() < known->read_at + kFreshFor);
   if (!serves && download.ecosystem().listing_of != nullptr)
     found = co_await fetch_listing(context, policy, download, download.package.name);
-  if (found.listing) co_return place_in(*found.listing, download, destination, asked);
-  if (found.refusal) co_return Placed{std::nullopt, found.refusal};
+  if (found.listing) co_return resolve_in(*found.listing, download, destination, asked);
+  if (found.refusal) co_return Resolved{std::nullopt, found.refusal};
   if (found.status == 404 && download.ecosystem().may_lack_listings)
-    co_return Placed{download.registry->url_of(download.package)};
+    co_return Resolved{download.registry->url_of(download.package)};
   if (found.status == 0 || found.status == 404 || found.status == 410) co_return not_listed(download);
-  co_return Placed{std::nullopt,
-                   {Reason::upstream_malformed,
-                    fmt::format("the registry answered {} when asked for the metadata that lists this file",
-                                found.status)}};
+  co_return Resolved{std::nullopt,
+                     {Reason::upstream_malformed,
+                      fmt::format("the registry answered {} when asked for the metadata that lists this file",
+                                  found.status)}};
 }
 
 void note_head(Catalog& catalog, RegistryCall& call, const Download& download, const Response& head) {
@@ -120,7 +120,7 @@ Task<> pass_listing(Context& context, ListingFetch& fetch, PackageReply& reply, 
     body.remove_prefix(std::min(body.size(), kReadSize));
     is_last = body.empty() || reply.is_complete();
     if (is_last) reply.put_end({});
-    const std::optional<bool> sent = co_await within(context.idle(), reply.flush());
+    const std::optional<bool> sent = co_await with_timeout(context.idle(), reply.flush());
     if (sent == true) continue;
     reply.abort();
     break;
@@ -140,23 +140,23 @@ Task<bool> serve_download(Context& context, const Policy& policy, Client& client
   }
   describe_download(downloads.front(), crossing);
   const Download* download = nullptr;
-  Placed placed;
+  Resolved resolved;
   for (const Download& candidate : downloads) {
-    Placed tried = co_await place(context, policy, candidate, destination, asked);
-    if (!tried.refusal || !placed.is_listed) placed = std::move(tried);
-    if (placed.refusal) continue;
+    Resolved tried = co_await resolve(context, policy, candidate, destination, asked);
+    if (!tried.refusal || !resolved.is_listed) resolved = std::move(tried);
+    if (resolved.refusal) continue;
     download = &candidate;
     break;
   }
-  crossing.refusal = placed.refusal;
+  crossing.refusal = resolved.refusal;
   // A reply to HEAD has no room for the reason. A client that is about to push goes on to a request that has.
   crossing.refusal.looks_absent =
-      asked.method == "HEAD" && placed.refusal.reason == Reason::package_not_allowed;
+      asked.method == "HEAD" && resolved.refusal.reason == Reason::package_not_allowed;
   if (download == nullptr) co_return false;
 
-  RegistryCall call(context, policy, *download, *placed.url, asked, crossing);
+  RegistryCall call(context, policy, *download, *resolved.url, asked, crossing);
   for (const Download& other : downloads) call.add_rule(other.rule);
-  if (placed.is_listed) call.count_as_no_miss();
+  if (resolved.is_listed) call.count_as_no_miss();
   PackageReply reply(client, asked);
   reply.on_head = [&](const Response& head) { note_head(context.catalog, call, *download, head); };
   if (download->package.kind == Kind::listing && asked.method == "GET") {

@@ -2,16 +2,16 @@
 
 #include <utility>
 
-#include "proxy/filters/held_bytes.hpp"
 #include "http/peer.hpp"
+#include "proxy/filters/held_bytes.hpp"
 
 namespace outgate {
 
 // Stands where a sandbox's client would, and keeps the whole of the reply.
-class Collector final : public Client {
+class BufferedClient final : public Client {
  public:
   // `waiting`, if given, is a client on whose behalf this is asked. If that leaves, so does this.
-  explicit Collector(HeldBytes& body, std::string_view sent = {}, Client* waiting = nullptr)
+  explicit BufferedClient(HeldBytes& body, std::string_view sent = {}, Client* waiting = nullptr)
       : body_(body), sent_(sent), waiting_(waiting) {}
 
   bool is_whole() const { return ended_ && !aborted_; }
@@ -19,7 +19,7 @@ class Collector final : public Client {
   // Set if the reply was too large.
   const Refusal& refusal() const { return refusal_; }
 
-  Piece take() override { return {std::exchange(sent_, {}), Piece::State::last}; }
+  Chunk take() override { return {std::exchange(sent_, {}), Chunk::State::last}; }
   Event& readable() override { return changed(); }
   void put_head(const Response& response) override {
     head_ = response;

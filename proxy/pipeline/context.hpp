@@ -2,9 +2,9 @@
 
 #include "dns/name_table.hpp"
 #include "identity/verifiers.hpp"
-#include "proxy/pipeline/lookup.hpp"
 #include "proxy/gate/gate.hpp"
 #include "proxy/packages/catalog.hpp"
+#include "proxy/pipeline/lookup.hpp"
 #include "proxy/upstream/upstreams.hpp"
 
 namespace outgate {
@@ -21,7 +21,7 @@ struct OpenConnection
 };
 
 // What all the connections of one session share.
-struct Context : Pinned {
+struct Context : NonMovable {
   Context(Session& owner, Authority& signer, const NameTable& table, const UpstreamSettings& settings)
       : session(owner),
         authority(signer),
@@ -30,7 +30,7 @@ struct Context : Pinned {
         dialer(settings),
         upstreams(dialer),
         tls(signer),
-        verifiers(owner, [this](Question question) { return fetch(*this, std::move(question)); }) {}
+        verifiers(owner, [this](LookupRequest query) { return fetch(*this, std::move(query)); }) {}
 
   Duration idle() const { return session.policy()->limits.idle; }
 
@@ -51,8 +51,8 @@ struct Context : Pinned {
   Catalog catalog;
   std::vector<HostPattern> secret_hosts;  // Those that this policy or an earlier one sends a secret to.
   boost::intrusive::list<OpenConnection, boost::intrusive::constant_time_size<false>> open_connections;
-  size_t replay_bytes = 0;  // Of request bodies that are kept in case they must be sent again.
-  Verifiers verifiers;      // Last, since its lookups use all the rest.
+  size_t retry_bytes = 0;  // Of request bodies that are kept in case they must be sent again.
+  Verifiers verifiers;     // Last, since its lookups use all the rest.
 };
 
 }  // namespace outgate

@@ -4,14 +4,14 @@
 
 namespace outgate {
 
-Piece RawPeer::take() {
+Chunk RawPeer::take() {
   Buffer& input = stream_.input();
   const Io state = input.empty() ? stream_.fill() : Io::done;
-  const Piece piece{input.view(), state == Io::ended    ? Piece::State::last
-                                  : state == Io::broken ? Piece::State::broken
-                                                        : Piece::State::more};
+  const Chunk chunk{input.view(), state == Io::ended    ? Chunk::State::last
+                                  : state == Io::broken ? Chunk::State::broken
+                                                        : Chunk::State::more};
   input.consume(input.size());
-  return piece;
+  return chunk;
 }
 
 Refusal idle_refusal() {

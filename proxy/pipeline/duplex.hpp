@@ -1,9 +1,9 @@
 // Relaying bytes that Outgate does not read: tunnels, WebSockets and published ports.
 #pragma once
 
+#include "http/peer.hpp"
 #include "net/stream.hpp"
 #include "proxy/gate/gate.hpp"
-#include "http/peer.hpp"
 
 namespace outgate {
 
@@ -13,7 +13,7 @@ class RawPeer final : public Peer {
  public:
   explicit RawPeer(Stream& stream) : stream_(stream) { stream_.socket().reset_on_close(true); }
 
-  Piece take() override;
+  Chunk take() override;
   Event& readable() override { return stream_.readable(); }
   void put(std::string_view bytes) override { stream_.put(bytes); }
   void put_end(const Fields& /*trailers*/) override { stream_.put_end(); }

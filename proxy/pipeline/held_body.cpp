@@ -6,16 +6,16 @@
 namespace outgate {
 namespace {
 
-constexpr uint64_t kMostDiscarded = 4096 * kMiB;
+constexpr uint64_t kMaxDiscarded = 4096 * kMiB;
 
 // Waits for something to come. It is broken if nothing does.
-Task<Piece> next_piece(Context& context, Client& client) {
+Task<Chunk> next_chunk(Context& context, Client& client) {
   for (;;) {
-    const Piece piece = client.take();
-    if (!piece.is_nothing_yet()) co_return piece;
+    const Chunk chunk = client.take();
+    if (!chunk.is_nothing_yet()) co_return chunk;
     const Deadline idle(client.readable(), context.idle());
     co_await client.readable().wait();
-    if (idle.expired()) co_return Piece{"", Piece::State::broken};
+    if (idle.expired()) co_return Chunk{"", Chunk::State::broken};
   }
 }
 
@@ -27,20 +27,20 @@ Task<Refusal> HeldBody::read(Client& client, Request& request, Wants wants) {
   if (!refusal && equals_ignoring_case(field_value(request.fields, "Expect"), "100-continue")) {
     remove_field(request.fields, "Expect");
     client.put_head({100, "Continue"});
-    co_await within(context_.idle(), client.flush());
+    co_await with_timeout(context_.idle(), client.flush());
   }
   for (size_t scanned = 0;
        !whole_ && !refusal && !(wants == Wants::ref_updates && has_ref_updates(bytes(), scanned));) {
-    const Piece piece = co_await next_piece(context_, client);
-    refusal = add(piece);
+    const Chunk chunk = co_await next_chunk(context_, client);
+    refusal = add(chunk);
   }
   co_return refusal;
 }
 
-Refusal HeldBody::add(const Piece& piece) {
-  if (piece.failed()) return {Reason::malformed_request, "its body is broken, or was never finished"};
-  whole_ = piece.state == Piece::State::last;
-  return bytes_.add(piece.bytes);
+Refusal HeldBody::add(const Chunk& chunk) {
+  if (chunk.failed()) return {Reason::malformed_request, "its body is broken, or was never finished"};
+  whole_ = chunk.state == Chunk::State::last;
+  return bytes_.add(chunk.bytes);
 }
 
 Refusal HeldBody::read_at_hand(Client& client) { return whole_ ? Refusal() : add(client.take()); }
@@ -63,10 +63,10 @@ void HeldBody::forget_parse() {
 }
 
 Task<> discard_body(Context& context, Client& client) {
-  for (uint64_t size = 0; size < kMostDiscarded;) {
-    const Piece piece = co_await next_piece(context, client);
-    if (piece.state != Piece::State::more) break;
-    size += piece.bytes.size();
+  for (uint64_t size = 0; size < kMaxDiscarded;) {
+    const Chunk chunk = co_await next_chunk(context, client);
+    if (chunk.state != Chunk::State::more) break;
+    size += chunk.bytes.size();
   }
 }
 

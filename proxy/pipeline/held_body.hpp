@@ -2,22 +2,22 @@
 
 #include <optional>
 
-#include "policy/condition.hpp"
-#include "proxy/pipeline/context.hpp"
-#include "proxy/filters/held_bytes.hpp"
 #include "http/peer.hpp"
+#include "policy/condition.hpp"
+#include "proxy/filters/held_bytes.hpp"
+#include "proxy/pipeline/context.hpp"
 
 namespace outgate {
 
 // A request's body, for the few requests that cannot be judged or signed without it.
-class HeldBody : Pinned {
+class HeldBody : NonMovable {
  public:
-  static constexpr size_t kLargest = 64 * kMiB;
+  static constexpr size_t kMaxSize = 64 * kMiB;
 
   explicit HeldBody(Context& context)
       : context_(context),
-        bytes_(context.session, kLargest, "its body"),
-        decoded_(context.session, kLargest, "its body") {}
+        bytes_(context.session, kMaxSize, "its body"),
+        decoded_(context.session, kMaxSize, "its body") {}
 
   // Reads as much as is wanted, if it has not been read already.
   Task<Refusal> read(Client& client, Request& request, Wants wants);
@@ -26,7 +26,7 @@ class HeldBody : Pinned {
   bool is_whole() const { return whole_; }
   // As it came, and as it will leave.
   std::string& bytes() { return bytes_.bytes(); }
-  Piece piece() { return {bytes(), whole_ ? Piece::State::last : Piece::State::more}; }
+  Chunk chunk() { return {bytes(), whole_ ? Chunk::State::last : Chunk::State::more}; }
 
   // Reads it for a verdict. After that, body() is not null.
   Task<Refusal> decode(Client& client, Request& request, Wants wants);
@@ -35,7 +35,7 @@ class HeldBody : Pinned {
   void forget_parse();
 
  private:
-  Refusal add(const Piece& piece);
+  Refusal add(const Chunk& chunk);
 
   Context& context_;
   HeldBytes bytes_;

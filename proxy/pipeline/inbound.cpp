@@ -52,15 +52,15 @@ Task<> serve_inbound(Context& context, Fd socket, const Publication& publication
   RawPeer outside(stream);
 
   // What the server sends back leaves the sandbox, so the record's host is whoever receives that.
-  Passage passage{{Scheme::opaque, HostName(Endpoint::from(peer).address), publication.inside}};
+  Grant grant{{Scheme::opaque, HostName(Endpoint::from(peer).address), publication.inside}};
   Crossing crossing{.kind = CrossingKind::inbound};
-  crossing.rules.emplace_back(publication.place);
-  crossing.aim_at(passage.destination);
-  const std::unique_ptr<Permit> permit = co_await context.gate.admit(crossing, std::move(passage));
+  crossing.rules.emplace_back(publication.location);
+  crossing.aim_at(grant.destination);
+  const std::unique_ptr<Permit> permit = co_await context.gate.admit(crossing, std::move(grant));
   if (!permit) co_return;
 
   std::optional<Connected> connected =
-      co_await within(kConnectTime, connect_inside(publication.inside, open_inside));
+      co_await with_timeout(kConnectTime, connect_inside(publication.inside, open_inside));
   if (!connected || !connected->fd) {
     permit->fail({Reason::upstream_unreachable,
                   "nothing in the sandbox accepts connections on that port of loopback"});

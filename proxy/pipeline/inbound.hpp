@@ -9,7 +9,7 @@
 namespace outgate {
 
 struct Publication {
-  std::string place;  // The flag, for records.
+  std::string location;  // The flag, for records.
   Endpoint outside;
   uint16_t inside = 0;
 

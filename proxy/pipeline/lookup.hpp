@@ -9,6 +9,6 @@ struct Context;
 
 // Asks a verifier's question. It passes the gate, the address guard and the company proxy like any other
 // crossing.
-Task<Answer> fetch(Context& context, Question question);
+Task<LookupReply> fetch(Context& context, LookupRequest query);
 
 }  // namespace outgate

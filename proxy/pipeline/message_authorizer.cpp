@@ -10,41 +10,41 @@ namespace {
 
 constexpr unsigned kFinal = 0x80, kReserved = 0x70, kControl = 0x08, kOpcode = 0x0f, kMasked = 0x80;
 constexpr size_t kMaskSize = 4;
-constexpr size_t kLongestControl = 125;
+constexpr size_t kMaxControlLength = 125;
 constexpr uint16_t kPolicyViolation = 1008;
 
 }  // namespace
 
-JudgedSocket::JudgedSocket(Context& context, Client& client, Request& handshake,
-                           const std::vector<const Rule*>& rules)
+MessageAuthorizer::MessageAuthorizer(Context& context, Client& client, Request& handshake,
+                                     const std::vector<const Rule*>& rules)
     : context_(context),
       client_(client),
       handshake_(handshake),
-      frames_(context.session, HeldBody::kLargest, "a message"),
-      message_(context.session, HeldBody::kLargest, "a message") {
+      frames_(context.session, HeldBody::kMaxSize, "a message"),
+      message_(context.session, HeldBody::kMaxSize, "a message") {
   set_rules(rules);
   std::erase_if(handshake.fields,
                 [](const Field& field) { return reads_as_field(field.name, "Sec-WebSocket-Extensions"); });
 }
 
-void JudgedSocket::set_rules(const std::vector<const Rule*>& rules) {
+void MessageAuthorizer::set_rules(const std::vector<const Rule*>& rules) {
   operations_.clear();
   for (const Rule* rule : rules) operations_.push_back(rule->operation);
 }
 
 // False while it is incomplete.
-bool JudgedSocket::read_header() {
+bool MessageAuthorizer::read_header() {
   ByteReader reader(header_);
   const unsigned first = reader.u8(), second = reader.u8();
   left_ = second & ~kMasked;
-  if (left_ > kLongestControl) left_ = reader.number(left_ == 126 ? 2 : 8);
+  if (left_ > kMaxControlLength) left_ = reader.number(left_ == 126 ? 2 : 8);
   if ((second & kMasked) != 0) reader.bytes(kMaskSize);
   if (!reader.ok()) return false;
 
   is_control_ = (first & kControl) != 0;
   const bool continues = (first & kOpcode) == 0;
-  const bool is_in_order =
-      is_control_ ? (first & kFinal) != 0 && left_ <= kLongestControl : continues != frames_.bytes().empty();
+  const bool is_in_order = is_control_ ? (first & kFinal) != 0 && left_ <= kMaxControlLength
+                                       : continues != frames_.bytes().empty();
   if ((first & kReserved) != 0 || (second & kMasked) == 0 || !is_in_order)
     refusal_ = unreadable("a WebSocket frame is compressed, or not well formed");
   if (!refusal_ && !is_control_) refusal_ = frames_.check_size(left_);
@@ -54,27 +54,27 @@ bool JudgedSocket::read_header() {
   return true;
 }
 
-Refusal JudgedSocket::judge_message() {
+Refusal MessageAuthorizer::evaluate_message() {
   const Body body(message_.bytes());
   Refusal refusal;
   for (const std::shared_ptr<const Operation>& operation : operations_) {
-    refusal = operation->judge(handshake_, &body).refusal;
+    refusal = operation->evaluate(handshake_, &body).refusal;
     if (!refusal) break;
   }
   return refusal;
 }
 
-Refusal JudgedSocket::end_frame() {
+Refusal MessageAuthorizer::end_frame() {
   is_ready_ = (header_.front() & kFinal) != 0;
   in_payload_ = false;
   header_.clear();
   if (!is_ready_ || is_control_) return {};
-  Refusal refusal = judge_message();
+  Refusal refusal = evaluate_message();
   message_.clear();
   return refusal;
 }
 
-Piece JudgedSocket::take() {
+Chunk MessageAuthorizer::take() {
   if (std::exchange(is_ready_, false) && !is_control_) frames_.clear();
   while (!refusal_ && !is_ready_) {
     if (input_.is_nothing_yet()) input_ = client_.take();
@@ -99,29 +99,29 @@ Piece JudgedSocket::take() {
     }
     if (left_ == 0 && !refusal_) refusal_ = end_frame();
   }
-  if (refusal_) return {{}, Piece::State::broken};
+  if (refusal_) return {{}, Chunk::State::broken};
   return {is_control_ ? control_ : frames_.bytes()};
 }
 
-void JudgedSocket::put(std::string_view bytes) {
+void MessageAuthorizer::put(std::string_view bytes) {
   between_replies_ = replies_.advance(bytes);
   client_.put(bytes);
 }
 
-void JudgedSocket::abort() {
+void MessageAuthorizer::abort() {
   if (!refusal_) client_.abort();
 }
 
-Task<> JudgedSocket::say_why() {
+Task<> MessageAuthorizer::say_why() {
   std::optional<bool> sent;
   if (between_replies_) {
     std::string payload;
     append_u16(payload, kPolicyViolation);
     payload += fmt::format("Outgate: {}: {}", describe(refusal_.reason).code, refusal_.detail)
-                   .substr(0, kLongestControl - 2);
+                   .substr(0, kMaxControlLength - 2);
     client_.put(fmt::format("\x88{}{}", static_cast<char>(payload.size()), payload));
     client_.put_end({});
-    sent = co_await within(context_.idle(), client_.flush());
+    sent = co_await with_timeout(context_.idle(), client_.flush());
   }
   if (sent != true) client_.abort();
 }

@@ -2,20 +2,21 @@
 
 #include <vector>
 
-#include "policy/rule.hpp"
-#include "proxy/pipeline/context.hpp"
-#include "proxy/filters/held_bytes.hpp"
 #include "http/message_ends.hpp"
 #include "http/peer.hpp"
+#include "policy/rule.hpp"
+#include "proxy/filters/held_bytes.hpp"
+#include "proxy/pipeline/context.hpp"
 
 namespace outgate {
 
 // A WebSocket's client, each of whose messages is held until it is whole and judged as a body would be.
 // Frames leave as they came (RFC 6455, 5.2).
-class JudgedSocket final : public Client {
+class MessageAuthorizer final : public Client {
  public:
   // One of the rules must allow each message. All of them have an operation.
-  JudgedSocket(Context& context, Client& client, Request& handshake, const std::vector<const Rule*>& rules);
+  MessageAuthorizer(Context& context, Client& client, Request& handshake,
+                    const std::vector<const Rule*>& rules);
 
   // With none, any message passes.
   void set_rules(const std::vector<const Rule*>& rules);
@@ -23,7 +24,7 @@ class JudgedSocket final : public Client {
   const Refusal& refusal() const { return refusal_; }
   Task<> say_why();
 
-  Piece take() override;
+  Chunk take() override;
   Event& readable() override { return client_.readable(); }
   void put_head(const Response& response) override { client_.put_head(response); }
   void put(std::string_view bytes) override;
@@ -36,14 +37,14 @@ class JudgedSocket final : public Client {
  private:
   bool read_header();
   Refusal end_frame();
-  Refusal judge_message();
+  Refusal evaluate_message();
 
   Context& context_;
   Client& client_;
   const Request& handshake_;
   std::vector<std::shared_ptr<const Operation>> operations_;
 
-  Piece input_;
+  Chunk input_;
   std::string header_;
   bool in_payload_ = false;
   uint64_t left_ = 0;

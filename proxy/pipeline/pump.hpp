@@ -1,7 +1,7 @@
 #pragma once
 
-#include "net/buffer.hpp"
 #include "http/peer.hpp"
+#include "net/buffer.hpp"
 
 namespace outgate {
 
@@ -14,27 +14,27 @@ inline Fields no_trailers() { return {}; }
 // only if the sender gave one.
 template <typename Observe, typename Trailers>
 Task<PumpEnd> pump(Peer& from, Peer& to, const Observe& observe, const Trailers& trailers) {
-  Piece rest;
+  Chunk rest;
   for (bool flushed = false;;) {
     // A body that was held comes in one piece, and must not be queued in one.
     if (rest.bytes.empty()) rest = from.take();
     const bool is_cut = rest.bytes.size() > 2 * kReadSize;
-    const Piece piece = is_cut ? Piece{rest.bytes.substr(0, 2 * kReadSize)} : rest;
-    rest.bytes.remove_prefix(piece.bytes.size());
-    if (piece.failed())
-      co_return piece.state == Piece::State::broken ? PumpEnd::sender_lost : PumpEnd::sender_malformed;
-    if (piece.is_nothing_yet() && flushed) {
+    const Chunk chunk = is_cut ? Chunk{rest.bytes.substr(0, 2 * kReadSize)} : rest;
+    rest.bytes.remove_prefix(chunk.bytes.size());
+    if (chunk.failed())
+      co_return chunk.state == Chunk::State::broken ? PumpEnd::sender_lost : PumpEnd::sender_malformed;
+    if (chunk.is_nothing_yet() && flushed) {
       co_await from.readable().wait();
       continue;
     }
-    if (!piece.bytes.empty()) {
-      if (!observe(piece.bytes)) co_return PumpEnd::refused;
-      to.put(piece.bytes);
+    if (!chunk.bytes.empty()) {
+      if (!observe(chunk.bytes)) co_return PumpEnd::refused;
+      to.put(chunk.bytes);
     }
-    if (piece.state == Piece::State::last) to.put_end(trailers());
+    if (chunk.state == Chunk::State::last) to.put_end(trailers());
     flushed = co_await to.flush();
     if (!flushed) co_return PumpEnd::receiver_lost;
-    if (piece.state == Piece::State::last) co_return PumpEnd::complete;
+    if (chunk.state == Chunk::State::last) co_return PumpEnd::complete;
   }
 }
 

@@ -6,8 +6,8 @@
 #include <string>
 
 #include "base/text.hpp"
-#include "proxy/pipeline/duplex.hpp"
 #include "http/filtered_peer.hpp"
+#include "proxy/pipeline/duplex.hpp"
 #include "proxy/pipeline/pump.hpp"
 #include "proxy/pipeline/retry_buffer.hpp"
 
@@ -16,9 +16,9 @@ namespace {
 
 // An origin that ends each connection after a few requests turns many away, each time, through no fault of
 // theirs.
-constexpr int kMostAttemptsIfUnprocessed = 100;
-constexpr int kMostAttempts = 5;
-constexpr int kMostInterimReplies = 16;
+constexpr int kMaxAttemptsIfUnprocessed = 100;
+constexpr int kMaxAttempts = 5;
+constexpr int kMaxInterimReplies = 16;
 
 // Alt-Svc would send the client to a port or protocol that the fence rejects. And an origin may not pose as
 // Outgate.
@@ -30,7 +30,7 @@ void drop_reserved_parts(Response& response) {
   });
 }
 
-class Relay : Pinned {
+class Relay : NonMovable {
  public:
   Relay(Context& context, Permit& permit, Client& client, const Request& request, Peer& body,
         ReplyWatch* watch)
@@ -69,7 +69,7 @@ class Relay : Pinned {
   Deadline idle_;
   std::unique_ptr<Origin> origin_;
   std::optional<Job> upload_;
-  Replay replay_{context_.replay_bytes};
+  RetryBuffer retry_{context_.retry_bytes};
   std::optional<Result> result_;
   Refusal refusal_;
   bool replying_ = false;
@@ -119,7 +119,7 @@ Task<> Relay::carry() {
   for (int attempt = 1; !head || may_retry(*head, attempt); ++attempt) {
     upload_.reset();
     origin_.reset();
-    if (attempt > kMostAttempts) co_await sleep_for(std::chrono::milliseconds(attempt));
+    if (attempt > kMaxAttempts) co_await sleep_for(std::chrono::milliseconds(attempt));
     Upstreams::Opened opened = co_await context_.upstreams.open(permit_, request_, head, context_.idle());
     if (opened.failure) {
       stop(Result::failed, std::move(opened.failure));
@@ -135,9 +135,10 @@ Task<> Relay::carry() {
     }
     origin_->put_head(permit_.destination(), request_);
     if (attempt == 1) {
-      if (!origin_->may_need_retry(request_) || request_.framing.length > Replay::kLargest) replay_.give_up();
+      if (!origin_->may_need_retry(request_) || request_.framing.length > RetryBuffer::kMaxSize)
+        retry_.give_up();
     } else {
-      origin_->put(replay_.bytes());
+      origin_->put(retry_.bytes());
     }
     if (request_.framing.has_body) {
       upload_.emplace(upload(*origin_), &origin_->readable());
@@ -148,7 +149,7 @@ Task<> Relay::carry() {
     head = co_await await_final_head(response);
     if (result_) co_return;
   }
-  replay_.give_up();
+  retry_.give_up();
 
   if (head == Origin::Head::ready) {
     permit_.outcome().status = response.status;
@@ -164,15 +165,15 @@ Task<> Relay::carry() {
 }
 
 bool Relay::may_retry(Origin::Head head, int attempt) const {
-  if (!replay_.is_whole() ||
-      attempt > (head == Origin::Head::unprocessed ? kMostAttemptsIfUnprocessed : kMostAttempts))
+  if (!retry_.is_whole() ||
+      attempt > (head == Origin::Head::unprocessed ? kMaxAttemptsIfUnprocessed : kMaxAttempts))
     return false;
   return head == Origin::Head::unprocessed || head == Origin::Head::wants_http1 ||
          (head == Origin::Head::stale && is_idempotent(request_.method));
 }
 
 Task<Origin::Head> Relay::await_final_head(Response& response) {
-  for (int interim = 0; interim <= kMostInterimReplies;) {
+  for (int interim = 0; interim <= kMaxInterimReplies;) {
     const Origin::Head head = origin_->take_head(response);
     if (head == Origin::Head::later) {
       co_await origin_->readable().wait();
@@ -207,9 +208,9 @@ Task<> Relay::pass_reply(Origin& origin, Response& response) {
   // If its length may change, that is known only of a body that has all come. Nothing waits for one that has
   // not.
   if (!watched.keeps_length && response.framing.length) {
-    const Piece& first = body.peek();
+    const Chunk& first = body.peek();
     response.framing.length =
-        first.state == Piece::State::last ? std::optional<uint64_t>(first.bytes.size()) : std::nullopt;
+        first.state == Chunk::State::last ? std::optional<uint64_t>(first.bytes.size()) : std::nullopt;
   }
   Task<> rest = response.status == 101 ? switch_protocols(body, response) : download(origin, body, response);
   co_await rest;
@@ -263,7 +264,7 @@ Task<> Relay::upload(Origin& origin) {
       stop(Result::refused, std::move(refusal));
       return false;
     }
-    replay_.add(bytes);
+    retry_.add(bytes);
     idle_.set(context_.idle());
     return true;
   };

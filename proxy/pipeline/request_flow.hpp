@@ -2,19 +2,19 @@
 
 #include <optional>
 
+#include "http/filtered_peer.hpp"
 #include "identity/request_credentials.hpp"
 #include "policy/evaluate/method_field.hpp"
 #include "policy/operations/git_push.hpp"
-#include "http/filtered_peer.hpp"
+#include "proxy/filters/reply_watch.hpp"
 #include "proxy/pipeline/held_body.hpp"
 #include "proxy/pipeline/message_authorizer.hpp"
-#include "proxy/filters/reply_watch.hpp"
 
 namespace outgate {
 
 // Judges one request, getting whatever the verdict still needs: its body, or a verifier's word. If it is
 // allowed, it is made ready to leave, and this object holds what relaying it takes.
-class Judgement final : Pinned, public Judge {
+class Judgement final : NonMovable, public Authorizer {
  public:
   Judgement(Context& context, Client& client, const Destination& destination, Request& request)
       : context_(context),
@@ -25,9 +25,9 @@ class Judgement final : Pinned, public Judge {
         held_(context) {}
 
   // The crossing gets the verdict either way.
-  Task<std::optional<Passage>> reach(Crossing& crossing);
+  Task<std::optional<Grant>> reach(Crossing& crossing);
 
-  Verdict judge_again(const PolicyPtr& policy) override;
+  Decision reevaluate(const PolicyPtr& policy) override;
   const Policy& policy() const { return *policy_; }
 
   // A download has no passage yet: `packages` rules allow it in these ways, if their registries agree.
@@ -39,22 +39,22 @@ class Judgement final : Pinned, public Judge {
   Peer& body() { return *body_; }
   ReplyWatch& watch() { return *watch_; }
   // Null unless it opens a WebSocket whose messages are judged.
-  JudgedSocket* socket() { return socket_.get(); }
+  MessageAuthorizer* socket() { return socket_.get(); }
 
  private:
   bool is_outdated() const { return changes_ != context_.session.changes(); }
-  Task<std::optional<Passage>> try_to_reach(Crossing& crossing);
+  Task<std::optional<Grant>> try_to_reach(Crossing& crossing);
   Task<Refusal> read_for_credentials(bool is_hashed);
-  Verdict judge(Presented& presented);
-  Task<> settle(Presented& presented, Verdict& verdict);
+  Decision evaluate(RequestCredentials& credentials);
+  Task<> settle(RequestCredentials& credentials, Decision& decision);
   MethodFieldScanner method_scanner();
   Task<Refusal> check_method_field();
-  std::optional<Passage> prepare(const Presented& presented, Verdict& verdict, Crossing& crossing);
+  std::optional<Grant> prepare(const RequestCredentials& credentials, Decision& decision, Crossing& crossing);
 
   Context& context_;
   PolicyPtr policy_;
   uint64_t changes_ = 0;
-  Caller caller_;
+  Principals who_;
   std::optional<MethodFieldScanner> scanner_;  // Of a body that streams.
   std::string added_;                          // The credential that Outgate added, if any.
   Client& client_;
@@ -63,7 +63,7 @@ class Judgement final : Pinned, public Judge {
   HeldBody held_;
   std::optional<FilteredPeer> body_;
   std::optional<ReplyWatch> watch_;
-  std::unique_ptr<JudgedSocket> socket_;
+  std::unique_ptr<MessageAuthorizer> socket_;
 };
 
 }  // namespace outgate

@@ -10,18 +10,18 @@ namespace outgate {
 
 // What has been sent of a request's body, kept so that the request can be sent again if its connection turns
 // out to have been closing. It is given up if it grows too large, alone or with the session's others.
-class Replay : Pinned {
+class RetryBuffer : NonMovable {
  public:
-  static constexpr size_t kLargest = 2 * kMiB;
+  static constexpr size_t kMaxSize = 2 * kMiB;
 
-  explicit Replay(size_t& session_bytes) : session_bytes_(session_bytes) {}
-  ~Replay() { give_up(); }
+  explicit RetryBuffer(size_t& session_bytes) : session_bytes_(session_bytes) {}
+  ~RetryBuffer() { give_up(); }
 
   bool is_whole() const { return whole_; }
   std::string_view bytes() const { return bytes_; }
 
   void add(std::string_view more) {
-    if (bytes_.size() + more.size() > kLargest || session_bytes_ + more.size() > kMostInSession) give_up();
+    if (bytes_.size() + more.size() > kMaxSize || session_bytes_ + more.size() > kMaxInSession) give_up();
     if (!whole_) return;
     bytes_ += more;
     session_bytes_ += more.size();
@@ -34,7 +34,7 @@ class Replay : Pinned {
   }
 
  private:
-  static constexpr size_t kMostInSession = 64 * kMiB;
+  static constexpr size_t kMaxInSession = 64 * kMiB;
 
   size_t& session_bytes_;
   std::string bytes_;

@@ -9,12 +9,12 @@ namespace outgate {
 namespace {
 
 constexpr Duration kDialTime = std::chrono::seconds(30);
-constexpr size_t kMostEndpoints = 8;
+constexpr size_t kMaxEndpoints = 8;
 
 // IPv6 first, then the families in turn (RFC 8305, section 4).
 std::vector<Endpoint> interleave(std::vector<Address> addresses, uint16_t port) {
   std::vector<Endpoint> endpoints;
-  for (bool want_v4 = false; !addresses.empty() && endpoints.size() < kMostEndpoints; want_v4 = !want_v4) {
+  for (bool want_v4 = false; !addresses.empty() && endpoints.size() < kMaxEndpoints; want_v4 = !want_v4) {
     const auto next = std::ranges::find(addresses, want_v4, &Address::is_v4);
     if (next == addresses.end()) continue;
     endpoints.push_back({*next, port});
@@ -43,7 +43,8 @@ Task<Dialled> connect_to(const Resolution& resolution, uint16_t port) {
   const std::vector<Endpoint> endpoints = interleave(resolution.addresses, port);
   RaceResult race = co_await race_connections(endpoints);
   if (race.connected.fd) {
-    dialled.link = std::make_unique<Link>(std::move(race.connected.fd), race.endpoint.address);
+    dialled.connection =
+        std::make_unique<UpstreamConnection>(std::move(race.connected.fd), race.endpoint.address);
   } else {
     dialled.failure = {
         race.connected.error == ETIMEDOUT ? Reason::upstream_timeout : Reason::upstream_unreachable,
@@ -87,12 +88,12 @@ Task<Dialled> Dialer::connect_through(const CompanyProxy& proxy, const Permit& p
     dialled.failure.detail.insert(0, "the company proxy cannot be reached: ");
     co_return std::move(dialled);
   }
-  dialled.link->through_proxy = true;
+  dialled.connection->through_proxy = true;
   // Most proxies refuse a tunnel to port 80, so a plain request is handed to the proxy itself.
   if (destination.scheme == Scheme::http && use == Use::http1) {
-    dialled.link->forwarder = &proxy;
+    dialled.connection->forwarder = &proxy;
   } else {
-    dialled.failure = co_await request_tunnel(dialled.link->stream, proxy, destination);
+    dialled.failure = co_await request_tunnel(dialled.connection->stream, proxy, destination);
   }
   co_return std::move(dialled);
 }
@@ -104,14 +105,14 @@ Task<Dialled> Dialer::connect(const Permit& permit, Use use) {
       proxy != nullptr ? connect_through(*proxy, permit, use) : connect_directly(permit);
   Dialled dialled = co_await connecting;
   if (!dialled.failure && destination.scheme == Scheme::https) {
-    dialled.failure = co_await tls_.connect(dialled.link->stream, destination, use == Use::http2);
+    dialled.failure = co_await tls_.connect(dialled.connection->stream, destination, use == Use::http2);
   }
-  if (dialled.failure) dialled.link.reset();
+  if (dialled.failure) dialled.connection.reset();
   co_return std::move(dialled);
 }
 
 Task<Dialled> Dialer::dial(const Permit& permit, Use use) {
-  std::optional<Dialled> dialled = co_await within(kDialTime, connect(permit, use));
+  std::optional<Dialled> dialled = co_await with_timeout(kDialTime, connect(permit, use));
   if (!dialled)
     dialled.emplace().failure = {Reason::upstream_timeout, "the server did not answer within 30 seconds"};
   co_return std::move(*dialled);

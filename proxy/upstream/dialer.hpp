@@ -19,12 +19,12 @@ struct UpstreamSettings {
 };
 
 struct Dialled {
-  LinkPtr link;
+  ConnectionPtr connection;
   Refusal failure;  // Set if there is no link.
 };
 
 // The only code that opens a connection to the outside.
-class Dialer : Pinned {
+class Dialer : NonMovable {
  public:
   // What the link is for. With `http2`, TLS offers both versions.
   enum class Use { http1, http2, raw };

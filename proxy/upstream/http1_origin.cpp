@@ -7,14 +7,16 @@ namespace {
 
 class Http1Origin final : public Origin {
  public:
-  Http1Origin(LinkPtr link, LinkPool& pool) : link_(std::move(link)), pool_(pool), wire_(link_->stream) {}
+  Http1Origin(ConnectionPtr connection, Http1Pool& pool)
+      : upstream_(std::move(connection)), pool_(pool), wire_(upstream_->stream) {}
 
   ~Http1Origin() override {
     if (keep_alive_ && !withdrawn_ && wire_.parser().body_is_done() && wire_.has_put_end() &&
-        link_->stream.queued() == 0) {
-      pool_.give(std::move(link_));
+        upstream_->stream.queued() == 0) {
+      pool_.give(std::move(upstream_));
     } else if (!wire_.has_put_end()) {
-      link_->stream.socket().reset_on_close(true);  // What the kernel still holds of it must not leave later.
+      upstream_->stream.socket().reset_on_close(
+          true);  // What the kernel still holds of it must not leave later.
     }
   }
 
@@ -23,7 +25,7 @@ class Http1Origin final : public Origin {
         request.method == "HEAD" ? Http1Parser::Expect::response_to_head : Http1Parser::Expect::response;
     wire_.parser().start(expect_);
     const std::string authority = destination.authority();
-    const CompanyProxy* proxy = link_->forwarder;
+    const CompanyProxy* proxy = upstream_->forwarder;
     wire_.put_line(
         {request.method, " ", proxy != nullptr ? "http://" + authority : "", request.target, " HTTP/1.1"});
     wire_.put_field("Host", authority);
@@ -36,24 +38,24 @@ class Http1Origin final : public Origin {
     wire_.put_fields_and_framing(request.fields, request.framing, true);
   }
 
-  void receive() override { link_->stream.fill(); }
+  void receive() override { upstream_->stream.fill(); }
 
   Head take_head(Response& response) override {
     Http1Parser& parser = wire_.parser();
     for (;;) {
-      heard_ = heard_ || !link_->stream.input().empty();
-      const Http1Parser::Progress progress = parser.read_head(link_->stream.input());
+      heard_ = heard_ || !upstream_->stream.input().empty();
+      const Http1Parser::Progress progress = parser.read_head(upstream_->stream.input());
       if (progress == Http1Parser::Progress::complete) break;
       if (progress != Http1Parser::Progress::incomplete) return Head::malformed;
-      const Io state = link_->stream.fill();
+      const Io state = upstream_->stream.fill();
       if (state == Io::later) return Head::later;
-      if (state != Io::done) return link_->reused && !heard_ ? Head::stale : Head::lost;
+      if (state != Io::done) return upstream_->reused && !heard_ ? Head::stale : Head::lost;
     }
     Http1Parser::Head& head = parser.head();
     response = {head.status, std::move(head.phrase), std::move(head.fields), head.framing,
                 std::move(head.hop.upgrade)};
     // Squid's error pages can repeat the request, with the proxy's password.
-    if (link_->forwarder != nullptr &&
+    if (upstream_->forwarder != nullptr &&
         (response.status == 407 || !field_value(response.fields, "X-Squid-Error").empty())) {
       return Head::proxy_failed;
     }
@@ -67,26 +69,26 @@ class Http1Origin final : public Origin {
     return Head::ready;
   }
 
-  Piece take() override { return wire_.take(); }
-  Event& readable() override { return link_->stream.readable(); }
+  Chunk take() override { return wire_.take(); }
+  Event& readable() override { return upstream_->stream.readable(); }
   void put(std::string_view bytes) override { wire_.put(bytes); }
   void put_end(const Fields& trailers) override { wire_.put_end(trailers); }
-  Task<bool> flush() override { return link_->stream.flush(); }
+  Task<bool> flush() override { return upstream_->stream.flush(); }
   void withdraw() override {
-    if (link_->stream.queued() == 0) return;
-    link_->stream.withdraw();
+    if (upstream_->stream.queued() == 0) return;
+    upstream_->stream.withdraw();
     withdrawn_ = true;
   }
   const Fields& trailers() const override { return wire_.parser().trailers(); }
-  bool has_stopped_reading() const override { return link_->stream.socket().broken(); }
-  const Address& address() const override { return link_->address; }
+  bool has_stopped_reading() const override { return upstream_->stream.socket().broken(); }
+  const Address& address() const override { return upstream_->address; }
   bool may_need_retry(const Request& request) const override {
-    return link_->reused && is_idempotent(request.method);
+    return upstream_->reused && is_idempotent(request.method);
   }
 
  private:
-  LinkPtr link_;
-  LinkPool& pool_;
+  ConnectionPtr upstream_;
+  Http1Pool& pool_;
   Http1Wire wire_;
   Http1Parser::Expect expect_ = Http1Parser::Expect::response;
   bool heard_ = false;
@@ -96,8 +98,8 @@ class Http1Origin final : public Origin {
 
 }  // namespace
 
-std::unique_ptr<Origin> open_http1_origin(LinkPtr link, LinkPool& pool) {
-  return std::make_unique<Http1Origin>(std::move(link), pool);
+std::unique_ptr<Origin> open_http1_origin(ConnectionPtr connection, Http1Pool& pool) {
+  return std::make_unique<Http1Origin>(std::move(connection), pool);
 }
 
 }  // namespace outgate

@@ -5,46 +5,50 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr size_t kMostIdle = 256;
-constexpr Duration kLongestIdle = 30s;
+constexpr size_t kMaxIdle = 256;
+constexpr Duration kMaxIdleTime = 30s;
 constexpr Duration kSweepInterval = 5s;
 
 // Bytes that nobody asked for would be taken for the next reply.
-bool is_quiet(Link& link) { return link.stream.input().empty() && link.stream.fill() == Io::later; }
+bool is_quiet(UpstreamConnection& connection) {
+  return connection.stream.input().empty() && connection.stream.fill() == Io::later;
+}
 
 }  // namespace
 
-LinkPtr LinkPool::take(const std::string& key, const std::function<bool(const Link&)>& acceptable,
-                       bool be_sure) {
+ConnectionPtr Http1Pool::take(const std::string& key,
+                              const std::function<bool(const UpstreamConnection&)>& acceptable,
+                              bool be_sure) {
   const auto found = idle_.find(key);
   while (found != idle_.end() && !found->second.empty()) {
-    LinkPtr link = std::move(found->second.back());
+    ConnectionPtr connection = std::move(found->second.back());
     found->second.pop_back();
     --count_;
-    link->stream.socket().on_hangup = nullptr;
-    if (be_sure) link->stream.socket().assume_input();
-    if (acceptable(*link) && is_quiet(*link)) return link;
+    connection->stream.socket().on_hangup = nullptr;
+    if (be_sure) connection->stream.socket().assume_input();
+    if (acceptable(*connection) && is_quiet(*connection)) return connection;
   }
   return nullptr;
 }
 
-void LinkPool::give(LinkPtr link) {
-  if (count_ == kMostIdle || link->stream.socket().hung_up() || !is_quiet(*link)) return;
-  link->reused = true;
-  link->idle_since = Loop::current().now();
-  link->stream.socket().on_hangup = [this] { sweep_.notify(); };
-  std::vector<LinkPtr>& links = idle_[link->key];
-  links.push_back(std::move(link));
+void Http1Pool::give(ConnectionPtr connection) {
+  if (count_ == kMaxIdle || connection->stream.socket().hung_up() || !is_quiet(*connection)) return;
+  connection->reused = true;
+  connection->idle_since = Loop::current().now();
+  connection->stream.socket().on_hangup = [this] { sweep_.notify(); };
+  std::vector<ConnectionPtr>& links = idle_[connection->key];
+  links.push_back(std::move(connection));
   ++count_;
   if (!std::exchange(sweep_is_due_, true)) next_sweep_.set(kSweepInterval);
 }
 
-Task<> LinkPool::close_unusable() {
+Task<> Http1Pool::close_unusable() {
   for (;;) {
     co_await sweep_.wait();
     for (auto& [key, links] : idle_) {
-      count_ -= std::erase_if(links, [](const LinkPtr& link) {
-        return link->stream.socket().hung_up() || Loop::current().now() - link->idle_since > kLongestIdle;
+      count_ -= std::erase_if(links, [](const ConnectionPtr& connection) {
+        return connection->stream.socket().hung_up() ||
+               Loop::current().now() - connection->idle_since > kMaxIdleTime;
       });
     }
     std::erase_if(idle_, [](const auto& entry) { return entry.second.empty(); });

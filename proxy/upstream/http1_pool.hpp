@@ -11,14 +11,15 @@
 namespace outgate {
 
 // One session's idle HTTP/1 connections to origins.
-class LinkPool : Pinned {
+class Http1Pool : NonMovable {
  public:
-  LinkPool() : janitor_(close_unusable()) {}
+  Http1Pool() : janitor_(close_unusable()) {}
 
   // The most recently used link that is still sound and acceptable, if there is one.
   // `be_sure` spends a system call on finding a close that the loop has not yet seen.
-  LinkPtr take(const std::string& key, const std::function<bool(const Link&)>& acceptable, bool be_sure);
-  void give(LinkPtr link);
+  ConnectionPtr take(const std::string& key, const std::function<bool(const UpstreamConnection&)>& acceptable,
+                     bool be_sure);
+  void give(ConnectionPtr connection);
   void close_all() {
     idle_.clear();
     count_ = 0;
@@ -27,7 +28,7 @@ class LinkPool : Pinned {
  private:
   Task<> close_unusable();
 
-  std::unordered_map<std::string, std::vector<LinkPtr>> idle_;
+  std::unordered_map<std::string, std::vector<ConnectionPtr>> idle_;
   size_t count_ = 0;
   Event sweep_;
   Deadline next_sweep_{sweep_};

@@ -8,22 +8,22 @@
 namespace outgate {
 
 // A base, so that the link is made before the connection that uses it, and is destroyed after.
-struct LinkOwner {
-  LinkPtr owned;
+struct ConnectionOwner {
+  ConnectionPtr owned;
 };
 
 // An HTTP/2 connection to an origin.
-class Http2Link final : LinkOwner, public Http2Connection {
+class Http2Upstream final : ConnectionOwner, public Http2Connection {
  public:
-  explicit Http2Link(LinkPtr link)
-      : LinkOwner{std::move(link)}, Http2Connection(owned->stream, Role::client) {}
+  explicit Http2Upstream(ConnectionPtr connection)
+      : ConnectionOwner{std::move(connection)}, Http2Connection(owned->stream, Role::client) {}
 
-  Link& link() const { return *owned; }
+  UpstreamConnection& connection() const { return *owned; }
   // Whether another request can start on it now.
   bool has_room() const;
   bool is_idle() const { return channel_count() == 0; }
 };
 
-std::unique_ptr<Origin> open_http2_origin(std::shared_ptr<Http2Link> link);
+std::unique_ptr<Origin> open_http2_origin(std::shared_ptr<Http2Upstream> connection);
 
 }  // namespace outgate

@@ -9,8 +9,8 @@
 namespace outgate {
 
 // A connection to an origin.
-struct Link {
-  Link(Fd fd, const Address& peer) : stream(std::move(fd)), address(peer) {}
+struct UpstreamConnection {
+  UpstreamConnection(Fd fd, const Address& peer) : stream(std::move(fd)), address(peer) {}
 
   Stream stream;
   Address address;
@@ -21,6 +21,6 @@ struct Link {
   Instant idle_since;
 };
 
-using LinkPtr = std::unique_ptr<Link>;
+using ConnectionPtr = std::unique_ptr<UpstreamConnection>;
 
 }  // namespace outgate

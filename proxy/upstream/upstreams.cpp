@@ -7,7 +7,7 @@ namespace outgate {
 namespace {
 
 // After this many connections by others have had no room, a request dials its own.
-constexpr int kMostWaits = 8;
+constexpr int kMaxWaits = 8;
 constexpr Duration kRememberFor = std::chrono::minutes(5);
 
 std::string key_of(const Permit& permit) {
@@ -22,7 +22,7 @@ std::string key_of(const Permit& permit) {
 }  // namespace
 
 // Announces a dial for as long as it lasts, unless another is announced already.
-class Upstreams::Dialling : Pinned {
+class Upstreams::Dialling : NonMovable {
  public:
   Dialling(std::map<std::string, Event>& all, const std::string& key) : all_(all) {
     if (const auto [entry, is_new] = all.try_emplace(key); is_new) mine_ = entry;
@@ -47,8 +47,8 @@ Task<Upstreams::Opened> Upstreams::open(const Permit& permit, const Request& req
   std::string key = key_of(permit);
   if (last == Origin::Head::wants_http1) remember_http1(key);
   // Another rule may have opened the link, so its address passes this permit's guard too.
-  const auto acceptable = [&](const Link& link) {
-    return link.through_proxy || dialer_.admits(permit, link.address);
+  const auto acceptable = [&](const UpstreamConnection& connection) {
+    return connection.through_proxy || dialer_.admits(permit, connection.address);
   };
   const bool is_upgrade = !request.upgrade.empty();
 
@@ -63,14 +63,14 @@ Task<Upstreams::Opened> Upstreams::open(const Permit& permit, const Request& req
     if (opened.origin) co_return std::move(opened);
     const auto other = dialling_.find(key);
     // If a dial took its whole time, the origin is down, and waiting for the next would only add to that.
-    if (other == dialling_.end() || waits == kMostWaits ||
+    if (other == dialling_.end() || waits == kMaxWaits ||
         (waits > 0 && permit.age() > std::chrono::seconds(5)))
       break;
     co_await other->second.wait();
   }
   if (!try_http2 && !is_upgrade && !last) {
-    if (LinkPtr link = http1_.take(key, acceptable, !is_idempotent(request.method))) {
-      opened.origin = open_http1_origin(std::move(link), http1_);
+    if (ConnectionPtr connection = http1_.take(key, acceptable, !is_idempotent(request.method))) {
+      opened.origin = open_http1_origin(std::move(connection), http1_);
       co_return std::move(opened);
     }
   }
@@ -92,9 +92,9 @@ Task<Upstreams::Opened> Upstreams::dial(const Permit& permit, const Request& req
   // In the clear HTTP/2 needs a tunnel, which a company proxy may refuse where it would forward HTTP/1.
   bool falls_back = offer_http2 && in_clear && dialled.failure.reason == Reason::upstream_proxy_failed;
   bool is_http1_origin = offer_http2;
-  if (dialled.link && offer_http2 && (in_clear || agreed_on_http2(dialled.link->stream))) {
-    dialled.link->key = key;
-    Http2Pool::Adopted adopted = co_await http2_.adopt(std::move(dialled.link), idle);
+  if (dialled.connection && offer_http2 && (in_clear || agreed_on_http2(dialled.connection->stream))) {
+    dialled.connection->key = key;
+    Http2Pool::Adopted adopted = co_await http2_.adopt(std::move(dialled.connection), idle);
     opened.origin = std::move(adopted.origin);
     if (opened.origin) co_return std::move(opened);
     dialled.failure = {Reason::upstream_reset, "the server did not answer in HTTP/2"};
@@ -105,8 +105,8 @@ Task<Upstreams::Opened> Upstreams::dial(const Permit& permit, const Request& req
   opened.failure = std::move(dialled.failure);
   if (opened.failure) co_return std::move(opened);
   if (is_http1_origin) remember_http1(key);
-  dialled.link->key = std::move(key);
-  opened.origin = open_http1_origin(std::move(dialled.link), http1_);
+  dialled.connection->key = std::move(key);
+  opened.origin = open_http1_origin(std::move(dialled.connection), http1_);
   co_return std::move(opened);
 }
 

@@ -3,10 +3,10 @@
 #include <map>
 #include <memory>
 
-#include "proxy/upstream/dialer.hpp"
-#include "proxy/upstream/http2_pool.hpp"
-#include "proxy/upstream/http1_pool.hpp"
 #include "http/peer.hpp"
+#include "proxy/upstream/dialer.hpp"
+#include "proxy/upstream/http1_pool.hpp"
+#include "proxy/upstream/http2_pool.hpp"
 
 namespace outgate {
 
@@ -14,7 +14,7 @@ namespace outgate {
 //
 // Over TLS the origin chooses the version, whichever the client spoke. In the clear there is no choosing, so
 // HTTP/2 is tried only if the client spoke it. An upgrade needs HTTP/1.
-class Upstreams : Pinned {
+class Upstreams : NonMovable {
  public:
   struct Opened {
     std::unique_ptr<Origin> origin;
@@ -40,7 +40,7 @@ class Upstreams : Pinned {
                     Duration idle);
 
   Dialer& dialer_;
-  LinkPool http1_;
+  Http1Pool http1_;
   Http2Pool http2_;
   LruCache<Instant> http1_until_{
       kRememberedOrigins};  // Origins that have shown that they speak nothing else.

@@ -47,7 +47,7 @@ TEST(NameTable, AnAddressTellsItsNameForGood) {
   const Address first = table.address_of(host("first.test")).value();
   uint32_t count = 2;
   while (table.address_of(host(fmt::format("n{}.test", count)))) ++count;
-  EXPECT_EQ(count, NameTable::kMostNames);
+  EXPECT_EQ(count, NameTable::kMaxNames);
   EXPECT_EQ(table.host_at(first).text(), "first.test");
   EXPECT_EQ(table.address_of(host("first.test")), first);
   for (const char* other : {"198.18.0.0", "198.19.0.0", "c612:2::"})

@@ -7,14 +7,14 @@
 #include "identity/jwt.hpp"
 #include "identity/request_credentials.hpp"
 #include "identity/sigv4.hpp"
-#include "policy/load/load.hpp"
+#include "policy/evaluate/evaluate.hpp"
 #include "policy/evaluate/method_field.hpp"
+#include "policy/load/load.hpp"
+#include "policy/match/path_readings.hpp"
 #include "policy/operations/git_push.hpp"
 #include "policy/operations/graphql_document.hpp"
 #include "policy/operations/mcp.hpp"
 #include "policy/packages/ecosystem.hpp"
-#include "policy/match/path_readings.hpp"
-#include "policy/evaluate/evaluate.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace outgate {
@@ -58,11 +58,11 @@ bool is_target(std::string_view text) {
   return text.starts_with('/') && std::ranges::all_of(text, is_visible) && !contains(text, "#");
 }
 
-Verdict post(std::string_view name, std::string target, std::string type, std::string_view bytes) {
+Decision post(std::string_view name, std::string target, std::string type, std::string_view bytes) {
   const Body body(bytes);
   const Request request{
       "POST", "", std::move(target), {{"Content-Type", std::move(type)}}, {true, bytes.size()}};
-  return judge_request(*policy(), at(name), request, {}, &body);
+  return evaluate_request(*policy(), at(name), request, {}, &body);
 }
 
 void target(std::string_view input) {
@@ -72,7 +72,7 @@ void target(std::string_view input) {
   if (const std::optional<Cidr> range = Cidr::parse(input))
     insist(range->contains(range->first()), "a range holds its first address");
   const Request request{"GET", "", std::string(input)};
-  if (!is_target(input) || !judge_request(*policy(), at("web"), request, {}).allowed()) return;
+  if (!is_target(input) || !evaluate_request(*policy(), at("web"), request, {}).allowed()) return;
   const std::string decoded = percent_decode(request.path());
   for (const std::string& path :
        {tidy_path(request.path()), tidy_path(decoded), tidy_path(replace_all(decoded, "\\", "/"))})
@@ -103,13 +103,13 @@ void credentials(std::string_view input) {
     }
     const std::vector<const Provider*> providers = providers_at(*policy(), destination);
     const std::string_view form = body_has_slots(request, providers) ? std::string_view(body) : "";
-    const Presented presented(request, form, destination, session, providers);
-    const Verdict verdict = judge_request(*policy(), destination, request, presented.caller());
-    if (!verdict.allowed()) continue;
-    insist(presented.identity(verdict).kind != Identity::Kind::foreign, "no stranger passes");
-    presented.apply(request, body, verdict);
-    if (presented.signer() != nullptr) {
-      const Resigned resigned = sign_again(request, body, destination, presented.signer()->value);
+    const RequestCredentials credentials(request, form, destination, session, providers);
+    const Decision decision = evaluate_request(*policy(), destination, request, credentials.who());
+    if (!decision.allowed()) continue;
+    insist(credentials.identity(decision).kind != Identity::Kind::foreign, "no stranger passes");
+    credentials.apply(request, body, decision);
+    if (credentials.signer() != nullptr) {
+      const Resigned resigned = sign_again(request, body, destination, credentials.signer()->value);
       for (std::string_view rest = body;
            resigned.chunks && !rest.empty() && resigned.chunks->step(rest, true);)
         continue;
@@ -131,9 +131,9 @@ void packages(std::string_view input) {
       ecosystem->read_listing(document);
     }
     if (!is_target(input)) continue;
-    const Verdict verdict =
-        judge_request(*policy(), at(ecosystem->name), {"GET", "", std::string(input)}, {});
-    for (const Download& download : verdict.downloads.allowed) {
+    const Decision decision =
+        evaluate_request(*policy(), at(ecosystem->name), {"GET", "", std::string(input)}, {});
+    for (const Download& download : decision.downloads.allowed) {
       const std::string path = '/' + download.package.path;
       insist(is_target(path) && !contains(path, "?") && tidy_path(path) == path,
              "what leaves is a plain path under the registry");
@@ -148,7 +148,7 @@ void git(std::string_view input) {
   const Push push = Push::parse(input);
   push.report("no");
   post("git", "/acme/app.git/info/lfs/objects/batch", "application/vnd.git-lfs+json", input);
-  if (is_target(input)) judge_request(*policy(), at("git"), {"GET", "", std::string(input)}, {});
+  if (is_target(input)) evaluate_request(*policy(), at("git"), {"GET", "", std::string(input)}, {});
   if (!post("git", "/acme/app.git/git-receive-pack", "application/x-git-receive-pack-request", input)
            .allowed())
     return;
@@ -159,7 +159,7 @@ void git(std::string_view input) {
 
 void graphql(std::string_view input) {
   post("graphql", "/", "application/json", input);
-  if (is_target(input)) judge_request(*policy(), at("graphql"), {"GET", "", std::string(input)}, {});
+  if (is_target(input)) evaluate_request(*policy(), at("graphql"), {"GET", "", std::string(input)}, {});
   if (!post("graphql", "/", "application/graphql", input).allowed()) return;
   size_t tokens = 0;
   const GraphqlDocument document = GraphqlDocument::parse(input, tokens);

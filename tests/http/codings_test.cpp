@@ -12,9 +12,9 @@ TEST(Codings, WhatIsEncodedInPiecesIsDecodedInOtherPieces) {
   EXPECT_TRUE(rc::check([](const std::vector<std::string>& pieces, bool is_gzip, uint8_t step) {
     Deflater deflater(is_gzip ? Coding::gzip : Coding::deflate);
     std::string text, encoded, decoded;
-    for (const std::string& piece : pieces) {
-      text += piece;
-      encoded += deflater.add(piece, false);
+    for (const std::string& chunk : pieces) {
+      text += chunk;
+      encoded += deflater.add(chunk, false);
     }
     encoded += deflater.add("", true);
     Inflater inflater;

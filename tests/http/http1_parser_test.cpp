@@ -19,9 +19,9 @@ std::string parse(Expect expect, std::string_view text, size_t cut_at) {
     input.append(part);
     if (progress == Http1Parser::Progress::incomplete) progress = parser.read_head(input);
     if (progress == Http1Parser::Progress::incomplete) continue;
-    const Piece piece = parser.read_body(input);
-    if (piece.failed()) return "malformed";
-    body += piece.bytes;
+    const Chunk chunk = parser.read_body(input);
+    if (chunk.failed()) return "malformed";
+    body += chunk.bytes;
   }
   if (progress != Http1Parser::Progress::complete) return "incomplete";
   const Http1Parser::Head& head = parser.head();

@@ -24,9 +24,9 @@ TEST(Scrubber, GivesTheSameResultHoweverTheStreamIsCut) {
     Scrubber scrubber = scrubber_for(secret);
     std::string result;
     for (std::string_view rest = text; !rest.empty();) {
-      const std::string_view piece = rest.substr(0, 1 + random() % 12);
-      rest.remove_prefix(piece.size());
-      result += scrubber.feed(piece, rest.empty());
+      const std::string_view chunk = rest.substr(0, 1 + random() % 12);
+      rest.remove_prefix(chunk.size());
+      result += scrubber.feed(chunk, rest.empty());
     }
     ASSERT_EQ(result, replace_all(replace_all(text, secret, "<shown>"), "other-secret", "<other>")) << text;
   }

@@ -50,7 +50,7 @@ TEST(Job, ALimitCancelsATaskAndFreesWhatItHolds) {
   Event never;
   const auto held = std::make_shared<int>(7);
   std::optional<std::optional<int>> result;
-  loop.run(store_result(within(1ms, hold_until(never, held)), result));
+  loop.run(store_result(with_timeout(1ms, hold_until(never, held)), result));
   EXPECT_FALSE(result.value());
   EXPECT_EQ(held.use_count(), 1);
   EXPECT_FALSE(never.has_waiters());
@@ -64,7 +64,7 @@ Task<int> throw_before_a_result() {
 TEST(Job, AnExceptionUnderALimitIsNotTakenForATimeout) {
   Loop loop;
   std::optional<std::optional<int>> result;
-  EXPECT_EQ(error_of([&] { loop.run(store_result(within(1min, throw_before_a_result()), result)); }),
+  EXPECT_EQ(error_of([&] { loop.run(store_result(with_timeout(1min, throw_before_a_result()), result)); }),
             "as planned");
 }
 

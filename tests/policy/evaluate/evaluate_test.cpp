@@ -7,20 +7,20 @@
 namespace outgate {
 namespace {
 
-Verdict verdict_of(const Policy& policy, std::string_view line, const Caller& caller = {}) {
+Decision decision_of(const Policy& policy, std::string_view line, const Principals& who = {}) {
   const Halves words = cut(line, " ");
   const Url url = Url::parse(contains(words.after, "://") ? std::string(words.after)
                                                           : "https://" + std::string(words.after))
                       .value();
   const Request request{.method = std::string(words.before), .target = url.target};
-  return judge_request(policy, url.destination, request, caller);
+  return evaluate_request(policy, url.destination, request, who);
 }
 
 // Each request is `METHOD URL`, with the reason code that it should get; empty if it is allowed.
 void expect_verdicts(const std::string& text, const std::map<std::string, std::string>& requests) {
   const PolicyPtr policy = policy_of(text);
   for (const auto& [line, reason] : requests)
-    EXPECT_EQ(describe(verdict_of(*policy, line).refusal.reason).code, reason) << line;
+    EXPECT_EQ(describe(decision_of(*policy, line).refusal.reason).code, reason) << line;
 }
 
 TEST(Glob, StarsStayWithinOrSpanSegments) {
@@ -43,7 +43,7 @@ TEST(Glob, StarsStayWithinOrSpanSegments) {
   EXPECT_FALSE(Glob("/**a**a**a**a**a**a**a**a**b", '/').matches('/' + std::string(5000, 'a')));
 }
 
-TEST(Verdict, HostsAndPorts) {
+TEST(Decision, HostsAndPorts) {
   expect_verdicts(
       "allow: [ok.test, '*.w.test', 'eu-*.l.test', 'https://s.test', 'p.test:8443', '[2001:db8::/64]:8080']",
       {{"GET ok.test", ""},
@@ -63,7 +63,7 @@ TEST(Verdict, HostsAndPorts) {
        {"GET [2001:db8::5]:8080", ""}});
 }
 
-TEST(Verdict, ABroadRuleNeverVoidsANarrowOne) {
+TEST(Decision, ABroadRuleNeverVoidsANarrowOne) {
   expect_verdicts("allow: ['*.a.test', GET docs.a.test, {host: '*', methods: GET, unsafe_wildcard: true}]",
                   {{"PUT x.a.test", ""},
                    {"PUT docs.a.test", "request_not_allowed"},
@@ -72,12 +72,12 @@ TEST(Verdict, ABroadRuleNeverVoidsANarrowOne) {
                    {"GET 192.0.2.1", "host_not_allowed"}});
 }
 
-TEST(Verdict, AWildcardStopsAtAPublicSuffixBeneathIt) {
+TEST(Decision, AWildcardStopsAtAPublicSuffixBeneathIt) {
   expect_verdicts("allow: ['*.amazonaws.com']",
                   {{"GET sts.amazonaws.com", ""}, {"GET anyone.s3.amazonaws.com", "host_not_allowed"}});
 }
 
-TEST(Verdict, Methods) {
+TEST(Decision, Methods) {
   expect_verdicts("allow: [a.test, GET b.test]\ndeny: [GET a.test/secret]",
                   {{"PATCH a.test", ""},
                    {"TRACE a.test", "request_not_allowed"},
@@ -87,7 +87,7 @@ TEST(Verdict, Methods) {
                    {"POST a.test?a=1;%5Fmethod=PUT", "request_not_allowed"}});
 }
 
-TEST(Verdict, AnAllowMustHoldUnderEveryReading) {
+TEST(Decision, AnAllowMustHoldUnderEveryReading) {
   std::map<std::string, std::string> requests = {
       {"GET a.test/pub/a%20b", ""},       {"GET a.test/%70ub/a", ""},
       {"GET a.test/pub/a/../b", ""},      {"GET a.test/pub/a%2fb;v=1", ""},
@@ -101,7 +101,7 @@ TEST(Verdict, AnAllowMustHoldUnderEveryReading) {
   expect_verdicts("allow: [a.test/pub/**]", requests);
 }
 
-TEST(Verdict, ADenyAppliesUnderAnyReading) {
+TEST(Decision, ADenyAppliesUnderAnyReading) {
   std::map<std::string, std::string> requests = {{"GET a.test/private", ""},
                                                  {"GET a.test:8080/priv", "denied_by_rule"}};
   for (const char* path :
@@ -112,7 +112,7 @@ TEST(Verdict, ADenyAppliesUnderAnyReading) {
   expect_verdicts("allow: [a.test]\ndeny: [a.test/priv/, a.test/admin/**]", requests);
 }
 
-TEST(Verdict, EncodedSlash) {
+TEST(Decision, EncodedSlash) {
   expect_verdicts("allow: [a.test/*, {host: b.test, paths: [/*, /branches/agent%2f*], encoded_slash: true}]",
                   {{"GET a.test/@s%2fp", "ambiguous_path"},
                    {"GET b.test/@s%2fp", ""},
@@ -120,7 +120,7 @@ TEST(Verdict, EncodedSlash) {
                    {"GET b.test/@s/p", "request_not_allowed"}});
 }
 
-TEST(Verdict, Query) {
+TEST(Decision, Query) {
   expect_verdicts("allow: [{host: a.test, query: {q: '*', v: 'a b*'}}, {host: b.test, query: {}}]",
                   {{"GET a.test", ""},
                    {"GET a.test?q=x/y&%76=a+bc", ""},
@@ -131,44 +131,45 @@ TEST(Verdict, Query) {
                    {"GET b.test?q=1", "request_not_allowed"}});
 }
 
-TEST(Verdict, EveryCredentialMustPassOneRule) {
+TEST(Decision, EveryCredentialMustPassOneRule) {
   const PolicyPtr policy = policy_of(
       "credentials: {a: {hosts: h.test, env: A}, b: {hosts: h.test, env: B}}\n"
       "allow: [{host: h.test, paths: /one, as: a}, {host: h.test, paths: /one, as: b}, h.test/default]");
-  const Actor a{"a"};
-  const Actor b{"b"};
-  EXPECT_EQ(verdict_of(*policy, "GET h.test/one", {{b}}).rules.size(), 1);
-  EXPECT_EQ(verdict_of(*policy, "GET h.test/one", {{a, b}}).refusal.reason, Reason::account_not_allowed);
-  EXPECT_EQ(verdict_of(*policy, "GET h.test/one").refusal.reason, Reason::credential_required);
-  EXPECT_TRUE(verdict_of(*policy, "PUT h.test/default", {{a, b}}).allowed());
-  EXPECT_EQ(verdict_of(*policy, "GET h.test/default", {{a, b, Actor()}}).refusal.reason,
+  const Principal a{"a"};
+  const Principal b{"b"};
+  EXPECT_EQ(decision_of(*policy, "GET h.test/one", {{b}}).rules.size(), 1);
+  EXPECT_EQ(decision_of(*policy, "GET h.test/one", {{a, b}}).refusal.reason, Reason::account_not_allowed);
+  EXPECT_EQ(decision_of(*policy, "GET h.test/one").refusal.reason, Reason::credential_required);
+  EXPECT_TRUE(decision_of(*policy, "PUT h.test/default", {{a, b}}).allowed());
+  EXPECT_EQ(decision_of(*policy, "GET h.test/default", {{a, b, Principal()}}).refusal.reason,
             Reason::foreign_credential);
 }
 
-TEST(Verdict, OnlyAVerifierOfAMatchingRuleIsAsked) {
+TEST(Decision, OnlyAVerifierOfAMatchingRuleIsAsked) {
   const PolicyPtr policy = policy_of(
       "verifiers: {far: {whoami: {url: 'https://v.test/', account: /id}}, near: {jwt: {issuer: "
       "'https://v.test', audience: a}}}\n"
       "allow: [{host: h.test, paths: /a, as: ['far:bot-*', 'near:me']}, {host: h.test, paths: /b, as: "
       "'github:Me'}, h.test/c]");
-  const Actor disproved{"", {{"near"}}};
-  EXPECT_EQ(verdict_of(*policy, "GET h.test/a", {{Actor()}}).need.value().verifier->name, "near");
-  EXPECT_EQ(verdict_of(*policy, "GET h.test/a", {{disproved}}).need.value().verifier->name, "far");
-  EXPECT_EQ(verdict_of(*policy, "GET h.test/b", {{Actor()}}).need.value().verifier->name, "github");
-  EXPECT_FALSE(verdict_of(*policy, "GET h.test/c", {{Actor()}}).need);
-  EXPECT_FALSE(verdict_of(*policy, "GET h.test/d", {{Actor()}}).need);
-  EXPECT_FALSE(verdict_of(*policy, "GET h.test/a", {{Actor(), Actor{"", {{"near"}, {"far"}}}}}).need);
+  const Principal disproved{"", {{"near"}}};
+  EXPECT_EQ(decision_of(*policy, "GET h.test/a", {{Principal()}}).need.value().verifier->name, "near");
+  EXPECT_EQ(decision_of(*policy, "GET h.test/a", {{disproved}}).need.value().verifier->name, "far");
+  EXPECT_EQ(decision_of(*policy, "GET h.test/b", {{Principal()}}).need.value().verifier->name, "github");
+  EXPECT_FALSE(decision_of(*policy, "GET h.test/c", {{Principal()}}).need);
+  EXPECT_FALSE(decision_of(*policy, "GET h.test/d", {{Principal()}}).need);
+  EXPECT_FALSE(
+      decision_of(*policy, "GET h.test/a", {{Principal(), Principal{"", {{"near"}, {"far"}}}}}).need);
 
-  const Actor bot{"", {{"far", Proof::State::proved, "bot-1"}}};
-  EXPECT_TRUE(verdict_of(*policy, "GET h.test/a", {{bot}}).allowed());
-  EXPECT_FALSE(verdict_of(*policy, "GET h.test/c", {{bot}}).allowed());
+  const Principal bot{"", {{"far", Proof::State::proved, "bot-1"}}};
+  EXPECT_TRUE(decision_of(*policy, "GET h.test/a", {{bot}}).allowed());
+  EXPECT_FALSE(decision_of(*policy, "GET h.test/c", {{bot}}).allowed());
 }
 
-TEST(Verdict, ANameIsAnsweredUnlessAllOfItIsDenied) {
+TEST(Decision, ANameIsAnsweredUnlessAllOfItIsDenied) {
   const PolicyPtr policy = policy_of("allow: ['*.a.test']\ndeny: [x.a.test, 'y.a.test:80', PUT z.a.test]");
-  EXPECT_EQ(judge_name(*policy, host("x.a.test")).refusal.reason, Reason::denied_by_rule);
-  EXPECT_TRUE(judge_name(*policy, host("y.a.test")).allowed());
-  EXPECT_TRUE(judge_name(*policy, host("z.a.test")).allowed());
+  EXPECT_EQ(evaluate_name(*policy, host("x.a.test")).refusal.reason, Reason::denied_by_rule);
+  EXPECT_TRUE(evaluate_name(*policy, host("y.a.test")).allowed());
+  EXPECT_TRUE(evaluate_name(*policy, host("z.a.test")).allowed());
 }
 
 TEST(Suggestion, AllowsTheRequestThatItWasMadeFor) {
@@ -188,7 +189,7 @@ TEST(Route, TheGuardOpensOnlyWhatARuleAsksFor) {
       "allow: [{host: a.test, addresses: [10.1.0.0/16, 0.0.0.0/8]}, {host: 0.0.0.0/0, unsafe_wildcard: "
       "true}, 10.9.0.0/16]\n"
       "deny: [10.1.1.0/24, 11.0.0.0/8]");
-  const Route route = verdict_of(*policy, "GET a.test").route;
+  const Route route = decision_of(*policy, "GET a.test").route;
   for (const auto& [text, expected] : std::map<std::string, bool>{{"10.1.0.1", true},
                                                                   {"12.0.0.1", true},
                                                                   {"10.2.0.1", false},
@@ -198,8 +199,8 @@ TEST(Route, TheGuardOpensOnlyWhatARuleAsksFor) {
                                                                   {"0.0.0.0", false}}) {
     EXPECT_EQ(route.admits(address(text), {}), expected) << text;
   }
-  EXPECT_TRUE(verdict_of(*policy, "GET 10.9.0.1").route.admits(address("10.9.0.1"), {}));
-  EXPECT_FALSE(verdict_of(*policy, "GET 169.254.169.254").route.admits(address("169.254.169.254"), {}));
+  EXPECT_TRUE(decision_of(*policy, "GET 10.9.0.1").route.admits(address("10.9.0.1"), {}));
+  EXPECT_FALSE(decision_of(*policy, "GET 169.254.169.254").route.admits(address("169.254.169.254"), {}));
 }
 
 }  // namespace

@@ -14,7 +14,7 @@ std::string_view code_for(const std::string& target, const std::string& type, co
   access.permit("mutation:add*");
   const Body body(text);
   const Request request{text.empty() ? "GET" : "POST", "", target, {{"Content-Type", type}}};
-  return describe(access.judge(request, &body).refusal.reason).code;
+  return describe(access.evaluate(request, &body).refusal.reason).code;
 }
 
 constexpr std::string_view kRefused = "operation_not_allowed";

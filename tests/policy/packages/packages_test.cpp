@@ -39,8 +39,8 @@ class Grammar {
       : policy_(policy_of(fmt::format("allow: [{{packages: {}, registry: m.test/r}}]", ecosystem))) {}
 
   std::optional<Download> read(const Request& request) const {
-    const Verdict verdict = judge_request(*policy_, {Scheme::https, host("m.test"), 443}, request, {});
-    return verdict.allowed() ? std::optional(verdict.downloads.allowed.at(0)) : std::nullopt;
+    const Decision decision = evaluate_request(*policy_, {Scheme::https, host("m.test"), 443}, request, {});
+    return decision.allowed() ? std::optional(decision.downloads.allowed.at(0)) : std::nullopt;
   }
 
  private:
