@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/encoding.hpp"
 #include "base/text.hpp"
 
 namespace outgate {
@@ -57,6 +58,13 @@ std::string plain_parameter_name(std::string_view name) {
   std::ranges::replace_if(
       plain, [](char c) { return c == '.' || c == ' '; }, '_');
   return plain;
+}
+
+std::string plain_part_name(std::string_view text) {
+  if (const Halves charset = cut(text, "''"); charset.found && is_token(charset.before)) text = charset.after;
+  const std::string name = percent_decode(replace_all(text, "\\", ""));
+  const std::string_view start = trim(name, "\"'[] \t");
+  return plain_parameter_name(start.substr(0, start.find_first_of("\"'()<>,;:/?= \t\r\n")));
 }
 
 bool is_grpc(const Fields& fields) {

@@ -81,6 +81,9 @@ std::vector<Parameter> split_query(std::string_view query, std::string_view sepa
 // drops spaces before it, ends it at a NUL, and reads a dot or a space as `_`.
 std::string plain_parameter_name(std::string_view name);
 
+// The same for what follows `name=` in the head of a part. It ends where Rack's does, at punctuation.
+std::string plain_part_name(std::string_view text);
+
 constexpr bool status_has_body(int status) { return status >= 200 && status != 204 && status != 304; }
 
 // Where the reply to a request for `from` sends its client, if it is a redirect.

@@ -22,14 +22,10 @@ void add_names(std::string_view head, std::string_view value, std::vector<FormFi
       fields.push_back({plain_parameter_name(parameter.substr(id + kContentId.size())), value});
     const Halves halves = cut(parameter, "=");
     if (!equals_ignoring_case(trim(cut(halves.before, "*").before), "name")) continue;
-    std::string_view name = trim(halves.after, " \t\"'");
-    name = name.substr(0, name.find_first_of("\" \t,"));
-    name.remove_prefix(name.rfind('\'') + 1);
     // A name in several parts (RFC 2231) could be any.
     const bool is_continued = !trim(cut(halves.before, "*").after).empty();
-    fields.push_back(
-        is_continued ? FormField{"", parameter}
-                     : FormField{plain_parameter_name(percent_decode(replace_all(name, "\\", ""))), value});
+    fields.push_back(is_continued ? FormField{"", parameter}
+                                  : FormField{plain_part_name(halves.after), value});
   }
 }
 
@@ -56,13 +52,12 @@ std::vector<JsonMember> json_members(std::string_view body) {
     if (c == '{' || c == '[') ++depth;
     if (c == '}' || c == ']') --depth;
     if (c == ':' && depth == 1)
-      keys.push_back({last_string.empty() ? body.substr(at, 1) : std::exchange(last_string, {})});
+      keys.push_back(
+          {last_string.empty() ? body.substr(at, 1) : std::exchange(last_string, {}), body.substr(at + 1)});
     if (c != '"') continue;
     const size_t start = at++;
     while (at < body.size() && body[at] != '"') at += body[at] == '\\' ? 2 : 1;
     last_string = body.substr(start, at + 1 - start);
-    if (depth == 1 && !keys.empty() && trim(body.substr(0, start)).ends_with(':'))
-      keys.back().text = body.substr(start + 1, at - start - 1);
   }
   return keys;
 }

@@ -19,7 +19,7 @@ struct FormField {
 
 struct JsonMember {
   std::string_view key;   // Still quoted.
-  std::string_view text;  // Between the quotes of its value, if that is a string.
+  std::string_view rest;  // The text from its value on.
 };
 
 // The members of a JSON text's outermost object, without building the document. What a lenient parser might

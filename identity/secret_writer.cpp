@@ -39,10 +39,10 @@ class SecretWriter::Reader {
     if (body.empty()) return;
     start(RequestPart::body, body);
     const Halves type = cut(field_value(request.fields, "Content-Type"), ";");
-    const Halves boundary = cut(trim(type.after), "=");
+    const Halves boundary = cut(type.after, "boundary=");
     if (equals_ignoring_case(trim(type.before), "application/x-www-form-urlencoded")) read_pairs(body);
-    if (equals_ignoring_case(trim(type.before), "multipart/form-data") && boundary.before == "boundary")
-      read_parts(std::string("--").append(unquoted(boundary.after)));
+    if (equals_ignoring_case(trim(type.before), "multipart/form-data") && boundary.found)
+      read_parts(std::string("--").append(unquoted(trim(cut(boundary.after, ";").before))));
   }
 
  private:
@@ -175,7 +175,7 @@ class SecretWriter::Reader {
     }
   }
 
-  // Only a part that has nothing but its name (RFC 7578, 4.2).
+  // Only a part whose head starts with its name alone (RFC 7578, 4.2), so never a file.
   void read_parts(const std::string& delimiter) {
     constexpr std::string_view kHead = "\r\nContent-Disposition: form-data; name=";
     const std::string next = "\r\n" + delimiter;
@@ -186,7 +186,8 @@ class SecretWriter::Reader {
       rest.remove_prefix(removed.size());
       if (!equals_ignoring_case(part.before.substr(0, kHead.size()), kHead)) continue;
       const Halves field = cut(part.before.substr(kHead.size()), "\r\n\r\n");
-      if (const Vault::Entry* entry = find(field.after)) move(removed, unquoted(field.before), *entry);
+      if (const Vault::Entry* entry = find(field.after))
+        move(removed, unquoted(cut(field.before, "\r\n").before), *entry);
     }
   }
 

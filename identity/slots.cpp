@@ -168,8 +168,10 @@ void add_body(const SlotList& found, BodyKind kind, Providers providers) {
     // What cannot be read here might be read by the server.
     const std::string name = Json::parse(member.key).text();
     if (name.empty()) found.add(Kind::token, member.key);
-    if (lists(providers, &Provider::json_fields, name))
-      found.add(Kind::token, member.text.empty() ? member.key : member.text);
+    if (!lists(providers, &Provider::json_fields, name)) continue;
+    const std::string_view value = trim(member.rest);
+    if (!value.starts_with("null"))
+      found.add(Kind::token, value.starts_with('"') ? cut(value.substr(1), "\"").before : member.key);
   }
 }
 

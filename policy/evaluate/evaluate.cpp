@@ -307,6 +307,7 @@ bool depends_on_method(const Policy& policy, const Destination& destination, con
            path.match(*entry.rule) != PathMatcher::Match::never;
   };
   return std::ranges::any_of(policy.deny.for_host(destination.host), denies_some) ||
+         (policy.has_guards && decision.guards.empty() && !package_rules(policy, destination).empty()) ||
          std::ranges::none_of(decision.rules,
                               [](const Rule* rule) { return rule->operation || rule->methods.empty(); });
 }

@@ -7,6 +7,8 @@
 namespace outgate {
 namespace {
 
+constexpr size_t kMaxNameEnd = 1024;
+
 // A rule that knows its endpoints is narrower than one that is told them, and that than one for a whole host.
 int narrowness(const Rule* rule) { return rule->governs() ? 2 : rule->paths.empty() ? 0 : 1; }
 
@@ -16,6 +18,7 @@ std::vector<const Rule*> claiming(const std::vector<RuleSet::Entry>& entries, co
   for (const auto& [rule, host] : entries) {
     if (rule->operation && host->matches_port(destination.scheme, destination.port) &&
         !is_one_of(rule, rules) && (narrowness(rule) != 1 || path.matches(rule->paths)) &&
+        (narrowness(rule) != 0 || is_safe(request.method) || request.method == "POST") &&
         rule->operation->claims(request, path))
       rules.push_back(rule);
   }
@@ -40,9 +43,15 @@ Guards find_guards(const Policy& policy, const Destination& destination, const R
       (is_alone || std::ranges::none_of(entries, reads_operations)))
     return {};
   const LoosePath path(request.path());
-  std::vector<const Rule*> rules = claiming(entries, destination, request, path);
-  if (!rules.empty()) return {std::move(rules)};
-  return {claiming(wildcards, destination, request, path), true};
+  Guards guards{claiming(entries, destination, request, path)};
+  guards.only_refuse = guards.rules.empty();
+  const std::vector<const Rule*> exact = guards.rules;
+  std::ranges::copy_if(claiming(wildcards, destination, request, path), std::back_inserter(guards.rules),
+                       [&](const Rule* rule) {
+                         return std::ranges::none_of(
+                             exact, [&](const Rule* other) { return other->is(rule->operation->kind); });
+                       });
+  return guards;
 }
 
 std::optional<Downloads> guard_downloads(std::span<const Rule* const> rules,
@@ -60,11 +69,17 @@ std::optional<Downloads> guard_downloads(std::span<const Rule* const> rules,
   if (is_narrowed(downloads) || (!downloads.allowed.empty() && !is_spelt_out)) return downloads;
   if (!downloads.allowed.empty()) return std::nullopt;
 
-  // With a query, or in another spelling, the registry would serve the same package.
+  // With a query, in another spelling or with more after it, the registry may serve the same package.
   const std::optional<std::vector<std::string>> readings = path_readings(request.path(), false);
   const auto names_narrowed = [&](const std::string& reading) {
-    return is_narrowed(match_downloads(rules, destination, {.method = "GET", .target = reading}, {})) ||
-           is_narrowed(match_downloads(rules, destination, {.method = "GET", .target = lower(reading)}, {}));
+    for (size_t end = 1; end <= std::min(reading.size(), kMaxNameEnd); ++end) {
+      if (end < reading.size() && reading[end] != '/') continue;
+      for (const std::string& start : {reading.substr(0, end), lower(reading.substr(0, end))}) {
+        if (is_narrowed(match_downloads(rules, destination, {.method = "GET", .target = start}, {})))
+          return true;
+      }
+    }
+    return false;
   };
   return !readings || std::ranges::any_of(*readings, names_narrowed) ? std::optional(std::move(downloads))
                                                                      : std::nullopt;

@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "base/encoding.hpp"
-#include "policy/operations/git.hpp"
 #include "policy/match/path_readings.hpp"
+#include "policy/operations/git.hpp"
 #include "policy/operations/services.hpp"
 
 namespace outgate {
@@ -53,17 +53,22 @@ Hint hint_for(const Policy& policy, const Destination& destination, std::string_
   const std::string pattern = narrowest_pattern(path);
   if (pattern.empty() || pattern.ends_with('*')) return {};
   // One path that stands for many operations.
+  const LoosePath loose(path);
+  const auto is_one_of_calls = [&](std::string_view calls) {
+    return std::ranges::any_of(split_words(calls, " "), [&](std::string_view call) {
+      return loose.matches({{std::string(call), '/'}});
+    });
+  };
   for (const Service& service : services()) {
-    const auto has_path = [&](std::string_view call) { return Glob(std::string(call), '/').matches(path); };
-    if (is_one_of(destination.authority(), split_words(service.hosts, " ")) &&
-        std::ranges::any_of(split_words(service.calls, " "), has_path))
+    if (method == "POST" && is_one_of(destination.authority(), split_words(service.hosts, " ")) &&
+        is_one_of_calls(service.calls))
       return {fmt::format("service:{}", service.name)};
   }
-  const std::string last = lower(path.substr(path.rfind('/') + 1));
-  const std::string_view key = last == "graphql"            ? "graphql"
-                               : last == "mcp"              ? "mcp_tools"
-                               : last == "git-receive-pack" ? "git` and `push"
-                                                            : "";
+  const std::string_view key = is_one_of_calls("/**/graphql") ? "graphql"
+                               : is_one_of_calls("/**/mcp")   ? "mcp_tools"
+                               : is_one_of_calls("/**/git-receive-pack /**/info/lfs/objects/batch")
+                                   ? "git` and `push"
+                                   : "";
   if (key.empty()) return {narrowest_rule(destination, method, path)};
   return {"", fmt::format("to allow it, name its operations with `{}` in a policy file", key)};
 }

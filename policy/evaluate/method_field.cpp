@@ -23,20 +23,26 @@ std::optional<std::string> read_form(std::string_view field, bool /*is_whole*/) 
 
 // What follows a `;` or a `:`: the `name=` of a Content-Disposition, or a Content-ID.
 std::optional<std::string> read_part(std::string_view field, bool is_whole) {
-  const Halves line = cut(field, "\n"), named = cut(line.before, "=");
-  const bool is_named = named.found && equals_ignoring_case(trim(named.before, " \t*"), "name");
-  std::string_view name = trim(is_named ? named.after : line.before, " \t\r\"'");
-  name = name.substr(0, name.find_first_of("\" \t,"));
-  if (!is_method_field(percent_decode(replace_all(name.substr(name.rfind('\'') + 1), "\\", ""))))
+  const Halves head = cut(field, "\r\n\r\n");
+  // PHP joins the lines of a head that have no colon.
+  const auto is_named = [&](std::string_view line) {
+    const Halves named = cut(line, "=");
+    if (!named.found || !equals_ignoring_case(trim(named.before, " \t*"), "name"))
+      return is_method_field(line);
+    const std::string name = plain_part_name(named.after);
+    return name == "_method" || (line.size() == kKept && std::string_view("_method").starts_with(name));
+  };
+  if (!is_named(cut(head.before, "\n").before) &&
+      !is_named(replace_all(replace_all(head.before, "\r", ""), "\n", "")))
     return std::nullopt;
-  if (!line.after.starts_with("\r\n")) return std::string(is_whole ? kUnclear : "");
-  return std::string(cut(line.after.substr(2), "\r").before);
+  return std::string(head.found ? cut(head.after, "\r").before : is_whole ? kUnclear : "");
 }
 
 std::optional<std::string> read_json(std::string_view field, bool is_whole) {
   if (!field.starts_with("\"_") && !field.starts_with("\"\\")) return std::nullopt;
   const Halves key = cut(field.substr(1), "\"");
   if (Json::parse(field.substr(0, key.before.size() + 2)).view() != "_method") return std::nullopt;
+  if (is_whole && field.size() < kKept && !contains(key.after, ":")) return std::nullopt;
   const Halves value = cut(key.after, "\"");
   return std::string(value.found ? cut(value.after, "\"").before : is_whole ? kUnclear : "");
 }
@@ -60,10 +66,24 @@ MethodFieldScanner::MethodFieldScanner(const Request& request, Permits permits)
   const std::string type = lower(all_values(request.fields, "Content-Type"));
   // Rack reads a body with no type, or multipart with no boundary, as a form.
   if (field_value(request.fields, "Content-Type").empty() || contains(type, "x-www-form-urlencoded") ||
-      contains(type, "multipart"))
+      (contains(type, "multipart") &&
+       (contains(type, ",") || !is_token(trim(cut(type, "boundary=").after, "\"").substr(0, 1)))))
     readings_.push_back({"&;", read_form});
   if (contains(type, "multipart")) readings_.push_back({";:", read_part});
   if (contains(type, "json")) readings_.push_back({"{,", read_json});
+}
+
+size_t MethodFieldScanner::Reading::find_separator(std::string_view bytes) {
+  if (read != read_json) return find_any(bytes, separators);
+  for (size_t at = 0; at < bytes.size(); ++at) {
+    const char c = bytes[at];
+    if (std::exchange(is_escaped, in_string && !is_escaped && c == '\\')) continue;
+    in_string = in_string != (c == '"');
+    if (in_string) continue;
+    depth += c == '{' || c == '[' ? 1 : c == '}' || c == ']' ? -1 : 0;
+    if (depth == 1 && (c == '{' || c == ',')) return at;
+  }
+  return std::string_view::npos;
 }
 
 bool MethodFieldScanner::passes(const Reading& reading, bool is_whole) const {
@@ -79,7 +99,7 @@ bool MethodFieldScanner::passes(const Reading& reading, bool is_whole) const {
 
 bool MethodFieldScanner::scan(Reading& reading, std::string_view bytes) const {
   while (!bytes.empty()) {
-    const size_t end = find_any(bytes, reading.separators);
+    const size_t end = reading.find_separator(bytes);
     for (std::string_view part = bytes.substr(0, end); !part.empty() && !reading.is_past;) {
       const std::string_view taken = part.substr(0, kKept - reading.field.size());
       part.remove_prefix(taken.size());

@@ -30,6 +30,12 @@ class MethodFieldScanner {
     Read read;
     std::string field;
     bool is_past = false;  // The rest of this field is skipped.
+    // In JSON, only the separators of the outermost object count.
+    ptrdiff_t depth = 0;
+    bool in_string = false;
+    bool is_escaped = false;
+
+    size_t find_separator(std::string_view bytes);
   };
 
   bool passes(const Reading& reading, bool is_whole) const;

@@ -54,7 +54,7 @@ bool GitAccess::claims(const Request& /*request*/, const LoosePath& path) const 
     for (const std::string_view start : {"/info/refs", "/git-upload-pack", "/git-receive-pack",
                                          "/info/lfs/objects", "/info/lfs/verify", "/gitlab-lfs/"}) {
       for (size_t at = reading.find(start); at != std::string_view::npos; at = reading.find(start, at + 1)) {
-        std::string_view repository = trim(reading.substr(0, at), "/");
+        std::string_view repository = trim(reading.substr(0, at), "/. ");
         while (!take_ending(repository, ".git").empty()) repository = trim(repository, "/");
         if (repository_.matches(repository)) return true;
       }

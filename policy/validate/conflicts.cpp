@@ -61,7 +61,7 @@ bool covers(const Rule& wide, const Rule& narrow) {
     return false;
   }
   if (wide.effect == Effect::deny) return true;
-  if (wide.packages || wide.operation) return false;
+  if (wide.packages || wide.operation || narrow.packages || narrow.operation) return false;
   return !wide.query && !narrow.upload && narrow.redirects_to.empty() && narrow.issues.empty() &&
          (wide.websocket || !narrow.websocket) && narrow.addresses.empty() &&
          (wide.paths.empty() || !narrow.encoded_slash) && (wide.unsafe_wildcard || !narrow.unsafe_wildcard) &&
@@ -323,6 +323,13 @@ std::vector<std::string> find_weakened_rules(const Policy& policy) {
           rule.location,
           rule.tunnel == Tunnel::tls ? "the host and TLS server name are checked"
                                      : "the host and port are checked"));
+    }
+    if (rule.tunnel != Tunnel::none && rule.hosts.front().is_exact()) {
+      for (const RuleSet::Entry& other : policy.allow.wildcards_for(host_of(rule.hosts.front()))) {
+        if (other.rule->operation)
+          lines.push_back(fmt::format("{}: what passes through this tunnel is not judged by {}",
+                                      rule.location, other.rule->location));
+      }
     }
     if (rule.is(Operation::Kind::git)) {
       for (const RuleSet::Entry& other : policy.allow.for_host(host_of(rule.hosts.front()))) {

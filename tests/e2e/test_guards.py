@@ -92,6 +92,7 @@ def test_rules_of_one_kind_unite_and_a_plain_rules_budget_is_charged(world, api)
         ("api.test", "{host: api.test, as: anyone, websocket: true}"),
         ("api.test", "{host: api.test, methods: [GET, PUT], websocket: true}"),
         ("api.test", "{host: api.test, mcp_tools: any}"),
+        ("'a*.test', unsafe_wildcard: true", "{host: api.test, mcp_tools: any}"),
         ("api.test", "{host: api.test, paths: /graphql, mcp_tools: any}"),
         ("'a*.test', unsafe_wildcard: true", "{host: api.test, websocket: true}"),
     ],
@@ -133,7 +134,9 @@ def test_a_plain_rule_does_not_let_a_package_through(world, api):
     sandbox = world.sandbox(
         "allow:\n- {packages: npm, registry: 'https://api.test/npm/', only: left}\n- api.test/npm/**"
     )
-    for target in "/npm/evil /npm/evil/-/evil-1.0.0.tgz /npm/evil?a /npm/x/../evil /npm/evil;a /npm/%65vil".split():
+    for (
+        target
+    ) in "/npm/evil /npm/evil/-/evil-1.0.0.tgz /npm/evil?a /npm/x/../evil /npm/evil/latest /npm/evil;a /npm/%65vil".split():
         assert sandbox.ask("api.test", target).status == 403, target
     assert api.connections == [] and warnings(world) == [("3", "2")]
     assert sandbox.ask("api.test", "/npm/-/v1/search?text=a").status == 200
@@ -163,6 +166,8 @@ OVERRIDES = [
     (MULTIPART, part('Content-Disposition: form-data;\r\n name="\\_method"\r\nContent-Type: text/plain')),
     (MULTIPART, part("Content-Disposition: form-data; name=_method")),
     (MULTIPART, part("Content-ID: _method")),
+    (MULTIPART, part("Content-Disposition: form-data; name=_method/x")),
+    (MULTIPART, part('Content-Disposition: form-data; name="' + "\\[" * 100 + '_method"')),
     (JSON, '{"a": 1, "\\u005fmethod": "DELETE"}'),  # Laravel's.
 ]
 RACK = """
@@ -184,7 +189,8 @@ def test_a_body_cannot_override_the_method(world, api, policy):
         (FORM, "_method=patch&text=_method%3DDELETE&user[_method]=DELETE"),
         (MULTIPART, part('Content-Disposition: form-data; name="_method"', "PATCH")),
         (MULTIPART, part('Content-Disposition: form-data; name="page"', '<input name="_method" value="DELETE">')),
-        (JSON, json.dumps({"text": ', "_method": "DELETE"'})),
+        (MULTIPART, part('Content-Disposition: form-data; name="f"', "f({method: _method, a}) /x?a&_method=PUT to")),
+        (JSON, json.dumps({"text": ', "_method": "DELETE"', "list": ["a", "_method"], "in": {"_method": "PUT"}})),
     ]:
         assert sandbox.ask("api.test", "/", "POST", fields, body.encode()).status == 200, body
 
@@ -193,7 +199,7 @@ def test_rack_itself_obeys_those_bodies():
     done = subprocess.run(
         ["/usr/bin/ruby", "-e", RACK], input=json.dumps(OVERRIDES).encode(), env={}, capture_output=True
     )
-    assert done.stdout.split() == [b"DELETE"] * 3 + [b"POST"] + [b"DELETE"] * 6 + [
+    assert done.stdout.split() == [b"DELETE"] * 3 + [b"POST"] + [b"DELETE"] * 8 + [
         b"POST"
     ], done.stderr  # The others: PHP.
 
@@ -216,6 +222,7 @@ def test_an_override_late_in_a_stream_never_arrives(world, api):
         ("curl -x $OUTGATE_PROXY https://api.test/repos/a/b", "GET api.test/"),
         ("curl --path-as-is https://git.test/a/b//../c", None),
         ("curl -d a https://git.test/graphql", None),
+        ("curl -d a https://git.test/admin/GraphQL.json/", None),
         ("curl -d a https://git.test/acme/app.git/git-receive-pack", None),
         ("curl -d a https://api.anthropic.com/v1/messages", "service:anthropic"),
         ("curl -d a https://git.test/issues", "POST git.test/issues"),

@@ -102,6 +102,10 @@ def test_a_token_in_a_form_moves_to_a_header(world, own, name, field, header):
         (FORM, f"{field}={PH}&text={PH}&channel=1"),
         (FORM + "; charset=utf-8", f"text={PH}&channel=1&{field}={PH}"),
         (MULTIPART, parts(('name="text"', PH), (f'name="{field}"', PH), ('name="channel"', "1"))),
+        (
+            MULTIPART + "; charset=utf-8",
+            parts(('name="text"', PH), (f'name="{field}"\r\nContent-Type: text/plain', PH), ('name="channel"', "1")),
+        ),
     ]:
         assert service.post("/", fields, body, own) is None
         arrived = service.origin.requests[-1]
@@ -136,6 +140,7 @@ def test_a_well_known_parameter_of_an_unknown_service_works_by_itself(world):
         ("/", "Content-Type: application/json", '{"ref": "main", "token": "glptt-theirs"}'),
         ("/?[private_token]=theirs", "", ""),
         ("/", FORM, "private_token]=theirs"),
+        ("/", MULTIPART, parts(("name=private_token/x", "theirs"))),
         ("/", MULTIPART, "--b\r\nContent-ID: private_token\r\n\r\ntheirs\r\n--b--\r\n"),
         ("/", MULTIPART, "--b\r\nX-Content-Disposition: a; name=private_token b\r\n\r\ntheirs\r\n--b--\r\n"),
     ],
@@ -144,6 +149,11 @@ def test_a_strangers_token_beside_the_sessions_own_is_seen(world, target, fields
     service = Service(world, "gitlab")
     assert service.post(target, fields, body, f"Private-Token: {PH}\n") == "foreign_credential"
     assert service.origin.connections == [] and service.sandbox.log.crossings()[0]["identity"]["kind"] == "foreign"
+
+
+def test_an_empty_token_in_json_is_no_credential(world):
+    body = '{"token": null, "job_token": ""}'
+    assert Service(world, "gitlab").post("/", "Content-Type: application/json", body) is None
 
 
 NAMES = "token private_token job_token access_token key api_key text url TOKEN %74oken token[] $key".split()
