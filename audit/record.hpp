@@ -11,6 +11,7 @@
 #include "base/clock.hpp"
 #include "base/host_name.hpp"
 #include "base/reason.hpp"
+#include "policy/package.hpp"
 
 namespace outgate {
 
@@ -24,15 +25,6 @@ struct Identity {
   std::string name;
   std::string fingerprint;
   std::string account;
-};
-
-// What a request to a package registry was for.
-struct PackageNote {
-  std::string_view ecosystem;
-  std::string name;
-  std::string version;
-  bool is_file = false;
-  std::string registry;
 };
 
 // The detail of a tally: a record that stands for many attempts of any kind.

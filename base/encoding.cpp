@@ -1,5 +1,6 @@
 #include "base/encoding.hpp"
 
+#include <openssl/evp.h>
 #include <algorithm>
 #include <array>
 #include <cstdint>
@@ -76,15 +77,9 @@ std::string percent_encode(std::string_view text, std::string_view keep) {
 }
 
 std::string base64_encode(std::string_view bytes) {
-  std::string out;
-  uint32_t bits = 0;
-  int count = 0;
-  for (const char c : bytes) {
-    bits = bits << 8 | static_cast<uint8_t>(c);
-    for (count += 8; count >= 6; count -= 6) out += kBase64[(bits >> (count - 6)) & 63];
-  }
-  if (count > 0) out += kBase64[(bits << (6 - count)) & 63];
-  while (out.size() % 4 != 0) out += '=';
+  std::string out((bytes.size() + 2) / 3 * 4, '\0');
+  EVP_EncodeBlock(reinterpret_cast<uint8_t*>(out.data()), reinterpret_cast<const uint8_t*>(bytes.data()),
+                  static_cast<int>(bytes.size()));
   return out;
 }
 

@@ -161,10 +161,4 @@ uint64_t Json::count() const {
                             : 0;
 }
 
-bool is_utf8(std::string_view text) {
-  std::string json = "\"";
-  for (const char c : text) json += (c & 0x80) != 0 ? c : ' ';
-  return static_cast<bool>(Json::parse(json + '"'));
-}
-
 }  // namespace outgate

@@ -1,10 +1,10 @@
 #include "base/json_writer.hpp"
 
 #include <fmt/format.h>
+#include <boost/json/serialize.hpp>
 
 #include "base/encoding.hpp"
 #include "base/json.hpp"
-#include "base/text.hpp"
 
 namespace outgate {
 
@@ -14,16 +14,8 @@ JsonObject& JsonObject::raw(std::string_view key, std::string_view json) {
 }
 
 std::string JsonObject::quote(std::string_view text) {
-  std::string out = "\"";
-  bool is_ascii = true;
-  for (const char c : text) {
-    is_ascii = is_ascii && (c & 0x80) == 0;
-    if (c == '"' || c == '\\') out += '\\';
-    is_control(c) ? out += fmt::format("\\u{:04x}", static_cast<int>(c)) : out += c;
-  }
-  out += '"';
-  if (is_ascii || Json::parse(out)) return out;
-  out.clear();
+  std::string out;
+  if (is_utf8(text)) return boost::json::serialize(text);
   append_json_string(out, text);
   return out;
 }

@@ -122,6 +122,17 @@ std::string suggest_among(std::string_view word, std::span<const std::string_vie
   return "the choices are " + join(std::vector<std::string>(candidates.begin(), candidates.end()), ", ");
 }
 
+bool is_word_of(std::string_view text, std::string_view words) { return is_one_of(text, split(words, " ")); }
+
+std::string_view take_ending(std::string_view& text, std::string_view endings) {
+  for (const std::string_view ending : split(endings, " ")) {
+    if (!text.ends_with(ending)) continue;
+    text.remove_suffix(ending.size());
+    return ending;
+  }
+  return {};
+}
+
 std::string count_of(uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }

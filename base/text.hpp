@@ -34,6 +34,15 @@ bool is_one_of(const Value& value, const Range& range) {
   return std::ranges::find(range, value) != std::ranges::end(range);
 }
 
+template <typename T>
+void add_once(std::vector<T>& list, const T& value) {
+  if (!is_one_of(value, list)) list.push_back(value);
+}
+
+// `words` and `endings` are separated by spaces. take_ending() gives the one that it took off, if any.
+bool is_word_of(std::string_view text, std::string_view words);
+std::string_view take_ending(std::string_view& text, std::string_view endings);
+
 // As find_first_of(), which makes a call for each character of the text.
 inline size_t find_any(std::string_view text, std::string_view characters) {
   for (size_t at = 0; at < text.size(); ++at) {
@@ -48,6 +57,10 @@ inline size_t find_any(std::string_view text, std::string_view characters) {
 bool is_made_of(std::string_view text, std::string_view punctuation);
 
 std::string_view trim(std::string_view text, std::string_view characters = " \t\r\n");
+
+inline std::string_view without_bom(std::string_view text) {
+  return text.substr(text.starts_with("\xef\xbb\xbf") ? 3 : 0);
+}
 
 // Splits at any of `separators`, and keeps empty parts.
 std::vector<std::string_view> split(std::string_view text, std::string_view separators);

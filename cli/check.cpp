@@ -5,7 +5,7 @@
 #include "identity/slots.hpp"
 #include "policy/evaluate/evaluate.hpp"
 #include "policy/evaluate/hints.hpp"
-#include "policy/validate/conflicts.hpp"
+#include "policy/validate/validate.hpp"
 #include "proxy/upstream/company_proxy.hpp"
 
 namespace outgate {
@@ -61,7 +61,7 @@ int check_request(const Policy& policy, const CheckOptions& options) {
     fmt::print("depends on the request's body\n  rule: {}\n", decision.rules.front()->location);
     return 3;
   }
-  const std::vector<Download>& downloads = decision.downloads.allowed;
+  const std::vector<Download>& downloads = decision.downloads;
   if (!downloads.empty() && downloads.front().must_be_listed()) {
     fmt::print("depends on the registry's metadata for {}\n  rule: {}\n", downloads.front().package.name,
                downloads.front().rule->location);

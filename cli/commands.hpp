@@ -21,6 +21,7 @@ struct RunOptions {
   std::vector<std::string> command;
 };
 int run(const RunOptions& options);
+int run_through_daemon(const RunOptions& options);
 
 struct AttachOptions {
   SessionOptions session;

@@ -4,8 +4,8 @@
 #include "certs/roots.hpp"
 #include "cli/host_registries.hpp"
 #include "identity/command.hpp"
-#include "policy/load/load.hpp"
-#include "policy/validate/conflicts.hpp"
+#include "policy/packages/package_rule.hpp"
+#include "policy/validate/validate.hpp"
 #include "proxy/upstream/dialer.hpp"
 
 namespace outgate {
@@ -46,9 +46,10 @@ std::vector<std::string> describe_what_is_given_up(const Policy& policy, const C
     lines.emplace_back(
         "--observe lets everything reach the public hosts that no rule names; run only what you trust");
   for (const Rule& rule : policy.allow.rules()) {
-    if (!rule.packages || !rule.packages->is_hosts_own) continue;
-    for (const Registry& registry : rule.packages->registries)
-      lines.push_back(fmt::format("{}: this host's {} uses {}", rule.location, rule.packages->ecosystem->name,
+    const auto* packages = rule.find<PackageRule>();
+    if (packages == nullptr || !packages->is_hosts_own) continue;
+    for (const Registry& registry : packages->registries)
+      lines.push_back(fmt::format("{}: this host's {} uses {}", rule.location, packages->ecosystem->name,
                                   registry.base.text()));
   }
   if (const std::optional<CompanyProxy>& proxy = proxies.for_others ? proxies.for_others : proxies.for_http) {

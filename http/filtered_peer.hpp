@@ -1,6 +1,5 @@
 #pragma once
 
-#include <memory>
 #include <optional>
 
 #include "base/body_filter.hpp"
@@ -12,8 +11,8 @@ namespace outgate {
 class FilteredPeer final : public Peer {
  public:
   // `filter` may be null. `start` is what has been read from `inner` already.
-  FilteredPeer(Peer& inner, std::unique_ptr<BodyFilter> filter, Chunk start = {})
-      : inner_(inner), filter_(std::move(filter)), input_(start) {}
+  FilteredPeer(Peer& inner, BodyFilter* filter, Chunk start = {})
+      : inner_(inner), filter_(filter), input_(start) {}
 
   // What take() will give next.
   const Chunk& peek() { return ahead_ ? *ahead_ : ahead_.emplace(next()); }
@@ -33,7 +32,7 @@ class FilteredPeer final : public Peer {
   Chunk next();
 
   Peer& inner_;
-  std::unique_ptr<BodyFilter> filter_;
+  BodyFilter* filter_;
   Chunk input_;
   std::optional<Chunk> ahead_;
   bool finished_ = false;

@@ -8,7 +8,6 @@
 #include "base/host_name.hpp"
 #include "base/http.hpp"
 #include "base/reason.hpp"
-#include "base/secret.hpp"
 #include "net/loop.hpp"
 
 namespace outgate {
@@ -80,22 +79,6 @@ class Origin : public Peer {
   virtual const Address& address() const = 0;
   // Whether take_head() can answer in a way that lets this request be sent again.
   virtual bool may_need_retry(const Request& request) const = 0;
-};
-
-// What a client's connection says about where its requests go.
-struct ConnectionInfo {
-  std::optional<Destination> destination;  // None on the explicit proxy's port.
-  std::optional<HostName> server_name;
-  bool had_request = false;
-  Secret password;  // That the explicit proxy demands, if any.
-};
-
-// A request as a codec read it.
-struct ParsedRequest {
-  Request request;
-  std::optional<Destination> url;  // From an absolute target.
-  std::string proxy_authorization;
-  Refusal fault;  // Set if the codec could not accept it. The request is then incomplete.
 };
 
 }  // namespace outgate

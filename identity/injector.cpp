@@ -1,9 +1,8 @@
-// The half of Presented that changes an allowed request.
-#include <algorithm>
+#include "identity/injector.hpp"
 
-#include "base/encoding.hpp"
-#include "base/text.hpp"
-#include "identity/request_credentials.hpp"
+#include <fmt/core.h>
+
+#include "identity/sigv4.hpp"
 
 namespace outgate {
 namespace {
@@ -14,16 +13,13 @@ size_t size_of_head(const Request& request) {
   return bytes;
 }
 
-}  // namespace
-
 // Those that stay go in one field, as HTTP/1 wants them (RFC 9113, 8.2.3).
-void RequestCredentials::rewrite_cookies(Request& request, bool keep_unknown) const {
+void rewrite_cookies(Request& request, const RequestCredentials& credentials, bool keep_unknown) {
   std::string kept;
   for (const Field& field : request.fields) {
     if (!equals_ignoring_case(field.name, "Cookie")) continue;
     for (const std::string_view text : split_words(field.value, ";")) {
-      const auto cookie = std::ranges::find(cookies_, text, &Cookie::text);
-      if (cookie == cookies_.end() || cookie->standing != Cookie::Standing::unknown || keep_unknown)
+      if (keep_unknown || !credentials.is_unknown_cookie(text))
         kept.append(kept.empty() ? "" : "; ").append(text);
     }
   }
@@ -31,9 +27,12 @@ void RequestCredentials::rewrite_cookies(Request& request, bool keep_unknown) co
   if (!kept.empty()) request.fields.push_back({"Cookie", std::move(kept)});
 }
 
-void RequestCredentials::drop_slots(Request& request) const {
+Refusal drop_slots(Request& request, const std::vector<Slot>& slots) {
   // Last first, so that nothing moves that is still to come.
-  for (auto slot = slots_.rbegin(); slot != slots_.rend(); ++slot) {
+  for (auto slot = slots.rbegin(); slot != slots.rend(); ++slot) {
+    if (slot->part == RequestPart::body)
+      return {Reason::foreign_credential,
+              "Outgate adds the credential here, and cannot drop one from a body"};
     if (slot->part == RequestPart::field && slot->kind != Slot::Kind::header_elsewhere)
       request.fields[slot->field].name.clear();
     if (slot->part != RequestPart::query) continue;
@@ -46,26 +45,40 @@ void RequestCredentials::drop_slots(Request& request) const {
   std::erase_if(request.fields, [](const Field& field) {
     return field.name.empty() || reads_as_field(field.name, "Authorization");
   });
+  return {};
 }
 
-RequestCredentials::Applied RequestCredentials::apply(Request& request, std::string& body,
-                                                      const Decision& decision) const {
-  Applied applied;
-  if (decision.adds != nullptr) {
-    drop_slots(request);
-    applied.head_bytes = size_of_head(request);
-    applied.encodings = add_credential(request, *decision.adds, session_.vault(),
-                                       std::ranges::any_of(decision.rules, &Rule::implies_credential));
-    return applied;
-  }
+}  // namespace
 
-  applied.head_bytes = size_of_head(request);
-  applied.encodings = writer_.write(request, body, who_);
-  if (cookies_.empty()) return applied;
+Injected inject_credentials(Request& request, std::string& body, const Destination& destination,
+                            const RequestCredentials& credentials, const Decision& decision,
+                            const Vault& vault) {
+  if (decision.adds != nullptr) {
+    if (vault.entry(decision.adds->name).is_revoked()) return {revoked_credential(decision.adds->name)};
+    if (Refusal refusal = drop_slots(request, credentials.slots())) return {std::move(refusal)};
+    return {{},
+            size_of_head(request),
+            add_credential(request, *decision.adds, vault,
+                           std::ranges::any_of(decision.rules, &Rule::implies_credential))};
+  }
+  for (const Principal& principal : credentials.who().all) {
+    if (!principal.credential.empty() && vault.entry(principal.credential).is_revoked())
+      return {revoked_credential(principal.credential)};
+  }
+  Injected injected{{}, size_of_head(request), credentials.writer().write(request, body, credentials.who())};
   const size_t with_cookies = size_of_head(request);
-  rewrite_cookies(request, decision.admits_anyone);
-  applied.head_bytes += size_of_head(request) - with_cookies;  // May wrap; the sum is right.
-  return applied;
+  if (credentials.has_cookies()) rewrite_cookies(request, credentials, decision.admits_anyone);
+  injected.head_bytes += size_of_head(request) - with_cookies;  // May wrap; the sum is right.
+  if (credentials.signer() == nullptr) return injected;
+  Resigned resigned = sign_again(request, body, destination, credentials.signer()->value);
+  std::ranges::copy(injected.encodings, std::back_inserter(resigned.encodings));
+  return {std::move(resigned.refusal), injected.head_bytes, std::move(resigned.encodings),
+          std::move(resigned.chunks)};
+}
+
+Refusal revoked_credential(const std::string& name) {
+  return {Reason::credential_revoked,
+          fmt::format("the credential `{}` has been revoked, or has no secret yet", name)};
 }
 
 }  // namespace outgate

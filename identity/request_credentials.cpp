@@ -35,6 +35,7 @@ RequestCredentials::RequestCredentials(const Request& request, std::string_view 
       slots_.size() > kMaxSlots || std::ranges::count_if(slots_, is_credential) > kMaxCredentials;
   if (who_.has_too_many) return;
 
+  who_.redirected = session.issued().find_download(destination, request.target);
   const Issued::Redirect* redirect = session.issued().find_redirect(destination, request);
   if (redirect != nullptr) who_.sent_here_by = redirect->rules;
   for (const Slot& slot : slots_) {
@@ -191,8 +192,16 @@ bool RequestCredentials::drop_earned_cookies() {
   return true;
 }
 
-bool RequestCredentials::has_slot_in_body() const {
-  return std::ranges::count(slots_, RequestPart::body, &Slot::part) > 0;
+bool RequestCredentials::is_unknown_cookie(std::string_view text) const {
+  const auto cookie = std::ranges::find(cookies_, text, &Cookie::text);
+  return cookie != cookies_.end() && cookie->standing == Cookie::Standing::unknown;
+}
+
+void RequestCredentials::restrict_to(const Policy& policy) {
+  for (Principal& principal : who_.all) principal.restrict_to(policy);
+  // Rules are known by their location, which an edit may have moved.
+  if (std::exchange(who_.sent_here_by, {}).empty()) return;
+  for (const Rule& rule : policy.redirects.rules()) who_.sent_here_by.push_back(rule.location);
 }
 
 Identity RequestCredentials::identity(const Decision& decision) const {

@@ -10,7 +10,7 @@
 
 namespace outgate {
 
-// The credentials that one request presents: whose they are, and what must change before it leaves.
+// The credentials that one request presents, and whose they are.
 class RequestCredentials {
  public:
   // `body` is the whole of it if it has slots, and otherwise empty.
@@ -19,7 +19,8 @@ class RequestCredentials {
 
   // A cookie that is neither the session's nor issued to it does not count here: it is dropped, not refused.
   const Principals& who() const { return who_; }
-  void note_redirect(const PackageRedirect* redirect) { who_.redirected = redirect; }
+  // For a request that is under way when the policy changes.
+  void restrict_to(const Policy& policy);
   // What a verifier is shown for one of the caller's actors.
   const Token& token(size_t principal) const { return tokens_[principal]; }
   void add_proof(size_t principal, Proof proof) { who_.all[principal].proofs.push_back(std::move(proof)); }
@@ -29,19 +30,13 @@ class RequestCredentials {
 
   // The credential with whose placeholder the request is signed, if it is.
   const Vault::Entry* signer() const { return signer_; }
-  bool has_slot_in_body() const;
+  const std::vector<Slot>& slots() const { return slots_; }
+  const SecretWriter& writer() const { return writer_; }
+  bool has_cookies() const { return !cookies_.empty(); }
+  bool is_unknown_cookie(std::string_view text) const;
 
   // For the record.
   Identity identity(const Decision& decision) const;
-
-  struct Applied {
-    size_t head_bytes = 0;    // That the sandbox chose: the target, and each field's name and value.
-    Substitutions encodings;  // The secrets as they now stand in the request, where that is not as they are.
-  };
-  // Swaps each placeholder for its secret and drops cookies; or, if the verdict adds a credential, drops all
-  // the client's own. The verdict must allow the request, which shows that each secret is bound to the
-  // destination and will travel over verified TLS.
-  Applied apply(Request& request, std::string& body, const Decision& decision) const;
 
  private:
   struct Cookie {
@@ -58,8 +53,6 @@ class RequestCredentials {
   bool inherit(const Issued::Owners* owners);
   void add_own(const Vault::Entry& entry, std::string_view token, const Slot& slot, std::string header = "");
   void add_principal(const Vault::Entry* own, Token token);
-  void rewrite_cookies(Request& request, bool keep_unknown) const;
-  void drop_slots(Request& request) const;
 
   const Destination& destination_;
   Session& session_;

@@ -1,63 +1,28 @@
 #include "policy/condition.hpp"
 
-#include <fmt/format.h>
-
-#include "base/text.hpp"
+#include "policy/rule.hpp"
 
 namespace outgate {
 
-Refusal unreadable(std::string detail) { return {Reason::body_not_judgeable, std::move(detail)}; }
+bool Decision::is_observed() const { return !rules.empty() && rules.front()->is_observer; }
 
-Json Body::json(Refusal& refusal) const {
-  if (!json_) json_ = Json::parse_strictly(bytes_, fault_);
-  if (*json_) return *json_;
-  switch (fault_) {
-    case Json::Fault::malformed: refusal = unreadable("its body is not JSON in UTF-8"); break;
-    case Json::Fault::repeated_key:
-      refusal = unreadable("its body repeats a key, which parsers read differently");
-      break;
-    case Json::Fault::too_deep:
-      refusal = {Reason::limit_exceeded,
-                 fmt::format("its body is nested more than {} deep", Json::kMaxDepth)};
-      break;
-    case Json::Fault::too_many_values:
-      refusal = {Reason::limit_exceeded, fmt::format("its body has more than {} values", Json::kMaxValues)};
-  }
-  return {};
+Tunnel Decision::tunnel() const { return allowed() && !rules.empty() ? rules.front()->tunnel : Tunnel::none; }
+
+bool Condition::may_claim(const Rule& own, const Rule& other) const {
+  return (other.matches_method("POST") || other.websocket) && other.may_share_path(own.paths);
 }
 
-// Go also takes the long s and the Kelvin sign for letters, and C stops at a NUL.
-void fold_key(std::string_view key, std::string& folded) {
-  folded.clear();
-  for (const char c : key) {
-    if (c == '\0') break;
-    if (c != '_') folded += to_lower(c);
-    if ((c & 0x80) == 0) continue;
-    if (folded.ends_with("\xc5\xbf")) folded.replace(folded.size() - 2, 2, "s");
-    if (folded.ends_with("\xe2\x84\xaa")) folded.replace(folded.size() - 3, 3, "k");
+Decision evaluate_conditions(const Conditions& conditions, const Request& request, const Body* body) {
+  Decision all{.is_read = true};
+  for (const std::shared_ptr<const Condition>& condition : conditions) {
+    Decision one = condition->evaluate(request, body);
+    if (one.refusal) return one;
+    if (one.wants == Wants::start) all.reader = condition;
+    if (all.operation.empty()) all.operation = std::move(one.operation);
+    all.wants = std::max(all.wants, one.wants);
+    all.is_read = all.is_read && one.is_read;
   }
-}
-
-Json sole_member(const Json& object, std::string_view name, Refusal& refusal) {
-  std::string wanted, folded;
-  fold_key(name, wanted);
-  for (const auto& [key, value] : object.members()) {
-    fold_key(key, folded);
-    if (folded == wanted && key != name)
-      refusal = unreadable(fmt::format("its body has a key that some parsers read as `{}`", name));
-  }
-  return object[name];
-}
-
-std::string media_type(const Request& request, Refusal& refusal) {
-  const std::string value = lower(all_values(request.fields, "Content-Type"));
-  const std::vector<std::string_view> parts = split(value, ";");
-  const auto is_odd = [](std::string_view parameter) {
-    return contains(parameter, "charset") && trim(cut(parameter, "=").after, " \"") != "utf-8";
-  };
-  if (contains(value, ",") || std::ranges::any_of(parts, is_odd))
-    refusal = {Reason::encoding_not_supported, "its body has two types, or a charset other than UTF-8"};
-  return std::string(trim(parts.front()));
+  return all;
 }
 
 }  // namespace outgate

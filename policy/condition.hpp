@@ -1,75 +1,87 @@
-// Rules that understand what a request does, where its method and path do not say.
+// The interface of a kind of rule: `git`, `service`, `packages`, `graphql`, `mcp_tools`. A kind is one module
+// that defines a RuleKind and a Condition, and one line in load/kinds.cpp. CONTRIBUTING.md has an example.
 #pragma once
 
-#include <optional>
-#include <string>
+#include <span>
 
-#include "base/http.hpp"
-#include "base/json.hpp"
-#include "base/reason.hpp"
+#include "policy/body.hpp"
+#include "policy/decision.hpp"
 #include "policy/match/path_readings.hpp"
+#include "policy/principal.hpp"
 
 namespace outgate {
 
-// How much of a request's body a verdict must see.
-enum class Wants { nothing, ref_updates, body };
-
-// A request's body, decoded; or a WebSocket message.
-class Body {
- public:
-  explicit Body(std::string_view bytes) : bytes_(bytes) {}
-
-  std::string_view bytes() const { return bytes_; }
-  // Missing, with the refusal set, unless every parser would read it alike. It is parsed once.
-  Json json(Refusal& refusal) const;
-
- private:
-  std::string_view bytes_;
-  mutable std::optional<Json> json_;
-  mutable Json::Fault fault_ = Json::Fault::malformed;
-};
+class Node;
 
 inline constexpr size_t kMaxOperationNameLength = 1024;
 
-struct Ruling {
-  Refusal refusal;
-  Wants wants = Wants::nothing;  // Before it can say.
-  std::string name;              // Of the operation, for the record.
-  bool is_unknown = false;       // It is refused as nothing that this rule is about.
-  bool is_read = false;          // Whatever its method, and no credential can hide in it.
+struct RuleKind {
+  std::string_view key;  // In a policy.
+  // Reads a rule that has the key, and adds a Condition to it. Throws an Error that names the cause.
+  void (*read)(const Node& node, Rule& rule);
+  // A kind that chooses its own hosts and paths lists every key that its rules take, separated by spaces. Any
+  // other kind adds its condition to an ordinary rule with a `host`.
+  std::string_view own_keys;
+  void (*read_short)(std::string_view text, Rule& rule) = nullptr;  // For `KEY:TEXT`, if it has such a form.
+  size_t max_rules = SIZE_MAX;
 
-  static Ruling refused(std::string detail, std::string remedy = "") {
-    return {{Reason::operation_not_allowed, std::move(detail), std::move(remedy)}};
-  }
-  static Ruling unknown(std::string detail) {
-    return {.refusal = {Reason::request_not_allowed, std::move(detail)}, .is_unknown = true};
-  }
+  bool implies_credential = false;  // Outgate adds the host's one credential unasked.
+  bool needs_credential = false;    // Unless `as` says otherwise, not even a read is anonymous.
+  bool prefers_http1 = false;
+  bool follows_writes = false;  // What its replies hand out on `redirects_to` may be a PUT or a POST.
+  // For a kind that rebuilds requests. It is asked after all other rules, with its own rules for the
+  // destination and what the others decided. Nothing leaves their decision standing.
+  std::optional<Decision> (*take_over)(std::span<const Rule* const> own, const Decision& others,
+                                       const Destination& destination, const Request& request,
+                                       const Principals& who) = nullptr;
 };
 
-class Operation {
+// The response filters that an allowed request needs besides the usual ones.
+struct FilterPlan {
+  std::vector<Glob> listed_tools;  // If there are any, MCP's lists show only these.
+  bool notes_lfs_downloads = false;
+  bool notes_lfs_uploads = false;
+};
+
+struct Content {
+  std::string type;
+  std::string body;
+};
+
+// What a rule demands of a request beyond its host, method, path and account.
+class Condition {
  public:
-  enum class Kind { service, git, graphql, mcp, observer };
+  explicit Condition(const RuleKind& which) : kind(which) {}
+  virtual ~Condition() = default;
 
-  explicit Operation(Kind which) : kind(which) {}
-  virtual ~Operation() = default;
+  // Sets `refusal` to object, or `wants` to be asked again with the body; `body` is null until then. Over a
+  // WebSocket it is each message in turn. `operation` names the request in its record.
+  virtual Decision evaluate(const Request& request, const Body* body) const = 0;
 
-  // `body` is null until it has been read. Over a WebSocket it is each message in turn.
-  virtual Ruling evaluate(const Request& request, const Body* body) const = 0;
-  // Whether a server could take the request for one of the operations that this rule reads, however it is
-  // spelt. If so, no broader rule can allow it in this one's place.
-  virtual bool claims(const Request& request, const LoosePath& path) const = 0;
+  // Whether a server could take the request for an operation that this reads, however it is spelt. If so, no
+  // broader rule can allow it instead. An ordinary rule's `paths` have been compared already.
+  virtual bool claims(const Request& request, const LoosePath& /*path*/) const {
+    return request.framing.has_body || !request.upgrade.empty();
+  }
+  // For `check`: whether a rule for these methods and paths, where none stands for all, may meet such a
+  // request.
+  virtual bool may_claim(const Rule& own, const Rule& other) const;
 
-  const Kind kind;
+  // With Wants::start: whether these first bytes are enough. `scanned` starts at zero and is this function's
+  // to keep.
+  virtual bool has_enough(std::string_view /*start*/, size_t& /*scanned*/) const { return false; }
+  // With Wants::start: a refusal in the protocol's own form, sent with status 200. An empty body means none.
+  virtual Content word_refusal(const Body& /*start*/, std::string_view /*why*/) const { return {}; }
+  virtual void plan_filters(const Request& /*request*/, const Decision& /*decision*/,
+                            FilterPlan& /*plan*/) const {}
+
+  const RuleKind& kind;
+  std::string_view login_advice;   // For a client that lacks the session's credential.
+  std::string_view routine_hosts;  // That its clients try, and do without. Separated by spaces.
 };
+using Conditions = std::vector<std::shared_ptr<const Condition>>;
 
-Refusal unreadable(std::string detail);
-
-// A key as the most forgiving parser reads it: in lower case, and without `_`.
-void fold_key(std::string_view key, std::string& folded);
-// The member of that name. If another key could be taken for it, the refusal is set.
-Json sole_member(const Json& object, std::string_view name, Refusal& refusal);
-
-// The request's media type, in lower case. The refusal is set if it has two, or a charset other than UTF-8.
-std::string media_type(const Request& request, Refusal& refusal);
+// Every condition must hold. The first objection stands, and the needs add up.
+Decision evaluate_conditions(const Conditions& conditions, const Request& request, const Body* body);
 
 }  // namespace outgate

@@ -3,11 +3,8 @@
 #include <algorithm>
 
 #include "base/crypto.hpp"
-#include "base/error.hpp"
 #include "base/text.hpp"
-#include "policy/operations/observer.hpp"
-#include "policy/operations/services.hpp"
-#include "policy/validate/conflicts.hpp"
+#include "policy/validate/validate.hpp"
 
 namespace outgate {
 
@@ -44,8 +41,8 @@ std::vector<Rule> with_own_budgets(std::vector<Rule> rules) {
 std::vector<std::string_view> routine_hosts_of(const std::vector<Rule>& allow) {
   std::vector<std::string_view> hosts;
   for (const Rule& rule : allow) {
-    if (rule.service() != nullptr)
-      std::ranges::copy(split_words(rule.service()->routine_hosts, " "), std::back_inserter(hosts));
+    for (const auto& condition : rule.conditions)
+      std::ranges::copy(split_words(condition->routine_hosts, " "), std::back_inserter(hosts));
   }
   return hosts;
 }
@@ -60,39 +57,18 @@ std::vector<Rule> rules_for_redirects(const std::vector<Rule>& allow) {
 
 }  // namespace
 
-void PolicyDraft::add_provider(std::string_view name) {
-  const Provider& provider = require_provider(name);
-  const std::string location = fmt::format("--credential {}", provider.name);
-  if (std::ranges::count(credentials, provider.name, &CredentialSpec::name) > 0)
-    fail("there is a credential named `{}` already", provider.name);
-  credentials.push_back(CredentialSpec::of_provider(std::string(provider.name), location, provider));
-  source += '\n' + location;
-}
-
-void PolicyDraft::add_flag(Effect effect, std::string_view text) {
-  const std::string location = fmt::format("--{} '{}'", effect == Effect::allow ? "allow" : "deny", text);
-  try {
-    (effect == Effect::allow ? allow : deny).push_back(parse_short_rule(text, effect, location));
-  } catch (const Error& error) {
-    fail("{}: {}", location, error.what());
-  }
-  source += '\n' + location;
-}
-
 Policy::Policy(PolicyDraft draft)
     : credentials(std::move(draft.credentials)),
       verifiers(with_those_of_providers(std::move(draft.verifiers), draft.allow)),
       allow(with_own_budgets(std::move(draft.allow))),
       redirects(rules_for_redirects(allow.rules())),
       deny(std::move(draft.deny)),
-      observing(draft.observes ? std::vector{observing_rule()} : std::vector<Rule>()),
+      observing(std::move(draft.observing)),
       routine_hosts(routine_hosts_of(allow.rules())),
-      has_guards(std::ranges::any_of(allow.rules(),
-                                     [](const Rule& rule) { return rule.operation || rule.packages; })),
+      has_guards(
+          std::ranges::any_of(allow.rules(), [](const Rule& rule) { return !rule.conditions.empty(); })),
       limits(draft.limits),
-      sha256(sha256_hex(draft.source)) {
-  reject_conflicts(*this);
-}
+      sha256(sha256_hex(draft.source)) {}
 
 const VerifierSpec* Policy::verifier(std::string_view name) const {
   const auto found = std::ranges::find(verifiers, name, &VerifierSpec::name);

@@ -33,18 +33,12 @@ struct PolicyDraft {
   std::vector<Rule> allow;
   std::vector<Rule> deny;
   Limits limits;
-  bool observes = false;
+  std::vector<Rule> observing;
   std::string source;  // The text that it was read from, for the hash.
-
-  // Adds the rule of an --allow or --deny flag.
-  void add_flag(Effect effect, std::string_view text);
-  // Adds the credential of a --credential flag.
-  void add_provider(std::string_view name);
 };
 
 class Policy {
  public:
-  // Throws an Error if rules contradict each other or can have no effect.
   explicit Policy(PolicyDraft draft);
 
   const CredentialSpec* credential(std::string_view name) const;
@@ -60,7 +54,7 @@ class Policy {
   const RuleSet deny;
   const RuleSet observing;  // Under --observe, the rule for hosts that no other names.
   const std::vector<std::string_view> routine_hosts;  // That the clients of its services try, and do without.
-  const bool has_guards;                              // Whether any rule reads operations or packages.
+  const bool has_guards;                              // Whether any rule has conditions.
   const Limits limits;
   const std::string sha256;
 };

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "policy/accounts.hpp"
-#include "policy/packages/ecosystem.hpp"
+#include "policy/package.hpp"
 
 namespace outgate {
 
@@ -39,20 +39,13 @@ struct Principal {
   bool is_stranger() const;
 };
 
-// What a registry's redirect was for.
-struct PackageRedirect {
-  std::string registry;
-  Package package;
-  bool was_listed = false;
-};
-
 struct Principals {
   std::vector<Principal> all;          // With none, it is anonymous.
   bool has_stray_placeholder = false;  // One stands where a server may take its secret for data.
   bool has_too_many = false;           // More than can be judged.
   // If this very URL was handed out in a reply: the places of the rules that allowed that reply.
   std::vector<std::string> sent_here_by;
-  const PackageRedirect* redirected = nullptr;  // The same, for a download.
+  std::optional<PackageRedirect> redirected;  // The same, for a download.
 };
 
 }  // namespace outgate

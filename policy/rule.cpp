@@ -1,7 +1,6 @@
 #include "policy/rule.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include "base/address_class.hpp"
 #include "base/encoding.hpp"
@@ -13,8 +12,6 @@
 namespace outgate {
 namespace {
 
-constexpr auto kNamedKinds = std::to_array<std::string_view>({"packages", "service", "git"});
-
 std::string_view without_trailing_slashes(std::string_view path) {
   return path.substr(0, path.find_last_not_of('/') + 1);
 }
@@ -23,17 +20,6 @@ bool names_local_host(const HostPattern& host) {
   if (host.range()) return is_loopback(host.range()->first());
   const std::optional<HostName> fixed = HostName::parse(host.fixed_part());
   return fixed && fixed->is_local();
-}
-
-// Where the path starts in `[SCHEME://]HOST[:PORT][/PATH]`. The slash of a CIDR is part of the host.
-size_t path_start(std::string_view text) {
-  const Halves scheme = cut(text, "://");
-  const size_t host = scheme.found && !contains(scheme.before, "/") ? scheme.before.size() + 3 : 0;
-  const size_t slash = text.find('/', host);
-  if (slash == std::string_view::npos) return text.size();
-  const size_t prefix_end = std::min(text.find_first_of(":/]", slash + 1), text.size());
-  if (!Cidr::parse(trim(text.substr(host, prefix_end - host), "["))) return slash;
-  return std::min(text.find('/', prefix_end), text.size());
 }
 
 }  // namespace
@@ -94,15 +80,15 @@ void Rule::check_hosts() const {
 Rule Rule::for_redirects() const {
   return {.location = location,
           .hosts = redirects_to,
-          .methods = is(Operation::Kind::git) ? std::vector<std::string>{"GET", "PUT", "POST"}
-                                              : std::vector<std::string>{"GET"},
+          .methods = has_kind(&RuleKind::follows_writes) ? std::vector<std::string>{"GET", "PUT", "POST"}
+                                                         : std::vector<std::string>{"GET"},
           .unsafe_wildcard = unsafe_wildcard,
           .as = as && as->anyone ? as : std::nullopt,
           .redirects_to = redirects_to,
           .upload = upload,
           .budget_key = budget_key,
           .addresses = addresses,
-          .packages = packages,
+          .conditions = has_kind(&RuleKind::take_over) ? conditions : Conditions(),
           .parent = this};
 }
 
@@ -127,39 +113,16 @@ bool Rule::matches_query(std::string_view text) const {
          std::ranges::all_of(split_query(text, "&;"), permitted);
 }
 
-Rule parse_short_rule(std::string_view text, Effect effect, std::string location) {
-  Rule rule{.effect = effect, .location = std::move(location)};
-  text = trim(text);
-  if (text.empty()) fail("the rule is empty; write one such as `GET docs.example.com/guide/**`");
-  if (const size_t space = text.find_last_of(" \t"); space != std::string_view::npos) {
-    if (is_one_of(cut(text, ":").before, kNamedKinds))
-      fail("`{}` has a space; write `{}`", text, replace_all(text, " ", ""));
-    if (text.find_first_of("./:") < space)
-      fail("`{}` is not `[METHODS ]HOST[/PATH]`; give one host in a rule", text);
-    for (const std::string_view method : split_words(text.substr(0, space), ", \t")) rule.add_method(method);
-    text.remove_prefix(space + 1);
-  } else if (is_one_of(text, known_methods())) {
-    fail("`{0}` is a method with no host; quote the whole rule: '{0} docs.example.com'", text);
-  }
-  // `git:8080` is a host and a port.
-  const Halves kind = cut(text, ":");
-  if (is_one_of(kind.before, kNamedKinds) && kind.found && !parse_port(cut(kind.after, "/").before)) {
-    if (effect == Effect::deny || !rule.methods.empty())
-      fail("`{}:` stands alone in an allow rule, with no method; to deny, name the host", kind.before);
-    if (kind.before == "service") rule.set_service(kind.after, false);
-    if (kind.before == "git") rule.set_git(kind.after);
-    if (kind.before == "packages") {
-      rule.set_packages(require_ecosystem(kind.after));
-      rule.add_public_registries();
-    }
-    rule.check_hosts();
-    return rule;
-  }
-  const size_t path = path_start(text);
-  rule.add_host(text.substr(0, path));
-  if (path < text.size()) rule.add_path(text.substr(path));
-  rule.check_hosts();
-  return rule;
+bool Rule::may_share_path(const std::vector<Glob>& others) const {
+  return paths.empty() || others.empty() || std::ranges::any_of(paths, [&](const Glob& own) {
+           return std::ranges::any_of(
+               others, [&](const Glob& other) { return own.folded().may_overlap(other.folded()); });
+         });
+}
+
+void add_secure_hosts(std::string_view list, std::vector<HostPattern>& hosts) {
+  for (const std::string_view host : split_words(list, " "))
+    hosts.push_back(HostPattern::parse(fmt::format("https://{}", host), Ports::standard));
 }
 
 }  // namespace outgate

@@ -1,29 +1,17 @@
 #pragma once
 
 #include <map>
-#include <memory>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
 
 #include "base/address.hpp"
 #include "policy/condition.hpp"
-#include "policy/match/glob.hpp"
 #include "policy/match/host_pattern.hpp"
-#include "policy/packages/package_rule.hpp"
 
 namespace outgate {
-
-class GitAccess;
-struct Service;
 
 enum class Effect { allow, deny };
 
 // The most that may be used of something; nothing if there is no limit.
 using Budget = std::optional<uint64_t>;
-
-enum class Tunnel { none, tls, tcp };
 
 struct AccountPattern {
   std::string verifier;
@@ -71,16 +59,11 @@ struct Rule {
   std::vector<Cidr> addresses;
   std::optional<Endpoint> to;
 
-  std::shared_ptr<PackageRule> packages;
-  std::shared_ptr<const Operation> operation;
+  Conditions conditions;
   const Rule* parent = nullptr;  // If this is the rule for another's redirects.
+  bool is_observer = false;      // It is that of --observe.
 
-  void set_packages(const Ecosystem& ecosystem);
-  void add_public_registries();
   // Each throws an Error that names the cause.
-  void set_service(std::string_view name, bool server_fetch);
-  std::shared_ptr<GitAccess> set_git(std::string_view text);
-  void add_registry(std::string_view text);
   void add_host(std::string_view text);
   void add_method(std::string_view text);
   void add_path(std::string_view text);
@@ -92,18 +75,34 @@ struct Rule {
   bool matches_query(std::string_view text) const;
   // The rule for the URLs at `redirects_to` that this one's replies hand out.
   Rule for_redirects() const;
-  bool is(Operation::Kind kind) const { return operation && operation->kind == kind; }
-  const Service* service() const;
+  // False only if none of its paths can be one of those, in any letter case. None stands for all.
+  bool may_share_path(const std::vector<Glob>& others) const;
+
+  // Whether the kind of one of its conditions passes the test, which may be a member of RuleKind.
+  template <typename Test>
+  bool has_kind(Test test) const {
+    return std::ranges::any_of(conditions, [&](const auto& one) { return !!std::invoke(test, one->kind); });
+  }
+  // Whether it has a condition of every kind that the other has.
+  bool has_kinds_of(const Rule& other) const {
+    return !other.has_kind(
+        [&](const RuleKind& kind) { return !has_kind([&](const RuleKind& own) { return &own == &kind; }); });
+  }
+  // For code that belongs to one kind.
+  template <typename Type>
+  const Type* find() const {
+    return conditions.empty() ? nullptr : dynamic_cast<const Type*>(conditions.front().get());
+  }
   // Whether it is meant to be all that is possible on its hosts. Its `methods` and `paths` only say what it
   // overlaps.
-  bool governs() const { return packages || is(Operation::Kind::git) || is(Operation::Kind::service); }
-  // Whether Outgate adds a host's one credential to its requests unasked.
-  bool implies_credential() const { return !as && (packages || is(Operation::Kind::git)); }
+  bool governs() const {
+    return has_kind([](const RuleKind& kind) { return !kind.own_keys.empty(); });
+  }
+  bool implies_credential() const { return !as && has_kind(&RuleKind::implies_credential); }
   bool is_whole_host() const { return methods.empty() && paths.empty(); }
 };
 
-// `[METHOD[,METHOD…] ][SCHEME://]HOST[:PORT][/PATH]`, `packages:NAME`, `service:NAME` or `git:HOST/REPO`.
-// Throws an Error that names the cause.
-Rule parse_short_rule(std::string_view text, Effect effect, std::string location);
+// For built-in lists, which are separated by spaces.
+void add_secure_hosts(std::string_view list, std::vector<HostPattern>& hosts);
 
 }  // namespace outgate

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 #include <netinet/in.h>
 
-#include "proxy/downstream/connection.hpp"
+#include "proxy/downstream/downstream.hpp"
 
 namespace outgate {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "proxy/pipeline/context.hpp"
+#include "proxy/packages/catalog.hpp"
 #include "proxy/pipeline/inbound.hpp"
 
 namespace outgate {
@@ -9,7 +9,7 @@ namespace outgate {
 class Proxy : NonMovable {
  public:
   Proxy(Session& session, Authority& authority, const NameTable& names, const UpstreamSettings& settings)
-      : context_(session, authority, names, settings), closer_(close_after_changes()) {
+      : context_(session, authority, names, settings, catalog_), closer_(close_after_changes()) {
     note_secret_hosts();
     session.on_suspend = [this] {
       context_.gate.revoke_all(context_.session.suspension());
@@ -37,6 +37,7 @@ class Proxy : NonMovable {
   void note_secret_hosts();
   void revoke_changed_secrets(const Vault& before);
 
+  Catalog catalog_;
   Context context_;
 
   JobSet connections_;

@@ -58,7 +58,7 @@ std::string_view what_it_depends_on(const Policy& policy, const Decision& decisi
                                     const Destination& destination) {
   if (decision.need) return "whose token a verifier says it is";
   if (decision.wants != Wants::nothing) return "its body";
-  const std::vector<Download>& downloads = decision.downloads.allowed;
+  const std::vector<Download>& downloads = decision.downloads;
   if (!downloads.empty())
     return downloads.front().min_age() && downloads.front().must_be_listed() ? "the package's age" : "";
   if (decision.allowed())
@@ -66,7 +66,7 @@ std::string_view what_it_depends_on(const Policy& policy, const Decision& decisi
                ? "its query"
                : "";
   if (decision.refusal.reason != Reason::request_not_allowed || crossing.refusal) return "";
-  const bool may_be_listed = crossing.package && decision.downloads.refusal;
+  const bool may_be_listed = crossing.package && decision.package;
   return may_be_listed || !policy.redirects.for_host(destination.host).empty()
              ? "whether a reply handed out its URL"
              : "";
@@ -85,8 +85,7 @@ Rejudged rejudge_request(const Policy& policy, const Attempt& attempt, const Des
 
   const Principals who = principals_of(policy, crossing.identity);
   Decision decision = evaluate_request(policy, destination, request, who);
-  if (decision.wants == Wants::ref_updates && is_push &&
-      crossing.operation.size() < kMaxOperationNameLength) {
+  if (decision.wants == Wants::start && is_push && crossing.operation.size() < kMaxOperationNameLength) {
     const std::string updates = ref_updates(cut(crossing.operation, "push").after);
     const Body body(updates);
     decision = evaluate_request(policy, destination, request, who, &body);

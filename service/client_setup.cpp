@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/file.hpp"
-#include "base/text.hpp"
+#include "policy/packages/package_rule.hpp"
 
 namespace outgate {
 namespace {
@@ -17,9 +17,10 @@ std::vector<const Registry*> registries_of(const Policy& policy, const Ecosystem
   std::vector<const Registry*> found;
   for (const bool narrowed : {false, true}) {
     for (const Rule& rule : policy.allow.rules()) {
-      if (!rule.packages || rule.packages->ecosystem != &ecosystem || rule.packages->only.empty() == narrowed)
+      const auto* packages = rule.find<PackageRule>();
+      if (packages == nullptr || packages->ecosystem != &ecosystem || packages->only.empty() == narrowed)
         continue;
-      for (const Registry& registry : rule.packages->registries) {
+      for (const Registry& registry : packages->registries) {
         const auto is_same = [&](const Registry* other) { return other->key == registry.key; };
         if (std::ranges::none_of(found, is_same)) found.push_back(&registry);
       }

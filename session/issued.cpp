@@ -74,6 +74,17 @@ const Issued::Redirect* Issued::find_redirect(const Destination& destination, co
   return found != nullptr && steady_now() < found->expires ? found : nullptr;
 }
 
+void Issued::add_download(const Url& to, PackageRedirect download) {
+  downloads_.put(redirect_key(to.destination, "", to.target), std::move(download));
+}
+
+std::optional<PackageRedirect> Issued::find_download(const Destination& destination,
+                                                     const std::string& target) {
+  const PackageRedirect* found =
+      downloads_.size() == 0 ? nullptr : downloads_.find(redirect_key(destination, "", target));
+  return found != nullptr ? std::optional(*found) : std::nullopt;
+}
+
 void Issued::add_token(std::string_view token, std::vector<HostPattern> hosts, const Owners& owners) {
   tokens_.put(sha256_hex(token), {owners, std::move(hosts)});
 }

@@ -35,6 +35,10 @@ class Issued {
   // The host that last sent the client to this one, if any did.
   const std::string* referrer_of(std::string_view host) { return referrers_.find(host); }
 
+  // A registry's redirect for a download.
+  void add_download(const Url& to, PackageRedirect download);
+  std::optional<PackageRedirect> find_download(const Destination& destination, const std::string& target);
+
   void add_token(std::string_view token, std::vector<HostPattern> hosts, const Owners& owners);
   const Owners* find_token(const Destination& destination, std::string_view token);
 
@@ -48,6 +52,7 @@ class Issued {
   // Keys are hashes, so that a long value costs no more than a short one.
   LruCache<Owners> cookies_{kKept};
   LruCache<Redirect> redirects_{kKept};
+  LruCache<PackageRedirect> downloads_{kKept};
   LruCache<Token> tokens_{kKept};
   LruCache<std::string> referrers_{256};
 };

@@ -30,6 +30,7 @@ class Session : NonMovable {
 
   const std::string& name() const { return name_; }
   const PolicyPtr& policy() const { return policy_; }
+  Duration idle() const { return policy_->limits.idle; }
   const Vault& vault() const { return vault_; }
   Vault& vault() { return vault_; }
   Budgets& budgets() { return budgets_; }

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "base/error.hpp"
-#include "policy/load/load.hpp"
+#include "policy/load/assemble.hpp"
 
 namespace outgate {
 
@@ -16,9 +16,7 @@ using testing::StartsWith;
 inline Address address(std::string_view text) { return Address::parse(text).value(); }
 inline HostName host(std::string_view text) { return HostName::parse(text).value(); }
 
-inline PolicyPtr policy_of(const std::string& text) {
-  return std::make_shared<Policy>(read_policy(text, "p.yaml"));
-}
+inline PolicyPtr policy_of(const std::string& text) { return make_policy(read_policy(text, "p.yaml")); }
 
 // The text of the Error that `work` throws.
 template <typename Work>

@@ -58,10 +58,6 @@ Entries allowing(const RuleSet& rules, const HostName& host) {
   return host.is_local() ? Entries() : rules.for_host(host);
 }
 
-void add_once(std::vector<const Rule*>& rules, const Rule* rule) {
-  if (!is_one_of(rule, rules)) rules.push_back(rule);
-}
-
 // Whether a deny pattern covers the destination whichever scheme the connection turns out to speak.
 bool denies_port(const HostPattern& host, const Destination& destination) {
   return host.matches_port(destination.scheme, destination.port) &&
@@ -114,7 +110,7 @@ Refusal keep_matching(std::vector<const Rule*>& rules, const Request& request, P
   enum Closest { no_method, no_path, unclear_path, no_query };
   Closest closest = no_method;
   std::erase_if(rules, [&](const Rule* rule) {
-    if (rule->governs()) return rule->packages != nullptr;
+    if (rule->governs()) return rule->has_kind(&RuleKind::take_over);
     if (!rule->matches_method(request.method)) return true;
     const PathMatcher::Match match = path.match(*rule);
     if (match == PathMatcher::Match::always && rule->matches_query(request.query())) return false;
@@ -158,24 +154,25 @@ Decision match_request(const Policy& policy, const RuleSet& allow, const Destina
 // first.
 std::vector<const Rule*> keep_operations(Decision& decision, const Request& request, const Body* body) {
   std::vector<const Rule*> undecided, objecting;
-  std::optional<Ruling> objection;
+  std::optional<Decision> objection;
   std::erase_if(decision.rules, [&](const Rule* rule) {
-    if (!rule->operation) return false;
-    Ruling ruling = rule->operation->evaluate(request, body);
-    if (!ruling.name.empty()) decision.operation = ruling.name.substr(0, kMaxOperationNameLength);
-    if (ruling.refusal) {
-      if (!ruling.is_unknown) objecting.push_back(rule);
-      if (!objection || objection->is_unknown) objection = std::move(ruling);
+    if (rule->conditions.empty()) return false;
+    Decision own = evaluate_conditions(rule->conditions, request, body);
+    if (!own.operation.empty()) decision.operation = own.operation.substr(0, kMaxOperationNameLength);
+    if (own.refusal) {
+      if (!own.unlisted) objecting.push_back(rule);
+      if (!objection || objection->unlisted) objection = std::move(own);
       return true;
     }
-    if (ruling.wants != Wants::nothing) undecided.push_back(rule);
-    decision.wants = std::max(decision.wants, ruling.wants);
-    decision.is_read = decision.is_read || ruling.is_read;
+    if (own.wants != Wants::nothing) undecided.push_back(rule);
+    if (own.reader) decision.reader = std::move(own.reader);
+    decision.wants = std::max(decision.wants, own.wants);
+    decision.is_read = decision.is_read || own.is_read;
     return false;
   });
   if (decision.rules.empty()) {
     decision.refusal = std::move(objection->refusal);
-    decision.unlisted = objection->is_unknown;
+    decision.unlisted = objection->unlisted;
     decision.rules = std::move(objecting);
   }
   return undecided;
@@ -245,7 +242,7 @@ std::vector<const Rule*> keep_guards(Decision& decision, std::vector<const Rule*
   };
   for (const Rule* guard : guards.rules) {
     const auto is_of_kind = [&](const Rule* rule) {
-      return (rule->parent != nullptr ? rule->parent : rule)->is(guard->operation->kind);
+      return (rule->parent != nullptr ? rule->parent : rule)->has_kinds_of(*guard);
     };
     if (std::ranges::any_of(decision.rules,
                             [&](const Rule* rule) { return is_guard(rule) && is_of_kind(rule); }))
@@ -266,38 +263,38 @@ std::vector<const Rule*> keep_guards(Decision& decision, std::vector<const Rule*
   std::vector<const Rule*> plain;
   if (guards.only_refuse || guards.rules.empty()) return plain;
   std::ranges::copy_if(decision.rules, std::back_inserter(plain),
-                       [&](const Rule* rule) { return !rule->operation && !is_guard(rule); });
+                       [&](const Rule* rule) { return rule->conditions.empty() && !is_guard(rule); });
   std::erase_if(decision.rules, std::not_fn(is_guard));
   return plain;
 }
 
-std::vector<const Rule*> package_rules(const Policy& policy, const Destination& destination) {
+// The destination's rules of a kind that rebuilds requests.
+std::vector<const Rule*> rebuilding_rules(const Policy& policy, const Destination& destination) {
   std::vector<const Rule*> rules;
+  if (!policy.has_guards) return rules;
   for (const RuleSet* set : {&policy.allow, &policy.redirects}) {
-    for (const RuleSet::Entry& entry : allowing(*set, destination.host)) {
-      if (entry.rule->packages && entry.host->matches_port(destination.scheme, destination.port))
-        add_once(rules, entry.rule->parent != nullptr ? entry.rule->parent : entry.rule);
+    for (const auto& [rule, host] : allowing(*set, destination.host)) {
+      if (rule->has_kind(&RuleKind::take_over) && host->matches_port(destination.scheme, destination.port))
+        add_once(rules, rule->parent != nullptr ? rule->parent : rule);
     }
   }
   return rules;
 }
 
-Decision decision_of(Downloads downloads, std::vector<const Rule*> rules) {
-  if (!downloads.allowed.empty() || downloads.refused) rules.clear();
-  if (downloads.refused) rules.push_back(downloads.refused->rule);
-  for (const Download& download : downloads.allowed) add_once(rules, download.rule);
-  return {.refusal = downloads.refusal, .rules = std::move(rules), .downloads = std::move(downloads)};
-}
-
-// Gives `packages` rules their turn at a request that no other rule allows.
-void try_downloads(Decision& decision, const Policy& policy, const Destination& destination,
-                   const Request& request, const Principals& who) {
-  std::vector<const Rule*> rules = package_rules(policy, destination);
-  if (rules.empty()) return;
-  Downloads downloads = match_downloads(rules, destination, request, who);
-  // If another rule matched the path, its refusal says more.
-  if (!downloads.allowed.empty() || downloads.refused || decision.rules.empty())
-    decision = decision_of(std::move(downloads), std::move(rules));
+std::optional<Decision> take_over(const Decision& others, const Policy& policy,
+                                  const Destination& destination, const Request& request,
+                                  const Principals& who) {
+  for (std::vector<const Rule*> rules = rebuilding_rules(policy, destination); !rules.empty();) {
+    const Rule& first = *rules.front();
+    const auto rest = std::ranges::stable_partition(rules, [&](const Rule* rule) {
+                        return rule->has_kinds_of(first);
+                      }).begin();
+    if (auto decision = first.conditions.front()->kind.take_over({rules.begin(), rest}, others, destination,
+                                                                 request, who))
+      return decision;
+    rules.erase(rules.begin(), rest);
+  }
+  return std::nullopt;
 }
 
 bool depends_on_method(const Policy& policy, const Destination& destination, const Decision& decision,
@@ -307,14 +304,15 @@ bool depends_on_method(const Policy& policy, const Destination& destination, con
            path.match(*entry.rule) != PathMatcher::Match::never;
   };
   return std::ranges::any_of(policy.deny.for_host(destination.host), denies_some) ||
-         (policy.has_guards && decision.guards.empty() && !package_rules(policy, destination).empty()) ||
-         std::ranges::none_of(decision.rules,
-                              [](const Rule* rule) { return rule->operation || rule->methods.empty(); });
+         (decision.guards.empty() && !rebuilding_rules(policy, destination).empty()) ||
+         std::ranges::none_of(decision.rules, [](const Rule* rule) {
+           return !rule->conditions.empty() || rule->methods.empty();
+         });
 }
 
 // Whatever else was wrong with the request, nobody is told how to let a stranger's credential through.
 void note_stranger(Decision& decision) {
-  if (!decision.downloads.refusal) decision.refusal.is_routine = false;
+  if (!decision.package) decision.refusal.is_routine = false;
   if (!is_one_of(decision.refusal.reason, std::array{Reason::host_not_allowed, Reason::request_not_allowed,
                                                      Reason::ambiguous_path, Reason::operation_not_allowed}))
     return;
@@ -375,14 +373,10 @@ Decision evaluate_request(const Policy& policy, const Destination& destination, 
     Decision redirected = match_request(policy, policy.redirects, destination, request, path);
     if (redirected.allowed()) decision = keep_handed_out(std::move(redirected), who);
   }
-  std::vector<const Rule*> set_aside;
-  if (!decision.refusal && policy.has_guards && std::ranges::none_of(decision.rules, &Rule::governs)) {
-    if (std::vector<const Rule*> rules = package_rules(policy, destination); !rules.empty()) {
-      if (std::optional<Downloads> downloads =
-              guard_downloads(rules, decision.rules, destination, request, who))
-        return decision_of(std::move(*downloads), std::move(rules));
-    }
+  if (!decision.refusal && std::ranges::none_of(decision.rules, &Rule::governs)) {
+    if (auto taken = take_over(decision, policy, destination, request, who)) return std::move(*taken);
   }
+  std::vector<const Rule*> set_aside;
   if (!decision.refusal && policy.has_guards)
     set_aside =
         keep_guards(decision, undecided, find_guards(policy, destination, request), request, path, body);
@@ -392,7 +386,7 @@ Decision evaluate_request(const Policy& policy, const Destination& destination, 
   if (decision.wants != Wants::nothing) settle_wants(decision, undecided);
   if (!decision.refusal) {
     if (!decision.is_observed() &&
-        std::ranges::all_of(decision.rules, [](const Rule* rule) { return rule->operation != nullptr; }))
+        std::ranges::all_of(decision.rules, [](const Rule* rule) { return !rule->conditions.empty(); }))
       decision.guards = decision.rules;
     decision.depends_on_method = request.method == "POST" && request.framing.has_body &&
                                  depends_on_method(policy, destination, decision, path);
@@ -401,7 +395,7 @@ Decision evaluate_request(const Policy& policy, const Destination& destination, 
     fill_route(decision, destination);
   } else if (!decision.need && decision.wants == Wants::nothing) {
     if (decision.refusal.reason != Reason::denied_by_rule)
-      try_downloads(decision, policy, destination, request, who);
+      decision = take_over(decision, policy, destination, request, who).value_or(decision);
     if (decision.refusal && std::ranges::any_of(who.all, &Principal::is_stranger)) note_stranger(decision);
   }
   return decision;

@@ -1,9 +1,6 @@
 // A rule that reads an endpoint's operations guards that endpoint: no broader rule can open what it refuses.
 #pragma once
 
-#include <vector>
-
-#include "policy/packages/download.hpp"
 #include "policy/policy.hpp"
 
 namespace outgate {
@@ -17,10 +14,5 @@ struct Guards {
 // The rules that must have no objection to the request: one of each kind among them. Empty if there is no
 // rule of another kind that could allow it instead.
 Guards find_guards(const Policy& policy, const Destination& destination, const Request& request);
-
-// What `packages` rules make of a read that the `plain` rules would allow. Nothing if they leave it to those.
-std::optional<Downloads> guard_downloads(std::span<const Rule* const> rules,
-                                         std::span<const Rule* const> plain, const Destination& destination,
-                                         const Request& request, const Principals& who);
 
 }  // namespace outgate

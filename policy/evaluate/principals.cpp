@@ -7,7 +7,6 @@
 
 #include "base/encoding.hpp"
 #include "base/text.hpp"
-#include "policy/operations/services.hpp"
 
 namespace outgate {
 namespace {
@@ -153,7 +152,7 @@ void keep_admitting(Decision& decision, const Policy& policy, const Destination&
       return std::ranges::all_of(who.all,
                                  [&](const Principal& principal) { return admits(*rule, principal); });
     return rule->as ? rule->as->anonymous || rule->as->anyone
-                    : rule->service() == nullptr &&
+                    : !rule->has_kind(&RuleKind::needs_credential) &&
                           (decision.is_read || anonymous_by_default(policy, destination, request));
   };
   if (std::ranges::any_of(decision.rules, admits_all)) {
@@ -167,10 +166,11 @@ void keep_admitting(Decision& decision, const Policy& policy, const Destination&
   }
   decision.refusal = decision.need ? Refusal{Reason::identity_unavailable} : explain(decision.rules, who);
   const Reason reason = decision.refusal.reason;
-  const Service* service = decision.rules.front()->as ? nullptr : decision.rules.front()->service();
-  if (service != nullptr && (reason == Reason::foreign_credential || reason == Reason::credential_required)) {
-    decision.refusal.detail +=
-        fmt::format(". A login from a file does not count: {}", service->how_to_log_in);
+  const Rule& first = *decision.rules.front();
+  const std::string_view advice =
+      first.as || first.conditions.empty() ? "" : first.conditions.front()->login_advice;
+  if (!advice.empty() && (reason == Reason::foreign_credential || reason == Reason::credential_required)) {
+    decision.refusal.detail += fmt::format(". A login from a file does not count: {}", advice);
     decision.refusal.remedy.clear();
   }
 }

@@ -31,6 +31,10 @@ struct HostFacts {
   std::function<std::string(const std::string& path)> lockfile;
 };
 
+PolicyDraft read_policy(const std::string& text, const std::string& file_name, bool has_sources = true);
+// Throws an Error if rules contradict each other or can have no effect.
+PolicyPtr make_policy(PolicyDraft draft);
+
 // Throws an Error that names the file and line, or the flag.
 PolicyPtr assemble_policy(PolicyInputs& inputs, const HostFacts& host);
 

@@ -1,4 +1,4 @@
-#include "policy/load/load.hpp"
+#include "policy/load/assemble.hpp"
 
 #include "base/text.hpp"
 #include "policy/load/parts.hpp"
@@ -9,7 +9,6 @@ namespace {
 
 constexpr size_t kMaxNamed = 256;
 constexpr size_t kMaxRules = 200'000;
-constexpr size_t kMaxServices = 10'000;
 
 Limits read_limits(const Node& node) {
   node.permit_keys({"connections", "idle", "token_lookups", "upload", "wildcard_names", "wildcard_bytes",
@@ -46,11 +45,13 @@ std::vector<Rule> read_rules(const Node* list, Effect effect) {
     list->reject(
         fmt::format("`{}` can have {} rules at most; list hosts together in one", list->key(), kMaxRules));
   rules.reserve(items.size());
-  size_t services = 0;
+  std::map<const RuleKind*, size_t> counts;
   for (const Node& item : items) {
     rules.push_back(read_rule(item, effect));
-    if (rules.back().service() != nullptr && ++services > kMaxServices)
-      item.reject(fmt::format("a policy can have {} `service` rules at most", kMaxServices));
+    for (const auto& condition : rules.back().conditions) {
+      if (const RuleKind& kind = condition->kind; ++counts[&kind] > kind.max_rules)
+        item.reject(fmt::format("a policy can have {} `{}` rules at most", kind.max_rules, kind.key));
+    }
   }
   return rules;
 }

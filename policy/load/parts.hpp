@@ -1,17 +1,15 @@
 // The readers of a policy's larger parts, one file each.
 #pragma once
 
-#include "policy/yaml/document.hpp"
 #include "policy/policy.hpp"
+#include "policy/yaml/document.hpp"
 
 namespace outgate {
 
 Rule read_rule(const Node& node, Effect effect);
-void read_packages(const Node& node, Rule& rule);
-void read_service(const Node& node, Rule& rule);
-void read_git(const Node& node, Rule& rule);
-// `graphql` and `mcp_tools`.
-void read_protocol(const Node& node, Rule& rule);
+// `[METHOD[,METHOD…] ][SCHEME://]HOST[:PORT][/PATH]`, or `KIND:TEXT`. Throws an Error that names the cause.
+Rule parse_short_rule(std::string_view text, Effect effect, std::string location);
+std::span<const RuleKind* const> rule_kinds();
 CredentialSpec read_credential(const Node& node, bool has_sources);
 VerifierSpec read_verifier(const Node& node, bool has_sources);
 

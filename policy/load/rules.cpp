@@ -115,13 +115,19 @@ void read_switches(const Node& node, Rule& rule) {
   }
 }
 
+std::vector<std::string_view> with_kinds(std::string_view list) {
+  std::vector<std::string_view> keys = split(list, " ");
+  for (const RuleKind* kind : rule_kinds()) keys.push_back(kind->key);
+  return keys;
+}
+
 void read_tunnel(const Node& node, const Node& tunnel, Rule& rule) {
   const std::string kind = lower(tunnel.text());
   if (kind != "tls" && kind != "tcp")
     tunnel.reject(fmt::format("`tunnel` is `{}`; write tls or tcp", tunnel.text()));
   rule.tunnel = kind == "tls" ? Tunnel::tls : Tunnel::tcp;
-  for (const char* key : {"methods", "paths", "query", "as", "credential", "redirects_to", "issues",
-                          "websocket", "graphql", "mcp_tools"}) {
+  for (const std::string_view key :
+       with_kinds("methods paths query as credential redirects_to issues websocket")) {
     if (const Node* other = node.find(key)) {
       other->reject(fmt::format(
           "`{}` cannot be enforced in a tunnel, which is not inspected; remove it, or `tunnel`", key));
@@ -143,12 +149,15 @@ void read_each(const Node* list, Rule& rule, Add add) {
 
 std::string budget_key(const Node& node) {
   std::string key;
-  for (const char* name : {"host", "methods", "paths", "query", "packages", "registry", "service", "git"}) {
-    if (const Node* value = node.find(name)) {
+  for (const std::string_view name : with_kinds("host methods paths query registry")) {
+    // A condition in an ordinary rule can be edited without giving that rule a fresh budget.
+    const auto is_added = [&](const RuleKind* kind) { return kind->key == name && kind->own_keys.empty(); };
+    if (const Node* value = node.find(name);
+        value != nullptr && std::ranges::none_of(rule_kinds(), is_added)) {
       std::vector<std::string> items;
       for (const Node& item : value->items()) items.push_back(lower(item.to_json()));
       std::ranges::sort(items);
-      key += name + join(items, "");
+      key.append(name).append(join(items, ""));
     }
   }
   return key;
@@ -158,18 +167,22 @@ void read_requests(const Node& node, Rule& rule) {
   if (rule.effect == Effect::deny) {
     node.permit_keys({"host", "methods", "paths"}, "a deny rule");
   } else {
-    node.permit_keys(
-        {"host",      "methods", "paths",     "query",    "encoded_slash", "as",           "unsafe_wildcard",
-         "addresses", "to",      "websocket", "tunnel",   "credential",    "redirects_to", "issues",
-         "upload",    "graphql", "mcp_tools", "packages", "service",       "git"},
-        "an allow rule");
+    static const auto keys = with_kinds(
+        "host methods paths query encoded_slash as unsafe_wildcard addresses to websocket "
+        "tunnel credential redirects_to issues upload");
+    node.permit_keys(keys, "an allow rule");
   }
   const Node* host = node.find("host");
   if (host == nullptr) node.reject("this rule has no `host`; add one, such as `host: api.example.com`");
   read_each(host, rule, &Rule::add_host);
   read_each(node.find("methods"), rule, &Rule::add_method);
   read_each(node.find("paths"), rule, &Rule::add_path);
-  read_protocol(node, rule);
+  for (const RuleKind* kind : rule_kinds()) {
+    if (node.find(kind->key) == nullptr) continue;
+    kind->read(node, rule);
+    if (const Node* socket = node.find("websocket"); socket != nullptr && socket->boolean())
+      socket->reject(fmt::format("`{}` is not judged over a WebSocket; remove one of them", kind->key));
+  }
   if (const Node* query = node.find("query")) {
     rule.query.emplace();
     for (const Node& entry : query->entries())
@@ -190,12 +203,12 @@ Rule read_rule(const Node& node, Effect effect) {
     return node.read([&](std::string_view text) { return parse_short_rule(text, effect, node.location()); });
   }
   Rule rule{.effect = effect, .location = node.location()};
-  if (effect == Effect::allow && node.find("packages") != nullptr) {
-    read_packages(node, rule);
-  } else if (effect == Effect::allow && node.find("service") != nullptr) {
-    read_service(node, rule);
-  } else if (effect == Effect::allow && node.find("git") != nullptr) {
-    read_git(node, rule);
+  const auto kind = std::ranges::find_if(rule_kinds(), [&](const RuleKind* one) {
+    return effect == Effect::allow && !one->own_keys.empty() && node.find(one->key) != nullptr;
+  });
+  if (kind != rule_kinds().end()) {
+    node.permit_keys(split((*kind)->own_keys, " "), fmt::format("a `{}` rule", (*kind)->key));
+    (*kind)->read(node, rule);
   } else {
     read_requests(node, rule);
   }

@@ -1,7 +1,8 @@
 #include "policy/match/glob.hpp"
 
-#include <algorithm>
-#include <vector>
+#include <re2/re2.h>
+
+#include "base/text.hpp"
 
 namespace outgate {
 
@@ -17,32 +18,31 @@ bool Glob::matches(std::string_view text) const {
   if (is_literal()) return text.empty();
   if (pattern.substr(literal_) == "**") return true;
 
-  // reached[n]: the pattern so far can match the first n characters.
-  std::vector<char> reached(text.size() + 1, 0);
-  reached[0] = 1;
-  for (size_t at = literal_; at < pattern.size(); ++at) {
-    if (pattern[at] != '*') {
-      for (size_t n = text.size(); n > 0; --n) {
-        reached[n] = static_cast<char>(reached[n - 1] != 0 && text[n - 1] == pattern[at]);
-      }
-      reached[0] = 0;
-    } else if (at > 0 && pattern.substr(at - 1, 4) == "/**/") {
-      // Any number of whole segments, which includes none.
-      bool open = false;
-      for (size_t n = 1; n <= text.size(); ++n) {
-        open = open || reached[n - 1] != 0;
-        if (open && text[n - 1] == '/') reached[n] = 1;
-      }
-      at += 2;
-    } else {
-      const bool spans = separator_ == kNoSeparator || pattern.substr(at, 2) == "**";
-      for (size_t n = 1; n <= text.size(); ++n) {
-        if (reached[n - 1] != 0 && (spans || text[n - 1] != separator_)) reached[n] = 1;
+  if (!rest_) {
+    std::string expression;
+    for (size_t at = literal_; at < pattern.size(); ++at) {
+      if (pattern[at] != '*') {
+        expression += RE2::QuoteMeta(pattern.substr(at, 1));
+      } else if (at > 0 && pattern.substr(at - 1, 4) == "/**/") {
+        expression += "(?:.*/)?";  // Any number of whole segments, which includes none.
+        at += 2;
+      } else {
+        const bool spans = separator_ == kNoSeparator || pattern.substr(at, 2) == "**";
+        expression += spans ? ".*" : std::string("[^") + separator_ + "]*";
       }
     }
+    RE2::Options options(RE2::Latin1);
+    options.set_dot_nl(true);
+    options.set_log_errors(false);
+    options.set_max_mem(static_cast<int64_t>(256 * (expression.size() + 1024)));
+    rest_ = std::make_shared<const RE2>(expression, options);
   }
-  return reached.back() != 0;
+  // Neither answer would be safe for both an allow rule and a deny rule.
+  if (!rest_->ok()) throw std::runtime_error("a pattern is too long to be matched");
+  return RE2::FullMatch(text, *rest_);
 }
+
+Glob Glob::folded() const { return {lower(pattern_), separator_}; }
 
 std::string_view Glob::suffix() const { return std::string_view(pattern_).substr(pattern_.rfind('*') + 1); }
 

@@ -1,14 +1,19 @@
 #pragma once
 
 #include <algorithm>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
+namespace re2 {
+class RE2;
+}
+
 namespace outgate {
 
 // A pattern in which `*` matches any text without the separator, and `**` any text at all.
-// Matching takes time proportional to pattern length times text length, whatever the text.
+// Matching takes time proportional to the text's length.
 class Glob {
  public:
   static constexpr char kNoSeparator = '\0';
@@ -19,7 +24,11 @@ class Glob {
   const std::string& text() const { return pattern_; }
   bool is_literal() const { return literal_ == pattern_.size(); }
 
-  bool operator==(const Glob&) const = default;
+  Glob folded() const;  // In lower case.
+
+  bool operator==(const Glob& other) const {
+    return pattern_ == other.pattern_ && separator_ == other.separator_;
+  }
 
   // False only if no text can match both.
   bool may_overlap(const Glob& other) const;
@@ -33,6 +42,7 @@ class Glob {
   std::string pattern_;
   size_t literal_;  // Length of the part before the first star.
   char separator_;
+  mutable std::shared_ptr<const re2::RE2> rest_;  // For what follows that part. Most patterns never need it.
 };
 
 inline bool any_matches(const std::vector<Glob>& patterns, std::string_view text) {

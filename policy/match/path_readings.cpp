@@ -117,6 +117,12 @@ std::optional<std::vector<std::string>> path_readings(std::string_view path, boo
   return readings;
 }
 
+bool all_readings_match(const std::vector<Glob>& patterns, std::string_view path, bool encoded_slash) {
+  const auto readings = path_readings(path, encoded_slash);
+  return readings &&
+         std::ranges::all_of(*readings, [&](const std::string& one) { return any_matches(patterns, one); });
+}
+
 LoosePath::LoosePath(std::string_view path) {
   for (const std::string& reading : path_readings(path, false).value_or(std::vector<std::string>())) {
     const std::string& bare =
@@ -128,9 +134,10 @@ LoosePath::LoosePath(std::string_view path) {
 
 bool LoosePath::matches(const std::vector<Glob>& patterns) const {
   return std::ranges::any_of(patterns, [&](const Glob& pattern) {
-    const Glob folded(lower(pattern.text()), '/');
+    const Glob folded = pattern.text() == lower(pattern.text()) ? Glob("", '/') : pattern.folded();
+    const Glob& own = folded.text().empty() ? pattern : folded;  // Which keeps what it has compiled.
     return any_of(
-        [&](const std::string& reading) { return folded.matches(reading) || folded.matches(reading + '/'); });
+        [&](const std::string& reading) { return own.matches(reading) || own.matches(reading + '/'); });
   });
 }
 

@@ -23,6 +23,8 @@ std::string tidy_path(std::string_view path);
 // separates segments. Nothing if there are too many to judge.
 std::optional<std::vector<std::string>> path_readings(std::string_view path, bool encoded_slash);
 
+bool all_readings_match(const std::vector<Glob>& patterns, std::string_view path, bool encoded_slash = false);
+
 // Every path that a forgiving router could take this one for: each reading in lower case, without a trailing
 // slash, and with and without a suffix such as `.json`. If there are too many readings, it could be any.
 class LoosePath {

@@ -6,17 +6,142 @@
 #include "base/text.hpp"
 #include "policy/operations/git_push.hpp"
 #include "policy/packages/parts.hpp"
+#include "policy/yaml/document.hpp"
 
 namespace outgate {
+
+extern const RuleKind kGitKind;
+
 namespace {
 
-Ruling reading(std::string name) { return {.name = std::move(name), .is_read = true}; }
+// Where GitHub keeps LFS objects, and checks them.
+constexpr std::string_view kGithubStorage =
+    "github-cloud.githubusercontent.com github-cloud.s3.amazonaws.com lfs.github.com";
 
-Ruling not_git() {
-  return Ruling::unknown("only git's smart protocol and LFS are allowed for this repository");
+class GitAccess : public Condition {
+ public:
+  GitAccess(const RuleKind& which, Glob repository) : Condition(which), repository_(std::move(repository)) {}
+
+  Decision evaluate(const Request& request, const Body* body) const override;
+  bool claims(const Request& request, const LoosePath& path) const override;
+  bool may_claim(const Rule& own, const Rule& other) const override {
+    std::vector<Glob> endpoints;
+    for (const Glob& path : own.paths) {
+      for (const char* rest : {"git-receive-pack", "git-upload-pack", "info/lfs/objects/batch"})
+        endpoints.emplace_back(path.text().substr(0, path.text().size() - 2) + rest, '/');
+    }
+    return other.matches_method("POST") && other.may_share_path(endpoints);
+  }
+  bool has_enough(std::string_view start, size_t& scanned) const override {
+    return has_ref_updates(start, scanned);
+  }
+  // After any other reply to a push, git says that everything is up to date.
+  Content word_refusal(const Body& start, std::string_view why) const override {
+    return {"application/x-git-receive-pack-result", Push::parse(start.bytes()).report(why)};
+  }
+  // An upload is handed out only in answer to a batch that asked for one, which this has allowed.
+  void plan_filters(const Request& request, const Decision& decision, FilterPlan& plan) const override {
+    plan.notes_lfs_downloads = request.path().ends_with("/info/lfs/objects/batch");
+    plan.notes_lfs_uploads = decision.operation == "git lfs upload";
+  }
+
+  std::vector<Glob> push;
+  bool may_delete = false;
+
+ private:
+  Decision evaluate_push(const Body& body) const;
+  Decision evaluate_batch(const Request& request, const Body& body) const;
+  Decision evaluate_lfs(const Request& request, std::string_view rest, const Body* body) const;
+  Decision check_ref(std::string_view ref) const;
+  Decision if_pushing(std::string name) const;
+
+  Glob repository_;  // In lower case.
+};
+
+class Observer final : public GitAccess {
+ public:
+  Observer() : GitAccess(kKind, Glob("**", '/')) {
+    push.emplace_back("**", '/');
+    may_delete = true;
+  }
+  Decision evaluate(const Request& request, const Body* body) const override {
+    Decision decision = GitAccess::evaluate(request, body);
+    return decision.refusal ? Decision{.operation = std::move(decision.operation)} : decision;
+  }
+
+ private:
+  static constexpr RuleKind kKind{"--observe"};
+};
+
+std::shared_ptr<GitAccess> add_git(std::string_view text, Rule& rule) {
+  const size_t start = contains(text, "://") ? text.find("://") + 3 : 0;
+  const Halves halves = cut(text.substr(start), "/");
+  if (contains(halves.before, "@"))
+    fail("write HOST/OWNER/REPO with no user; a `git` rule is for HTTPS, and ssh needs a `tunnel`");
+  std::string_view repository = trim(halves.after, "/");
+  take_ending(repository, ".git");
+  if (!is_made_of(repository, "/-._~*"))
+    fail("`{}` is not a repository; write HOST/OWNER/REPO or HOST/OWNER/*", text);
+  rule.add_host(text.substr(0, start + halves.before.size()));
+  if (!rule.hosts.front().is_exact()) fail("a `git` rule names one host, which `{}` is not", halves.before);
+  for (const char* ending : {"", ".git"})
+    rule.add_path(fmt::format("/{}{}/**", repository, repository.ends_with('*') ? "" : ending));
+  if (rule.hosts.front().fixed_part() == "github.com") add_secure_hosts(kGithubStorage, rule.redirects_to);
+  auto git = std::make_shared<GitAccess>(kGitKind, Glob(lower(repository), '/'));
+  rule.conditions.push_back(git);
+  return git;
+}
+
+Glob parse_ref_pattern(std::string_view text) {
+  if (text == "*") text = "refs/*";
+  if (!text.starts_with("refs/")) fail("`{0}` is not a whole ref; write `refs/heads/{0}`", text);
+  if (!is_ref_name(replace_all(text, "*", "x"))) fail("`{}` is not a ref that git would take", text);
+  return {std::string(text), Glob::kNoSeparator};
+}
+
+void read_git(const Node& node, Rule& rule) {
+  const auto git = node.require("git").read([&](std::string_view text) { return add_git(text, rule); });
+  if (const Node* refs = node.find("push")) {
+    for (const Node& ref : refs->items()) git->push.push_back(ref.read(parse_ref_pattern));
+    const std::string_view path = rule.paths.front().text();
+    const std::string_view owner = cut(path.substr(1), "/").before;
+    if (contains(owner, "**") || (contains(owner, "*") && std::ranges::count(path, '/') > 2))
+      refs->reject("anyone can own a repository that this matches; name the owner, as in HOST/OWNER/*");
+  }
+  if (const Node* may_delete = node.find("delete")) {
+    git->may_delete = may_delete->boolean();
+    if (git->may_delete && git->push.empty())
+      may_delete->reject("`delete` has no effect without `push`; list the refs there");
+  }
+}
+
+Decision reading(std::string name) { return {.operation = std::move(name), .is_read = true}; }
+
+Decision not_git() {
+  return Decision::unknown("only git's smart protocol and LFS are allowed for this repository");
 }
 
 }  // namespace
+
+const RuleKind kGitKind{
+    .key = "git",
+    .read = read_git,
+    .own_keys = "git push delete as credential redirects_to unsafe_wildcard addresses to upload",
+    .read_short = [](std::string_view text, Rule& rule) { add_git(text, rule); },
+    .implies_credential = true,
+    // Over HTTP/2, git with libcurl 7.88 hangs in about one large push of ten: it reads on past the pack's
+    // end.
+    .prefers_http1 = true,
+    .follows_writes = true};
+
+Rule observing_rule() {
+  return {.location = "--observe",
+          .hosts = HostPattern::everything(),
+          .unsafe_wildcard = true,
+          .websocket = true,
+          .conditions = {std::make_shared<Observer>()},
+          .is_observer = true};
+}
 
 std::optional<GitPath> GitPath::parse(std::string_view path) {
   // Nothing here has another reading, so the path that is judged is the one that any server sees.
@@ -34,18 +159,19 @@ std::optional<GitPath> GitPath::parse(std::string_view path) {
   return parsed;
 }
 
-Ruling GitAccess::evaluate(const Request& request, const Body* body) const {
+Decision GitAccess::evaluate(const Request& request, const Body* body) const {
   const std::optional<GitPath> path = GitPath::parse(request.path());
-  if (!path) return Ruling::unknown("only git is allowed on this host");
-  if (!repository_.matches(lower(path->repository))) return Ruling::unknown("no rule allows this repository");
+  if (!path) return Decision::unknown("only git is allowed on this host");
+  if (!repository_.matches(lower(path->repository)))
+    return Decision::unknown("no rule allows this repository");
   const std::string call = fmt::format("{} {}{}{}", request.method, path->rest,
                                        contains(request.target, "?") ? "?" : "", request.query());
   if (call == "GET info/refs?service=git-upload-pack" || call == "POST git-upload-pack")
     return reading("git fetch");
   if (call == "GET info/refs?service=git-receive-pack") return if_pushing("git push");
   if (call != "POST git-receive-pack") return evaluate_lfs(request, path->rest, body);
-  Ruling ruling = body != nullptr ? evaluate_push(*body) : Ruling{.wants = Wants::ref_updates};
-  return ruling.refusal || ruling.wants != Wants::nothing || !push.empty() ? ruling : if_pushing("");
+  Decision decision = body != nullptr ? evaluate_push(*body) : Decision{.wants = Wants::start};
+  return decision.refusal || decision.wants != Wants::nothing || !push.empty() ? decision : if_pushing("");
 }
 
 // LFS's locks and the web pages of the repository are other endpoints.
@@ -63,57 +189,57 @@ bool GitAccess::claims(const Request& /*request*/, const LoosePath& path) const 
   });
 }
 
-Ruling GitAccess::if_pushing(std::string name) const {
-  if (!push.empty()) return {.name = std::move(name)};
-  return Ruling::refused("this repository may be fetched, but not pushed to",
-                         "to allow a push, list its refs under the rule's `push` in a policy file");
+Decision GitAccess::if_pushing(std::string name) const {
+  if (!push.empty()) return {.operation = std::move(name)};
+  return Decision::refused("this repository may be fetched, but not pushed to",
+                           "to allow a push, list its refs under the rule's `push` in a policy file");
 }
 
-Ruling GitAccess::check_ref(std::string_view ref) const {
+Decision GitAccess::check_ref(std::string_view ref) const {
   if (push.empty() || any_matches(push, ref)) return if_pushing("");
   std::vector<std::string> patterns;
   patterns.reserve(push.size());
   for (const Glob& pattern : push) patterns.push_back(pattern.text());
-  return Ruling::refused(
+  return Decision::refused(
       fmt::format("{} may not be pushed to, only {}", printable(ref, 100), join(patterns, ", ")),
       "to allow it, list it under the rule's `push`");
 }
 
-Ruling GitAccess::evaluate_push(const Body& body) const {
+Decision GitAccess::evaluate_push(const Body& body) const {
   const Push parsed = Push::parse(body.bytes());
-  Ruling ruling{.refusal = parsed.fault, .name = "git push"};
+  Decision decision{.refusal = parsed.fault, .operation = "git push"};
   // With one, a push to a branch can have the server merge it into another.
-  if (parsed.has_options) ruling.refusal = Ruling::refused("push options are not allowed").refusal;
+  if (parsed.has_options) decision.refusal = Decision::refused("push options are not allowed").refusal;
   for (const Push::Update& update : parsed.updates) {
-    if (ruling.name.size() < kMaxOperationNameLength)
-      ruling.name += (update.deletes ? " :" : " ") + update.ref;
-    if (!ruling.refusal) ruling.refusal = check_ref(update.ref).refusal;
-    if (ruling.refusal || !update.deletes || may_delete) continue;
-    ruling.refusal = Ruling::refused(fmt::format("{} may not be deleted", printable(update.ref, 100)),
-                                     "to allow that, give the rule `delete: true`")
-                         .refusal;
+    if (decision.operation.size() < kMaxOperationNameLength)
+      decision.operation += (update.deletes ? " :" : " ") + update.ref;
+    if (!decision.refusal) decision.refusal = check_ref(update.ref).refusal;
+    if (decision.refusal || !update.deletes || may_delete) continue;
+    decision.refusal = Decision::refused(fmt::format("{} may not be deleted", printable(update.ref, 100)),
+                                         "to allow that, give the rule `delete: true`")
+                           .refusal;
   }
-  return ruling;
+  return decision;
 }
 
-Ruling GitAccess::evaluate_batch(const Request& request, const Body& body) const {
-  Ruling ruling;
-  if (!media_type(request, ruling.refusal).ends_with("json"))
-    ruling.refusal = unreadable("its Content-Type is not JSON");
-  const Json root = ruling.refusal ? Json() : body.json(ruling.refusal);
-  const std::string operation = sole_member(root, "operation", ruling.refusal).text();
+Decision GitAccess::evaluate_batch(const Request& request, const Body& body) const {
+  Decision decision;
+  if (!media_type(request, decision.refusal).ends_with("json"))
+    decision.refusal = unreadable("its Content-Type is not JSON");
+  const Json root = decision.refusal ? Json() : body.json(decision.refusal);
+  const std::string operation = sole_member(root, "operation", decision.refusal).text();
   const std::string ref = root["ref"]["name"].text();
-  if (ruling.refusal) return ruling;
+  if (decision.refusal) return decision;
   if (operation == "download") return reading("git lfs download");
   if (operation != "upload") return {unreadable("its `operation` is neither download nor upload")};
   // git-lfs uploads before git pushes, so this keeps a push that will be refused from leaving its files
   // behind.
-  ruling = is_ref_name(ref) ? check_ref(ref) : if_pushing("");
-  ruling.name = "git lfs upload";
-  return ruling;
+  decision = is_ref_name(ref) ? check_ref(ref) : if_pushing("");
+  decision.operation = "git lfs upload";
+  return decision;
 }
 
-Ruling GitAccess::evaluate_lfs(const Request& request, std::string_view rest, const Body* body) const {
+Decision GitAccess::evaluate_lfs(const Request& request, std::string_view rest, const Body* body) const {
   const Halves halves = cut(rest, "lfs/");
   if (halves.before != "info/" && halves.before != "gitlab-") return not_git();
   const bool is_get = request.method == "GET" || request.method == "HEAD";
@@ -121,7 +247,8 @@ Ruling GitAccess::evaluate_lfs(const Request& request, std::string_view rest, co
   if (contains(request.target, "?")) return not_git();
   if (request.method == "POST") {
     if (halves.after == "objects/batch")
-      return body != nullptr ? evaluate_batch(request, *body) : Ruling{.wants = Wants::body, .is_read = true};
+      return body != nullptr ? evaluate_batch(request, *body)
+                             : Decision{.wants = Wants::body, .is_read = true};
     return is_word_of(halves.after, "locks/verify verify objects/verify") ? if_pushing("git lfs verify")
                                                                           : not_git();
   }

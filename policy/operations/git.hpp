@@ -1,9 +1,6 @@
 #pragma once
 
-#include <vector>
-
-#include "policy/condition.hpp"
-#include "policy/match/glob.hpp"
+#include "policy/rule.hpp"
 
 namespace outgate {
 
@@ -13,28 +10,10 @@ struct GitPath {
   std::string_view rest;
 
   static std::optional<GitPath> parse(std::string_view path);
-  bool is_lfs_batch() const { return rest == "info/lfs/objects/batch"; }
 };
 
-// A `git` rule.
-class GitAccess final : public Operation {
- public:
-  explicit GitAccess(Glob repository) : Operation(Kind::git), repository_(std::move(repository)) {}
-
-  Ruling evaluate(const Request& request, const Body* body) const override;
-  bool claims(const Request& request, const LoosePath& path) const override;
-
-  std::vector<Glob> push;
-  bool may_delete = false;
-
- private:
-  Ruling evaluate_push(const Body& body) const;
-  Ruling evaluate_batch(const Request& request, const Body& body) const;
-  Ruling evaluate_lfs(const Request& request, std::string_view rest, const Body* body) const;
-  Ruling check_ref(std::string_view ref) const;
-  Ruling if_pushing(std::string name) const;
-
-  Glob repository_;  // In lower case.
-};
+// The rule that --observe applies to hosts that no other names. It refuses no operation, but names git's, so
+// that `audit suggest` knows which refs were pushed.
+Rule observing_rule();
 
 }  // namespace outgate

@@ -5,7 +5,7 @@
 
 #include "base/file.hpp"
 #include "base/text.hpp"
-#include "policy/condition.hpp"
+#include "policy/body.hpp"
 
 namespace outgate {
 namespace {

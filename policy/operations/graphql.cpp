@@ -1,14 +1,41 @@
-#include "policy/operations/graphql.hpp"
-
+// A rule's `graphql`.
 #include "base/crypto.hpp"
 #include "base/encoding.hpp"
-#include "base/error.hpp"
-#include "base/text.hpp"
 #include "policy/operations/graphql_document.hpp"
-#include "policy/packages/parts.hpp"
+#include "policy/rule.hpp"
+#include "policy/yaml/document.hpp"
 
 namespace outgate {
+
+extern const RuleKind kGraphqlKind;
+
 namespace {
+
+class GraphqlAccess final : public Condition {
+ public:
+  explicit GraphqlAccess(const Node& rule)
+      : Condition(kGraphqlKind), has_paths_(rule.find("paths") != nullptr) {
+    for (const Node& item : rule.require("graphql").items())
+      item.read([&](std::string_view text) { permit(text); });
+  }
+
+  Decision evaluate(const Request& request, const Body* body) const override;
+  bool claims(const Request& request, const LoosePath& path) const override;
+  bool may_claim(const Rule& own, const Rule& other) const override {
+    return has_paths_ ? other.may_share_path(own.paths) : Condition::may_claim(own, other);
+  }
+
+ private:
+  void permit(std::string_view entry);
+  Decision evaluate_url(const Request& request) const;
+  Decision evaluate_object(const Json& call, size_t& tokens) const;
+  Decision evaluate_document(std::string_view text, std::string_view chosen, const Json& extensions,
+                             size_t& tokens) const;
+
+  bool has_paths_;  // Without them it shares the host with other things.
+  std::vector<std::string> types_;
+  std::vector<Glob> mutations_;
+};
 
 // Servers also look for a call's parts in the URL, and some let those win.
 bool names_part_of_call(std::string_view parameter) {
@@ -18,11 +45,15 @@ bool names_part_of_call(std::string_view parameter) {
                     "query operationname extensions id docid documentid queryid hash json operations");
 }
 
-Ruling persisted() {
+Decision persisted() {
   return {unreadable("it names a persisted query, which cannot be read; send the query's text")};
 }
 
 }  // namespace
+
+const RuleKind kGraphqlKind{"graphql", [](const Node& node, Rule& rule) {
+                              rule.conditions.push_back(std::make_shared<GraphqlAccess>(node));
+                            }};
 
 void GraphqlAccess::permit(std::string_view entry) {
   const Halves halves = cut(entry, ":");
@@ -39,36 +70,36 @@ bool GraphqlAccess::claims(const Request& request, const LoosePath& /*path*/) co
   return !is_safe(request.method) || request.framing.has_body || !request.upgrade.empty() ||
          std::ranges::any_of(split_query(request.query(), "&;"), [&](const Parameter& parameter) {
            return names_part_of_call(parameter.name) &&
-                  (has_paths || contains(form_decode(request.query()), "{"));
+                  (has_paths_ || contains(form_decode(request.query()), "{"));
          });
 }
 
-Ruling GraphqlAccess::evaluate(const Request& request, const Body* body) const {
+Decision GraphqlAccess::evaluate(const Request& request, const Body* body) const {
   if (!request.upgrade.empty()) return {unreadable("GraphQL over a WebSocket cannot be judged")};
   if (request.method == "GET" || request.method == "HEAD") return evaluate_url(request);
-  if (request.method != "POST") return Ruling::unknown("GraphQL is sent by GET or POST");
-  Ruling ruling;
-  const std::string type = media_type(request, ruling.refusal);
+  if (request.method != "POST") return Decision::unknown("GraphQL is sent by GET or POST");
+  Decision decision;
+  const std::string type = media_type(request, decision.refusal);
   if (std::ranges::any_of(split_query(request.query(), "&;"), names_part_of_call, &Parameter::name))
-    ruling.refusal = unreadable("it has part of its GraphQL call in the URL, and part in the body");
-  if (body == nullptr) ruling.wants = Wants::body;
-  if (ruling.refusal || body == nullptr) return ruling;
+    decision.refusal = unreadable("it has part of its GraphQL call in the URL, and part in the body");
+  if (body == nullptr) decision.wants = Wants::body;
+  if (decision.refusal || body == nullptr) return decision;
   size_t tokens = 0;
   if (type == "application/graphql") return evaluate_document(body->bytes(), "", {}, tokens);
   if (type != "application/json" && type != "application/graphql+json")
     return {unreadable("its Content-Type is neither application/json nor application/graphql")};
 
-  for (const Json& call : body->json(ruling.refusal).items()) {
-    Ruling one = evaluate_object(call, tokens);
+  for (const Json& call : body->json(decision.refusal).items()) {
+    Decision one = evaluate_object(call, tokens);
     if (one.refusal) return one;
-    if (ruling.name.size() < kMaxOperationNameLength)
-      ruling.name.append(ruling.name.empty() ? "" : ", ").append(one.name);
+    if (decision.operation.size() < kMaxOperationNameLength)
+      decision.operation.append(decision.operation.empty() ? "" : ", ").append(one.operation);
   }
-  if (!ruling.refusal && ruling.name.empty()) ruling.refusal = unreadable("its batch is empty");
-  return ruling;
+  if (!decision.refusal && decision.operation.empty()) decision.refusal = unreadable("its batch is empty");
+  return decision;
 }
 
-Ruling GraphqlAccess::evaluate_url(const Request& request) const {
+Decision GraphqlAccess::evaluate_url(const Request& request) const {
   std::map<std::string_view, std::string> parts;
   for (const Parameter& parameter : split_query(request.query(), "&")) {
     if (!names_part_of_call(parameter.name)) continue;
@@ -78,15 +109,15 @@ Ruling GraphqlAccess::evaluate_url(const Request& request) const {
   }
   if (contains(request.query(), ";"))
     return {unreadable("its URL has a `;`, at which some servers split it")};
-  Ruling ruling;
+  Decision decision;
   const Json extensions =
-      parts["extensions"].empty() ? Json() : Body(parts["extensions"]).json(ruling.refusal);
+      parts["extensions"].empty() ? Json() : Body(parts["extensions"]).json(decision.refusal);
   size_t tokens = 0;
-  return ruling.refusal ? ruling
-                        : evaluate_document(parts["query"], parts["operationName"], extensions, tokens);
+  return decision.refusal ? decision
+                          : evaluate_document(parts["query"], parts["operationName"], extensions, tokens);
 }
 
-Ruling GraphqlAccess::evaluate_object(const Json& call, size_t& tokens) const {
+Decision GraphqlAccess::evaluate_object(const Json& call, size_t& tokens) const {
   for (const auto& [key, value] : call.members()) {
     if (names_part_of_call(key) && !is_word_of(key, "query operationName extensions")) return persisted();
     if (!is_word_of(key, "query operationName variables extensions"))
@@ -98,17 +129,17 @@ Ruling GraphqlAccess::evaluate_object(const Json& call, size_t& tokens) const {
   return evaluate_document(call["query"].view(), chosen.view(), call["extensions"], tokens);
 }
 
-Ruling GraphqlAccess::evaluate_document(std::string_view text, std::string_view chosen,
-                                        const Json& extensions, size_t& tokens) const {
-  Ruling ruling;
+Decision GraphqlAccess::evaluate_document(std::string_view text, std::string_view chosen,
+                                          const Json& extensions, size_t& tokens) const {
+  Decision decision;
   // A hash may stand beside the text that it is the hash of.
-  const Json stored = sole_member(extensions, "persistedQuery", ruling.refusal);
+  const Json stored = sole_member(extensions, "persistedQuery", decision.refusal);
   if (text.empty() || extensions.is_string() ||
-      (stored && sole_member(stored, "sha256Hash", ruling.refusal).view() != sha256_hex(text)))
+      (stored && sole_member(stored, "sha256Hash", decision.refusal).view() != sha256_hex(text)))
     return persisted();
   const GraphqlDocument document = GraphqlDocument::parse(text, tokens);
-  if (!document.fault.empty()) ruling.refusal = unreadable(fmt::format("its query {}", document.fault));
-  if (ruling.refusal) return ruling;
+  if (!document.fault.empty()) decision.refusal = unreadable(fmt::format("its query {}", document.fault));
+  if (decision.refusal) return decision;
   if (chosen.empty() && document.operations.size() > 1)
     return {unreadable("it has several operations, and no `operationName`")};
   const auto operation =
@@ -117,24 +148,24 @@ Ruling GraphqlAccess::evaluate_document(std::string_view text, std::string_view 
   if (operation == document.operations.end())
     return {unreadable("its `operationName` names none of its operations")};
 
-  ruling.name = operation->type;
+  decision.operation = operation->type;
   const bool is_permitted = is_one_of(operation->type, types_);
   if (operation->type != "mutation") {
-    return is_permitted ? ruling
-                        : Ruling::refused(
+    return is_permitted ? decision
+                        : Decision::refused(
                               fmt::format("no rule allows a GraphQL {}", operation->type),
                               fmt::format("to allow it, add `{}` to the rule's `graphql`", operation->type));
   }
   for (const std::string_view field : document.root_fields(*operation)) {
-    if (ruling.name.size() < kMaxOperationNameLength) ruling.name.append(" ").append(field);
+    if (decision.operation.size() < kMaxOperationNameLength) decision.operation.append(" ").append(field);
     if (is_permitted || (field == "__typename" && !mutations_.empty()) ||
         (field != "..." && any_matches(mutations_, field)))
       continue;
-    return Ruling::refused(
+    return Decision::refused(
         fmt::format("no rule allows the GraphQL mutation `{}`", printable(field, 60)),
         fmt::format("to allow it, add `mutation:{}` to the rule's `graphql`", printable(field, 60)));
   }
-  return ruling;
+  return decision;
 }
 
 }  // namespace outgate

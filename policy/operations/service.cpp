@@ -1,25 +1,68 @@
-#include "policy/operations/service.hpp"
-
-#include <fmt/format.h>
-
+// A `service` rule: a model API's inference calls.
 #include "base/encoding.hpp"
-#include "base/text.hpp"
-#include "policy/match/path_readings.hpp"
+#include "policy/operations/services.hpp"
+#include "policy/rule.hpp"
+#include "policy/yaml/document.hpp"
 
 namespace outgate {
+
+extern const RuleKind kServiceKind;
+
 namespace {
+
+class Inference final : public Condition {
+ public:
+  Inference(const Service& which, bool server_fetch);
+
+  Decision evaluate(const Request& request, const Body* body) const override;
+  bool claims(const Request& request, const LoosePath& path) const override;
+
+ private:
+  enum class Role { tools, fetching, storing, inert };
+  struct FieldRule {
+    Role role;
+    std::string_view parent;
+    std::string_view key;
+    std::optional<Glob> value;
+  };
+
+  // Each is false once it has set the refusal.
+  bool walk(const Json& value, std::string_view key, Refusal& refusal) const;
+  bool evaluate_member(std::string_view parent, std::string_view key, const Json& value,
+                       Refusal& refusal) const;
+  bool evaluate_tool(const Json& tool, Refusal& refusal) const;
+  bool may_fetch(std::string_view what, Refusal& refusal) const;
+
+  const Service& service_;
+  bool server_fetch_;
+  std::vector<Glob> reads_, calls_, sockets_, routine_, own_tools_;
+  std::vector<FieldRule> fields_;
+};
+
+void add_service(std::string_view name, bool server_fetch, Rule& rule) {
+  const Service& service = require_service(name);
+  if (rule.hosts.empty()) add_secure_hosts(service.hosts, rule.hosts);
+  for (const std::string_view list : {service.reads, service.calls, service.sockets}) {
+    for (const std::string_view path : split_words(list, " ")) rule.add_path(path);
+  }
+  rule.methods = {"GET", "POST"};
+  rule.websocket = true;
+  rule.conditions.push_back(std::make_shared<Inference>(service, server_fetch));
+}
+
+void read_service(const Node& node, Rule& rule) {
+  if (const Node* hosts = node.find("host")) {
+    for (const Node& host : hosts->items()) host.read([&](std::string_view text) { rule.add_host(text); });
+  }
+  const Node* fetch = node.find("server_fetch");
+  const bool server_fetch = fetch != nullptr && fetch->boolean();
+  node.require("service").read([&](std::string_view name) { add_service(name, server_fetch, rule); });
+}
 
 std::vector<Glob> globs_of(std::string_view list) {
   std::vector<Glob> globs;
   for (const std::string_view word : split_words(list, " ")) globs.emplace_back(std::string(word), '/');
   return globs;
-}
-
-bool has_path(const std::vector<Glob>& patterns, std::string_view path) {
-  const auto readings = path_readings(path, false);
-  return readings && std::ranges::all_of(*readings, [&](const std::string& reading) {
-           return any_matches(patterns, reading);
-         });
 }
 
 bool is_set(const Json& value) {
@@ -40,9 +83,17 @@ bool is_confined(const Json& tool, std::string_view type, Refusal& refusal) {
 
 }  // namespace
 
+const RuleKind kServiceKind{
+    .key = "service",
+    .read = read_service,
+    .own_keys = "service server_fetch host as credential addresses to upload",
+    .read_short = [](std::string_view name, Rule& rule) { add_service(name, false, rule); },
+    .max_rules = 10'000,
+    .needs_credential = true};
+
 Inference::Inference(const Service& which, bool server_fetch)
-    : Operation(Kind::service),
-      service(which),
+    : Condition(kServiceKind),
+      service_(which),
       server_fetch_(server_fetch),
       reads_(globs_of(which.reads)),
       calls_(globs_of(which.calls)),
@@ -56,36 +107,36 @@ Inference::Inference(const Service& which, bool server_fetch)
       if (value.found) fields_.back().value.emplace(std::string(value.after), Glob::kNoSeparator);
     }
   };
-  add(Role::tools, service.tools);
-  add(Role::fetching, service.fetching);
-  add(Role::storing, service.storing);
-  add(Role::inert, service.inert);
+  add(Role::tools, which.tools);
+  add(Role::fetching, which.fetching);
+  add(Role::storing, which.storing);
+  add(Role::inert, which.inert);
+  login_advice = which.how_to_log_in;
+  routine_hosts = which.routine_hosts;
 }
 
-Ruling Inference::evaluate(const Request& request, const Body* body) const {
+Decision Inference::evaluate(const Request& request, const Body* body) const {
   const bool is_socket = request.upgrade == kWebSocket;
   const bool is_read = !is_socket && (request.method == "GET" || request.method == "HEAD");
-  if (!(is_socket || is_read || request.method == "POST") || !has_path(is_socket ? sockets_
-                                                                       : is_read ? reads_
-                                                                                 : calls_,
-                                                                       request.path())) {
-    Ruling ruling =
-        Ruling::unknown("only inference is allowed here, and no storage or other use of the account");
-    ruling.refusal.is_routine = has_path(routine_, request.path());
-    return ruling;
+  const std::vector<Glob>& paths = is_socket ? sockets_ : is_read ? reads_ : calls_;
+  if (!(is_socket || is_read || request.method == "POST") || !all_readings_match(paths, request.path())) {
+    Decision decision =
+        Decision::unknown("only inference is allowed here, and no storage or other use of the account");
+    decision.refusal.is_routine = all_readings_match(routine_, request.path());
+    return decision;
   }
-  Ruling ruling{.name = fmt::format("service {}", service.name)};
+  Decision decision{.operation = fmt::format("service {}", service_.name)};
   if (!is_socket && !is_read) {
-    const std::string type = media_type(request, ruling.refusal);
-    if (type.starts_with("multipart/") || (service.reads_forms && type != "application/json"))
-      ruling.refusal = unreadable("its Content-Type is not application/json");
-    if (body == nullptr) ruling.wants = Wants::body;
+    const std::string type = media_type(request, decision.refusal);
+    if (type.starts_with("multipart/") || (service_.reads_forms && type != "application/json"))
+      decision.refusal = unreadable("its Content-Type is not application/json");
+    if (body == nullptr) decision.wants = Wants::body;
   }
-  if (body == nullptr || is_read || ruling.refusal) return ruling;
-  const Json root = body->json(ruling.refusal);
-  if (root && !root.is_object()) ruling.refusal = unreadable("its body is not a JSON object");
-  if (!ruling.refusal) walk(root, "", ruling.refusal);
-  return ruling;
+  if (body == nullptr || is_read || decision.refusal) return decision;
+  const Json root = body->json(decision.refusal);
+  if (root && !root.is_object()) decision.refusal = unreadable("its body is not a JSON object");
+  if (!decision.refusal) walk(root, "", decision.refusal);
+  return decision;
 }
 
 bool Inference::claims(const Request& request, const LoosePath& path) const {
@@ -142,7 +193,7 @@ bool Inference::evaluate_tool(const Json& tool, Refusal& refusal) const {
            may_fetch(fmt::format("the tool `{}`", printable(kind, 60)), refusal);
   };
   if (!tool.is_object()) return permits(tool.view());
-  if (!service.names_tools_by_key) {
+  if (!service_.names_tools_by_key) {
     const Json type = sole_member(tool, "type", refusal);
     return (type.is_null() || permits(type.view())) && !refusal;
   }

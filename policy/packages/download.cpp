@@ -1,8 +1,7 @@
-#include "policy/packages/download.hpp"
-
+// Matching a request with `packages` rules.
 #include <fmt/format.h>
 
-#include "base/text.hpp"
+#include "policy/packages/package_rule.hpp"
 
 namespace outgate {
 namespace {
@@ -11,6 +10,9 @@ using Kind = Package::Kind;
 
 // With `limits.package_misses`, this bounds what made-up names can carry.
 constexpr size_t kMaxPathLength = 512;
+constexpr size_t kMaxNameEnd = 1024;
+
+const PackageRule& packages_of(const Rule& rule) { return *rule.find<PackageRule>(); }
 
 std::optional<Segments> under(const Registry& registry, const Destination& destination, Segments path) {
   const size_t depth = registry.folders.size();
@@ -23,7 +25,7 @@ std::optional<Segments> under(const Registry& registry, const Destination& desti
 
 std::optional<Download> read_as(const Rule& rule, const Registry& registry, const Destination& destination,
                                 const Request& request, Segments path) {
-  const Ecosystem& ecosystem = *rule.packages->ecosystem;
+  const Ecosystem& ecosystem = *packages_of(rule).ecosystem;
   const std::optional<Segments> rest = under(registry, destination, path);
   std::optional<Package> package = rest ? ecosystem.parse(*rest) : std::nullopt;
   // containerd tells a mirror which registry it stands for. That is not passed on.
@@ -32,13 +34,13 @@ std::optional<Download> read_as(const Rule& rule, const Registry& registry, cons
     package.reset();
   if (!package && ecosystem.parse_elsewhere != nullptr) package = ecosystem.parse_elsewhere(path);
   if (!package || package->path.size() > kMaxPathLength) return std::nullopt;
-  package->reaches_anywhere = package->reaches_anywhere && !rule.packages->names_host_of(*package);
-  return Download{&rule, &registry, std::move(*package)};
+  package->reaches_anywhere = package->reaches_anywhere && !packages_of(rule).names_host_of(*package);
+  return Download{&rule, &packages_of(rule), &registry, std::move(*package)};
 }
 
 bool is_routine(const Rule& rule, const Destination& destination, Segments path) {
-  const Ecosystem& ecosystem = *rule.packages->ecosystem;
-  return std::ranges::any_of(rule.packages->registries, [&](const Registry& registry) {
+  const Ecosystem& ecosystem = *packages_of(rule).ecosystem;
+  return std::ranges::any_of(packages_of(rule).registries, [&](const Registry& registry) {
     const std::optional<Segments> rest = under(registry, destination, path);
     return rest && ecosystem.is_routine != nullptr && ecosystem.is_routine(*rest);
   });
@@ -49,22 +51,23 @@ Refusal outside_grammar(const Rule& rule, const Request& request, bool is_read) 
                                : request.query().empty() ? "this is not one"
                                                          : "those have no query";
   return {Reason::request_not_allowed, fmt::format("only downloads of {} packages are allowed here, and {}",
-                                                   rule.packages->ecosystem->name, why)};
+                                                   packages_of(rule).ecosystem->name, why)};
 }
 
-}  // namespace
-
-Downloads match_downloads(std::span<const Rule* const> rules, const Destination& destination,
-                          const Request& request, const Principals& who) {
+// Without downloads it is a refusal, whose package has a registry if the request was read as one.
+Decision match_downloads(std::span<const Rule* const> rules, const Destination& destination,
+                         const Request& request, const Principals& who) {
   const bool is_read = (request.method == "GET" || request.method == "HEAD") && !request.framing.has_body &&
                        request.upgrade.empty();
   const std::optional<std::vector<std::string>> path = package_segments(request.path());
-  Downloads found;
+  Decision found;
+  std::optional<Download> refused;
   for (const Rule* rule : rules) {
-    for (const Registry& registry : rule->packages->registries) {
+    const PackageRule& packages = packages_of(*rule);
+    for (const Registry& registry : packages.registries) {
       std::optional<Download> download;
-      if (is_read && who.redirected != nullptr && who.redirected->registry == registry.key) {
-        download = {rule, &registry, who.redirected->package, true, who.redirected->was_listed};
+      if (is_read && who.redirected && who.redirected->registry == registry.key) {
+        download = {rule, &packages, &registry, who.redirected->package, true, who.redirected->was_listed};
       } else if (is_read && path) {
         download = read_as(*rule, registry, destination, request, *path);
       }
@@ -73,25 +76,85 @@ Downloads match_downloads(std::span<const Rule* const> rules, const Destination&
         if (!principal.credential.empty() && !principal.inherited)
           download->credential = principal.credential;
       }
-      if (Refusal refusal = rule->packages->check(download->package)) {
+      if (Refusal refusal = packages.check(download->package)) {
         found.refusal = std::move(refusal);
-        found.refused = std::move(download);
+        refused = std::move(download);
       } else {
-        found.allowed.push_back(std::move(*download));
+        found.downloads.push_back(std::move(*download));
       }
     }
   }
-  std::ranges::stable_sort(found.allowed, {}, &Download::min_age);
-  if (!found.allowed.empty()) return {std::move(found.allowed)};
+  std::ranges::stable_sort(found.downloads, {}, &Download::min_age);  // The most lenient first.
+  for (const Download& download : found.downloads) add_once(found.rules, download.rule);
+  if (!found.downloads.empty())
+    return {.rules = std::move(found.rules), .downloads = std::move(found.downloads)};
 
+  found.rules = refused ? std::vector{refused->rule} : std::vector(rules.begin(), rules.end());
+  found.package = refused ? refused->note() : PackageNote{packages_of(*rules.front()).ecosystem->name};
+  found.package->lists_errors = packages_of(*found.rules.front()).ecosystem->uses_tokens;
   if (!found.refusal) found.refusal = outside_grammar(*rules.front(), request, is_read);
   const auto excuses = [&](const Rule* rule) { return path && is_routine(*rule, destination, *path); };
-  const bool is_probe = found.refused && found.refused->ecosystem().probes_names;
   const bool may_be_routine = is_read || (request.method == "POST" && contains(request.path(), "/security/"));
   found.refusal.is_routine =
       found.refusal.is_routine || (may_be_routine && std::ranges::any_of(rules, excuses));
-  found.refusal.looks_absent = is_probe || (found.refusal.is_routine && !found.refused);
+  found.refusal.looks_absent = refused ? refused->ecosystem().probes_names : found.refusal.is_routine;
   return found;
+}
+
+// Whether `only`, `lockfile` or `min_age` has a say.
+bool is_narrowed(const Decision& found) {
+  return found.downloads.empty() ? !found.package->registry.empty()
+                                 : found.downloads.front().min_age().has_value();
+}
+
+// With a query, in another spelling or with more after it, the registry may serve the same package.
+bool names_narrowed(std::span<const Rule* const> rules, const Destination& destination,
+                    const std::string& path) {
+  for (size_t end = 1; end <= std::min(path.size(), kMaxNameEnd); ++end) {
+    if (end < path.size() && path[end] != '/') continue;
+    for (const std::string& start : {path.substr(0, end), lower(path.substr(0, end))}) {
+      if (is_narrowed(match_downloads(rules, destination, {.method = "GET", .target = start}, {})))
+        return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+std::optional<Decision> take_over_download(std::span<const Rule* const> rules, const Decision& others,
+                                           const Destination& destination, const Request& request,
+                                           const Principals& who) {
+  if (others.allowed() && request.method != "GET" && request.method != "HEAD") return std::nullopt;
+  Decision found = match_downloads(rules, destination, request, who);
+  if (is_narrowed(found)) return found;
+  // If another rule matched the path, its refusal says more.
+  if (others.refusal) return found.allowed() || others.rules.empty() ? std::optional(found) : std::nullopt;
+  // A grammar reads `/healthz` as a package, so a rule that spells such a path out keeps it.
+  const auto spells_out = [&](const Rule* rule) {
+    return is_one_of(Glob(std::string(request.path()), '/'), rule->paths);
+  };
+  if (found.allowed())
+    return std::ranges::none_of(others.rules, spells_out) ? std::optional(found) : std::nullopt;
+  const auto readings = path_readings(request.path(), false);
+  const auto is_guarded = [&](const std::string& reading) {
+    return names_narrowed(rules, destination, reading);
+  };
+  return !readings || std::ranges::any_of(*readings, is_guarded) ? std::optional(found) : std::nullopt;
+}
+
+const Ecosystem& Download::ecosystem() const { return *packages->ecosystem; }
+const std::optional<Duration>& Download::min_age() const { return packages->min_age; }
+
+bool Download::must_be_listed() const {
+  return !was_handed_out && ecosystem().read_listing != nullptr &&
+         (package.kind == Kind::file || package.kind == Kind::release);
+}
+
+PackageNote Download::note() const {
+  return {ecosystem().name,      package.name,
+          package.version,       package.kind == Kind::file && package.suffix.empty(),
+          registry->base.text(), ecosystem().uses_tokens};
 }
 
 Request rebuild_request(const Download& download, const Url& url, const Request& asked) {

@@ -8,31 +8,10 @@
 #include <string_view>
 #include <vector>
 
-#include "base/clock.hpp"
 #include "base/host_name.hpp"
+#include "policy/package.hpp"
 
 namespace outgate {
-
-// The parts of a request for a package. The upstream request is made from these alone.
-struct Package {
-  enum class Kind {
-    index,     // About the whole registry.
-    metadata,  // About one package, and passed on unread.
-    listing,   // Names a package's files. Outgate reads it on its way in.
-    release,   // About one of those files.
-    file,
-  };
-
-  Kind kind = Kind::index;
-  std::string name;
-  std::string version;
-  std::string file;  // What tells it from others of that name and version. For a listed one, its key.
-  std::string path;  // Under the registry, made from the parts above. Empty if only its listing can say.
-  std::string_view suffix;        // Added to the listed URL.
-  bool reaches_anywhere = false;  // The registry would ask a host that the name chooses.
-
-  bool operator==(const Package&) const = default;
-};
 
 struct ListedFile {
   std::string file;

@@ -1,10 +1,76 @@
 #include "policy/packages/package_rule.hpp"
 
 #include "base/encoding.hpp"
-#include "base/error.hpp"
-#include "base/text.hpp"
+#include "policy/yaml/document.hpp"
+#include "policy/yaml/units.hpp"
 
 namespace outgate {
+namespace {
+
+Glob parse_name_pattern(const Ecosystem& ecosystem, std::string_view text) {
+  if (!is_made_of(text, "-._~+@:/*") || text.find('@', 1) != std::string_view::npos)
+    fail("`{}` is not a package's name; `only` takes names without versions, where `*` is any text", text);
+  return {ecosystem.canonical != nullptr ? ecosystem.canonical(text) : std::string(text), Glob::kNoSeparator};
+}
+
+PackageRule& add_packages(std::string_view name, bool has_registry, Rule& rule) {
+  const auto packages = std::make_shared<PackageRule>(require_ecosystem(name));
+  rule.conditions.push_back(packages);
+  rule.methods = {"GET"};
+  for (const std::string_view url : split_words(has_registry ? "" : packages->ecosystem->registries, " "))
+    packages->add_registry(url, rule);
+  return *packages;
+}
+
+void read_packages(const Node& node, Rule& rule) {
+  const Node* registries = node.find("registry");
+  PackageRule& packages = *node.require("packages").read([&](std::string_view name) {
+    return &add_packages(name, registries != nullptr, rule);
+  });
+  const Ecosystem& ecosystem = *packages.ecosystem;
+  if (registries != nullptr) {
+    for (const Node& item : registries->items())
+      item.read([&](std::string_view text) { packages.add_registry(text, rule); });
+  }
+  if (const Node* only = node.find("only")) {
+    for (const Node& item : only->items())
+      packages.only.push_back(item.read(std::bind_front(parse_name_pattern, std::cref(ecosystem))));
+  }
+  if (const Node* lockfile = node.find("lockfile")) {
+    if (&ecosystem != &kNpm && &ecosystem != &kPypi)
+      lockfile->reject(
+          "`lockfile` reads only a package-lock.json for npm and a requirements.txt for pypi; use `only`");
+    packages.lockfile = lockfile->text();
+  }
+  if (const Node* age = node.find("min_age")) {
+    if (!ecosystem.why_no_min_age.empty())
+      age->reject(fmt::format("`min_age` cannot hold for {}: {}; remove it", ecosystem.name,
+                              ecosystem.why_no_min_age));
+    packages.min_age = age->read(parse_duration);
+  }
+}
+
+}  // namespace
+
+extern const RuleKind kPackagesKind{
+    .key = "packages",
+    .read = read_packages,
+    .own_keys =
+        "packages registry only lockfile min_age credential redirects_to unsafe_wildcard addresses to upload",
+    .read_short = [](std::string_view name, Rule& rule) { add_packages(name, false, rule); },
+    .implies_credential = true,
+    .take_over = take_over_download};
+
+PackageRule::PackageRule(const Ecosystem& which) : Condition(kPackagesKind), ecosystem(&which) {}
+
+void PackageRule::add_registry(std::string_view text, Rule& rule) {
+  const Url& base = registries.emplace_back(Registry::parse(*ecosystem, text)).base;
+  rule.add_host(Url{base.destination, ""}.text());
+  rule.add_path(base.target + "**");
+  rule.check_hosts();
+  if (base.text() == cut(ecosystem->registries, " ").before)
+    add_secure_hosts(ecosystem->file_hosts, rule.redirects_to);
+}
 
 Registry Registry::parse(const Ecosystem& ecosystem, std::string_view text) {
   if (text.starts_with("sparse+")) text = cut(text, "+").after;

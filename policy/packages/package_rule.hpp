@@ -1,12 +1,7 @@
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
-#include "base/reason.hpp"
-#include "policy/match/glob.hpp"
 #include "policy/packages/lockfile.hpp"
+#include "policy/rule.hpp"
 
 namespace outgate {
 
@@ -21,9 +16,21 @@ struct Registry {
   std::string key;  // The ecosystem and the URL.
 };
 
-// What a `packages` rule has besides what any rule has.
-struct PackageRule {
-  const Ecosystem* ecosystem = nullptr;
+// The condition of a `packages` rule. It allows no request as it stands: see take_over_download().
+struct PackageRule final : Condition {
+  explicit PackageRule(const Ecosystem& which);
+
+  Decision evaluate(const Request& /*request*/, const Body* /*body*/) const override {
+    return Decision::unknown("");
+  }
+  bool claims(const Request& /*request*/, const LoosePath& /*path*/) const override { return false; }
+  bool may_claim(const Rule& own, const Rule& other) const override {
+    return other.matches_method("GET") && other.may_share_path(own.paths);
+  }
+  // Throws an Error that names the cause.
+  void add_registry(std::string_view text, Rule& rule);
+
+  const Ecosystem* ecosystem;
   std::vector<Registry> registries;
   bool is_hosts_own = false;  // The host's own client named them.
 
@@ -39,6 +46,15 @@ struct PackageRule {
   // Whether `only` fixes the host that this package's name starts with.
   bool names_host_of(const Package& package) const;
 };
+
+// RuleKind::take_over. `rules` have the destination as a registry or under `redirects_to`.
+std::optional<Decision> take_over_download(std::span<const Rule* const> rules, const Decision& others,
+                                           const Destination& destination, const Request& request,
+                                           const Principals& who);
+
+// The head that leaves for a download, less its credential and range. Of the client's own head it takes only
+// a choice among fixed values: the method, the form of a listing, and gzip.
+Request rebuild_request(const Download& download, const Url& url, const Request& asked);
 
 // Nothing if the path has a `..` or a character that no grammar has.
 std::optional<std::vector<std::string>> package_segments(std::string_view path);

@@ -20,17 +20,6 @@ bool is_hex(std::string_view text, size_t length) {
   return text.size() == length && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
 }
 
-bool is_word_of(std::string_view text, std::string_view words) { return is_one_of(text, split(words, " ")); }
-
-std::string_view take_ending(std::string_view& text, std::string_view endings) {
-  for (const std::string_view ending : split(endings, " ")) {
-    if (!text.ends_with(ending)) continue;
-    text.remove_suffix(ending.size());
-    return ending;
-  }
-  return {};
-}
-
 // The version is the first piece that starts with a digit and has a dot; or else the last that starts with
 // one.
 Halves cut_at_version(std::string_view text) {

@@ -15,11 +15,6 @@ bool is_part(std::string_view text, std::string_view punctuation, size_t longest
 bool is_version(std::string_view text, std::string_view punctuation);
 bool is_hex(std::string_view text, size_t length);
 
-// Whether `text` is one of the space-separated words.
-bool is_word_of(std::string_view text, std::string_view words);
-// Takes the first of the space-separated endings that `text` has, and gives it; or nothing.
-std::string_view take_ending(std::string_view& text, std::string_view endings);
-
 // Splits `NAME-VERSION[-MORE]`, where a name can have hyphens and digits too.
 Halves cut_at_version(std::string_view text);
 

@@ -7,6 +7,16 @@
 
 namespace outgate {
 
+template <typename T, typename Test>
+bool any_pair(const std::vector<T>& first, const std::vector<T>& second, Test test) {
+  return std::ranges::any_of(
+      first, [&](const T& a) { return std::ranges::any_of(second, [&](const T& b) { return test(a, b); }); });
+}
+
+inline bool hosts_overlap(const std::vector<HostPattern>& a, const std::vector<HostPattern>& b) {
+  return any_pair(a, b, std::mem_fn(&HostPattern::may_overlap));
+}
+
 // Finds the rules that are worth comparing with a rule, and keeps count, since a policy could ask for
 // billions of comparisons.
 class Neighbours {

@@ -151,7 +151,7 @@ const std::vector<Node>& Node::entries() const {
   return children_;
 }
 
-void Node::permit_keys(std::initializer_list<std::string_view> keys, std::string_view what) const {
+void Node::permit_keys(const std::vector<std::string_view>& keys, std::string_view what) const {
   for (const Node& entry : entries()) {
     if (is_one_of(entry.key_, keys)) continue;
     entry.reject(

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <initializer_list>
 #include <memory>
 #include <optional>
 #include <string>
@@ -36,7 +35,7 @@ class Node {
   const std::vector<Node>& entries() const;
 
   // Rejects a map that has any other key.
-  void permit_keys(std::initializer_list<std::string_view> keys, std::string_view what) const;
+  void permit_keys(const std::vector<std::string_view>& keys, std::string_view what) const;
   const Node* find(std::string_view key) const;
 
   const Node& require(std::string_view key) const;

@@ -1,4 +1,4 @@
-#include "proxy/downstream/connection.hpp"
+#include "proxy/downstream/downstream.hpp"
 
 #include <fmt/core.h>
 #include <openssl/err.h>
@@ -8,10 +8,7 @@
 #include "base/text.hpp"
 #include "http/http2_connection.hpp"
 #include "proxy/downstream/client_hello.hpp"
-#include "proxy/downstream/http1_server.hpp"
-#include "proxy/downstream/http2_server.hpp"
 #include "proxy/downstream/socks.hpp"
-#include "proxy/downstream/tunnel.hpp"
 
 namespace outgate {
 namespace {
@@ -67,7 +64,6 @@ class ConnectionRecord : NonMovable {
 // All that an inspected connection keeps of its verdict. It may stay open for long, and should be small
 // meanwhile.
 struct Opening {
-  PolicyPtr policy;  // Which the crossing points into.
   std::unique_ptr<Crossing> refused;
   bool prefers_http1 = false;
 };
@@ -155,31 +151,25 @@ Task<> inspect(Context& context, Stream& stream, Destination target, Opening ope
 
   const bool is_http2 = co_await speaks_http2(context, stream);
   if (is_http2) {
-    co_await serve_http2(context, stream, info);
+    co_await serve_http2(stream, RequestHandler(context, info));
   } else {
-    co_await serve_http1(context, stream, info);
+    co_await serve_http1(stream, RequestHandler(context, info));
   }
-}
-
-// NOLINTNEXTLINE(performance-unnecessary-value-param): the verdict points into the policy.
-Task<> tunnel(Context& context, Stream& stream, Destination target, [[maybe_unused]] PolicyPtr policy,
-              Decision decision) {
-  co_await serve_tunnel(context, stream, std::move(target), std::move(decision));
 }
 
 // Every way in leads here.
 Task<> serve_target(Context& context, Stream& stream, Destination target) {
-  Opening opening{context.session.policy()};
-  Decision decision = target.host.is_internal() ? Decision() : evaluate_connection(*opening.policy, target);
+  Opening opening;
+  const Decision decision =
+      target.host.is_internal() ? Decision() : evaluate_connection(*context.session.policy(), target);
   if (decision.tunnel() != Tunnel::none)
-    return tunnel(context, stream, std::move(target), std::move(opening.policy), std::move(decision));
+    return serve_tunnel(context, stream, std::move(target), decision.tunnel());
   if (!decision.allowed()) {
     opening.refused = std::make_unique<Crossing>(Crossing{.kind = CrossingKind::tunnel});
     apply_decision(decision, *opening.refused);
   }
-  // Over HTTP/2, git with libcurl 7.88 hangs in about one large push of ten: it reads on past the pack's end.
-  opening.prefers_http1 =
-      std::ranges::any_of(decision.rules, [](const Rule* rule) { return rule->is(Operation::Kind::git); });
+  opening.prefers_http1 = std::ranges::any_of(
+      decision.rules, [](const Rule* rule) { return rule->has_kind(&RuleKind::prefers_http1); });
   return inspect(context, stream, std::move(target), std::move(opening));
 }
 
@@ -202,11 +192,11 @@ Task<> serve_explicit(Context& context, Fd socket, Secret password) {
   std::optional<Destination> target;
   const bool is_http2 = co_await speaks_http2(context, stream);
   if (is_http2) {
-    co_await serve_http2(context, stream, info);
+    co_await serve_http2(stream, RequestHandler(context, info));
   } else if (stream.input().view().front() == kSocksVersion) {
     target = co_await accept_socks(context, stream, info.password);
   } else {
-    target = co_await serve_http1(context, stream, info);
+    target = co_await serve_http1(stream, RequestHandler(context, info));
   }
   if (!target) co_return;
   const std::optional<bool> accepted = co_await with_timeout(context.idle(), stream.flush());

@@ -1,12 +1,11 @@
-#include "proxy/downstream/exchange.hpp"
+// From a request that a server has read to its flow, and from a refusal to its reply.
+#include "proxy/downstream/downstream.hpp"
 
 #include "base/encoding.hpp"
 #include "base/text.hpp"
 #include "http/hop_fields.hpp"
-#include "proxy/downstream/locate.hpp"
-#include "proxy/downstream/refusal_reply.hpp"
+#include "proxy/downstream/replies.hpp"
 #include "proxy/packages/serve_download.hpp"
-#include "proxy/pipeline/relay.hpp"
 #include "proxy/pipeline/request_flow.hpp"
 
 namespace outgate {
@@ -64,53 +63,31 @@ class RecordOnCancel : NonMovable {
   Crossing& crossing_;
 };
 
-// True if some of the request may have left.
-Task<bool> carry(Context& context, Judgement& judgement, Grant& grant, Client& client, const Request& request,
-                 Crossing& crossing) {
-  const std::unique_ptr<Permit> permit = co_await context.gate.admit(crossing, std::move(grant));
-  if (!permit) co_return false;
-  MessageAuthorizer* socket = judgement.socket();
-  Client& receiver = socket != nullptr ? *socket : client;
-  crossing.refusal =
-      co_await relay(context, *permit, receiver, request, judgement.body(), &judgement.watch());
-  if (socket != nullptr && socket->refusal()) {
-    permit->fail(socket->refusal());
-    co_await socket->say_why();
-  }
-  co_return permit->outcome().sent > 0;
-}
-
 Task<> cross(Context& context, Client& client, const Destination& destination, Request& request,
              Crossing& crossing) {
-  Judgement judgement(context, client, destination, request);
+  RequestFlow flow(context, client, destination, request, crossing, serve_download);
   const RecordOnCancel guard(context.session, crossing);
-  std::optional<Grant> grant = co_await judgement.reach(crossing);
-  bool contacted = false;
-  if (grant) {
-    contacted = co_await carry(context, judgement, *grant, client, request, crossing);
-  } else if (!judgement.downloads.empty()) {
-    contacted = co_await serve_download(context, judgement.policy(), client, destination, request,
-                                        std::move(judgement.downloads), crossing);
-  }
+  co_await flow.run();
+  const bool contacted = flow.finish();
   if (!crossing.refusal) co_return;
-  if (crossing.id == 0) co_await context.gate.refuse(crossing);
-  // git reads no reply before it has sent its pack.
-  if (judgement.push) co_await discard_body(context, client);
-  co_await send_reply(
-      context, client,
-      refusal_reply(crossing, request, contacted, judgement.push ? &*judgement.push : nullptr));
+  if (crossing.id == 0) co_await context.gate.refuse(crossing);  // No request could be rebuilt from it.
+  const Condition* reader = flow.authorizer().reader();
+  HeldBody& held = flow.authorizer().held();
+  // Such a client streams the rest of its body before it reads any reply.
+  if (reader != nullptr) co_await held.discard_rest();
+  co_await send_reply(context, client, refusal_reply(crossing, request, contacted, reader, held.body()));
 }
 
 }  // namespace
 
-Task<> exchange(Context& context, Client& client, ConnectionInfo& info, ParsedRequest& parsed) {
-  info.had_request = true;
+Task<> RequestHandler::handle(Client& client, ParsedRequest& parsed) {
+  info_.had_request = true;
   Request& request = parsed.request;
-  RequestTarget found = locate(info, parsed);
-  if (lacks_password(info, parsed)) found.fault = password_refusal();
+  RequestTarget found = locate(info_, parsed);
+  if (lacks_password(info_, parsed)) found.fault = password_refusal();
   if (!found.fault && found.destination->host.is_internal()) {
-    co_await send_reply(context, client,
-                        internal_reply(request, context.session.denials(), context.authority.pem()));
+    co_await send_reply(context_, client,
+                        internal_reply(request, context_.session.denials(), context_.authority.pem()));
     co_return;
   }
 
@@ -118,15 +95,22 @@ Task<> exchange(Context& context, Client& client, ConnectionInfo& info, ParsedRe
   crossing.method = request.method;
   // Any other target may hold a user name and password.
   if (request.target.starts_with('/')) crossing.path = request.path().substr(0, kMaxTargetLength);
-  if (found.destination) crossing.aim_at(*found.destination);
-  if (found.fault) {
-    apply_fault(*context.session.policy(), info, found, crossing);
-    if (found.destination && !crossing.routine)
-      crossing.identity = identify(request, *found.destination, context.session);
-    co_await refuse(context, client, crossing, request);
-  } else {
-    co_await cross(context, client, *found.destination, request, crossing);
+  if (!found.fault) {
+    co_await cross(context_, client, *found.destination, request, crossing);
+    co_return;
   }
+  apply_fault(*context_.session.policy(), info_, found, crossing);
+  if (found.destination) crossing.aim_at(*found.destination);
+  if (found.destination && !crossing.routine)
+    crossing.identity = identify(request, *found.destination, context_.session);
+  co_await refuse(context_, client, crossing, request);
+}
+
+void RequestHandler::record_fault(Refusal fault) {
+  Crossing crossing{.kind = CrossingKind::tunnel, .refusal = std::move(fault)};
+  if (info_.destination) crossing.aim_at(*info_.destination);
+  info_.had_request = true;
+  context_.session.record(crossing);
 }
 
 void evaluate_target(const Context& context, Destination& target, Crossing& crossing) {
@@ -136,15 +120,14 @@ void evaluate_target(const Context& context, Destination& target, Crossing& cros
     apply_decision(evaluate_connection(*context.session.policy(), target), crossing);
 }
 
-Task<std::optional<Destination>> authorize_connect(Context& context, Client& client,
-                                                   const ConnectionInfo& info, const ParsedRequest& parsed) {
+Task<std::optional<Destination>> RequestHandler::handle_connect(Client& client, const ParsedRequest& parsed) {
   RequestTarget found = locate_connect(parsed);
-  if (lacks_password(info, parsed)) found.fault = password_refusal();
+  if (lacks_password(info_, parsed)) found.fault = password_refusal();
   Crossing crossing{.kind = CrossingKind::tunnel, .refusal = found.fault, .routine = found.fault.is_routine};
   if (found.destination) crossing.aim_at(*found.destination);
-  if (!found.fault) evaluate_target(context, *found.destination, crossing);
+  if (!found.fault) evaluate_target(context_, *found.destination, crossing);
   if (!crossing.refusal) co_return found.destination;
-  co_await refuse(context, client, crossing, parsed.request);
+  co_await refuse(context_, client, crossing, parsed.request);
   co_return std::nullopt;
 }
 

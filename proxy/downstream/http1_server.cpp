@@ -1,9 +1,8 @@
-#include "proxy/downstream/http1_server.hpp"
+#include "proxy/downstream/downstream.hpp"
 
 #include <fmt/format.h>
 
 #include "http/http1_wire.hpp"
-#include "proxy/downstream/exchange.hpp"
 
 namespace outgate {
 namespace {
@@ -164,17 +163,17 @@ void Http1Client::abort() {
 
 }  // namespace
 
-Task<std::optional<Destination>> serve_http1(Context& context, Stream& stream, ConnectionInfo& info) {
+Task<std::optional<Destination>> serve_http1(Stream& stream, RequestHandler handler) {
   Http1Client client(stream);
   do {
     ParsedRequest parsed;
-    const bool began = co_await client.read_request(context.idle(), parsed);
+    const bool began = co_await client.read_request(handler.idle(), parsed);
     if (!began) co_return std::nullopt;
-    if (parsed.request.method != "CONNECT" || info.destination) {
-      co_await exchange(context, client, info, parsed);
+    if (parsed.request.method != "CONNECT" || !handler.is_explicit_proxy()) {
+      co_await handler.handle(client, parsed);
       continue;
     }
-    std::optional<Destination> target = co_await authorize_connect(context, client, info, parsed);
+    std::optional<Destination> target = co_await handler.handle_connect(client, parsed);
     if (target) {
       client.accept_connect();
       co_return target;

@@ -1,11 +1,10 @@
-#include "proxy/downstream/http2_server.hpp"
+#include "proxy/downstream/downstream.hpp"
 
 #include <memory>
 #include <vector>
 
 #include "http/hop_fields.hpp"
 #include "http/http2_connection.hpp"
-#include "proxy/downstream/exchange.hpp"
 
 namespace outgate {
 namespace {
@@ -75,8 +74,8 @@ ParsedRequest translate(Http2Stream::Block block, const Http2Stream& stream) {
 
 class Http2Server final : public Http2Connection {
  public:
-  Http2Server(Context& context, Stream& transport, ConnectionInfo& info)
-      : Http2Connection(transport, Role::server), context_(context), info_(info) {}
+  Http2Server(Stream& transport, RequestHandler handler)
+      : Http2Connection(transport, Role::server), handler_(handler) {}
 
   // The connection has ended, so each request that is left is about to see that its client has gone.
   Task<> until_requests_end() {
@@ -94,8 +93,7 @@ class Http2Server final : public Http2Connection {
   Task<ParsedRequest> read_request(Http2Stream& stream);
   Task<> serve(std::unique_ptr<Http2Client> client);
 
-  Context& context_;
-  ConnectionInfo& info_;
+  RequestHandler handler_;
   std::vector<std::unique_ptr<Http2Client>> begun_;
   JobSet requests_;
 };
@@ -110,7 +108,7 @@ Task<ParsedRequest> Http2Server::read_request(Http2Stream& stream) {
     const bool is_known =
         (method != "GET" && method != "HEAD") || stream.peer_has_ended() || stream.has_input();
     if ((block && is_known) || stream.is_closed() || deadline.expired()) break;
-    if (!timing) deadline.set(std::min(context_.idle(), kHeadTime));
+    if (!timing) deadline.set(std::min(handler_.idle(), kHeadTime));
     co_await stream.readable().wait();
   }
 
@@ -124,20 +122,16 @@ Task<ParsedRequest> Http2Server::read_request(Http2Stream& stream) {
 
 Task<> Http2Server::serve(std::unique_ptr<Http2Client> client) {
   ParsedRequest parsed = co_await read_request(client->stream());
-  co_await exchange(context_, *client, info_, parsed);
+  co_await handler_.handle(*client, parsed);
 }
 
 }  // namespace
 
-Task<> serve_http2(Context& context, Stream& transport, ConnectionInfo& info) {
-  Http2Server server(context, transport, info);
-  Refusal fault = co_await server.run(context.idle(), context.idle());
+Task<> serve_http2(Stream& transport, RequestHandler handler) {
+  Http2Server server(transport, handler);
+  Refusal fault = co_await server.run(handler.idle(), handler.idle());
   co_await server.until_requests_end();
-  if (!fault) co_return;
-  Crossing crossing{.kind = CrossingKind::tunnel, .refusal = std::move(fault)};
-  if (info.destination) crossing.aim_at(*info.destination);
-  info.had_request = true;
-  context.session.record(crossing);
+  if (fault) handler.record_fault(std::move(fault));
 }
 
 }  // namespace outgate

@@ -1,4 +1,4 @@
-#include "proxy/downstream/locate.hpp"
+#include "proxy/downstream/downstream.hpp"
 
 #include <fmt/core.h>
 

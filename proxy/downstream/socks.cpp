@@ -2,7 +2,7 @@
 
 #include "base/bytes.hpp"
 #include "base/text.hpp"
-#include "proxy/downstream/exchange.hpp"
+#include "proxy/downstream/downstream.hpp"
 
 namespace outgate {
 namespace {

@@ -1,7 +1,8 @@
-#include "proxy/downstream/tunnel.hpp"
-
+// A connection that is relayed without inspection.
 #include "proxy/downstream/client_hello.hpp"
+#include "proxy/downstream/downstream.hpp"
 #include "proxy/pipeline/duplex.hpp"
+#include "proxy/pipeline/pipeline.hpp"
 
 namespace outgate {
 namespace {
@@ -31,23 +32,6 @@ Refusal check_hello(const std::optional<ClientHello>& hello, const HostName& hos
                                                     : "it has no TLS server name"};
 }
 
-class TunnelJudge final : public Authorizer {
- public:
-  TunnelJudge(Destination target, Tunnel kind) : target_(std::move(target)), kind_(kind) {}
-
-  Decision reevaluate(const PolicyPtr& policy) override {
-    Decision decision = evaluate_connection(*policy, target_);
-    const bool still_fits = decision.tunnel() == kind_ || decision.tunnel() == Tunnel::tcp;
-    if (decision.allowed() && !still_fits)
-      decision.refusal = {Reason::protocol_not_allowed, "the new policy has no such tunnel"};
-    return decision;
-  }
-
- private:
-  Destination target_;
-  Tunnel kind_;
-};
-
 Task<Dialled> dial_unless_revoked(Dialer& dialer, Permit& permit) {
   std::optional<Dialled> dialled;
   if (!permit.revocation()) {
@@ -64,48 +48,64 @@ Task<Dialled> dial_unless_revoked(Dialer& dialer, Permit& permit) {
   co_return std::move(*dialled);
 }
 
+class TunnelFlow final : public Flow {
+ public:
+  TunnelFlow(Context& context, const Destination& target, Crossing& crossing, Stream& stream, Tunnel kind)
+      : Flow(context, target, crossing), stream_(stream), kind_(kind) {}
+
+  Refusal hello_fault;
+  bool was_allowed = false;
+
+ private:
+  Decision evaluate(const PolicyPtr& policy) const {
+    Decision decision = evaluate_connection(*policy, destination_);
+    if (decision.allowed() && decision.tunnel() != kind_ && decision.tunnel() != Tunnel::tcp)
+      decision.refusal = {Reason::protocol_not_allowed, "the new policy has no such tunnel"};
+    return decision;
+  }
+  Task<Decision> authorize() override { co_return evaluate(context_.session.policy()); }
+  Refusal inject(const Decision& /*decision*/, Grant& grant) override {
+    grant.reevaluate = [this](const PolicyPtr& policy) { return evaluate(policy); };
+    if (!hello_fault) inside_.emplace(stream_);
+    was_allowed = !hello_fault;
+    return hello_fault;
+  }
+  Task<Refusal> relay(Permit& permit) override {
+    const Dialled dialled = co_await dial_unless_revoked(context_.dialer, permit);
+    if (dialled.failure) {
+      permit.fail(dialled.failure);
+      co_return Refusal();
+    }
+    RawPeer outside(dialled.connection->stream);
+    const Ending ending = co_await relay_duplex(permit, *inside_, outside, context_.idle());
+    // Many servers end an ordinary session with a reset. The client sees it and the record has it; a notice
+    // would be noise.
+    permit.outcome().reason = ending.refusal.reason;
+    permit.end(ending.result, ending.refusal.reason == Reason::upstream_reset ? Refusal() : ending.refusal);
+    co_return Refusal();
+  }
+
+  Stream& stream_;
+  Tunnel kind_;
+  std::optional<RawPeer> inside_;
+};
+
 }  // namespace
 
-Task<> serve_tunnel(Context& context, Stream& stream, Destination target, Decision decision) {
-  PolicyPtr policy = context.session.policy();
-  TunnelJudge evaluate(target, decision.tunnel());
+// NOLINTNEXTLINE(performance-unnecessary-value-param): a task outlives its caller's arguments.
+Task<> serve_tunnel(Context& context, Stream& stream, Destination target, Tunnel kind) {
   Crossing crossing{.kind = CrossingKind::tunnel};
-  crossing.aim_at(target);
-  apply_decision(decision, crossing);
-  if (decision.tunnel() == Tunnel::tls) {
+  TunnelFlow flow(context, target, crossing, stream, kind);
+  if (kind == Tunnel::tls) {
     const std::optional<ClientHello> hello =
         co_await with_timeout(std::min(kHandshakeTime, context.idle()), read_client_hello(stream));
     if (stream.input().empty()) co_return;
-    if (policy != context.session.policy()) {
-      policy = context.session.policy();
-      decision = evaluate.reevaluate(policy);
-      crossing.rules.clear();
-      apply_decision(decision, crossing);
-    }
-    if (!crossing.refusal) crossing.refusal = check_hello(hello, target.host);
-    if (crossing.refusal) {
-      co_await context.gate.refuse(crossing);
-      stream.put(kAccessDeniedAlert);
-      co_await stream.finish();
-      co_return;
-    }
+    flow.hello_fault = check_hello(hello, target.host);
   }
-
-  RawPeer inside(stream);
-  Grant grant{std::move(target), std::move(decision.route), 0, std::move(decision.rules), 0, &evaluate};
-  const std::unique_ptr<Permit> permit = co_await context.gate.admit(crossing, std::move(grant));
-  if (!permit) co_return;
-  const Dialled dialled = co_await dial_unless_revoked(context.dialer, *permit);
-  if (dialled.failure) {
-    permit->fail(dialled.failure);
-    co_return;
-  }
-  RawPeer outside(dialled.connection->stream);
-  const Ending ending = co_await relay_duplex(*permit, inside, outside, context.idle());
-  // Many servers end an ordinary session with a reset. The client sees it and the record has it; a notice
-  // would be noise.
-  permit->outcome().reason = ending.refusal.reason;
-  permit->end(ending.result, ending.refusal.reason == Reason::upstream_reset ? Refusal() : ending.refusal);
+  co_await flow.run();
+  if (flow.was_allowed || kind != Tunnel::tls) co_return;
+  stream.put(kAccessDeniedAlert);
+  co_await stream.finish();
 }
 
 }  // namespace outgate

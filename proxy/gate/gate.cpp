@@ -1,77 +1,14 @@
 #include "proxy/gate/gate.hpp"
 
 #include "base/error.hpp"
-#include "base/text.hpp"
+#include "identity/injector.hpp"
 
 namespace outgate {
 namespace {
 
 constexpr Duration kOutcomesWait = std::chrono::milliseconds(5);
 
-Refusal replaced_credential() {
-  return {Reason::credential_revoked,
-          "its credential was replaced just before it would have left; send it again"};
-}
-
 }  // namespace
-
-Permit::Permit(Gate& gate, Grant&& grant, const Crossing& crossing)
-    : gate_(gate), policy_(gate.session_.policy()), grant_(std::move(grant)), crossing_(crossing) {
-  outcome_.id = crossing_.id;
-  gate_.permits_.push_back(*this);
-}
-
-Permit::~Permit() {
-  gate_.permits_.erase(gate_.permits_.iterator_to(*this));
-  if (gate_.permits_.empty()) gate_.idle_.notify();
-  if (!head_left_) gate_.session_.budgets().refund_upload(grant_.rules, grant_.head_bytes);
-  // Unless its crossing is in the log, or will be, there is nothing for an outcome to follow.
-  const bool is_late = !gate_.session_.journal().commit(receipt_);
-  if (is_late && !Journal::is_late(receipt_)) return;
-  if (std::uncaught_exceptions() > 0 && outcome_.result == Result::interrupted) fail(internal_error());
-  outcome_.elapsed = age();
-  if (body_hash_) outcome_.body_sha256 = body_hash_->finish();
-  gate_.session_.record(outcome_, is_late);
-}
-
-Refusal Permit::count_head() {
-  if (has_old_secret_) revoke(replaced_credential());
-  if (!revocation_ && !std::exchange(head_left_, true)) outcome_.sent += grant_.head_bytes;
-  return revocation_;
-}
-
-void Permit::revoke(const Refusal& why) {
-  if (!revocation_) revocation_ = why;
-  if (withdraw) withdraw();
-  if (on_revoked != nullptr) on_revoked->notify();
-}
-
-Refusal Permit::count_body(std::string_view bytes) {
-  Session& session = gate_.session_;
-  if (revocation_) return revocation_;
-  if (Refusal refusal = grant_.check_body ? grant_.check_body(bytes) : Refusal()) return refusal;
-  if (Refusal refusal = session.budgets().check_upload(session.policy()->limits, grant_.rules, bytes.size()))
-    return refusal;
-  session.budgets().charge_upload(grant_.rules, bytes.size());
-  if (!body_hash_) body_hash_.emplace();
-  body_hash_->add(bytes);
-  outcome_.sent += bytes.size();
-  outcome_.body_sent += bytes.size();
-  return {};
-}
-
-void Permit::fail(const Refusal& refusal) {
-  outcome_.result = is_failure(refusal.reason) ? Result::failed : Result::refused;
-  outcome_.reason = refusal.reason;
-  crossing_.refusal = refusal;
-  if (refusal.reason == Reason::session_suspended) outcome_.result = Result::interrupted;
-  if (refusal.reason != Reason::session_suspended) gate_.session_.note_denial(crossing_);
-}
-
-void Permit::end(Result result, const Refusal& refusal) {
-  outcome_.result = result;
-  if (refusal) fail(refusal);
-}
 
 Gate::Gate(Session& session) : session_(session), flusher_(flush_each_turn()) {
   session_.journal().on_batch = [this] { batch_opened_.notify(); };
@@ -107,7 +44,7 @@ Refusal Gate::charge(const Grant& grant) {
 }
 
 Task<std::unique_ptr<Permit>> Gate::admit(Crossing& crossing, Grant grant) {
-  crossing.refusal = charge(grant);
+  if (!crossing.refusal) crossing.refusal = charge(grant);
   if (crossing.refusal) {
     co_await refuse(crossing);
     co_return nullptr;
@@ -137,8 +74,8 @@ Task<bool> Gate::until_idle() {
 
 void Gate::reevaluate_all(const std::function<bool(const Permit&)>& is_reachable) {
   for (Permit& permit : permits_) {
-    if (permit.grant_.evaluate == nullptr || permit.revocation_) continue;
-    Decision decision = permit.grant_.evaluate->reevaluate(session_.policy());
+    if (!permit.grant_.reevaluate || permit.revocation_) continue;
+    Decision decision = permit.grant_.reevaluate(session_.policy());
     const bool is_moved = decision.route.to != permit.route().to;
     if (decision.allowed() && !is_moved) {
       permit.grant_.rules = std::move(decision.rules);
@@ -163,19 +100,6 @@ void Gate::revoke_users_of(const Vault::Entry& credential) {
 
 void Gate::revoke_all(const Refusal& why) {
   for (Permit& permit : permits_) permit.revoke(why);
-}
-
-Refusal internal_error() {
-  return {Reason::internal_error, "Outgate itself failed", "the cause is on Outgate's stderr"};
-}
-
-Refusal withdrawn_address() {
-  return {Reason::address_not_allowed, "the new policy does not allow its address"};
-}
-
-Refusal revoked_credential(const std::string& name) {
-  return {Reason::credential_revoked,
-          fmt::format("the credential `{}` has been revoked, or has no secret yet", name)};
 }
 
 }  // namespace outgate

@@ -12,14 +12,6 @@ namespace outgate {
 
 class Gate;
 
-// Whatever judged a crossing, and can do so again while it is under way.
-class Authorizer {
- public:
-  virtual ~Authorizer() = default;
-  // With the rules and route under a new policy, if that allows it in the same way.
-  virtual Decision reevaluate(const PolicyPtr& policy) = 0;
-};
-
 // An allowed crossing that has yet to be recorded.
 struct Grant {
   Destination destination;
@@ -27,7 +19,9 @@ struct Grant {
   size_t head_bytes = 0;           // Those that the sandbox chose.
   std::vector<const Rule*> rules;  // Whose budgets it is charged to.
   uint64_t declared_length = 0;
-  Authorizer* evaluate = nullptr;  // Null if no policy allowed it. It must outlive the permit.
+  // Gives the rules and route under a new policy, if that allows it in the same way. Unset if no rule allowed
+  // it.
+  std::function<Decision(const PolicyPtr&)> reevaluate;
   std::function<Refusal(std::string_view)> check_body;  // Sees each piece before it leaves, if set.
 };
 
@@ -83,9 +77,8 @@ class Gate : NonMovable {
   explicit Gate(Session& session);
   ~Gate() { session_.journal().on_batch = nullptr; }
 
-  // Records an allowed crossing, and gives its permit. If it is past a limit, or the log cannot be
-  // written, there is none,
-  // and the crossing holds the refusal.
+  // Records a crossing, and gives its permit. There is none if the crossing holds a refusal, or gets one
+  // because it is past a limit or the log cannot be written.
   Task<std::unique_ptr<Permit>> admit(Crossing& crossing, Grant grant);
   // Records a refused crossing. When this ends, the record is in the log if the log can take it.
   Task<> refuse(Crossing& crossing);
@@ -112,7 +105,7 @@ class Gate : NonMovable {
 };
 
 Refusal internal_error();
+Refusal replaced_credential();
 Refusal withdrawn_address();
-Refusal revoked_credential(const std::string& name);
 
 }  // namespace outgate

@@ -1,6 +1,5 @@
 #include "proxy/packages/catalog.hpp"
 
-#include "base/crypto.hpp"
 #include "base/file.hpp"
 
 namespace outgate {
@@ -35,15 +34,6 @@ ListingPtr Catalog::add_listing(const Download& download, Listing listing) {
   for (listed_bytes_ += bytes; listed_bytes_ > kMaxListedBytes && listings_.size() > 1;)
     listed_bytes_ -= listings_.take_oldest().bytes;
   return added;
-}
-
-const PackageRedirect* Catalog::find_redirect(const Destination& destination, std::string_view target) {
-  if (redirects_.size() == 0) return nullptr;
-  return redirects_.find(sha256_hex(Url{destination, std::string(target)}.text()));
-}
-
-void Catalog::add_redirect(const Url& url, const Download& download, bool may_miss) {
-  redirects_.put(sha256_hex(url.text()), {download.registry->key, download.package, !may_miss});
 }
 
 }  // namespace outgate

@@ -6,7 +6,6 @@
 #include "base/lru_cache.hpp"
 #include "base/secret.hpp"
 #include "net/event.hpp"
-#include "policy/principal.hpp"
 #include "proxy/packages/misses.hpp"
 
 namespace outgate {
@@ -41,9 +40,6 @@ class Catalog : NonMovable {
   // Where a package has no one listing, each adds to what is known.
   ListingPtr add_listing(const Download& download, Listing listing);
 
-  const PackageRedirect* find_redirect(const Destination& destination, std::string_view target);
-  void add_redirect(const Url& url, const Download& download, bool may_miss);
-
   Misses misses;
   LruCache<uint64_t> sizes{kKept};  // Of large files, by URL.
   LruCache<Challenge> challenges{64};
@@ -61,7 +57,6 @@ class Catalog : NonMovable {
 
   LruCache<Weighed> listings_{SIZE_MAX};
   size_t listed_bytes_ = 0;
-  LruCache<PackageRedirect> redirects_{kKept};
 };
 
 }  // namespace outgate

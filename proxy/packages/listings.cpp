@@ -127,7 +127,8 @@ Task<FoundListing> fetch_listing(Context& context, const Policy& policy, const D
   FoundListing found;
   for (int redirects = 0; url && redirects <= kMaxRedirects; ++redirects) {
     Crossing crossing{.kind = CrossingKind::lookup};
-    RegistryCall call(context, policy, own, *url, asked, crossing);
+    const Url next = *url;
+    RegistryCall call(context, policy, own, next, asked, crossing);
     ListingFetch fetch(context, policy, own);
     co_await fetch.run(call, crossing, nullptr);
     if (crossing.id == 0) co_await context.gate.refuse(crossing);

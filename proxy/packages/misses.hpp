@@ -6,7 +6,7 @@
 #include "base/lru_cache.hpp"
 #include "net/event.hpp"
 #include "net/task.hpp"
-#include "policy/packages/download.hpp"
+#include "policy/packages/package_rule.hpp"
 
 namespace outgate {
 

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
-#include "identity/request_credentials.hpp"
+#include "identity/injector.hpp"
 #include "proxy/packages/registry_tokens.hpp"
 #include "proxy/pipeline/relay.hpp"
 
@@ -14,26 +14,18 @@ constexpr size_t kMaxAnswerSize = kMiB;
 
 }  // namespace
 
-void describe_download(const Download& download, Crossing& crossing) {
-  crossing.package = {download.ecosystem().name, download.package.name, download.package.version,
-                      download.package.kind == Package::Kind::file && download.package.suffix.empty(),
-                      download.registry->base.text()};
-}
-
-RegistryCall::RegistryCall(Context& context, const Policy& policy, const Download& download, Url url,
+RegistryCall::RegistryCall(Context& context, const Policy& policy, const Download& download, const Url& url,
                            const Request& asked, Crossing& crossing)
-    : context_(context),
+    : Flow(context, url.destination, crossing),
       policy_(policy),
       download_(download),
-      url_(std::move(url)),
-      request_(rebuild_request(download, url_, asked)),
-      crossing_(crossing),
-      claim_(context.catalog.misses, download) {
-  crossing.aim_at(url_.destination);
+      url_(url),
+      request_(rebuild_request(download, url, asked)),
+      claim_(context.catalog.misses, download),
+      may_miss_(!download.packages->spells_out(download.package)) {
   crossing.method = request_.method;
   crossing.path = request_.path();
-  describe_download(download, crossing);
-  may_miss_ = !download.rule->packages->spells_out(download.package);
+  crossing.package = download.note();
 }
 
 RegistryCall::~RegistryCall() {
@@ -42,11 +34,11 @@ RegistryCall::~RegistryCall() {
 
 Decision RegistryCall::reevaluate(const PolicyPtr& policy) {
   for (const Rule& rule : policy->allow.rules()) {
-    if (!rule.packages ||
-        std::ranges::count(rule.packages->registries, download_.registry->key, &Registry::key) == 0 ||
-        rule.packages->check(download_.package) || rule.packages->min_age > download_.min_age()) {
+    const auto* packages = rule.find<PackageRule>();
+    if (packages == nullptr ||
+        std::ranges::count(packages->registries, download_.registry->key, &Registry::key) == 0 ||
+        packages->check(download_.package) || packages->min_age > download_.min_age())
       continue;
-    }
     Decision decision = evaluate_rebuilt(*policy, rule, url_.destination, request_, added_);
     if (is_scrubbed_ == false && context_.may_know_secret(url_.destination)) break;
     if (decision.refusal || added_ == (decision.adds != nullptr ? decision.adds->name : "")) return decision;
@@ -54,9 +46,9 @@ Decision RegistryCall::reevaluate(const PolicyPtr& policy) {
   return {{Reason::package_not_allowed, "the new policy does not allow this download in the same way"}};
 }
 
-// Takes its place among the misses, and then gets its credential or token: asking for that shows the name
+// Takes its place among the misses, and then gets its token: asking for that shows the name
 // too.
-Task<Refusal> RegistryCall::make_ready(const Decision& decision, Substitutions& encodings) {
+Task<Refusal> RegistryCall::supply() {
   if (may_miss_) {
     const std::optional<bool> has_room =
         co_await with_timeout(context_.idle(), claim_.take(policy_.limits.package_misses));
@@ -71,53 +63,53 @@ Task<Refusal> RegistryCall::make_ready(const Decision& decision, Substitutions& 
   if (download_.ecosystem().uses_tokens && crossing_.kind == CrossingKind::http &&
       url_.destination == download_.registry->base.destination) {
     claim_.note_sent();
-    const RegistryToken token = co_await registry_token(context_, policy_, download_);
-    if (token.refusal) co_return token.refusal;
-    if (!token.text.empty()) {
-      request_.fields.push_back({"Authorization", "Bearer " + std::string(token.text.expose())});
-      encodings.push_back({token.text, std::string(token.text.expose().size(), '*')});
-      co_return Refusal();
-    }
+    RegistryToken token = co_await registry_token(context_, policy_, download_);
+    token_ = std::move(token.text);
+    co_return token.refusal;
   }
-  if (decision.adds != nullptr)
-    encodings =
-        add_credential(request_, *decision.adds, context_.session.vault(), download_.ecosystem().uses_tokens);
   co_return Refusal();
 }
 
-Task<> RegistryCall::relay_to(Client& client) {
+Task<Decision> RegistryCall::authorize() {
   Decision decision =
-      evaluate_rebuilt(policy_, *download_.rule, url_.destination, request_, download_.credential);
+      evaluate_rebuilt(policy_, *download_.rule, destination_, request_, download_.credential);
   for (const Rule* rule : also_) {
-    if (decision.allowed() && !is_one_of(rule, decision.rules)) decision.rules.push_back(rule);
+    if (decision.allowed()) add_once(decision.rules, rule);
   }
-  crossing_.rules.clear();
-  apply_decision(decision, crossing_);
-  crossing_.identity =
-      decision.adds != nullptr ? Identity{Identity::Kind::credential, decision.adds->name} : Identity();
   if (decision.adds != nullptr) added_ = decision.adds->name;
-  Substitutions encodings;
-  if (!crossing_.refusal) crossing_.refusal = co_await make_ready(decision, encodings);
-  if (!crossing_.refusal && &policy_ != context_.session.policy().get()) {
+  crossing_.identity = added_.empty() ? Identity() : Identity{Identity::Kind::credential, added_};
+  if (!decision.refusal) decision.refusal = co_await supply();
+  if (!decision.refusal && &policy_ != context_.session.policy().get())
     decision = reevaluate(context_.session.policy());
-    crossing_.refusal = decision.refusal;
-  }
-  if (!crossing_.refusal && !added_.empty() && context_.session.vault().entry(added_).is_revoked())
-    crossing_.refusal = revoked_credential(added_);
-  if (crossing_.refusal) co_return;
+  co_return decision;
+}
 
-  ReplyWatch watch(context_.session, url_.destination, request_, {}, {});
-  is_scrubbed_ = !encodings.empty() || context_.may_know_secret(url_.destination);
-  if (*is_scrubbed_) watch.scrub_with(std::move(encodings));
-  Grant grant{url_.destination,
-              std::move(decision.route),
-              download_.was_handed_out ? 0 : request_.path().size(),
-              std::move(decision.rules),
-              0,
-              this};
-  permit_ = co_await context_.gate.admit(crossing_, std::move(grant));
-  if (!permit_) co_return;
-  crossing_.refusal = co_await relay(context_, *permit_, client, request_, client, &watch);
+Refusal RegistryCall::inject(const Decision& decision, Grant& grant) {
+  Vault& vault = context_.session.vault();
+  if (!added_.empty() && vault.entry(added_).is_revoked()) return revoked_credential(added_);
+  Substitutions encodings;
+  if (!token_.empty()) {
+    request_.fields.push_back({"Authorization", "Bearer " + std::string(token_.expose())});
+    encodings.push_back({token_, std::string(token_.expose().size(), '*')});
+  } else if (decision.adds != nullptr) {
+    encodings = add_credential(request_, *decision.adds, vault, download_.ecosystem().uses_tokens);
+  }
+  is_scrubbed_ = !encodings.empty() || context_.may_know_secret(destination_);
+  if (*is_scrubbed_) filters_.add(scrub_filter(vault, std::move(encodings)));
+  filters_.add(cookie_filter(scope_));
+  filters_.add(redirect_filter(scope_));
+  grant.head_bytes = download_.was_handed_out ? 0 : request_.path().size();
+  grant.reevaluate = [this](const PolicyPtr& policy) { return reevaluate(policy); };
+  return {};
+}
+
+Task<Refusal> RegistryCall::relay(Permit& permit) {
+  return relay_request(context_, permit, *client_, request_, *client_, filters_);
+}
+
+Task<> RegistryCall::relay_to(Client& client) {
+  client_ = &client;
+  return run();
 }
 
 void RegistryCall::refuse(const Refusal& refusal) {
@@ -148,7 +140,6 @@ Task<LookupReply> RegistryCall::ask() {
   HeldBytes text(context_.session, kMaxAnswerSize, "the registry's answer");
   HeldBytes encoded(context_.session, kMaxAnswerSize, "the registry's answer");
   Response head = co_await collect(text, encoded, nullptr);
-  if (crossing_.id == 0) co_await context_.gate.refuse(crossing_);
   co_return LookupReply{head.status, std::move(head.fields), std::move(text.bytes())};
 }
 

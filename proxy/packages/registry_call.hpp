@@ -1,21 +1,20 @@
 #pragma once
 
-#include <memory>
-
+#include "proxy/filters/filters.hpp"
+#include "proxy/packages/catalog.hpp"
 #include "proxy/pipeline/buffered_client.hpp"
-#include "proxy/pipeline/context.hpp"
+#include "proxy/pipeline/pipeline.hpp"
 
 namespace outgate {
 
 // One request to a registry, for the sandbox or for Outgate itself, from its verdict to its outcome.
-class RegistryCall final : NonMovable, public Authorizer {
+class RegistryCall final : public Flow {
  public:
-  // `asked` is the client's request, or stands for one.
-  RegistryCall(Context& context, const Policy& policy, const Download& download, Url url,
+  // `asked` is the client's request, or stands for one. `url` must outlive this.
+  RegistryCall(Context& context, const Policy& policy, const Download& download, const Url& url,
                const Request& asked, Crossing& crossing);
 
   ~RegistryCall() override;
-  Decision reevaluate(const PolicyPtr& policy) override;
 
   Request& request() { return request_; }
   const Url& url() const { return url_; }
@@ -30,31 +29,32 @@ class RegistryCall final : NonMovable, public Authorizer {
   Task<> relay_to(Client& client);
   // Decodes the reply into `text`. Its status is zero if there was none.
   Task<Response> collect(HeldBytes& text, HeldBytes& encoded, Client* waiting);
-  // The same for a short reply, and with the crossing recorded even if it is refused.
+  // The same for a short reply.
   Task<LookupReply> ask();
 
   // Ends an allowed call with a later refusal.
   void refuse(const Refusal& refusal);
-  Permit* permit() const { return permit_.get(); }
 
  private:
-  Task<Refusal> make_ready(const Decision& decision, Substitutions& encodings);
+  Task<Decision> authorize() override;
+  Task<Refusal> supply();
+  Refusal inject(const Decision& decision, Grant& grant) override;
+  Task<Refusal> relay(Permit& permit) override;
+  Decision reevaluate(const PolicyPtr& policy);
 
-  Context& context_;
   const Policy& policy_;
   const Download& download_;
-  Url url_;
+  const Url& url_;
   Request request_;
-  Crossing& crossing_;
+  Client* client_ = nullptr;
   std::vector<const Rule*> also_;
   Misses::Claim claim_;
   bool may_miss_ = true;
   std::optional<bool> is_scrubbed_;  // Once that is settled.
   std::string added_;                // The credential that Outgate adds, if any.
-  std::unique_ptr<Permit> permit_;
+  Secret token_;                     // The registry's own, which is sent instead.
+  ReplyScope scope_{context_.session, destination_, request_};
+  FilterChain filters_;
 };
-
-// Names a download in its record.
-void describe_download(const Download& download, Crossing& crossing);
 
 }  // namespace outgate

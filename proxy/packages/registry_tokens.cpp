@@ -17,13 +17,13 @@ std::string_view parameter(std::string_view challenge, std::string_view name) {
   return cut(cut(challenge, fmt::format("{}=\"", name)).after, "\"").before;
 }
 
-Task<LookupReply> ask(Context& context, const Policy& policy, const Download& download, Url url,
+Task<LookupReply> ask(Context& context, const Policy& policy, const Download& download, const Url& url,
                       Refusal& refusal) {
   Crossing crossing{.kind = CrossingKind::lookup};
   Download own = download;
   own.package.kind = Package::Kind::index;
   const Request plain;
-  RegistryCall call(context, policy, own, std::move(url), plain, crossing);
+  RegistryCall call(context, policy, own, url, plain, crossing);
   call.count_as_no_miss();
   LookupReply answer = co_await call.ask();
   refusal = crossing.refusal;
@@ -58,7 +58,7 @@ Task<RegistryToken> registry_token(Context& context, const Policy& policy, const
       fmt::format("{}service={}", contains(url.target, "?") ? '&' : '?', percent_encode(challenge.service));
   if (!download.package.name.empty())
     url.target += "&scope=" + percent_encode(fmt::format("repository:{}:pull", download.package.name));
-  const LookupReply answer = co_await ask(context, policy, download, std::move(url), result.refusal);
+  const LookupReply answer = co_await ask(context, policy, download, url, result.refusal);
   const Json reply = Json::parse(answer.status == 200 ? answer.body : "");
   const std::string text = reply[reply["token"] ? "token" : "access_token"].text();
   // Without one, the registry gives its own refusal.

@@ -89,7 +89,7 @@ Task<Resolved> resolve(Context& context, const Policy& policy, const Download& d
                                   found.status)}};
 }
 
-void note_head(Catalog& catalog, RegistryCall& call, const Download& download, const Response& head) {
+void note_head(Context& context, RegistryCall& call, const Download& download, const Response& head) {
   // Some registries answer any name with an empty list or a login page. A listing counts once it has been
   // read.
   const bool is_real = head.status / 100 == 2 && head.framing.length != 0 &&
@@ -98,11 +98,12 @@ void note_head(Catalog& catalog, RegistryCall& call, const Download& download, c
       (download.package.kind != Kind::listing || !field_value(head.fields, "Docker-Content-Digest").empty()))
     call.note_found();
   if (head.status == 200 && head.framing.length > kBlock)
-    catalog.sizes.put(call.url().text(), *head.framing.length);
+    context.catalog.sizes.put(call.url().text(), *head.framing.length);
   // A web server sends a folder's name on to its list of files.
   const std::optional<Url> next = redirect_of(call.url(), head);
   if (next && (download.package.kind == Kind::listing || !cut(next->target, "?").before.ends_with('/')))
-    catalog.add_redirect(*next, download, call.may_miss());
+    context.session.issued().add_download(*next,
+                                          {download.registry->key, download.package, !call.may_miss()});
 }
 
 void ask_for_blocks(Catalog& catalog, RegistryCall& call, const Request& asked) {
@@ -138,7 +139,7 @@ Task<bool> serve_download(Context& context, const Policy& policy, Client& client
       return context.catalog.find_listing(one, one.package.name) != nullptr;
     });
   }
-  describe_download(downloads.front(), crossing);
+  crossing.package = downloads.front().note();
   const Download* download = nullptr;
   Resolved resolved;
   for (const Download& candidate : downloads) {
@@ -158,7 +159,7 @@ Task<bool> serve_download(Context& context, const Policy& policy, Client& client
   for (const Download& other : downloads) call.add_rule(other.rule);
   if (resolved.is_listed) call.count_as_no_miss();
   PackageReply reply(client, asked);
-  reply.on_head = [&](const Response& head) { note_head(context.catalog, call, *download, head); };
+  reply.on_head = [&](const Response& head) { note_head(context, call, *download, head); };
   if (download->package.kind == Kind::listing && asked.method == "GET") {
     ListingFetch fetch(context, policy, *download);
     co_await fetch.run(call, crossing, &client);

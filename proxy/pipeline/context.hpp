@@ -3,15 +3,15 @@
 #include "dns/name_table.hpp"
 #include "identity/verifiers.hpp"
 #include "proxy/gate/gate.hpp"
-#include "proxy/packages/catalog.hpp"
-#include "proxy/pipeline/lookup.hpp"
 #include "proxy/upstream/upstreams.hpp"
 
 namespace outgate {
 
-// How long a client may take over a head or a handshake, if `limits.idle` is no shorter.
-inline constexpr Duration kHeadTime = std::chrono::seconds(60);
-inline constexpr Duration kHandshakeTime = std::chrono::seconds(30);
+class Catalog;
+struct Context;
+
+// Makes a verifier's request. It passes the pipeline like any other crossing.
+Task<LookupReply> fetch(Context& context, LookupRequest query);
 
 // A connection from the sandbox that is being inspected.
 struct OpenConnection
@@ -22,7 +22,8 @@ struct OpenConnection
 
 // What all the connections of one session share.
 struct Context : NonMovable {
-  Context(Session& owner, Authority& signer, const NameTable& table, const UpstreamSettings& settings)
+  Context(Session& owner, Authority& signer, const NameTable& table, const UpstreamSettings& settings,
+          Catalog& packages)
       : session(owner),
         authority(signer),
         names(table),
@@ -30,9 +31,10 @@ struct Context : NonMovable {
         dialer(settings),
         upstreams(dialer),
         tls(signer),
+        catalog(packages),
         verifiers(owner, [this](LookupRequest query) { return fetch(*this, std::move(query)); }) {}
 
-  Duration idle() const { return session.policy()->limits.idle; }
+  Duration idle() const { return session.idle(); }
 
   // A host that has been sent a secret may repeat it in any later reply, so all its replies are scrubbed.
   bool may_know_secret(const Destination& destination) const {
@@ -48,7 +50,7 @@ struct Context : NonMovable {
   Dialer dialer;
   Upstreams upstreams;
   TlsServer tls;
-  Catalog catalog;
+  Catalog& catalog;
   std::vector<HostPattern> secret_hosts;  // Those that this policy or an earlier one sends a secret to.
   boost::intrusive::list<OpenConnection, boost::intrusive::constant_time_size<false>> open_connections;
   size_t retry_bytes = 0;  // Of request bodies that are kept in case they must be sent again.

@@ -1,11 +1,8 @@
 #pragma once
 
-#include <optional>
-
 #include "http/peer.hpp"
 #include "policy/condition.hpp"
 #include "proxy/filters/held_bytes.hpp"
-#include "proxy/pipeline/context.hpp"
 
 namespace outgate {
 
@@ -14,38 +11,40 @@ class HeldBody : NonMovable {
  public:
   static constexpr size_t kMaxSize = 64 * kMiB;
 
-  explicit HeldBody(Context& context)
-      : context_(context),
-        bytes_(context.session, kMaxSize, "its body"),
-        decoded_(context.session, kMaxSize, "its body") {}
+  HeldBody(Session& session, Client& client, Request& request)
+      : session_(session),
+        client_(client),
+        request_(request),
+        bytes_(session, kMaxSize, "its body"),
+        decoded_(session, kMaxSize, "its body") {}
 
-  // Reads as much as is wanted, if it has not been read already.
-  Task<Refusal> read(Client& client, Request& request, Wants wants);
+  // Reads all of it, or as much as `reader` wants, if that has not been read already.
+  Task<Refusal> read(const Condition* reader = nullptr);
   // Takes what has come of it, without waiting.
-  Refusal read_at_hand(Client& client);
+  Refusal read_at_hand() { return whole_ ? Refusal() : add(client_.take()); }
   bool is_whole() const { return whole_; }
   // As it came, and as it will leave.
   std::string& bytes() { return bytes_.bytes(); }
   Chunk chunk() { return {bytes(), whole_ ? Chunk::State::last : Chunk::State::more}; }
 
-  // Reads it for a verdict. After that, body() is not null.
-  Task<Refusal> decode(Client& client, Request& request, Wants wants);
+  // Reads it for a decision. After that, body() is not null.
+  Task<Refusal> decode(const Condition* reader);
   const Body* body() const { return body_ ? &*body_ : nullptr; }
   // Its parsed form is large, and is needed again only if the policy changes.
   void forget_parse();
+  // Reads the rest and drops it, for a client that would not hear a reply before it has sent all.
+  Task<> discard_rest();
 
  private:
   Refusal add(const Chunk& chunk);
 
-  Context& context_;
+  Session& session_;
+  Client& client_;
+  Request& request_;
   HeldBytes bytes_;
   HeldBytes decoded_;
   std::optional<Body> body_;
   bool whole_ = false;
 };
-
-// Reads the rest of a request's body and drops it, for a client that would not hear a reply before it has
-// sent all.
-Task<> discard_body(Context& context, Client& client);
 
 }  // namespace outgate

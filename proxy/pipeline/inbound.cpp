@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "proxy/pipeline/duplex.hpp"
+#include "proxy/pipeline/pipeline.hpp"
 
 namespace outgate {
 namespace {
@@ -19,6 +20,43 @@ Task<Connected> connect_inside(uint16_t port, const OpenInside& open_inside) {
   }
   co_return std::move(connected);
 }
+
+class InboundFlow final : public Flow {
+ public:
+  InboundFlow(Context& context, const Destination& peer, Crossing& crossing, Stream& stream,
+              const OpenInside& open_inside)
+      : Flow(context, peer, crossing), outside_(stream), open_inside_(open_inside) {}
+
+  std::string flag;
+
+ private:
+  Task<Decision> authorize() override {
+    co_return Decision();
+  }  // The flag that published the port allows it.
+  Refusal inject(const Decision& /*decision*/, Grant& /*grant*/) override {
+    crossing_.rules = {flag};
+    return {};
+  }
+  Task<Refusal> relay(Permit& permit) override {
+    std::optional<Connected> connected =
+        co_await with_timeout(kConnectTime, connect_inside(destination_.port, open_inside_));
+    if (!connected || !connected->fd) {
+      permit.fail({Reason::upstream_unreachable,
+                   "nothing in the sandbox accepts connections on that port of loopback"});
+      co_return Refusal();
+    }
+    Stream server(std::move(connected->fd));
+    RawPeer inside(server);
+    Ending ending = co_await relay_duplex(permit, inside, outside_, context_.idle());
+    // Here the client is the one outside, and browsers break connections off all the time.
+    if (ending.refusal.reason == Reason::upstream_reset) ending = {Result::cancelled};
+    permit.end(ending.result, ending.refusal);
+    co_return Refusal();
+  }
+
+  RawPeer outside_;
+  const OpenInside& open_inside_;
+};
 
 }  // namespace
 
@@ -49,32 +87,12 @@ Task<> serve_inbound(Context& context, Fd socket, const Publication& publication
   SocketAddress peer;
   if (getpeername(socket.get(), peer.get(), &peer.size) != 0) co_return;
   Stream stream(std::move(socket));
-  RawPeer outside(stream);
-
   // What the server sends back leaves the sandbox, so the record's host is whoever receives that.
-  Grant grant{{Scheme::opaque, HostName(Endpoint::from(peer).address), publication.inside}};
+  const Destination receiver{Scheme::opaque, HostName(Endpoint::from(peer).address), publication.inside};
   Crossing crossing{.kind = CrossingKind::inbound};
-  crossing.rules.emplace_back(publication.location);
-  crossing.aim_at(grant.destination);
-  const std::unique_ptr<Permit> permit = co_await context.gate.admit(crossing, std::move(grant));
-  if (!permit) co_return;
-
-  std::optional<Connected> connected =
-      co_await with_timeout(kConnectTime, connect_inside(publication.inside, open_inside));
-  if (!connected || !connected->fd) {
-    permit->fail({Reason::upstream_unreachable,
-                  "nothing in the sandbox accepts connections on that port of loopback"});
-    co_return;
-  }
-  Stream server(std::move(connected->fd));
-  RawPeer inside(server);
-  const Ending ending = co_await relay_duplex(*permit, inside, outside, context.idle());
-  // Here the client is the one outside, and browsers break connections off all the time.
-  if (ending.refusal.reason == Reason::upstream_reset) {
-    permit->end(Result::cancelled, {});
-  } else {
-    permit->end(ending.result, ending.refusal);
-  }
+  InboundFlow flow(context, receiver, crossing, stream, open_inside);
+  flow.flag = publication.location;
+  co_await flow.run();
 }
 
 }  // namespace outgate

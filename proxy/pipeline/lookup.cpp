@@ -1,45 +1,53 @@
-#include "proxy/pipeline/lookup.hpp"
-
+// A verifier's request. It needs no allow rule, but deny rules, budgets and the address guard hold for it.
 #include "proxy/pipeline/buffered_client.hpp"
+#include "proxy/pipeline/pipeline.hpp"
 #include "proxy/pipeline/relay.hpp"
 
 namespace outgate {
 namespace {
 
-constexpr Duration kAnswerTime = std::chrono::seconds(10);
-constexpr size_t kMaxAnswerSize = kMiB;
+class LookupFlow final : public Flow {
+ public:
+  LookupFlow(Context& context, const LookupRequest& query, Crossing& crossing, Client& client)
+      : Flow(context, query.destination, crossing), query_(query), client_(client) {}
+
+ private:
+  Task<Decision> authorize() override {
+    co_return evaluate_lookup(*context_.session.policy(), *query_.verifier, destination_, query_.request);
+  }
+  Refusal inject(const Decision& /*decision*/, Grant& grant) override {
+    crossing_.rules = {query_.verifier->location};
+    grant.head_bytes = query_.head_bytes;
+    return {};
+  }
+  Task<Refusal> relay(Permit& permit) override {
+    FilterChain none;
+    const std::optional<Refusal> ended = co_await with_timeout(
+        std::chrono::seconds(10), relay_request(context_, permit, client_, query_.request, client_, none));
+    if (!ended) permit.fail({Reason::upstream_timeout, "the verifier did not answer within 10 seconds"});
+    co_return Refusal();
+  }
+
+  const LookupRequest& query_;
+  Client& client_;
+};
 
 }  // namespace
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): a task outlives its caller's arguments.
 Task<LookupReply> fetch(Context& context, LookupRequest query) {
-  Decision decision =
-      evaluate_lookup(*context.session.policy(), *query.verifier, query.destination, query.request);
-  Crossing crossing{.kind = CrossingKind::lookup};
-  crossing.aim_at(query.destination);
-  crossing.method = query.request.method;
-  crossing.path = query.request.path();
+  Crossing crossing{.kind = CrossingKind::lookup,
+                    .method = query.request.method,
+                    .path = std::string(query.request.path())};
   if (!query.token.empty())
     crossing.identity = {Identity::Kind::foreign, query.verifier->name,
                          context.session.vault().fingerprint(query.token.expose())};
-  apply_decision(decision, crossing);
-  if (crossing.refusal) {
-    co_await context.gate.refuse(crossing);
-    co_return LookupReply();
-  }
-
-  crossing.rules.emplace_back(query.verifier->location);
-  Grant grant{query.destination, std::move(decision.route), query.head_bytes};
-  const std::unique_ptr<Permit> permit = co_await context.gate.admit(crossing, std::move(grant));
-  HeldBytes body(context.session, kMaxAnswerSize, "the answer");
-  BufferedClient asker(body, query.body);
-  if (permit) {
-    const std::optional<Refusal> ended =
-        co_await with_timeout(kAnswerTime, relay(context, *permit, asker, query.request, asker, nullptr));
-    if (!ended) permit->fail({Reason::upstream_timeout, "the verifier did not answer within 10 seconds"});
-  }
-  co_return asker.is_whole()
-      ? LookupReply{asker.head().status, std::move(asker.head().fields), std::move(body.bytes())}
-      : LookupReply();
+  HeldBytes body(context.session, kMiB, "the answer");
+  BufferedClient client(body, query.body);
+  LookupFlow flow(context, query, crossing, client);
+  co_await flow.run();
+  if (!client.is_whole()) co_return LookupReply();
+  co_return LookupReply{client.head().status, std::move(client.head().fields), std::move(body.bytes())};
 }
 
 }  // namespace outgate

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/bytes.hpp"
+#include "net/job.hpp"
 #include "proxy/pipeline/held_body.hpp"
 
 namespace outgate {
@@ -15,21 +16,21 @@ constexpr uint16_t kPolicyViolation = 1008;
 
 }  // namespace
 
-MessageAuthorizer::MessageAuthorizer(Context& context, Client& client, Request& handshake,
+MessageAuthorizer::MessageAuthorizer(Session& session, Client& client, Request& handshake,
                                      const std::vector<const Rule*>& rules)
-    : context_(context),
+    : session_(session),
       client_(client),
       handshake_(handshake),
-      frames_(context.session, HeldBody::kMaxSize, "a message"),
-      message_(context.session, HeldBody::kMaxSize, "a message") {
+      frames_(session, HeldBody::kMaxSize, "a message"),
+      message_(session, HeldBody::kMaxSize, "a message") {
   set_rules(rules);
   std::erase_if(handshake.fields,
                 [](const Field& field) { return reads_as_field(field.name, "Sec-WebSocket-Extensions"); });
 }
 
 void MessageAuthorizer::set_rules(const std::vector<const Rule*>& rules) {
-  operations_.clear();
-  for (const Rule* rule : rules) operations_.push_back(rule->operation);
+  rules_.clear();
+  for (const Rule* rule : rules) rules_.push_back(rule->conditions);
 }
 
 // False while it is incomplete.
@@ -57,8 +58,8 @@ bool MessageAuthorizer::read_header() {
 Refusal MessageAuthorizer::evaluate_message() {
   const Body body(message_.bytes());
   Refusal refusal;
-  for (const std::shared_ptr<const Operation>& operation : operations_) {
-    refusal = operation->evaluate(handshake_, &body).refusal;
+  for (const Conditions& conditions : rules_) {
+    refusal = evaluate_conditions(conditions, handshake_, &body).refusal;
     if (!refusal) break;
   }
   return refusal;
@@ -121,7 +122,7 @@ Task<> MessageAuthorizer::say_why() {
                    .substr(0, kMaxControlLength - 2);
     client_.put(fmt::format("\x88{}{}", static_cast<char>(payload.size()), payload));
     client_.put_end({});
-    sent = co_await with_timeout(context_.idle(), client_.flush());
+    sent = co_await with_timeout(session_.idle(), client_.flush());
   }
   if (sent != true) client_.abort();
 }

@@ -6,7 +6,6 @@
 #include "http/peer.hpp"
 #include "policy/rule.hpp"
 #include "proxy/filters/held_bytes.hpp"
-#include "proxy/pipeline/context.hpp"
 
 namespace outgate {
 
@@ -14,8 +13,8 @@ namespace outgate {
 // Frames leave as they came (RFC 6455, 5.2).
 class MessageAuthorizer final : public Client {
  public:
-  // One of the rules must allow each message. All of them have an operation.
-  MessageAuthorizer(Context& context, Client& client, Request& handshake,
+  // One of the rules must allow each message. All of them have conditions.
+  MessageAuthorizer(Session& session, Client& client, Request& handshake,
                     const std::vector<const Rule*>& rules);
 
   // With none, any message passes.
@@ -39,10 +38,10 @@ class MessageAuthorizer final : public Client {
   Refusal end_frame();
   Refusal evaluate_message();
 
-  Context& context_;
+  Session& session_;
   Client& client_;
   const Request& handshake_;
-  std::vector<std::shared_ptr<const Operation>> operations_;
+  std::vector<Conditions> rules_;
 
   Chunk input_;
   std::string header_;

@@ -33,13 +33,13 @@ void drop_reserved_parts(Response& response) {
 class Relay : NonMovable {
  public:
   Relay(Context& context, Permit& permit, Client& client, const Request& request, Peer& body,
-        ReplyWatch* watch)
+        FilterChain& filters)
       : context_(context),
         permit_(permit),
         client_(client),
         request_(request),
         body_(body),
-        watch_(watch),
+        filters_(filters),
         idle_(client.changed()) {}
 
   ~Relay() {
@@ -65,7 +65,7 @@ class Relay : NonMovable {
   Client& client_;
   const Request& request_;
   Peer& body_;
-  ReplyWatch* watch_;
+  FilterChain& filters_;
   Deadline idle_;
   std::unique_ptr<Origin> origin_;
   std::optional<Job> upload_;
@@ -184,7 +184,7 @@ Task<Origin::Head> Relay::await_final_head(Response& response) {
     if (head != Origin::Head::ready) co_return head;
     idle_.set(context_.idle());
     drop_reserved_parts(response);
-    if (watch_ != nullptr) watch_->see_head(response);
+    filters_.on_head(response);
     if (response.status >= 200) co_return head;
     if (response.status == 101) {
       co_return request_.upgrade == kWebSocket&& response.upgrade == kWebSocket ? head
@@ -199,15 +199,15 @@ Task<Origin::Head> Relay::await_final_head(Response& response) {
 }
 
 Task<> Relay::pass_reply(Origin& origin, Response& response) {
-  ReplyWatch::Body watched = watch_ != nullptr ? watch_->watch_body(response) : ReplyWatch::Body();
-  if (watched.refusal) {
-    stop(Result::refused, std::move(watched.refusal));
+  FilterChain::BodyPlan plan = filters_.start_body(response);
+  if (plan.refusal) {
+    stop(Result::refused, std::move(plan.refusal));
     co_return;
   }
-  FilteredPeer body(origin, std::move(watched.filter));
+  FilteredPeer body(origin, plan.use == ResponseFilter::BodyUse::none ? nullptr : &filters_);
   // If its length may change, that is known only of a body that has all come. Nothing waits for one that has
   // not.
-  if (!watched.keeps_length && response.framing.length) {
+  if (plan.use == ResponseFilter::BodyUse::changes_length && response.framing.length) {
     const Chunk& first = body.peek();
     response.framing.length =
         first.state == Chunk::State::last ? std::optional<uint64_t>(first.bytes.size()) : std::nullopt;
@@ -227,7 +227,7 @@ Task<> Relay::download(Origin& origin, Peer& body, const Response& response) {
   };
   const auto trailers = [&] {
     Fields fields = origin.trailers();
-    if (watch_ != nullptr) watch_->see_trailers(fields);
+    filters_.on_trailers(fields);
     return fields;
   };
   const PumpEnd end = co_await pump(body, client_, count, trailers);
@@ -276,9 +276,9 @@ Task<> Relay::upload(Origin& origin) {
 
 }  // namespace
 
-Task<Refusal> relay(Context& context, Permit& permit, Client& client, const Request& request, Peer& body,
-                    ReplyWatch* watch) {
-  Relay work(context, permit, client, request, body, watch);
+Task<Refusal> relay_request(Context& context, Permit& permit, Client& client, const Request& request,
+                            Peer& body, FilterChain& filters) {
+  Relay work(context, permit, client, request, body, filters);
   Refusal refusal = co_await work.run();
   co_return refusal;
 }

@@ -1,69 +1,53 @@
 #pragma once
 
-#include <optional>
-
 #include "http/filtered_peer.hpp"
-#include "identity/request_credentials.hpp"
-#include "policy/evaluate/method_field.hpp"
-#include "policy/operations/git_push.hpp"
-#include "proxy/filters/reply_watch.hpp"
-#include "proxy/pipeline/held_body.hpp"
+#include "proxy/filters/filters.hpp"
+#include "proxy/pipeline/authorizer.hpp"
 #include "proxy/pipeline/message_authorizer.hpp"
+#include "proxy/pipeline/pipeline.hpp"
 
 namespace outgate {
 
-// Judges one request, getting whatever the verdict still needs: its body, or a verifier's word. If it is
-// allowed, it is made ready to leave, and this object holds what relaying it takes.
-class Judgement final : NonMovable, public Authorizer {
+// An HTTP request of the sandbox's.
+class RequestFlow final : public Flow {
  public:
-  Judgement(Context& context, Client& client, const Destination& destination, Request& request)
-      : context_(context),
+  // Serves a decision that has downloads. True if an origin may have been contacted.
+  using Rebuild = Task<bool> (*)(Context&, const Policy&, Client&, const Destination&, const Request&,
+                                 std::vector<Download>, Crossing&);
 
+  RequestFlow(Context& context, Client& client, const Destination& destination, Request& request,
+              Crossing& crossing, Rebuild rebuild)
+      : Flow(context, destination, crossing),
         client_(client),
-        destination_(destination),
         request_(request),
-        held_(context) {}
+        rebuild_(rebuild),
+        authorizer_(context.session, context.verifiers, client, destination, request),
+        scope_{context.session, destination, request} {}
 
-  // The crossing gets the verdict either way.
-  Task<std::optional<Grant>> reach(Crossing& crossing);
-
-  Decision reevaluate(const PolicyPtr& policy) override;
-  const Policy& policy() const { return *policy_; }
-
-  // A download has no passage yet: `packages` rules allow it in these ways, if their registries agree.
-  std::vector<Download> downloads;
-  // Set if it is a git push whose ref updates have been read.
-  std::optional<Push> push;
-
-  // Only after it has been allowed.
-  Peer& body() { return *body_; }
-  ReplyWatch& watch() { return *watch_; }
-  // Null unless it opens a WebSocket whose messages are judged.
-  MessageAuthorizer* socket() { return socket_.get(); }
+  // Records the outcome. True if some of the request may have left.
+  bool finish() { return contacted_ || (permit_ && std::exchange(permit_, {})->outcome().sent > 0); }
+  Authorizer& authorizer() { return authorizer_; }
 
  private:
-  bool is_outdated() const { return changes_ != context_.session.changes(); }
-  Task<std::optional<Grant>> try_to_reach(Crossing& crossing);
-  Task<Refusal> read_for_credentials(bool is_hashed);
-  Decision evaluate(RequestCredentials& credentials);
-  Task<> settle(RequestCredentials& credentials, Decision& decision);
-  MethodFieldScanner method_scanner();
-  Task<Refusal> check_method_field();
-  std::optional<Grant> prepare(const RequestCredentials& credentials, Decision& decision, Crossing& crossing);
+  Task<Decision> authorize() override;
+  Task<> rebuild(Decision& decision) override;
+  Refusal inject(const Decision& decision, Grant& grant) override;
+  Task<Refusal> relay(Permit& permit) override;
+  void add_filters(const Decision& decision, Substitutions encodings);
+  Decision reevaluate(const PolicyPtr& policy);
 
-  Context& context_;
-  PolicyPtr policy_;
-  uint64_t changes_ = 0;
-  Principals who_;
-  std::optional<MethodFieldScanner> scanner_;  // Of a body that streams.
-  std::string added_;                          // The credential that Outgate added, if any.
   Client& client_;
-  const Destination& destination_;
   Request& request_;
-  HeldBody held_;
+  Rebuild rebuild_;
+  Authorizer authorizer_;
+  std::string added_;  // The credential that Outgate added, if any.
+  std::unique_ptr<BodyFilter> signer_;
   std::optional<FilteredPeer> body_;
-  std::optional<ReplyWatch> watch_;
-  std::unique_ptr<MessageAuthorizer> socket_;
+  std::unique_ptr<MessageAuthorizer> socket_;  // If it opens a WebSocket whose messages are judged.
+  ReplyScope scope_;
+  FilterChain filters_;
+  bool is_scrubbed_ = false;
+  bool contacted_ = false;
 };
 
 }  // namespace outgate

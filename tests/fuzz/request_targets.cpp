@@ -4,17 +4,17 @@
 #include "base/encoding.hpp"
 #include "base/text.hpp"
 #include "identity/forms.hpp"
+#include "identity/injector.hpp"
 #include "identity/jwt.hpp"
-#include "identity/request_credentials.hpp"
 #include "identity/sigv4.hpp"
 #include "policy/evaluate/evaluate.hpp"
 #include "policy/evaluate/method_field.hpp"
-#include "policy/load/load.hpp"
+#include "policy/load/assemble.hpp"
 #include "policy/match/path_readings.hpp"
 #include "policy/operations/git_push.hpp"
 #include "policy/operations/graphql_document.hpp"
-#include "policy/operations/mcp.hpp"
-#include "policy/packages/ecosystem.hpp"
+#include "policy/packages/package_rule.hpp"
+#include "proxy/filters/filters.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace outgate {
@@ -44,7 +44,7 @@ allow:
       text += fmt::format("- {{service: {0}, host: {0}.test, as: anyone}}\n", name);
     for (const Ecosystem* one : ecosystems())
       text += fmt::format("- {{packages: {0}, registry: 'https://{0}.test/'}}\n", one->name);
-    return std::make_shared<const Policy>(read_policy(text, "fuzz"));
+    return make_policy(read_policy(text, "fuzz"));
   }();
   return loaded;
 }
@@ -80,13 +80,18 @@ void target(std::string_view input) {
            "no server reads an allowed path as another");
 }
 
-// The input is a target, fields and a body, laid out as in HTTP/1 but with bare line feeds.
-void credentials(std::string_view input) {
+Session& fuzzed_session() {
   static Session session("fuzz", policy(),
                          {{{"api", {Secret(std::string(kSecret))}},
                            {"lab", {Secret("lab-" + std::string(kSecret))}},
                            {"aws", {Secret("aws-" + std::string(kSecret)), "", "AKIAREAL"}}}},
                          std::make_shared<Log>("/dev/null"));
+  return session;
+}
+
+// The input is a target, fields and a body, laid out as in HTTP/1 but with bare line feeds.
+void credentials(std::string_view input) {
+  Session& session = fuzzed_session();
   const Halves halves = cut(input, "\n\n");
   const std::vector<std::string_view> lines = split(halves.before, "\n");
   Jwt::parse(input);
@@ -107,13 +112,11 @@ void credentials(std::string_view input) {
     const Decision decision = evaluate_request(*policy(), destination, request, credentials.who());
     if (!decision.allowed()) continue;
     insist(credentials.identity(decision).kind != Identity::Kind::foreign, "no stranger passes");
-    credentials.apply(request, body, decision);
-    if (credentials.signer() != nullptr) {
-      const Resigned resigned = sign_again(request, body, destination, credentials.signer()->value);
-      for (std::string_view rest = body;
-           resigned.chunks && !rest.empty() && resigned.chunks->step(rest, true);)
-        continue;
-    }
+    const Injected injected =
+        inject_credentials(request, body, destination, credentials, decision, session.vault());
+    for (std::string_view rest = body;
+         injected.body_filter && !rest.empty() && injected.body_filter->step(rest, true);)
+      continue;
     std::string all = request.target + body;
     for (const Field& field : request.fields) all += field.value;
     insist(!contains(body, kSecret), "no secret is written into a body");
@@ -133,7 +136,7 @@ void packages(std::string_view input) {
     if (!is_target(input)) continue;
     const Decision decision =
         evaluate_request(*policy(), at(ecosystem->name), {"GET", "", std::string(input)}, {});
-    for (const Download& download : decision.downloads.allowed) {
+    for (const Download& download : decision.downloads) {
       const std::string path = '/' + download.package.path;
       insist(is_target(path) && !contains(path, "?") && tidy_path(path) == path,
              "what leaves is a plain path under the registry");
@@ -178,7 +181,7 @@ void json(std::string_view input) {
   MethodFieldScanner({.fields = {{"Content-Type", "multipart/json"}}}, [](const std::string&) {
     return true;
   }).scan(input);
-  hide_tools(input, {Glob("read_*", Glob::kNoSeparator)});
+  tool_list_filter(fuzzed_session(), {Glob("read_*", Glob::kNoSeparator)})->on_data(input, true);
   post("mcp", "/", "application/json", input);
   post("anthropic", "/v1/messages", "application/json", input);
   post("openai", "/v1/responses", "application/json", input);

@@ -1,5 +1,5 @@
 #include "base/text.hpp"
-#include "policy/validate/conflicts.hpp"
+#include "policy/validate/validate.hpp"
 #include "policy/yaml/units.hpp"
 #include "tests/support.hpp"
 

@@ -2,16 +2,15 @@
 #include "base/encoding.hpp"
 #include "base/text.hpp"
 #include "policy/operations/git_push.hpp"
-#include "policy/operations/graphql.hpp"
 #include "tests/support.hpp"
 
 namespace outgate {
 namespace {
 
 std::string_view code_for(const std::string& target, const std::string& type, const std::string& text) {
-  GraphqlAccess access(true);
-  access.permit("query");
-  access.permit("mutation:add*");
+  static const PolicyPtr policy =
+      policy_of("allow: [{host: a.test, paths: /, graphql: [query, 'mutation:add*']}]");
+  const Condition& access = *policy->allow.rules().front().conditions.front();
   const Body body(text);
   const Request request{text.empty() ? "GET" : "POST", "", target, {{"Content-Type", type}}};
   return describe(access.evaluate(request, &body).refusal.reason).code;

@@ -4,7 +4,6 @@
 #include <string>
 
 #include "base/http.hpp"
-#include "policy/operations/git_push.hpp"
 #include "session/denials.hpp"
 
 namespace outgate {
@@ -15,9 +14,14 @@ struct Reply {
 };
 
 // Explains `crossing.refusal` in the form that this request's client will show. `contacted` says whether any
-// of the request may have reached the origin.
+// of the request may have reached the origin. `reader` is the condition for which `start` was read, if any.
 Reply refusal_reply(const Crossing& crossing, const Request& request, bool contacted,
-                    const Push* push = nullptr);
+                    const Condition* reader = nullptr, const Body* start = nullptr);
+
+Reply make_reply(const Request& request, int status, std::string_view phrase, std::string_view type,
+                 std::string body);
+std::string sentence(const std::string& subject, const Refusal& refusal);
+inline constexpr std::string_view kPlainText = "text/plain; charset=utf-8";
 
 Reply internal_reply(const Request& request, const Denials& denials, std::string_view ca_pem);
 

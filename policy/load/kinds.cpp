@@ -1,0 +1,23 @@
+#include "policy/load/parts.hpp"
+
+// Each module defines its kind with `extern const`.
+#define KIND(name)              \
+  ([] {                         \
+    extern const RuleKind name; \
+    return &(name);             \
+  }())
+
+namespace outgate {
+
+std::span<const RuleKind* const> rule_kinds() {
+  static const std::array kinds = {
+      KIND(kPackagesKind),  // packages/package_rule.cpp
+      KIND(kServiceKind),   // operations/service.cpp
+      KIND(kGitKind),       // operations/git.cpp
+      KIND(kGraphqlKind),   // operations/graphql.cpp
+      KIND(kMcpKind),       // operations/mcp.cpp
+  };
+  return kinds;
+}
+
+}  // namespace outgate

@@ -1,0 +1,122 @@
+#include "proxy/pipeline/authorizer.hpp"
+
+#include "identity/sigv4.hpp"
+
+namespace outgate {
+namespace {
+
+bool has_two_types(const Request& request) {
+  const auto is_type = [](const Field& field) { return reads_as_field(field.name, "Content-Type"); };
+  const std::string_view type = field_value(request.fields, "Content-Type");
+  return std::ranges::count_if(request.fields, is_type) > (type.empty() ? 0 : 1) ||
+         contains(cut(type, ";").before, ",");
+}
+
+}  // namespace
+
+Task<Decision> Authorizer::authorize() {
+  Decision decision;
+  do {
+    policy_ = session_.policy();
+    changes_ = session_.changes();
+    decision = co_await try_to_authorize();
+  } while (is_outdated() && !decision.refusal);
+  co_return decision;
+}
+
+Task<Decision> Authorizer::try_to_authorize() {
+  const std::vector<const Provider*> providers = providers_at(*policy_, destination_);
+  const bool has_slots = body_has_slots(request_, providers);
+  const bool is_hashed = std::ranges::any_of(providers, &Provider::signs) && signature_needs_body(request_);
+  Decision decision;
+  if (has_slots || is_hashed || (!providers.empty() && request_.framing.has_body && has_two_types(request_)))
+    decision.refusal = co_await read_for_credentials(is_hashed);
+  const bool was_searched = held_.is_whole();
+  credentials_.emplace(request_, has_slots ? std::string_view(held_.bytes()) : "", destination_, session_,
+                       providers);
+  if (decision.refusal || is_outdated()) co_return decision;
+
+  decision = evaluate();
+  if (!decision.allowed()) co_await supply(decision);
+  if (decision.refusal || is_outdated() || !decision.downloads.empty()) co_return decision;
+  // Such a request was refused as anonymous, and allowed only for what it carries.
+  if ((has_slots || is_hashed) && !was_searched) {
+    decision.refusal = {Reason::request_not_allowed,
+                        "its body can hold a credential, and cannot be judged here"};
+  } else if (decision.depends_on_method) {
+    decision.refusal = co_await check_method_field();
+  }
+  co_return decision;
+}
+
+// A body is read only if the rest of the request could be allowed.
+Task<Refusal> Authorizer::read_for_credentials(bool is_hashed) {
+  const Decision so_far = evaluate_request(*policy_, destination_, request_, {});
+  if (so_far.refusal && so_far.refusal.reason != Reason::credential_required &&
+      so_far.wants == Wants::nothing)
+    co_return Refusal();
+  if (has_two_types(request_) || (!is_hashed && !all_values(request_.fields, "Content-Encoding").empty()))
+    co_return Refusal{Reason::encoding_not_supported,
+                      "its body can hold a credential, but is encoded or has two types"};
+  Refusal refusal = co_await held_.read();
+  co_return refusal;
+}
+
+// Gets what the decision lacks, and evaluates again, until it is final or outdated.
+Task<> Authorizer::supply(Decision& decision) {
+  while (!is_outdated()) {
+    if (decision.wants != Wants::nothing) {
+      if (decision.wants != Wants::start) decision.reader.reset();
+      decision.refusal = co_await held_.decode(decision.reader.get());
+      if (decision.refusal) co_return;
+      reader_ = decision.reader;
+    } else if (decision.need) {
+      const size_t index = decision.need->principal;
+      const CredentialSpec* own = policy_->credential(credentials_->who().all[index].credential);
+      Proof proof =
+          co_await verifiers_.prove(*decision.need->verifier, credentials_->token(index), own, destination_);
+      credentials_->add_proof(index, std::move(proof));
+    } else if (decision.allowed() || !credentials_->drop_earned_cookies()) {
+      held_.forget_parse();
+      co_return;
+    }
+    decision = is_outdated() ? Decision() : evaluate();
+  }
+}
+
+Decision Authorizer::reevaluate(const PolicyPtr& policy) {
+  policy_ = policy;
+  credentials_->restrict_to(*policy);
+  Decision decision = evaluate();
+  held_.forget_parse();
+  return decision;
+}
+
+MethodFieldScanner Authorizer::make_scanner() {
+  return {
+      request_, [this](const std::string& method) {
+        Request other = request_;
+        other.method = method;
+        other.framing.has_body = !is_safe(method);
+        return evaluate_request(*policy_, destination_, other, credentials_->who(), held_.body()).allowed();
+      }};
+}
+
+// A small body that says what it is gets its verdict before anything leaves. Any other is scanned as it
+// streams.
+Task<Refusal> Authorizer::check_method_field() {
+  MethodFieldScanner first = make_scanner();
+  if (!first.has_work()) co_return Refusal();
+  Refusal refusal;
+  if (request_.framing.length.value_or(UINT64_MAX) <= kMiB &&
+      !field_value(request_.fields, "Content-Type").empty()) {
+    refusal = co_await held_.read();
+  } else {
+    refusal = held_.read_at_hand();
+  }
+  if (refusal || is_outdated()) co_return refusal;
+  if (!held_.is_whole()) scanner = first;
+  co_return first.scan(held_.bytes());
+}
+
+}  // namespace outgate

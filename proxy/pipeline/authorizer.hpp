@@ -1,0 +1,59 @@
+#pragma once
+
+#include <optional>
+
+#include "identity/request_credentials.hpp"
+#include "identity/verifiers.hpp"
+#include "policy/evaluate/method_field.hpp"
+#include "proxy/pipeline/held_body.hpp"
+
+namespace outgate {
+
+// Gets the decision on one request, and supplies what that needs: the body, or a verifier's word.
+class Authorizer : NonMovable {
+ public:
+  Authorizer(Session& session, Verifiers& verifiers, Client& client, const Destination& destination,
+             Request& request)
+      : session_(session),
+        verifiers_(verifiers),
+        destination_(destination),
+        request_(request),
+        held_(session, client, request) {}
+
+  // If the policy or a secret changes while this waits, it starts again. The decision points into policy().
+  Task<Decision> authorize();
+  // The same for a request that is under way. Nothing is supplied, so a need is a refusal.
+  Decision reevaluate(const PolicyPtr& policy);
+
+  // These follow authorize().
+  const Policy& policy() const { return *policy_; }
+  const RequestCredentials& credentials() const { return *credentials_; }
+  HeldBody& held() { return held_; }
+  // The condition for which the start of the body has been read, if any.
+  const Condition* reader() const { return reader_.get(); }
+  // Set if the body must still be searched for a method as it streams.
+  std::optional<MethodFieldScanner> scanner;
+  MethodFieldScanner make_scanner();
+
+ private:
+  bool is_outdated() const { return changes_ != session_.changes(); }
+  Task<Decision> try_to_authorize();
+  Task<Refusal> read_for_credentials(bool is_hashed);
+  Decision evaluate() {
+    return evaluate_request(*policy_, destination_, request_, credentials_->who(), held_.body());
+  }
+  Task<> supply(Decision& decision);
+  Task<Refusal> check_method_field();
+
+  Session& session_;
+  Verifiers& verifiers_;
+  const Destination& destination_;
+  Request& request_;
+  HeldBody held_;
+  PolicyPtr policy_;
+  uint64_t changes_ = 0;
+  std::optional<RequestCredentials> credentials_;
+  std::shared_ptr<const Condition> reader_;
+};
+
+}  // namespace outgate

@@ -1,0 +1,39 @@
+// The life of a crossing. Requests, tunnels, package downloads, Outgate's own lookups and inbound connections
+// are each a Flow, and run() takes every one of them through the same steps.
+#pragma once
+
+#include "proxy/pipeline/context.hpp"
+
+namespace outgate {
+
+class Flow : NonMovable {
+ public:
+  Flow(Context& context, const Destination& destination, Crossing& crossing)
+      : context_(context), destination_(destination), crossing_(crossing) {
+    crossing.aim_at(destination);
+  }
+  virtual ~Flow() = default;
+
+  // Afterwards the crossing holds any refusal or failure of which the client has yet to be told.
+  Task<> run();
+  // Null unless it was allowed. The outcome is recorded when the flow is destroyed.
+  Permit* permit() const { return permit_.get(); }
+
+ protected:
+  // Gets whatever the policy needs, and gives its last word.
+  virtual Task<Decision> authorize() = 0;
+  // For a decision with downloads: runs a flow of its own for the new request.
+  virtual Task<> rebuild(Decision& /*decision*/) { co_return; }
+  // Makes an allowed crossing ready to leave, and completes its grant. It must not wait, or the decision
+  // could age.
+  virtual Refusal inject(const Decision& decision, Grant& grant) = 0;
+  // Dials and relays. Gives a refusal or failure only if the client can still be told of it.
+  virtual Task<Refusal> relay(Permit& permit) = 0;
+
+  Context& context_;
+  const Destination& destination_;
+  Crossing& crossing_;
+  std::unique_ptr<Permit> permit_;
+};
+
+}  // namespace outgate
