@@ -1,7 +1,5 @@
 #include "audit/reader.hpp"
 
-#include "base/text.hpp"
-
 namespace outgate {
 namespace {
 

@@ -1,4 +1,4 @@
-#include "base/dates.hpp"
+#include "base/clock.hpp"
 
 #include <fmt/chrono.h>
 #include <ctime>

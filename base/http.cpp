@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/beast/http/status.hpp>
 
 #include "base/encoding.hpp"
 #include "base/text.hpp"
@@ -72,36 +73,8 @@ bool is_grpc(const Fields& fields) {
 }
 
 std::string_view usual_phrase(int status) {
-  static constexpr auto phrases =
-      std::to_array<std::pair<int, std::string_view>>({{100, "Continue"},
-                                                       {200, "OK"},
-                                                       {201, "Created"},
-                                                       {202, "Accepted"},
-                                                       {204, "No Content"},
-                                                       {206, "Partial Content"},
-                                                       {301, "Moved Permanently"},
-                                                       {302, "Found"},
-                                                       {303, "See Other"},
-                                                       {304, "Not Modified"},
-                                                       {307, "Temporary Redirect"},
-                                                       {308, "Permanent Redirect"},
-                                                       {400, "Bad Request"},
-                                                       {401, "Unauthorized"},
-                                                       {403, "Forbidden"},
-                                                       {404, "Not Found"},
-                                                       {405, "Method Not Allowed"},
-                                                       {407, "Proxy Authentication Required"},
-                                                       {409, "Conflict"},
-                                                       {410, "Gone"},
-                                                       {413, "Content Too Large"},
-                                                       {422, "Unprocessable Content"},
-                                                       {429, "Too Many Requests"},
-                                                       {500, "Internal Server Error"},
-                                                       {502, "Bad Gateway"},
-                                                       {503, "Service Unavailable"},
-                                                       {504, "Gateway Timeout"}});
-  const auto found = std::ranges::find(phrases, status, &std::pair<int, std::string_view>::first);
-  return found == phrases.end() ? "" : found->second;
+  const auto known = boost::beast::http::int_to_status(static_cast<unsigned>(status));
+  return known == boost::beast::http::status::unknown ? "" : std::string_view(obsolete_reason(known));
 }
 
 std::span<const std::string_view> known_methods() {

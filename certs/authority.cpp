@@ -6,8 +6,6 @@
 #include "base/crypto.hpp"
 #include "base/encoding.hpp"
 #include "base/error.hpp"
-#include "base/file.hpp"
-#include "base/secret.hpp"
 
 namespace outgate {
 namespace {

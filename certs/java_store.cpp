@@ -1,4 +1,4 @@
-#include "certs/java_store.hpp"
+#include "certs/trust_stores.hpp"
 
 #include <openssl/evp.h>
 

@@ -1,4 +1,4 @@
-#include "certs/nss_database.hpp"
+#include "certs/trust_stores.hpp"
 
 #include <cert.h>
 #include <certdb.h>

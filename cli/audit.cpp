@@ -10,7 +10,6 @@
 #include "report/report.hpp"
 #include "report/suggestion.hpp"
 #include "report/tail.hpp"
-#include "report/words.hpp"
 
 namespace outgate {
 namespace {

@@ -6,7 +6,6 @@
 #include "policy/evaluate/evaluate.hpp"
 #include "policy/evaluate/hints.hpp"
 #include "policy/validate/validate.hpp"
-#include "proxy/upstream/company_proxy.hpp"
 
 namespace outgate {
 namespace {

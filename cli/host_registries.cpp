@@ -1,4 +1,4 @@
-#include "cli/host_registries.hpp"
+#include "cli/options.hpp"
 
 #include "base/error.hpp"
 #include "base/json.hpp"

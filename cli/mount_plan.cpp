@@ -1,6 +1,5 @@
-#include "cli/mount_plan.hpp"
+#include "cli/sandbox_environment.hpp"
 
-#include "base/file.hpp"
 #include "base/text.hpp"
 #include "cli/control_client.hpp"
 #include "identity/sources.hpp"

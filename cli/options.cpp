@@ -2,8 +2,6 @@
 
 #include "base/text.hpp"
 #include "certs/roots.hpp"
-#include "cli/host_registries.hpp"
-#include "identity/command.hpp"
 #include "policy/packages/package_rule.hpp"
 #include "policy/validate/validate.hpp"
 #include "proxy/upstream/dialer.hpp"

@@ -11,6 +11,7 @@
 #include "certs/authority.hpp"
 #include "identity/sources.hpp"
 #include "policy/load/assemble.hpp"
+#include "policy/packages/ecosystem.hpp"
 #include "service/live_session.hpp"
 
 namespace outgate {
@@ -77,5 +78,9 @@ RuntimeConfig load_runtime_config(const UpstreamOptions& options, const std::str
 
 // One line for each part of Outgate's protection that these give up, and each registry that the host chose.
 std::vector<std::string> describe_what_is_given_up(const Policy& policy, const CompanyProxies& proxies);
+
+// The registries that this host's own client of npm, apt or conda uses, by its user's and system's
+// configuration. A workspace's is never read, since a sandbox may have written it. Throws an Error.
+std::vector<std::string> host_registries(const Ecosystem& ecosystem);
 
 }  // namespace outgate

@@ -13,7 +13,7 @@
 #include "base/text.hpp"
 #include "certs/roots.hpp"
 #include "net/socket.hpp"
-#include "sandbox/lockdown.hpp"
+#include "sandbox/setup.hpp"
 
 namespace outgate {
 namespace {

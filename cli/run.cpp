@@ -1,6 +1,5 @@
 #include "certs/roots.hpp"
 #include "cli/commands.hpp"
-#include "cli/mount_plan.hpp"
 #include "cli/notices.hpp"
 #include "cli/process.hpp"
 #include "cli/refresher.hpp"

@@ -4,7 +4,6 @@
 #include "certs/roots.hpp"
 #include "cli/commands.hpp"
 #include "cli/control_client.hpp"
-#include "cli/mount_plan.hpp"
 #include "cli/notices.hpp"
 #include "cli/refresher.hpp"
 #include "cli/sandbox_environment.hpp"

@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include "service/client_setup.hpp"
 #include "service/environment.hpp"
 
 namespace outgate {

@@ -1,7 +1,13 @@
 #pragma once
 
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "cli/commands.hpp"
 #include "dns/host_config.hpp"
 #include "sandbox/launch.hpp"
+#include "sandbox/mounts.hpp"
 #include "service/trust_setup.hpp"
 
 namespace outgate {
@@ -17,5 +23,10 @@ class SandboxEnvironment {
   MountFolder folder_;
   std::optional<TrustSetup> trust_;
 };
+
+// What `run` hides from its sandbox, and keeps it from changing. It adds a line to `notes` for what it
+// cannot.
+MountPlan plan_mounts(const RunOptions& options, const Policy& policy, const std::string& log_path,
+                      std::vector<std::string>& notes);
 
 }  // namespace outgate

@@ -3,7 +3,6 @@
 #include <zstd.h>
 #include "base/http.hpp"
 #include "base/text.hpp"
-#include "net/buffer.hpp"
 
 namespace outgate {
 namespace {

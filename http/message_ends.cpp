@@ -2,18 +2,19 @@
 
 #include <algorithm>
 
-#include "base/bytes.hpp"
+#include "http/websocket.hpp"
 
 namespace outgate {
 
-// False while it is incomplete. For WebSocket, see RFC 6455, 5.2; a server's frames have no mask.
+// False while it is incomplete.
 bool MessageEnds::read_header() {
-  ByteReader reader(header_);
-  reader.u8();
-  uint64_t length = format_ == Format::grpc ? reader.number(4) : reader.u8() & 0x7fU;
-  if (format_ == Format::websocket && length >= 126) length = reader.number(length == 126 ? 2 : 8);
-  if (reader.ok()) left_ = length;
-  return reader.ok();
+  ByteReader grpc(header_);
+  const FrameHead prefix{grpc.u8(), grpc.number(4)};
+  const auto head = format_ == Format::websocket ? FrameHead::parse(header_)
+                    : grpc.ok()                  ? std::optional(prefix)
+                                                 : std::nullopt;
+  if (head) left_ = head->length;
+  return head.has_value();
 }
 
 bool MessageEnds::advance(std::string_view bytes) {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/encoding.hpp"
 #include "base/http.hpp"
 #include "base/text.hpp"
 

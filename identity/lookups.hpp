@@ -5,11 +5,18 @@
 #include <string>
 
 #include "base/http.hpp"
-#include "identity/token.hpp"
+#include "base/secret.hpp"
 #include "policy/policy.hpp"
 #include "policy/principal.hpp"
 
 namespace outgate {
+
+// A token as a verifier is shown it.
+struct Token {
+  Secret text;         // Empty if there is nothing that could be verified.
+  std::string header;  // The header that it came in, unless that is Authorization.
+  Secret basic;        // The Basic pair that it came in, in Base64, if it did.
+};
 
 // A request of Outgate's own.
 struct LookupRequest {

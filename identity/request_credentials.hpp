@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
+#include "identity/lookups.hpp"
 #include "identity/secret_writer.hpp"
 #include "identity/slots.hpp"
-#include "identity/token.hpp"
 #include "session/session.hpp"
 
 namespace outgate {

@@ -1,4 +1,4 @@
-#include "net/background.hpp"
+#include "net/job.hpp"
 
 #include <fcntl.h>
 #include <sys/eventfd.h>

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <list>
 #include <optional>
 
 #include "net/loop.hpp"
+#include "net/task.hpp"
 
 namespace outgate {
 
@@ -74,5 +76,9 @@ Task<std::optional<T>> with_timeout(Duration limit, Task<T> task) {
   if (exception) std::rethrow_exception(exception);
   co_return std::move(result);
 }
+
+// Does blocking work on a thread of its own, and ends when that has. Cancelling the task does not stop the
+// work, so `work` must own everything that it touches, and must not throw.
+Task<> in_background(std::function<void()> work);
 
 }  // namespace outgate

@@ -1,4 +1,4 @@
-#include "net/race.hpp"
+#include "net/socket.hpp"
 
 #include "net/job.hpp"
 

@@ -4,7 +4,6 @@
 
 #include "base/crypto.hpp"
 #include "base/text.hpp"
-#include "policy/validate/validate.hpp"
 
 namespace outgate {
 

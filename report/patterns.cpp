@@ -1,4 +1,4 @@
-#include "report/patterns.hpp"
+#include "report/suggestion.hpp"
 
 #include <map>
 

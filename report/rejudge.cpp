@@ -1,4 +1,4 @@
-#include "report/rejudge.hpp"
+#include "report/replay.hpp"
 
 #include <fmt/core.h>
 

@@ -4,7 +4,6 @@
 #include <map>
 
 #include "base/text.hpp"
-#include "report/rejudge.hpp"
 #include "report/words.hpp"
 
 namespace outgate {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/dates.hpp"
+#include "base/clock.hpp"
 #include "base/encoding.hpp"
 #include "base/error.hpp"
 #include "report/sighting.hpp"

@@ -18,7 +18,6 @@ struct Attempt {
 
   // What refused it, at once or later.
   Reason refused_for() const;
-  bool is_unfinished() const { return outcome == nullptr && crossing.gets_outcome(); }
   bool is_websocket() const { return outcome != nullptr && outcome->status == 101; }
 };
 

@@ -9,8 +9,7 @@
 #include "policy/load/assemble.hpp"
 #include "policy/operations/git.hpp"
 #include "policy/operations/services.hpp"
-#include "report/patterns.hpp"
-#include "report/rejudge.hpp"
+#include "report/replay.hpp"
 #include "report/words.hpp"
 
 namespace outgate {

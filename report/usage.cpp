@@ -5,7 +5,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/text.hpp"
-#include "report/patterns.hpp"
+#include "report/suggestion.hpp"
 #include "report/words.hpp"
 
 namespace outgate {

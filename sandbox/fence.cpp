@@ -13,10 +13,9 @@
 #include "base/handle.hpp"
 #include "base/text.hpp"
 #include "net/socket.hpp"
-#include "sandbox/fence_rules.hpp"
-#include "sandbox/interfaces.hpp"
 #include "sandbox/netlink.hpp"
 #include "sandbox/packet_log.hpp"
+#include "sandbox/setup.hpp"
 
 namespace outgate {
 namespace {

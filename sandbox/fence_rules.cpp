@@ -1,10 +1,9 @@
-#include "sandbox/fence_rules.hpp"
+#include "sandbox/setup.hpp"
 
 #include <fmt/format.h>
 
 #include "base/address_class.hpp"
 #include "net/socket.hpp"
-#include "sandbox/interfaces.hpp"
 #include "sandbox/packet_log.hpp"
 
 namespace outgate {

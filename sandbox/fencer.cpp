@@ -5,9 +5,7 @@
 #include <csignal>
 
 #include "base/error.hpp"
-#include "net/job.hpp"
-#include "net/socket.hpp"
-#include "sandbox/interfaces.hpp"
+#include "sandbox/setup.hpp"
 
 namespace outgate {
 namespace {

@@ -1,4 +1,4 @@
-#include "sandbox/interfaces.hpp"
+#include "sandbox/setup.hpp"
 
 #include <ifaddrs.h>
 #include <net/if.h>

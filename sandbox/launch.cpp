@@ -12,8 +12,7 @@
 #include "base/text.hpp"
 #include "net/socket.hpp"
 #include "sandbox/helper.hpp"
-#include "sandbox/lockdown.hpp"
-#include "sandbox/namespaces.hpp"
+#include "sandbox/setup.hpp"
 #include "sandbox/supervisor.hpp"
 
 namespace outgate {

@@ -1,4 +1,4 @@
-#include "sandbox/lockdown.hpp"
+#include "sandbox/setup.hpp"
 
 #include <fcntl.h>
 #include <sys/ioctl.h>

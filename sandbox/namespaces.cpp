@@ -1,4 +1,4 @@
-#include "sandbox/namespaces.hpp"
+#include "sandbox/setup.hpp"
 
 #include <sched.h>
 #include <unistd.h>

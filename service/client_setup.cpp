@@ -1,4 +1,4 @@
-#include "service/client_setup.hpp"
+#include "service/environment.hpp"
 
 #include <fcntl.h>
 #include <fmt/format.h>

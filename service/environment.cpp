@@ -7,7 +7,6 @@
 
 #include "base/address_class.hpp"
 #include "base/text.hpp"
-#include "service/client_setup.hpp"
 
 namespace outgate {
 namespace {

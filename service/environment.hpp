@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "dns/host_config.hpp"
+#include "policy/policy.hpp"
+#include "sandbox/mounts.hpp"
 #include "session/session.hpp"
 
 namespace outgate {
@@ -24,5 +26,13 @@ std::string sandbox_resolv_conf();
 // Only loopback names stay, and of those only the ones that the policy does not allow. Any other entry would
 // let a client connect by number to a host that it should have looked up.
 std::string sandbox_hosts_file(const std::vector<HostsEntry>& hosts, const Policy& policy);
+
+// Points a sandbox's package clients at the registries that its policy allows.
+// As `NAME=VALUE`, for the clients that read a variable.
+std::vector<std::string> registry_variables(const Policy& policy);
+
+// For those that read only a file. It adds the files to `plan`, whose folder must be set, and gives the
+// variables that name them.
+std::vector<std::string> add_registry_files(const Policy& policy, MountPlan& plan);
 
 }  // namespace outgate

@@ -1,6 +1,5 @@
 #include "service/hosted_session.hpp"
 
-#include "base/address_class.hpp"
 #include "base/crypto.hpp"
 #include "base/encoding.hpp"
 #include "base/error.hpp"

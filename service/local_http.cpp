@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "base/json_writer.hpp"
-#include "base/text.hpp"
 #include "net/job.hpp"
 
 namespace outgate {

@@ -8,9 +8,8 @@
 
 #include "base/text.hpp"
 #include "base/token_shape.hpp"
-#include "certs/java_store.hpp"
-#include "certs/nss_database.hpp"
 #include "certs/roots.hpp"
+#include "certs/trust_stores.hpp"
 
 namespace outgate {
 namespace {

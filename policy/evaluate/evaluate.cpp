@@ -6,9 +6,7 @@
 
 #include "base/address_class.hpp"
 #include "base/text.hpp"
-#include "policy/evaluate/guards.hpp"
-#include "policy/evaluate/overrides.hpp"
-#include "policy/evaluate/principals.hpp"
+#include "policy/evaluate/steps.hpp"
 #include "policy/match/path_readings.hpp"
 
 namespace outgate {

@@ -1,4 +1,4 @@
-#include "policy/evaluate/guards.hpp"
+#include "policy/evaluate/steps.hpp"
 
 namespace outgate {
 namespace {

@@ -1,4 +1,4 @@
-#include "policy/evaluate/overrides.hpp"
+#include "policy/evaluate/steps.hpp"
 
 #include <fmt/core.h>
 

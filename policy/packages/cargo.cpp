@@ -4,7 +4,7 @@
 //   PREFIX/NAME   the listing: a line of JSON for each version
 //   …/NAME/VERSION/download, …/NAME-VERSION.crate
 
-#include "base/dates.hpp"
+#include "base/clock.hpp"
 #include "base/json.hpp"
 #include "policy/packages/parts.hpp"
 

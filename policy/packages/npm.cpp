@@ -6,7 +6,7 @@
 #include <array>
 #include <set>
 
-#include "base/dates.hpp"
+#include "base/clock.hpp"
 #include "base/json.hpp"
 #include "policy/packages/parts.hpp"
 

@@ -3,7 +3,7 @@
 //   NAME/            the listing
 //   FILE[.metadata]  a wheel or source archive, wherever the listing puts it
 
-#include "base/dates.hpp"
+#include "base/clock.hpp"
 #include "base/json.hpp"
 #include "policy/packages/parts.hpp"
 

@@ -10,7 +10,6 @@
 #include "base/file.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
-#include "policy/yaml/yaml_text.hpp"
 
 namespace outgate {
 

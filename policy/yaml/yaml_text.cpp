@@ -1,4 +1,4 @@
-#include "policy/yaml/yaml_text.hpp"
+#include "policy/yaml/document.hpp"
 
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>

@@ -5,7 +5,7 @@
 #include "base/text.hpp"
 #include "http/hop_fields.hpp"
 #include "proxy/downstream/replies.hpp"
-#include "proxy/packages/serve_download.hpp"
+#include "proxy/packages/registry_call.hpp"
 #include "proxy/pipeline/request_flow.hpp"
 
 namespace outgate {

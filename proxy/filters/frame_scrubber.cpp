@@ -1,53 +1,38 @@
 #include "proxy/filters/frame_scrubber.hpp"
 
-#include "base/bytes.hpp"
-
 namespace outgate {
-namespace {
-
-constexpr unsigned kFinal = 0x80, kReserved = 0x70, kControl = 0x08, kOpcode = 0x0f, kMasked = 0x80;
-constexpr size_t kMaxControlLength = 125;
-
-}  // namespace
 
 // False while it is incomplete.
 bool FrameScrubber::read_header() {
-  ByteReader reader(header_);
-  first_ = reader.u8();
-  const unsigned second = reader.u8();
-  left_ = second & ~kMasked;
-  if (left_ > kMaxControlLength) left_ = reader.number(left_ == 126 ? 2 : 8);
-  if (!reader.ok()) return false;
-  const bool is_control = (first_ & kControl) != 0, is_final = (first_ & kFinal) != 0;
-  is_unframed_ =
-      (first_ & kReserved) != 0 || (second & kMasked) != 0 || left_ > INT64_MAX ||
-      (is_control ? !is_final || left_ > kMaxControlLength : in_message_ != ((first_ & kOpcode) == 0));
-  if (is_unframed_) return false;
+  const std::optional<FrameHead> head = FrameHead::parse(header_);
+  is_unframed_ = head && (!head->fits(in_message_) || !head->mask.empty() || head->length > INT64_MAX);
+  if (!head || is_unframed_) return false;
+  head_ = *head;
   header_.clear();
-  if (!is_control) in_message_ = !is_final;
-  if (is_final) put_header(first_, left_ + (is_control ? 0 : scrubber_.held()));
+  if (!head_.is_control()) in_message_ = !head_.is_final();
+  if (head_.is_final()) put_header(head_.first, head_.length + (head_.is_control() ? 0 : scrubber_.held()));
   return true;
 }
 
 void FrameScrubber::put_header(unsigned first, uint64_t length) {
-  const int width = length <= kMaxControlLength ? 0 : length <= UINT16_MAX ? 2 : 8;
+  const int width = length <= FrameHead::kMaxControlLength ? 0 : length <= UINT16_MAX ? 2 : 8;
   out_ += static_cast<char>(first);
   out_ += static_cast<char>(width == 0 ? length : width == 2 ? 126 : 127);
   for (int i = width - 1; i >= 0; --i) out_ += static_cast<char>(length >> (8 * i));
 }
 
 void FrameScrubber::put_payload(std::string_view part) {
-  if ((first_ & kControl) != 0) {
+  if (head_.is_control()) {
     control_ += part;
-    if (left_ > 0) return;
+    if (head_.length > 0) return;
     scrubber_.scrub(control_);
     out_ += std::exchange(control_, {});
-  } else if ((first_ & kFinal) != 0) {
-    out_ += scrubber_.feed(part, left_ == 0);
+  } else if (head_.is_final()) {
+    out_ += scrubber_.feed(part, head_.length == 0);
   } else {
     // Each piece of a fragment is a frame of its own, so that a ping never has to wait for held bytes.
     const std::string_view clean = scrubber_.feed(part, false);
-    put_header(std::exchange(first_, 0), clean.size());
+    put_header(std::exchange(head_.first, 0), clean.size());
     out_ += clean;
   }
 }
@@ -59,13 +44,13 @@ std::optional<std::string_view> FrameScrubber::step(std::string_view& input, boo
       header_ += input.front();
       input.remove_prefix(1);
       in_payload_ = read_header();
-      if (!in_payload_ || (left_ > 0 && input.empty())) continue;
+      if (!in_payload_ || (head_.length > 0 && input.empty())) continue;
     }
-    const std::string_view part = input.substr(0, left_);
+    const std::string_view part = input.substr(0, head_.length);
     input.remove_prefix(part.size());
-    left_ -= part.size();
+    head_.length -= part.size();
     put_payload(part);
-    in_payload_ = left_ > 0;
+    in_payload_ = head_.length > 0;
   }
   if (is_unframed_) out_ += scrubber_.feed(std::exchange(header_, {}).append(std::exchange(input, {})), last);
   return out_;

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "base/body_filter.hpp"
+#include "http/websocket.hpp"
 #include "identity/scrubber.hpp"
 
 namespace outgate {
@@ -26,8 +27,7 @@ class FrameScrubber final : public BodyFilter {
   bool in_payload_ = false;
   bool in_message_ = false;
   bool is_unframed_ = false;  // It has broken the protocol, so the rest is searched as one stream.
-  unsigned first_ = 0;        // The frame's first byte.
-  uint64_t left_ = 0;
+  FrameHead head_;            // Its length counts down.
   std::string control_;
   std::string out_;
 };

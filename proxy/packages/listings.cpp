@@ -4,7 +4,7 @@
 
 #include "base/crypto.hpp"
 #include "base/text.hpp"
-#include "net/background.hpp"
+#include "net/job.hpp"
 
 namespace outgate {
 namespace {

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <array>
 
-#include "base/dates.hpp"
+#include "base/clock.hpp"
 #include "base/file.hpp"
 #include "base/text.hpp"
 

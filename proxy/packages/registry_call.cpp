@@ -1,11 +1,8 @@
 #include "proxy/packages/registry_call.hpp"
 
-#include <fmt/format.h>
-
 #include "base/text.hpp"
 #include "identity/injector.hpp"
-#include "proxy/packages/registry_tokens.hpp"
-#include "proxy/pipeline/relay.hpp"
+#include "proxy/pipeline/pipeline.hpp"
 
 namespace outgate {
 namespace {

@@ -1,8 +1,10 @@
 #pragma once
 
+#include "http/peer.hpp"
 #include "proxy/filters/filters.hpp"
 #include "proxy/packages/catalog.hpp"
 #include "proxy/pipeline/buffered_client.hpp"
+#include "proxy/pipeline/context.hpp"
 #include "proxy/pipeline/pipeline.hpp"
 
 namespace outgate {
@@ -56,5 +58,20 @@ class RegistryCall final : public Flow {
   ReplyScope scope_{context_.session, destination_, request_};
   FilterChain filters_;
 };
+
+// An OCI registry's tokens. Outgate asks for them itself, to pull one repository, and the sandbox never has
+// one.
+struct RegistryToken {
+  Secret text;  // Empty if the registry wants none.
+  Refusal refusal;
+};
+
+Task<RegistryToken> registry_token(Context& context, const Policy& policy, const Download& download);
+
+// Serves a request that `packages` rules allow, as far as the policy alone can tell. If the client has yet to
+// be answered, the crossing holds the refusal. True if the registry may have been contacted for it.
+Task<bool> serve_download(Context& context, const Policy& policy, Client& client,
+                          const Destination& destination, const Request& asked,
+                          std::vector<Download> downloads, Crossing& crossing);
 
 }  // namespace outgate

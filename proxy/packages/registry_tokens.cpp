@@ -1,11 +1,10 @@
-#include "proxy/packages/registry_tokens.hpp"
+#include "proxy/packages/registry_call.hpp"
 
 #include <fmt/format.h>
 
 #include "base/encoding.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
-#include "proxy/packages/registry_call.hpp"
 
 namespace outgate {
 namespace {

@@ -1,4 +1,4 @@
-#include "proxy/packages/serve_download.hpp"
+#include "proxy/packages/registry_call.hpp"
 
 #include <fmt/chrono.h>
 

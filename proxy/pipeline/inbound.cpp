@@ -1,7 +1,6 @@
 #include "proxy/pipeline/inbound.hpp"
 
 #include "base/error.hpp"
-#include "base/text.hpp"
 #include "proxy/pipeline/duplex.hpp"
 #include "proxy/pipeline/pipeline.hpp"
 

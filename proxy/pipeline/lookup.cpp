@@ -1,7 +1,6 @@
 // A verifier's request. It needs no allow rule, but deny rules, budgets and the address guard hold for it.
 #include "proxy/pipeline/buffered_client.hpp"
 #include "proxy/pipeline/pipeline.hpp"
-#include "proxy/pipeline/relay.hpp"
 
 namespace outgate {
 namespace {

@@ -2,16 +2,14 @@
 
 #include <fmt/format.h>
 
-#include "base/bytes.hpp"
+#include "http/websocket.hpp"
 #include "net/job.hpp"
 #include "proxy/pipeline/held_body.hpp"
 
 namespace outgate {
 namespace {
 
-constexpr unsigned kFinal = 0x80, kReserved = 0x70, kControl = 0x08, kOpcode = 0x0f, kMasked = 0x80;
 constexpr size_t kMaskSize = 4;
-constexpr size_t kMaxControlLength = 125;
 constexpr uint16_t kPolicyViolation = 1008;
 
 }  // namespace
@@ -35,18 +33,11 @@ void MessageAuthorizer::set_rules(const std::vector<const Rule*>& rules) {
 
 // False while it is incomplete.
 bool MessageAuthorizer::read_header() {
-  ByteReader reader(header_);
-  const unsigned first = reader.u8(), second = reader.u8();
-  left_ = second & ~kMasked;
-  if (left_ > kMaxControlLength) left_ = reader.number(left_ == 126 ? 2 : 8);
-  if ((second & kMasked) != 0) reader.bytes(kMaskSize);
-  if (!reader.ok()) return false;
-
-  is_control_ = (first & kControl) != 0;
-  const bool continues = (first & kOpcode) == 0;
-  const bool is_in_order = is_control_ ? (first & kFinal) != 0 && left_ <= kMaxControlLength
-                                       : continues != frames_.bytes().empty();
-  if ((first & kReserved) != 0 || (second & kMasked) == 0 || !is_in_order)
+  const std::optional<FrameHead> head = FrameHead::parse(header_);
+  if (!head) return false;
+  left_ = head->length;
+  is_control_ = head->is_control();
+  if (!head->fits(!frames_.bytes().empty()) || head->mask.empty())
     refusal_ = unreadable("a WebSocket frame is compressed, or not well formed");
   if (!refusal_ && !is_control_) refusal_ = frames_.check_size(left_);
   if (!refusal_ && !is_control_) refusal_ = frames_.add(header_);
@@ -66,7 +57,7 @@ Refusal MessageAuthorizer::evaluate_message() {
 }
 
 Refusal MessageAuthorizer::end_frame() {
-  is_ready_ = (header_.front() & kFinal) != 0;
+  is_ready_ = FrameHead::parse(header_)->is_final();
   in_payload_ = false;
   header_.clear();
   if (!is_ready_ || is_control_) return {};
@@ -119,7 +110,7 @@ Task<> MessageAuthorizer::say_why() {
     std::string payload;
     append_u16(payload, kPolicyViolation);
     payload += fmt::format("Outgate: {}: {}", describe(refusal_.reason).code, refusal_.detail)
-                   .substr(0, kMaxControlLength - 2);
+                   .substr(0, FrameHead::kMaxControlLength - 2);
     client_.put(fmt::format("\x88{}{}", static_cast<char>(payload.size()), payload));
     client_.put_end({});
     sent = co_await with_timeout(session_.idle(), client_.flush());

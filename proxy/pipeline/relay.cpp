@@ -1,9 +1,7 @@
 // Three tasks serve one request. carry() dials and brings the reply back, and upload() sends the request's
 // body beside it, since an origin may answer before it has read everything. run() watches both, and cancels
 // them when the client leaves or nothing has moved for too long.
-#include "proxy/pipeline/relay.hpp"
-
-#include <string>
+#include "proxy/pipeline/pipeline.hpp"
 
 #include "base/text.hpp"
 #include "http/filtered_peer.hpp"

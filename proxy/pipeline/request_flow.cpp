@@ -1,7 +1,7 @@
 #include "proxy/pipeline/request_flow.hpp"
 
 #include "identity/injector.hpp"
-#include "proxy/pipeline/relay.hpp"
+#include "proxy/pipeline/pipeline.hpp"
 
 namespace outgate {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "net/race.hpp"
+#include "net/socket.hpp"
 
 namespace outgate {
 namespace {

@@ -1,4 +1,4 @@
-#include "proxy/upstream/http1_origin.hpp"
+#include "proxy/upstream/http1_pool.hpp"
 
 #include "http/http1_wire.hpp"
 

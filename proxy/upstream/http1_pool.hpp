@@ -1,10 +1,12 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
+#include "http/peer.hpp"
 #include "net/job.hpp"
 #include "proxy/upstream/upstream_connection.hpp"
 
@@ -35,5 +37,9 @@ class Http1Pool : NonMovable {
   bool sweep_is_due_ = false;
   Job janitor_;
 };
+
+// One request over an HTTP/1 link. The link goes to the pool if the exchange ends cleanly, and is closed if
+// not.
+std::unique_ptr<Origin> open_http1_origin(ConnectionPtr connection, Http1Pool& pool);
 
 }  // namespace outgate

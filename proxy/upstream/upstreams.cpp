@@ -1,7 +1,7 @@
 #include "proxy/upstream/upstreams.hpp"
 
 #include "base/bytes.hpp"
-#include "proxy/upstream/http1_origin.hpp"
+#include "proxy/upstream/http1_pool.hpp"
 
 namespace outgate {
 namespace {

@@ -3,10 +3,11 @@
 
 #include <map>
 
-#include "base/dates.hpp"
+#include "base/clock.hpp"
 #include "base/encoding.hpp"
 #include "base/text.hpp"
 #include "policy/evaluate/evaluate.hpp"
+#include "policy/packages/package_rule.hpp"
 #include "tests/support.hpp"
 
 namespace outgate {
@@ -40,7 +41,7 @@ class Grammar {
 
   std::optional<Download> read(const Request& request) const {
     const Decision decision = evaluate_request(*policy_, {Scheme::https, host("m.test"), 443}, request, {});
-    return decision.allowed() ? std::optional(decision.downloads.allowed.at(0)) : std::nullopt;
+    return decision.allowed() ? std::optional(decision.downloads.at(0)) : std::nullopt;
   }
 
  private:

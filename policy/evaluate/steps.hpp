@@ -1,0 +1,32 @@
+// The steps of evaluate_request() that have files of their own.
+#pragma once
+
+#include "base/http.hpp"
+#include "base/reason.hpp"
+#include "policy/evaluate/evaluate.hpp"
+#include "policy/policy.hpp"
+
+namespace outgate {
+
+// Refuses a request that asks the server to treat it as another: a method or path override, a read that
+// carries a body, or a DNS query. No rule can allow these, since rules would be judging the wrong request.
+Refusal find_override(const Request& request);
+
+// A rule that reads an endpoint's operations guards that endpoint: no broader rule can open what it refuses.
+struct Guards {
+  std::vector<const Rule*> rules;
+  // They have the host by a wildcard, and another rule names it exactly. So they can refuse, but not allow.
+  bool only_refuse = false;
+};
+
+// The rules that must have no objection to the request: one of each kind among them. Empty if there is no
+// rule of another kind that could allow it instead.
+Guards find_guards(const Policy& policy, const Destination& destination, const Request& request);
+
+// Who may act: the last step of a verdict.
+// Keeps the verdict's rules whose `as` admits every credential of the caller. If none does, it leaves them,
+// and sets the refusal; and also what is needed, if a verifier could still change that.
+void keep_admitting(Decision& decision, const Policy& policy, const Destination& destination,
+                    const Request& request, const Principals& who);
+
+}  // namespace outgate
