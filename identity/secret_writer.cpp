@@ -83,11 +83,8 @@ class SecretWriter::Reader {
     const std::string_view text =
         equals_ignoring_case(whole_.substr(0, 7), "Bearer ") ? trim(whole_.substr(7)) : whole_;
     const Vault::Entry* entry = find(text);
-    const auto is_own_header = [&](const CredentialSpec& spec) {
-      return reads_as_field(name, spec.header) && spec.is_bound_to(destination_);
-    };
     if (entry != nullptr &&
-        (is_credential_header(name, providers_) || std::ranges::any_of(policy_.credentials, is_own_header)))
+        (is_credential_header(name, providers_) || reads_as_field(name, spec_of(*entry).header)))
       add(text, *entry, entry->value.secret);
   }
 

@@ -54,8 +54,9 @@ class Condition {
   explicit Condition(const RuleKind& which) : kind(which) {}
   virtual ~Condition() = default;
 
-  // Sets `refusal` to object, or `wants` to be asked again with the body; `body` is null until then. Over a
-  // WebSocket it is each message in turn. `operation` names the request in its record.
+  // Sets `refusal` to object, or `wants` to be asked again with the body; `body` is null until then.
+  // `operation` names the request in its record. Only a kind with `own_keys` can allow a WebSocket, and
+  // `body` is then each message in turn.
   virtual Decision evaluate(const Request& request, const Body* body) const = 0;
 
   // Whether a server could take the request for an operation that this reads, however it is spelt. If so, no

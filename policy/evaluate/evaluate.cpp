@@ -249,6 +249,7 @@ std::vector<const Rule*> keep_guards(Decision& decision, std::vector<const Rule*
     std::ranges::copy_if(guards.rules, std::back_inserter(own.rules), is_of_kind);
     own.refusal = keep_matching(own.rules, request, path);
     if (!own.refusal) keep_operations(own, request, body);
+    if (!own.refusal && request.upgrade == kWebSocket) own.refusal = keep_upgrading(own.rules, request);
     if (own.refusal) {
       own.refusal.is_routine = false;
       decision = {.refusal = std::move(own.refusal), .rules = {guard}, .operation = std::move(own.operation)};
@@ -303,9 +304,8 @@ bool depends_on_method(const Policy& policy, const Destination& destination, con
   };
   return std::ranges::any_of(policy.deny.for_host(destination.host), denies_some) ||
          (decision.guards.empty() && !rebuilding_rules(policy, destination).empty()) ||
-         std::ranges::none_of(decision.rules, [](const Rule* rule) {
-           return !rule->conditions.empty() || rule->methods.empty();
-         });
+         std::ranges::none_of(decision.rules,
+                              [](const Rule* rule) { return rule->governs() || rule->methods.empty(); });
 }
 
 // Whatever else was wrong with the request, nobody is told how to let a stranger's credential through.

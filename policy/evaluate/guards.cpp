@@ -14,13 +14,20 @@ std::vector<const Rule*> claiming(const std::vector<RuleSet::Entry>& entries, co
     if (host->matches_port(destination.scheme, destination.port) &&
         std::ranges::any_of(rule->conditions, claims) &&
         (narrowness(rule) != 1 || path.matches(rule->paths)) &&
-        (narrowness(rule) != 0 || is_safe(request.method) || request.method == "POST"))
+        (narrowness(rule) != 0 || is_safe(request.method) || request.method == "POST" ||
+         is_one_of(request.method, rule->methods)))
       add_once(rules, rule);
   }
   if (rules.empty()) return rules;
   const int narrowest = narrowness(std::ranges::max(rules, {}, narrowness));
-  std::erase_if(rules, [&](const Rule* rule) { return narrowness(rule) < narrowest; });
-  return rules;
+  std::vector<const Rule*> deciding;
+  // Rules of one kind add up, whatever their paths.
+  std::ranges::copy_if(rules, std::back_inserter(deciding), [&](const Rule* rule) {
+    return std::ranges::any_of(rules, [&](const Rule* other) {
+      return narrowness(other) == narrowest && rule->has_kinds_of(*other);
+    });
+  });
+  return deciding;
 }
 
 }  // namespace
@@ -30,7 +37,7 @@ Guards find_guards(const Policy& policy, const Destination& destination, const R
   const std::vector<RuleSet::Entry> wildcards = policy.allow.wildcards_for(destination.host);
   const auto is_plain = [](const RuleSet::Entry& entry) { return entry.rule->conditions.empty(); };
   const auto is_like_first = [&](const RuleSet::Entry& entry) {
-    return entry.rule->has_kinds_of(*entries.front().rule);
+    return entry.rule->has_kinds_of(*entries.front().rule) && entries.front().rule->has_kinds_of(*entry.rule);
   };
   if (std::ranges::all_of(wildcards, is_plain) &&
       (std::ranges::all_of(entries, is_plain) ||

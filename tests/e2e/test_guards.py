@@ -249,3 +249,22 @@ def test_a_strangers_key_is_a_finding_whatever_else_was_wrong(world, api, option
     report = json.loads(world.outgate("audit", "report", "--format", "json", run.log.path).stdout)
     assert [finding["kind"] for finding in report["sessions"][0]["findings"]] == ["foreign_credential"]
     assert "--allow" not in run.stderr and api.connections == []
+
+
+WRITE = {"method": "tools/call", "params": {"name": "write"}}
+
+
+def test_a_websocket_does_not_get_round_a_wildcards_guard(world, api):
+    guard = "{host: 'a*.test', unsafe_wildcard: true, paths: /mcp, mcp_tools: [read]}"
+    sandbox = world.sandbox(KEY + f"allow: [{guard}, {{host: api.test, websocket: true}}]")
+    reply = sandbox.ask("api.test", "/mcp", "GET", OWN + "Connection: Upgrade\nUpgrade: websocket")
+    assert reply.reason == "request_not_allowed" and api.connections == []
+
+
+@pytest.mark.parametrize("unrelated", ["", ", GET api.test/health"])
+def test_rules_of_one_kind_add_up_whatever_stands_beside_them(world, api, unrelated):
+    rules = "{host: api.test, paths: /mcp, mcp_tools: [read]}, {host: api.test, mcp_tools: [write]}"
+    sandbox = world.sandbox(KEY + f"allow: [{rules}{unrelated}]")
+    assert post(sandbox, "api.test/mcp", {**WRITE, "params": {"name": "drop"}}) == "operation_not_allowed"
+    assert api.connections == []
+    assert post(sandbox, "api.test/mcp", WRITE) is None and len(api.requests) == 1

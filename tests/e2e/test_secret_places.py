@@ -212,3 +212,15 @@ def test_in_generated_requests_the_secret_arrives_only_as_the_credential(world, 
                 ]
     assert reasons.count(None) == len(service.origin.requests) > 100
     assert set(reasons) == {None, "credential_misplaced", "foreign_credential"}
+
+
+def test_a_secret_is_not_written_into_another_credentials_header(world):
+    world.env.update(KEY=TAIL, TENANT="made-up-tenant")
+    api = world.origin("api.test")
+    own = f"own: {{hosts: api.test, env: KEY, placeholder: {PH}}}"
+    other = "other: {hosts: api.test, env: TENANT, header: X-Tenant}"
+    sandbox = world.sandbox(f"credentials: {{{own}, {other}}}\nallow: [api.test]")
+    sandbox.ask("api.test", fields=f"X-Tenant: {PH}")
+    sandbox.ask("api.test", fields=f"Authorization: Bearer {PH}")
+    assert api.requests[-1].header("Authorization") == f"Bearer {TAIL}"
+    assert all(request.header("X-Tenant") != TAIL for request in api.requests)

@@ -1,7 +1,7 @@
 #include "base/bytes.hpp"
 #include "proxy/downstream/client_hello.hpp"
-#include "proxy/upstream/company_proxy.hpp"
 #include "proxy/downstream/socks.hpp"
+#include "proxy/upstream/company_proxy.hpp"
 #include "tests/support.hpp"
 
 namespace outgate {
