@@ -93,6 +93,12 @@ int Log::write_unsent(Duration timeout) {
 
 int Log::append(std::string_view batch, std::string* written, bool* is_late) {
   const std::lock_guard guard(mutex_);
+  const int error = write_batch(batch, written, is_late);
+  if (std::exchange(is_failing_, error != 0) != (error != 0) && on_fault) on_fault(error);
+  return error;
+}
+
+int Log::write_batch(std::string_view batch, std::string* written, bool* is_late) {
   // While a reader is stalled, every batch fails at once.
   if (const int error = unsent_.empty() ? 0 : write_unsent({}); error != 0) return error;
   Chain chain = chain_;

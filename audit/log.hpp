@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <mutex>
 #include <string>
 #include <string_view>
@@ -31,6 +32,10 @@ class Log : NonMovable {
   // After rotation: goes on in the file that now has the path, with the same chain. Throws an Error.
   void reopen();
 
+  // Told the errno when writes start to fail, and zero when one succeeds again. Set it before the log is
+  // shared.
+  std::function<void(int error)> on_fault;
+
   // The hash of the last line.
   std::string head() const;
 
@@ -40,6 +45,7 @@ class Log : NonMovable {
     std::string head = std::string(64, '0');
   };
 
+  int write_batch(std::string_view batch, std::string* written, bool* is_late);
   void continue_chain();
   void lock(const Fd& file) const;
   int write_unsent(Duration timeout);
@@ -51,6 +57,7 @@ class Log : NonMovable {
   mutable std::mutex mutex_;
   Chain chain_;
   off_t size_ = 0;
+  bool is_failing_ = false;
   bool torn_ = false;       // The file ends in part of a line.
   bool is_stream_ = false;  // A pipe or a device.
   std::string lines_;

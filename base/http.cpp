@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <ostream>
+// After <ostream>, which it uses without including it.
 #include <boost/beast/http/status.hpp>
 
 #include "base/encoding.hpp"

@@ -56,6 +56,12 @@ Json Json::parse_leniently(std::string_view text) {
   return Json(value ? std::move(value) : read(without_half_surrogates(text), true));
 }
 
+uint64_t Json::memory_for(std::string_view text) {
+  // A value is in the tree, and before that on a stack that doubles as it grows.
+  const auto values = std::ranges::count_if(text, [](char c) { return c == ',' || c == '[' || c == '{'; });
+  return text.size() + static_cast<uint64_t>(values) * 3 * sizeof(json::value);
+}
+
 size_t Json::line_of_fault(std::string_view text) {
   json::stream_parser parser;
   json::error_code error;

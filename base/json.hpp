@@ -25,6 +25,8 @@ class Json {
   static Json parse_leniently(std::string_view text);
   // For a text that another program will read too. If the result is missing, `fault` says why.
   static Json parse_strictly(std::string_view text, Fault& fault);
+  // At least the memory that parse() takes for this text, which can be thirty times its size.
+  static uint64_t memory_for(std::string_view text);
   // The line at which a text stops being JSON.
   static size_t line_of_fault(std::string_view text);
 

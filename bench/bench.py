@@ -38,6 +38,9 @@ def main() -> None:
     parser.add_argument("--seconds", type=int, default=2, choices=range(1, 31), metavar="1..30")
     parser.add_argument("--brief", action="store_true", help="only enough to show that it works")
     parser.add_argument("--chart", type=Path, default="build/bench.svg", help="where to draw it (default: %(default)s)")
+    parser.add_argument(
+        "--against", type=Path, action="append", metavar="BINARY", help="instead, compare with that build"
+    )
     options = parser.parse_args()
     if unknown := set(options.parts) - set(names):
         parser.error(f"there is no part {unknown.pop()}")
@@ -46,6 +49,9 @@ def main() -> None:
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65536), most_files))
     isolate()
+    if options.against:
+        with World() as world:
+            return proxies.versions(world, rounds, seconds, options.against)
     for name in options.parts or [name for name in names if name != "soak"]:
         if name == "memory":
             proxies.memory([100] if options.brief else [1000, 8000])

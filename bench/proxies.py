@@ -89,6 +89,25 @@ def throughput(world: World, rounds: int, seconds: int) -> None:
     print(f"  Added: Outgate {added['Outgate']:.2f}, nginx {added['nginx']:.2f}")
 
 
+def versions(world: World, rounds: int, seconds: int, others: Sequence[Path]) -> None:
+    """This build beside other builds of Outgate."""
+    arena = Arena(world)
+    field = [arena.outgate()]
+    for other in others:
+        world.outgate_path = str(other.resolve())
+        field.append(arena.outgate(other.name))
+    trials: dict[str, tuple[Any, ...]] = {
+        "1 KiB kept-alive requests": (wrk(seconds * len(field), 32),),
+        "MiB downloaded": (f"h2load --h1 -c2 -n{8 * seconds}", "/v1/bulk", BULK_MIB),
+        "Resumed TLS connections": (wrk(seconds * len(field), 8) + " -H 'Connection: close'",),
+        "HTTP/2 requests": (f"h2load -c4 -m8 -n{20000 * seconds}",),
+    }
+    for title, load in trials.items():
+        rates = race(f"{title} per CPU-second", rounds, field, *load)
+        for other in field[1:]:
+            ratio(rates, "Outgate", [other.name])
+
+
 def idle_kib(start: Callable[[Arena], Contestant], count: int) -> float:
     """In a new process, each connection makes one request and stays open."""
     with World() as world, contextlib.ExitStack() as stack:
@@ -127,9 +146,11 @@ def policies(world: World, rounds: int, seconds: int) -> None:
     field = [
         with_rules(10),
         with_rules(10000),
+        arena.outgate("10,000 on one host", POLICY + "".join(f"- GET api.test/r/{n}/**\n" for n in range(9999)), KEY),
         arena.outgate("a JWT as its own", POLICY, token),
         arena.outgate("that JWT verified", verifying, token),
     ]
     rates = race("Outgate's requests per CPU-second", rounds, field, wrk(seconds * len(field), 32))
     ratio(rates, "10,000 rules", ["10 rules"])
+    ratio(rates, "10,000 on one host", ["10 rules"])
     ratio(rates, "that JWT verified", ["a JWT as its own"])

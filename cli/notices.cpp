@@ -98,7 +98,7 @@ void SessionNotices::print_summary() {
 namespace {
 
 Task<> replace_in(Session& session, std::string name, SecretValue value) {
-  session.set_secret(name, value);
+  session.set_secret(name, value, Session::ChangedBy::source);
   co_return;
 }
 

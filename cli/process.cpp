@@ -93,7 +93,7 @@ MetricsServer::MetricsServer(const std::optional<std::string>& address) {
 }
 
 Task<> MetricsServer::serve() {
-  if (metrics_) co_await serve_metrics(std::move(listening_), *metrics_);
+  if (metrics_) co_await serve_metrics(std::move(listening_), *metrics_, health_);
 }
 
 void write_runtime_files(const RuntimeFiles& files, std::vector<std::string> variables,

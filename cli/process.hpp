@@ -26,9 +26,11 @@ class MetricsServer {
   explicit MetricsServer(const std::optional<std::string>& address);
 
   Meter* meter() const { return metrics_.get(); }
+  Health& health() { return health_; }
   Task<> serve();
 
  private:
+  Health health_;
   std::unique_ptr<Metrics> metrics_;
   Fd listening_;
 };

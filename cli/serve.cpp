@@ -28,6 +28,16 @@ void tell_systemd(std::string_view state) {
            static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + size));
 }
 
+Task<> watch_helper(Fencer& fencer, Health& health) {
+  for (;;) {
+    const bool was_replaced = co_await fencer.until_helper_dies();
+    if (!was_replaced) break;
+    write_all(STDERR_FILENO, "outgate: a helper that raises fences has died, and has been replaced\n");
+  }
+  health.report("the helper that raises fences",
+                "has died, so no sandbox can be attached; restart the daemon");
+}
+
 Task<> serve_until_stopped(const ServeOptions& options, Daemon& daemon, Logs& logs, Duration drain) {
   {
     UnixListener control(options.control);
@@ -54,15 +64,17 @@ int serve(const ServeOptions& options) {
   make_authority(options.ca);  // A bad one is found now.
   MetricsServer metrics(options.metrics);
   config.meter = metrics.meter();
-  Logs logs;
+  Logs logs(&metrics.health());
   if (options.audit) settings.log = logs.open(*options.audit);
   prepare_for_traffic();
+  start_sharing_descriptors();
   block_stop_signals();
   config.upstream.roots->get();  // Here, so that no session waits for it.
 
   confine_process(Files::writable);
   Loop loop;
   const Job metering(metrics.serve());
+  const Job watching(watch_helper(fencer, metrics.health()));
   Daemon daemon(config, std::move(settings), fencer, logs);
   loop.run(serve_until_stopped(options, daemon, logs, drain));
   return 0;

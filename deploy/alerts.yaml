@@ -10,6 +10,11 @@ groups:
         expr: increase(outgate_audit_failures_total[5m]) > 0
         labels: {severity: critical}
         annotations: {summary: "Outgate on {{ $labels.instance }} is refusing traffic that it cannot record"}
+      - alert: OutgateIsIll
+        expr: outgate_faults > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations: {summary: "A part of Outgate on {{ $labels.instance }} does not work; /healthz names it"}
       - alert: OutgateRefusedACredential
         # A series appears with its first count, which increase() alone would miss.
         expr: >

@@ -21,7 +21,10 @@ paths:
     parameters: [{$ref: "#/components/parameters/Name"}]
     get:
       summary: Show a session
-      responses: &session {"200": {$ref: "#/components/responses/Session"}, 4XX: {$ref: "#/components/responses/Error"}}
+      responses: &session
+        "200": {$ref: "#/components/responses/Session"}
+        4XX: {$ref: "#/components/responses/Error"}
+        "503": {$ref: "#/components/responses/Error"}
     delete:
       summary: End it at once, and close its log
       responses: &state {"200": {$ref: "#/components/responses/State"}, 4XX: {$ref: "#/components/responses/Error"}}
@@ -120,7 +123,7 @@ components:
               reason:
                 type: string
                 enum: [invalid, malformed_request, limit_exceeded, peer_not_allowed, no_such_route, no_such_session,
-                       no_such_credential, name_in_use, already_attached, cannot_attach]
+                       no_such_credential, name_in_use, already_attached, cannot_attach, audit_unavailable]
   schemas:
     Secret:
       oneOf:

@@ -10,7 +10,9 @@ namespace {
 constexpr int kWindowBits = 15;
 constexpr int kGzipWrapper = 16;
 constexpr int kEitherWrapper = 32;
-constexpr int kMemoryLevel = 8;
+// What is compressed here goes only as far as the sandbox, so memory matters more than size: 32 KiB, not 256.
+constexpr int kOwnWindowBits = 12;
+constexpr int kMemoryLevel = 5;
 constexpr size_t kFlushRoom = 64;
 
 void aim(z_stream& stream, std::string_view input, std::string& output) {
@@ -76,7 +78,7 @@ std::optional<std::string_view> Inflater::step(std::string_view& input) {
 }
 
 Deflater::Deflater(Coding coding) {
-  const int bits = kWindowBits + (coding == Coding::gzip ? kGzipWrapper : 0);
+  const int bits = kOwnWindowBits + (coding == Coding::gzip ? kGzipWrapper : 0);
   if (deflateInit2(&stream_, Z_BEST_SPEED, Z_DEFLATED, bits, kMemoryLevel, Z_DEFAULT_STRATEGY) != Z_OK)
     throw std::bad_alloc();
 }

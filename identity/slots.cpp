@@ -118,13 +118,17 @@ void add_field(const SlotList& found, std::string_view name, const Destination& 
 // Serves a query and a form alike. `is_slot` is given each name, decoded and in lower case.
 template <typename IsSlot>
 void add_parameters(const SlotList& found, std::string_view text, IsSlot is_slot) {
-  for (size_t at = 0; at < text.size();) {
-    const size_t end = std::min(text.find_first_of("&;", at), text.size());
-    const Halves halves = cut(text.substr(at, end - at), "=");
+  // It goes from one `=` to the next, so that a run of separators costs no more than other bytes.
+  for (size_t at = 0, equals = 0; (equals = text.find('=', at)) != std::string_view::npos;) {
+    size_t start = equals;
+    while (start > at && text[start - 1] != '&' && text[start - 1] != ';') --start;
+    const std::string_view rest = text.substr(equals + 1);
+    const Halves halves{text.substr(start, equals - start), rest.substr(0, find_any(rest, "&;"))};
+    const bool after_semicolon = start > 0 && text[start - 1] == ';';
+    at = equals + halves.after.size() + 2;
+    if (halves.before.empty()) continue;
     const std::string name = plain_parameter_name(form_decode(halves.before));
-    const bool after_semicolon = at > 0 && text[at - 1] == ';';
-    at = end + 1;
-    if (!halves.found || !is_slot(name)) continue;
+    if (!is_slot(name)) continue;
     // To a server that does not split at `;`, the value runs on to the next `&`.
     const std::string_view value = cut({halves.after.data(), text.data() + text.size()}, "&").before;
     if (after_semicolon) {

@@ -106,6 +106,9 @@ SSL_CTX* TlsServer::context() {
   // handshake.
   SSL_CTX_set_options(context_.get(), SSL_OP_CIPHER_SERVER_PREFERENCE | SSL_OP_NO_TICKET);
   SSL_CTX_sess_set_cache_size(context_.get(), kResumableSessions);
+  // No finite fields: the largest costs a thousand times as much as these, and the sandbox would choose it.
+  if (SSL_CTX_set1_groups_list(context_.get(), "X25519:P-256:P-384:P-521:X448") != 1)
+    fail("cannot set up TLS: {}", take_openssl_error());
   SSL_CTX_set_client_hello_cb(context_.get(), bind_session_to_name, nullptr);
   SSL_CTX_set_num_tickets(context_.get(), 1);
   SSL_CTX_set_alpn_select_cb(context_.get(), choose_version, nullptr);

@@ -17,6 +17,7 @@ namespace outgate {
 struct Limits {
   uint64_t connections = 4096;
   uint64_t token_lookups = 20;
+  uint64_t memory = uint64_t{1} << 30;
   Budget upload;
   Budget wildcard_names = 64;
   Budget wildcard_bytes = 2048;

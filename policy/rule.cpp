@@ -97,12 +97,6 @@ bool Rule::matches_method(std::string_view method) const {
   return is_one_of(method, methods) || (method == "HEAD" && is_one_of("GET", methods));
 }
 
-bool Rule::matches_path(std::string_view reading) const {
-  if (effect == Effect::allow) return any_matches(paths, reading);
-  const std::string bare = lower(without_trailing_slashes(reading));
-  return any_matches(paths, bare) || any_matches(paths, bare + '/');
-}
-
 bool Rule::matches_query(std::string_view text) const {
   if (!query) return true;
   const auto permitted = [this](const Parameter& parameter) {

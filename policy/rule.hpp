@@ -70,8 +70,7 @@ struct Rule {
   void check_hosts() const;
 
   bool matches_method(std::string_view method) const;
-  // `reading` is one of path_readings().
-  bool matches_path(std::string_view reading) const;
+
   bool matches_query(std::string_view text) const;
   // The rule for the URLs at `redirects_to` that this one's replies hand out.
   Rule for_redirects() const;

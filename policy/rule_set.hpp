@@ -7,17 +7,15 @@
 #include <vector>
 
 #include "base/handle.hpp"
-#include "policy/rule.hpp"
+#include "policy/path_matcher.hpp"
+#include "policy/rule_list.hpp"
 
 namespace outgate {
 
 // Rules indexed by host, so that a verdict takes no longer under a long policy.
 class RuleSet : NonMovable {
  public:
-  struct Entry {
-    const Rule* rule;
-    const HostPattern* host;
-  };
+  using Entry = RuleEntry;
 
   explicit RuleSet(std::vector<Rule> rules);
 
@@ -25,20 +23,23 @@ class RuleSet : NonMovable {
 
   // The patterns that match this host on any port. Where an allow rule names the host exactly, wildcard
   // allow rules are left out: a broad rule must not void a narrow one.
-  std::vector<Entry> for_host(const HostName& host) const;
+  // Of a long list it gives a selection, as RuleList describes: without `path`, one for no path at all.
+  std::vector<Entry> for_host(const HostName& host, PathMatcher* path = nullptr) const;
 
   // Those that it matches by a wildcard, whether or not they are left out.
-  std::vector<Entry> wildcards_for(const HostName& host) const;
+  std::vector<Entry> wildcards_for(const HostName& host, PathMatcher* path = nullptr) const;
 
   // Visits at least every pattern that could match a host of `host`. For allow rules, an exact pattern and a
   // wildcard are never near, since no host sees both.
-  void for_each_near(const HostPattern& host, const std::function<void(const Entry&)>& visit) const;
+  // With `covered`, rules whose paths cannot cover that pattern may be passed over.
+  void for_each_near(const HostPattern& host, const Glob* covered,
+                     const std::function<void(const Entry&)>& visit) const;
 
   // The patterns that are addresses or CIDRs.
   const std::vector<Entry>& by_number() const { return by_number_; }
 
  private:
-  using Index = std::unordered_map<std::string_view, std::vector<Entry>>;
+  using Index = std::unordered_map<std::string_view, RuleList>;
 
   std::vector<Rule> rules_;
   Index exact_;

@@ -23,13 +23,16 @@ Endpoint original_destination(int fd, int family) {
 
 }  // namespace
 
-bool Proxy::has_room_for(const Destination* target) {
+bool Proxy::has_room_for(const Fd& socket, const Destination* target) {
   const uint64_t limit = context_.session.policy()->limits.connections;
-  if (connections_.size() < limit) return true;
+  const bool has_descriptors = is_within_share(socket.get(), connections_.size());
+  if (connections_.size() < limit && has_descriptors) return true;
   Crossing crossing{
       .kind = CrossingKind::tunnel,
-      .refusal = {Reason::limit_exceeded, fmt::format("the session already has {} connections open", limit),
-                  "raise `limits.connections` in the policy"}};
+      .refusal = {Reason::limit_exceeded,
+                  fmt::format("the session already has {} connections open", connections_.size()),
+                  has_descriptors ? "raise `limits.connections` in the policy"
+                                  : "the daemon is short of descriptors; raise its limit on open files"}};
   if (target != nullptr) crossing.aim_at(*target);
   context_.session.record(crossing);
   return false;
@@ -92,7 +95,7 @@ void Proxy::set_policy(PolicyPtr policy, const Secrets& secrets) {
 
 void Proxy::set_secret(const std::string& name, const SecretValue& value) {
   const Vault before = context_.session.vault();
-  context_.session.set_secret(name, value);
+  context_.session.set_secret(name, value, Session::ChangedBy::request);
   revoke_changed_secrets(before);
 }
 
@@ -103,7 +106,7 @@ Task<> Proxy::accept_captured(Fd listening) {
     Fd socket = co_await listener.accept();
     const Endpoint original = original_destination(socket.get(), family);
     Destination target{Scheme::opaque, context_.names.host_at(original.address), original.port};
-    if (has_room_for(&target))
+    if (has_room_for(socket, &target))
       connections_.spawn(serve_captured(context_, std::move(socket), std::move(target)));
   }
 }
@@ -112,7 +115,8 @@ Task<> Proxy::accept_explicit(Fd listening, Secret password) {
   Listener listener(std::move(listening));
   for (;;) {
     Fd socket = co_await listener.accept();
-    if (has_room_for(nullptr)) connections_.spawn(serve_explicit(context_, std::move(socket), password));
+    if (has_room_for(socket, nullptr))
+      connections_.spawn(serve_explicit(context_, std::move(socket), password));
   }
 }
 
@@ -120,7 +124,7 @@ Task<> Proxy::accept_inbound(Fd listening, const Publication& publication, const
   Listener listener(std::move(listening));
   for (;;) {
     Fd socket = co_await listener.accept();
-    if (has_room_for(nullptr))
+    if (has_room_for(socket, nullptr))
       connections_.spawn(serve_inbound(context_, std::move(socket), publication, open_inside));
   }
 }

@@ -34,7 +34,16 @@ std::shared_ptr<Log> Logs::open(const std::string& path, Duration timeout) {
   for (const std::weak_ptr<Log>& weak : open_) {
     if (std::shared_ptr<Log> log = weak.lock(); log && log->path() == whole) return log;
   }
-  auto log = std::make_shared<Log>(whole, timeout);
+  const std::string part = "the audit log " + whole;
+  std::shared_ptr<Log> log(new Log(whole, timeout), [health = health_, part](Log* closed) {
+    if (health != nullptr) health->forget(part);
+    delete closed;
+  });
+  if (health_ != nullptr) {
+    log->on_fault = [health = health_, part](int error) {
+      health->report(part, error == 0 ? "" : "cannot be written: " + describe_errno(error));
+    };
+  }
   open_.push_back(log);
   return log;
 }

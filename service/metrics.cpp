@@ -38,7 +38,10 @@ class CounterTable {
 
 class Prometheus final : public Metrics {
  public:
-  std::string text() const override { return prometheus::TextSerializer().Serialize(registry_.Collect()); }
+  std::string text(size_t faults) const override {
+    faults_.Set(static_cast<double>(faults));
+    return prometheus::TextSerializer().Serialize(registry_.Collect());
+  }
 
   void count(const Crossing& crossing) override {
     const Reason reason = crossing.refusal.reason;
@@ -69,6 +72,10 @@ class Prometheus final : public Metrics {
     return prometheus::BuildCounter().Name(name).Help(help).Register(registry_);
   }
 
+  prometheus::Gauge& gauge(const char* name, const char* help) {
+    return prometheus::BuildGauge().Name(name).Help(help).Register(registry_).Add({});
+  }
+
   prometheus::Registry registry_;
   CounterTable<static_cast<size_t>(CrossingKind::lookup) + 1> crossings_{
       family("outgate_crossings_total", "Attempted crossings.")};
@@ -79,11 +86,9 @@ class Prometheus final : public Metrics {
   Counter& lookups_ =
       family("outgate_lookups_total", "Outgate's own requests to verifiers and registries.").Add({});
   Counter& lost_ = family("outgate_audit_failures_total", "Records that could not be written.").Add({});
-  prometheus::Gauge& sessions_ = prometheus::BuildGauge()
-                                     .Name("outgate_sessions")
-                                     .Help("Sessions that have not ended.")
-                                     .Register(registry_)
-                                     .Add({});
+  prometheus::Gauge& sessions_ = gauge("outgate_sessions", "Sessions that have not ended.");
+  prometheus::Gauge& faults_ =
+      gauge("outgate_faults", "Parts of the daemon that do not work; /healthz names them.");
   prometheus::Histogram& seconds_ =
       prometheus::BuildHistogram()
           .Name("outgate_crossing_duration_seconds")
@@ -92,21 +97,25 @@ class Prometheus final : public Metrics {
           .Add({}, prometheus::Histogram::BucketBoundaries{0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 300});
 };
 
-Task<LocalReply> answer(const Metrics& metrics, LocalRequest request) {
+Task<LocalReply> answer(const Metrics& metrics, const Health& health, LocalRequest request) {
   const std::string_view path = request.head.path();
-  if (path == "/metrics") co_return LocalReply{200, metrics.text(), "text/plain; version=0.0.4"};
-  co_return path == "/healthz" ? LocalReply{200, "ok\n", "text/plain"}
-                               : LocalReply::error(404, "not_found", "there is only /metrics and /healthz");
+  if (path == "/metrics")
+    co_return LocalReply{200, metrics.text(health.count()), "text/plain; version=0.0.4"};
+  if (path != "/healthz")
+    co_return LocalReply::error(404, "not_found", "there is only /metrics and /healthz");
+  const std::string faults = health.text();
+  co_return LocalReply{faults.empty() ? 200 : 503, faults.empty() ? "ok\n" : faults, "text/plain"};
 }
 
 }  // namespace
 
 std::unique_ptr<Metrics> Metrics::make() { return std::make_unique<Prometheus>(); }
 
-Task<> serve_metrics(Fd listening, const Metrics& metrics) {
-  return serve_local(std::move(listening), {.largest_body = 0, .answer = [&metrics](LocalRequest request) {
-                                              return answer(metrics, std::move(request));
-                                            }});
+Task<> serve_metrics(Fd listening, const Metrics& metrics, const Health& health) {
+  return serve_local(std::move(listening),
+                     {.largest_body = 0, .answer = [&metrics, &health](LocalRequest request) {
+                        return answer(metrics, health, std::move(request));
+                      }});
 }
 
 }  // namespace outgate

@@ -5,6 +5,7 @@
 
 #include "base/file.hpp"
 #include "net/task.hpp"
+#include "service/health.hpp"
 #include "session/meter.hpp"
 
 namespace outgate {
@@ -14,10 +15,10 @@ class Metrics : public Meter {
  public:
   static std::unique_ptr<Metrics> make();
 
-  virtual std::string text() const = 0;
+  virtual std::string text(size_t faults) const = 0;
 };
 
 // Serves /metrics and /healthz for as long as the task runs.
-Task<> serve_metrics(Fd listening, const Metrics& metrics);
+Task<> serve_metrics(Fd listening, const Metrics& metrics, const Health& health);
 
 }  // namespace outgate

@@ -71,6 +71,8 @@ Task<> Worker::handle(std::shared_ptr<HostedSession> session, Command command, P
   LocalReply reply;
   try {
     reply = co_await command(*session);
+  } catch (const Unrecorded& error) {
+    reply = LocalReply::error(503, "audit_unavailable", error.what());
   } catch (const std::exception& error) {
     reply = LocalReply::error(400, "invalid", error.what());
   }

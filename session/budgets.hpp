@@ -29,7 +29,8 @@ class Budgets {
 
   uint64_t uploaded() const { return uploaded_; }
 
-  size_t held = 0;  // Bytes that are kept whole to be judged.
+  uint64_t memory = 0;  // See MemoryCharge.
+  uint64_t held = 0;    // The part of that which is kept whole to be judged.
 
  private:
   uint64_t uploaded_ = 0;

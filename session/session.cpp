@@ -33,6 +33,16 @@ void Session::record_event(std::string_view event, std::string_view credential) 
   journal_.add(SessionEvent{event, 0, credential});
 }
 
+// A record that is late will still reach the log.
+void Session::record_before_change(std::string_view event, std::string_view credential) {
+  const Journal::Receipt receipt = journal_.add(SessionEvent{event, 0, credential});
+  if (journal_.commit(receipt) || Journal::is_late(receipt)) return;
+  throw Unrecorded(
+      fmt::format("nothing was changed, since the audit log {} cannot be written: {}; the session can still "
+                  "be suspended or ended",
+                  journal_.log().path(), describe_errno(journal_.error())));
+}
+
 void Session::suspend(Refusal why) {
   if (suspension_) return;
   suspension_ = std::move(why);
@@ -42,25 +52,40 @@ void Session::suspend(Refusal why) {
 }
 
 void Session::resume() {
-  if (!std::exchange(suspension_, {})) return;
-  forgiven_ = denials_.count();
+  if (!suspension_) return;
   record_tally();
-  if (has_filled_log()) forgiven_bytes_ = journal_.bytes();
-  record_event("resume");
+  const bool had_filled_log = has_filled_log();
+  record_before_change("resume");
+  suspension_ = {};
+  forgiven_ = denials_.count();
+  if (had_filled_log) forgiven_bytes_ = journal_.bytes();
 }
 
 void Session::set_policy(PolicyPtr policy, const Secrets& secrets) {
-  vault_.adopt(*policy, secrets);
+  Vault next = vault_;
+  next.adopt(*policy, secrets);
+  journal_.set_policy(policy->sha256);
+  try {
+    record_before_change("policy");
+  } catch (const Unrecorded&) {
+    journal_.set_policy(policy_->sha256);
+    throw;
+  }
+  vault_ = std::move(next);
   policy_ = std::move(policy);
   ++changes_;
-  journal_.set_policy(policy_->sha256);
-  record_event("policy");
 }
 
-void Session::set_secret(const std::string& name, const SecretValue& value) {
-  if (!vault_.replace(name, value)) return;
+void Session::set_secret(const std::string& name, const SecretValue& value, ChangedBy by) {
+  Vault next = vault_;
+  if (!next.replace(name, value)) return;
+  if (by == ChangedBy::request && !value.secret.empty()) {
+    record_before_change("rotate", name);
+  } else {
+    record_event(value.secret.empty() ? "revoke" : "rotate", name);
+  }
+  vault_ = std::move(next);
   ++changes_;
-  record_event(value.secret.empty() ? "revoke" : "rotate", name);
 }
 
 void check_session_name(std::string_view name) {

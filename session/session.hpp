@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "base/error.hpp"
 #include "policy/evaluate/evaluate.hpp"
 #include "session/budgets.hpp"
 #include "session/denials.hpp"
@@ -12,6 +13,12 @@
 #include "session/vault.hpp"
 
 namespace outgate {
+
+// A change that could give access was not made, because it could not be recorded.
+class Unrecorded : public Error {
+ public:
+  using Error::Error;
+};
 
 // One sandbox's state. It belongs to one thread, and shares nothing with other sessions but a log.
 class Session : NonMovable {
@@ -51,7 +58,10 @@ class Session : NonMovable {
   // Each throws an Error before it has changed anything. A credential that gets no secret keeps the one it
   // has; an empty value revokes it.
   void set_policy(PolicyPtr policy, const Secrets& secrets);
-  void set_secret(const std::string& name, const SecretValue& value);
+  // A secret that its source has replaced is taken up even if that cannot be recorded, since the old one is
+  // dead.
+  enum class ChangedBy { request, source };
+  void set_secret(const std::string& name, const SecretValue& value, ChangedBy by);
   // It grows with each of those changes. A verdict that was begun before one must begin again.
   uint64_t changes() const { return changes_; }
 
@@ -80,6 +90,7 @@ class Session : NonMovable {
   void record_tally();
 
  private:
+  void record_before_change(std::string_view event, std::string_view credential = {});
   bool has_filled_log() const;
 
   std::string name_;

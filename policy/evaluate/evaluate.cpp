@@ -14,30 +14,6 @@ namespace {
 
 using Entries = std::vector<RuleSet::Entry>;
 
-// Compares a request's path with rules. The readings are worked out once, and only if a rule has paths.
-class PathMatcher {
- public:
-  enum class Match { never, sometimes, always };
-
-  explicit PathMatcher(std::string_view path) : path_(path) {}
-
-  Match match(const Rule& rule) {
-    if (rule.paths.empty()) return Match::always;
-    std::optional<Readings>& readings = rule.encoded_slash ? keeping_slashes_ : all_;
-    if (!readings) readings = path_readings(path_, rule.encoded_slash);
-    if (!*readings) return Match::sometimes;
-    const auto count = static_cast<size_t>(std::ranges::count_if(
-        **readings, [&](const std::string& reading) { return rule.matches_path(reading); }));
-    return count == 0 ? Match::never : count == (*readings)->size() ? Match::always : Match::sometimes;
-  }
-
- private:
-  using Readings = std::optional<std::vector<std::string>>;
-  std::string_view path_;
-  std::optional<Readings> all_;
-  std::optional<Readings> keeping_slashes_;
-};
-
 Decision unlisted(std::string detail) {
   return {.refusal = {Reason::host_not_allowed, std::move(detail)}, .unlisted = true};
 }
@@ -52,8 +28,13 @@ Decision unknown_host(const HostName& host) {
   return unlisted(host.address() ? "no rule allows this address" : "no rule allows this host");
 }
 
-Entries allowing(const RuleSet& rules, const HostName& host) {
-  return host.is_local() ? Entries() : rules.for_host(host);
+Entries allowing(const RuleSet& rules, const HostName& host, PathMatcher* path = nullptr) {
+  return host.is_local() ? Entries() : rules.for_host(host, path);
+}
+
+// Only a rule with several hosts can come twice.
+void add_rule(std::vector<const Rule*>& rules, const Rule* rule) {
+  rule->hosts.size() == 1 ? rules.push_back(rule) : add_once(rules, rule);
 }
 
 // Whether a deny pattern covers the destination whichever scheme the connection turns out to speak.
@@ -78,20 +59,21 @@ auto denies_request(const Request& request, PathMatcher& path) {
 }
 
 // The allow rules for a destination, or the refusal if there are none. `denies` says which deny rules apply.
+// `path` is null for a connection.
 template <typename Denies>
 Decision evaluate_destination(const Policy& policy, const RuleSet& allow, const Destination& destination,
-                              Denies denies) {
-  for (const RuleSet::Entry& entry : policy.deny.for_host(destination.host)) {
+                              PathMatcher* path, Denies denies) {
+  for (const RuleSet::Entry& entry : policy.deny.for_host(destination.host, path)) {
     if (denies_port(*entry.host, destination) && denies(*entry.rule)) return denied_by(*entry.rule);
   }
-  Entries entries = allowing(allow, destination.host);
+  Entries entries = allowing(allow, destination.host, path);
   if (entries.empty() && &allow == &policy.allow && allowing(policy.redirects, destination.host).empty())
     entries = allowing(policy.observing, destination.host);
   if (entries.empty()) return unknown_host(destination.host);
 
   Decision decision;
   for (const RuleSet::Entry& entry : entries) {
-    if (entry.host->matches_port(destination.scheme, destination.port)) add_once(decision.rules, entry.rule);
+    if (entry.host->matches_port(destination.scheme, destination.port)) add_rule(decision.rules, entry.rule);
   }
   if (decision.rules.empty()) {
     const std::string_view what = destination.scheme == Scheme::http    ? "plain HTTP on "
@@ -135,7 +117,7 @@ Refusal keep_matching(std::vector<const Rule*>& rules, const Request& request, P
 // The rules that match everything but the caller.
 Decision match_request(const Policy& policy, const RuleSet& allow, const Destination& destination,
                        const Request& request, PathMatcher& path) {
-  Decision decision = evaluate_destination(policy, allow, destination, denies_request(request, path));
+  Decision decision = evaluate_destination(policy, allow, destination, &path, denies_request(request, path));
   if (decision.refusal) return decision;
   if (decision.tunnel() == Tunnel::tls && destination.scheme == Scheme::http) {
     return {{Reason::host_not_allowed, "its rule allows only TLS on this port"}, decision.rules};
@@ -302,7 +284,7 @@ bool depends_on_method(const Policy& policy, const Destination& destination, con
     return !entry.rule->methods.empty() && denies_port(*entry.host, destination) &&
            path.match(*entry.rule) != PathMatcher::Match::never;
   };
-  return std::ranges::any_of(policy.deny.for_host(destination.host), denies_some) ||
+  return std::ranges::any_of(policy.deny.for_host(destination.host, &path), denies_some) ||
          (decision.guards.empty() && !rebuilding_rules(policy, destination).empty()) ||
          std::ranges::none_of(decision.rules,
                               [](const Rule* rule) { return rule->governs() || rule->methods.empty(); });
@@ -327,7 +309,7 @@ Decision evaluate_name(const Policy& policy, const HostName& host) {
   }
   Decision decision;
   for (const RuleSet* rules : {&policy.allow, &policy.redirects}) {
-    for (const RuleSet::Entry& entry : allowing(*rules, host)) add_once(decision.rules, entry.rule);
+    for (const RuleSet::Entry& entry : allowing(*rules, host)) add_rule(decision.rules, entry.rule);
   }
   if (decision.rules.empty() && !allowing(policy.observing, host).empty())
     decision.rules = {&policy.observing.rules().front()};
@@ -339,17 +321,18 @@ Decision evaluate_name(const Policy& policy, const HostName& host) {
 
 Decision evaluate_connection(const Policy& policy, const Destination& destination) {
   const auto denies = [](const Rule& rule) { return rule.is_whole_host(); };
-  Decision decision = evaluate_destination(policy, policy.allow, destination, denies);
+  Decision decision = evaluate_destination(policy, policy.allow, destination, nullptr, denies);
   if (decision.tunnel() != Tunnel::none) fill_route(decision, destination);
   if (!decision.unlisted) return decision;
-  Decision redirected = evaluate_destination(policy, policy.redirects, destination, denies);
+  Decision redirected = evaluate_destination(policy, policy.redirects, destination, nullptr, denies);
   return redirected.allowed() ? redirected : decision;
 }
 
 Decision evaluate_lookup(const Policy& policy, const VerifierSpec& verifier, const Destination& destination,
                          const Request& request) {
   PathMatcher path(request.path());
-  Decision listed = evaluate_destination(policy, policy.allow, destination, denies_request(request, path));
+  Decision listed =
+      evaluate_destination(policy, policy.allow, destination, &path, denies_request(request, path));
   if (listed.refusal.reason == Reason::denied_by_rule) return listed;
   // Rules for the same host say how it is reached.
   fill_route(listed, destination);
@@ -405,7 +388,7 @@ Decision evaluate_rebuilt(const Policy& policy, const Rule& rule, const Destinat
       std::ranges::any_of(rule.hosts, [&](const HostPattern& host) { return host.matches(destination); });
   PathMatcher path(request.path());
   Decision decision = evaluate_destination(policy, is_registry ? policy.allow : policy.redirects, destination,
-                                           denies_request(request, path));
+                                           &path, denies_request(request, path));
   if (decision.refusal.reason == Reason::denied_by_rule) return decision;
   std::erase_if(decision.rules, [&](const Rule* other) { return other != &rule && other->parent != &rule; });
   if (decision.rules.empty()) {

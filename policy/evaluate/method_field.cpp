@@ -11,9 +11,10 @@ namespace {
 
 // Room for the name and a method with every letter escaped.
 constexpr size_t kKept = 160;
+constexpr std::string_view kName = "_method";
 constexpr std::string_view kUnclear = "?";
 
-bool is_method_field(std::string_view name) { return plain_parameter_name(name) == "_method"; }
+bool is_method_field(std::string_view name) { return plain_parameter_name(name) == kName; }
 
 std::optional<std::string> read_form(std::string_view field, bool /*is_whole*/) {
   const Halves halves = cut(field, "=");
@@ -30,7 +31,7 @@ std::optional<std::string> read_part(std::string_view field, bool is_whole) {
     if (!named.found || !equals_ignoring_case(trim(named.before, " \t*"), "name"))
       return is_method_field(line);
     const std::string name = plain_part_name(named.after);
-    return name == "_method" || (line.size() == kKept && std::string_view("_method").starts_with(name));
+    return name == kName || (line.size() == kKept && kName.starts_with(name));
   };
   if (!is_named(cut(head.before, "\n").before) &&
       !is_named(replace_all(replace_all(head.before, "\r", ""), "\n", "")))
@@ -41,7 +42,7 @@ std::optional<std::string> read_part(std::string_view field, bool is_whole) {
 std::optional<std::string> read_json(std::string_view field, bool is_whole) {
   if (!field.starts_with("\"_") && !field.starts_with("\"\\")) return std::nullopt;
   const Halves key = cut(field.substr(1), "\"");
-  if (Json::parse(field.substr(0, key.before.size() + 2)).view() != "_method") return std::nullopt;
+  if (Json::parse(field.substr(0, key.before.size() + 2)).view() != kName) return std::nullopt;
   if (is_whole && field.size() < kKept && !contains(key.after, ":")) return std::nullopt;
   const Halves value = cut(key.after, "\"");
   return std::string(value.found ? cut(value.after, "\"").before : is_whole ? kUnclear : "");
@@ -87,6 +88,7 @@ size_t MethodFieldScanner::Reading::find_separator(std::string_view bytes) {
 }
 
 bool MethodFieldScanner::passes(const Reading& reading, bool is_whole) const {
+  if (reading.field.size() < kName.size()) return true;
   const std::optional<std::string> value = reading.read(reading.field, is_whole);
   if (!value) return true;
   const std::string method = upper(*value);

@@ -7,17 +7,23 @@
 namespace outgate {
 namespace {
 
+constexpr uint64_t kLeastMemory = 2 << 20;
 constexpr size_t kMaxNamed = 256;
 constexpr size_t kMaxRules = 200'000;
 
 Limits read_limits(const Node& node) {
   node.permit_keys({"connections", "idle", "token_lookups", "upload", "wildcard_names", "wildcard_bytes",
-                    "package_misses", "denials", "audit"},
+                    "package_misses", "denials", "audit", "memory"},
                    "`limits`");
   Limits limits;
   if (const Node* connections = node.find("connections")) limits.connections = connections->read(parse_count);
   if (const Node* idle = node.find("idle")) limits.idle = idle->read(parse_duration);
   if (const Node* lookups = node.find("token_lookups")) limits.token_lookups = lookups->read(parse_count);
+  if (const Node* memory = node.find("memory")) {
+    limits.memory = memory->read(parse_size);
+    if (limits.memory < kLeastMemory)
+      memory->reject("`memory` is too little to serve a request; give it 2 MiB or more");
+  }
   read_budget(node.find("upload"), parse_size, limits.upload);
   read_budget(node.find("wildcard_names"), parse_count, limits.wildcard_names);
   read_budget(node.find("wildcard_bytes"), parse_size, limits.wildcard_bytes);

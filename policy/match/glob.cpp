@@ -12,7 +12,7 @@ Glob::Glob(std::string pattern, char separator)
       separator_(separator) {}
 
 bool Glob::matches(std::string_view text) const {
-  if (!text.starts_with(prefix())) return false;
+  if (!text.starts_with(prefix()) || !text.ends_with(suffix())) return false;
   text.remove_prefix(literal_);
   const std::string_view pattern = pattern_;
   if (is_literal()) return text.empty();

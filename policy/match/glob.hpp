@@ -24,6 +24,9 @@ class Glob {
   const std::string& text() const { return pattern_; }
   bool is_literal() const { return literal_ == pattern_.size(); }
 
+  // What comes before the first star.
+  std::string_view prefix() const { return std::string_view(pattern_).substr(0, literal_); }
+
   Glob folded() const;  // In lower case.
 
   bool operator==(const Glob& other) const {
@@ -36,7 +39,6 @@ class Glob {
   bool covers(const Glob& other) const;
 
  private:
-  std::string_view prefix() const { return std::string_view(pattern_).substr(0, literal_); }
   std::string_view suffix() const;
 
   std::string pattern_;

@@ -24,13 +24,14 @@ std::vector<std::reference_wrapper<const Rule>> Neighbours::all(const Rule& rule
   return {among.rules().begin(), among.rules().end()};
 }
 
-std::vector<std::reference_wrapper<const Rule>> Neighbours::of(const Rule& rule, const RuleSet& among) {
+std::vector<std::reference_wrapper<const Rule>> Neighbours::find(const Rule& rule, const RuleSet& among,
+                                                                 const Glob* covered) {
   std::vector<const Rule*> found;
   const auto add = [&](const RuleSet::Entry& entry) {
     charge(rule, 1);
     if (entry.rule != &rule) found.push_back(entry.rule);
   };
-  for (const HostPattern& host : rule.hosts) among.for_each_near(host, add);
+  for (const HostPattern& host : rule.hosts) among.for_each_near(host, covered, add);
   std::ranges::sort(found);
   std::vector<std::reference_wrapper<const Rule>> rules;
   for (const Rule* one : found) {

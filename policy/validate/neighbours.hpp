@@ -23,12 +23,20 @@ class Neighbours {
  public:
   // In their order, the other rules of `among` that may share a host with this one. Throws an Error once
   // there have been too many.
-  std::vector<std::reference_wrapper<const Rule>> of(const Rule& rule, const RuleSet& among);
+  std::vector<std::reference_wrapper<const Rule>> of(const Rule& rule, const RuleSet& among) {
+    return find(rule, among, nullptr);
+  }
+  // The same, but it may leave out those whose paths cannot cover this one's.
+  std::vector<std::reference_wrapper<const Rule>> around(const Rule& rule, const RuleSet& among) {
+    return find(rule, among, rule.paths.empty() ? nullptr : &rule.paths.front());
+  }
 
   // The same, whatever their hosts.
   std::vector<std::reference_wrapper<const Rule>> all(const Rule& rule, const RuleSet& among);
 
  private:
+  std::vector<std::reference_wrapper<const Rule>> find(const Rule& rule, const RuleSet& among,
+                                                       const Glob* covered);
   void charge(const Rule& rule, size_t count);
 
   size_t comparisons_ = 0;

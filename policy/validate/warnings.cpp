@@ -62,14 +62,14 @@ void find_guarded_rules(const Policy& policy, Neighbours& neighbours, std::vecto
 
 // Empty if it has a point.
 std::string why_pointless(const Policy& policy, const Rule& rule, Neighbours& neighbours) {
-  for (const Rule& deny : neighbours.of(rule, policy.deny)) {
+  for (const Rule& deny : neighbours.around(rule, policy.deny)) {
     if (covers(deny, rule)) return fmt::format("allows nothing, since {} denies all of it", deny.location);
   }
   const auto is_bound = [&](const CredentialSpec& spec) { return hosts_overlap(spec.hosts, rule.hosts); };
   if (rule.has_kind(&RuleKind::needs_credential) && !rule.as &&
       std::ranges::none_of(policy.credentials, is_bound))
     return "allows nothing, since no credential is bound to its hosts";
-  for (const Rule& other : neighbours.of(rule, policy.allow)) {
+  for (const Rule& other : neighbours.around(rule, policy.allow)) {
     // Of two equal rules, the later one is the pointless one.
     if (covers(other, rule) && (&other < &rule || !covers(rule, other)))
       return fmt::format("narrows nothing, since {} allows all of it", other.location);

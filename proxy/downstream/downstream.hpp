@@ -51,7 +51,7 @@ class RequestHandler {
   Task<> handle(Client& client, ParsedRequest& parsed);
   // Gives the target of a CONNECT if anything could be allowed there, and otherwise refuses it. Nothing is
   // dialled.
-  Task<std::optional<Destination>> handle_connect(Client& client, const ParsedRequest& parsed);
+  Task<std::optional<Destination>> handle_connect(Client& client, ParsedRequest& parsed);
   // Records a fault of the connection as a whole.
   void record_fault(Refusal fault);
 

@@ -7,22 +7,36 @@
 #include "proxy/downstream/replies.hpp"
 #include "proxy/packages/registry_call.hpp"
 #include "proxy/pipeline/request_flow.hpp"
+#include "session/memory_charge.hpp"
 
 namespace outgate {
 namespace {
 
-Task<> send_reply(Context& context, Client& client, Reply reply) {
+// What a request's tasks and its stream take, beside its head.
+constexpr size_t kRequestMemory = 8 * kKiB;
+constexpr Duration kTimeoutWithoutMemory = std::chrono::milliseconds(10);
+
+size_t memory_for(const Request& request) {
+  size_t size = kRequestMemory + request.target.size();
+  for (const Field& field : request.fields) size += sizeof field + field.name.size() + field.value.size();
+  return size;
+}
+
+// A client can put off reading a reply for as long as `timeout`, so the request's head is not kept for that
+// long.
+Task<> send_reply(Client& client, Request& request, Reply reply, Duration timeout) {
+  Fields().swap(request.fields);
   client.take();  // If that was the whole of the request's body, the connection can be used again.
   client.put_head(reply.head);
   client.put(reply.body);
   client.put_end({});
-  const std::optional<bool> sent = co_await with_timeout(context.idle(), client.flush());
+  const std::optional<bool> sent = co_await with_timeout(timeout, client.flush());
   if (sent != true) client.abort();
 }
 
-Task<> refuse(Context& context, Client& client, Crossing& crossing, const Request& request) {
+Task<> refuse(Context& context, Client& client, Crossing& crossing, Request& request, Duration timeout) {
   co_await context.gate.refuse(crossing);
-  co_await send_reply(context, client, refusal_reply(crossing, request, false));
+  co_await send_reply(client, request, refusal_reply(crossing, request, false), timeout);
 }
 
 bool lacks_password(const ConnectionInfo& info, const ParsedRequest& parsed) {
@@ -75,7 +89,8 @@ Task<> cross(Context& context, Client& client, const Destination& destination, R
   HeldBody& held = flow.authorizer().held();
   // Such a client streams the rest of its body before it reads any reply.
   if (reader != nullptr) co_await held.discard_rest();
-  co_await send_reply(context, client, refusal_reply(crossing, request, contacted, reader, held.body()));
+  co_await send_reply(client, request, refusal_reply(crossing, request, contacted, reader, held.body()),
+                      context.idle());
 }
 
 }  // namespace
@@ -84,10 +99,14 @@ Task<> RequestHandler::handle(Client& client, ParsedRequest& parsed) {
   info_.had_request = true;
   Request& request = parsed.request;
   RequestTarget found = locate(info_, parsed);
+  MemoryCharge head(context_.session);
+  const Refusal no_memory = head.add(memory_for(request));
+  if (!found.fault) found.fault = no_memory;
   if (lacks_password(info_, parsed)) found.fault = password_refusal();
   if (!found.fault && found.destination->host.is_internal()) {
-    co_await send_reply(context_, client,
-                        internal_reply(request, context_.session.denials(), context_.authority.pem()));
+    co_await send_reply(client, request,
+                        internal_reply(request, context_.session.denials(), context_.authority.pem()),
+                        idle());
     co_return;
   }
 
@@ -103,7 +122,7 @@ Task<> RequestHandler::handle(Client& client, ParsedRequest& parsed) {
   if (found.destination) crossing.aim_at(*found.destination);
   if (found.destination && !crossing.routine)
     crossing.identity = identify(request, *found.destination, context_.session);
-  co_await refuse(context_, client, crossing, request);
+  co_await refuse(context_, client, crossing, request, no_memory ? kTimeoutWithoutMemory : idle());
 }
 
 void RequestHandler::record_fault(Refusal fault) {
@@ -120,14 +139,14 @@ void evaluate_target(const Context& context, Destination& target, Crossing& cros
     apply_decision(evaluate_connection(*context.session.policy(), target), crossing);
 }
 
-Task<std::optional<Destination>> RequestHandler::handle_connect(Client& client, const ParsedRequest& parsed) {
+Task<std::optional<Destination>> RequestHandler::handle_connect(Client& client, ParsedRequest& parsed) {
   RequestTarget found = locate_connect(parsed);
   if (lacks_password(info_, parsed)) found.fault = password_refusal();
   Crossing crossing{.kind = CrossingKind::tunnel, .refusal = found.fault, .routine = found.fault.is_routine};
   if (found.destination) crossing.aim_at(*found.destination);
   if (!found.fault) evaluate_target(context_, *found.destination, crossing);
   if (!crossing.refusal) co_return found.destination;
-  co_await refuse(context_, client, crossing, parsed.request);
+  co_await refuse(context_, client, crossing, parsed.request, idle());
   co_return std::nullopt;
 }
 

@@ -7,6 +7,8 @@ namespace outgate {
 
 using BodyUse = ResponseFilter::BodyUse;
 
+constexpr size_t kRecodingMemory = 192 * kKiB;
+
 void FilterChain::narrow(Request& request) const {
   if (!reads_bodies()) return;
   if (!request.upgrade.empty()) remove_field(request.fields, "Sec-WebSocket-Extensions");
@@ -45,7 +47,8 @@ FilterChain::BodyPlan FilterChain::start_body(const Response& response) {
   }
   coding_ = *coding;
   if (coding_ != Coding::identity) inflater_ = std::make_unique<Inflater>();
-  BodyPlan plan{inflater_ ? BodyUse::changes_length : BodyUse::none};
+  BodyPlan plan =
+      inflater_ ? BodyPlan{.use = BodyUse::changes_length, .memory = kRecodingMemory} : BodyPlan();
   for (const FilterPtr& filter : filters_) {
     const BodyUse use = filter->start_body(response);
     if (use != BodyUse::none) readers_.push_back(filter.get());

@@ -75,6 +75,7 @@ class FilterChain final : public BodyFilter {
     ResponseFilter::BodyUse use =
         ResponseFilter::BodyUse::none;  // Unless none, the body must pass through step().
     Refusal refusal;
+    size_t memory = 0;  // That it takes to decode the body and encode it again.
   };
   BodyPlan start_body(const Response& response);
   std::optional<std::string_view> step(std::string_view& input, bool last) override;

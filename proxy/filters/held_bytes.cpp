@@ -16,12 +16,15 @@ Refusal HeldBytes::check_size(uint64_t size) const {
 
 Refusal HeldBytes::add(std::string_view more) {
   if (Refusal refusal = check_size(bytes_.size() + more.size())) return refusal;
-  if (in_session_ + more.size() > kMaxInSession)
-    return {Reason::limit_exceeded,
-            fmt::format("the session has {} MiB waiting to be judged", kMaxInSession / kMiB)};
+  uint64_t& held = session_.budgets().held;
+  if (const uint64_t most = session_.policy()->limits.memory / 2; held + more.size() > most) {
+    return {Reason::limit_exceeded, fmt::format("the session has {} MiB waiting to be judged", most / kMiB),
+            "raise `limits.memory` in the policy"};
+  }
+  if (Refusal refusal = memory_.add(more.size())) return refusal;
   bytes_ += more;
   charged_ += more.size();
-  in_session_ += more.size();
+  held += more.size();
   return {};
 }
 
@@ -52,7 +55,8 @@ Refusal HeldBytes::expect(uint64_t size) {
 }
 
 void HeldBytes::clear() {
-  in_session_ -= std::exchange(charged_, 0);
+  session_.budgets().held -= std::exchange(charged_, 0);
+  memory_.clear();
   std::string().swap(bytes_);
 }
 

@@ -6,20 +6,18 @@
 #include "base/handle.hpp"
 #include "base/reason.hpp"
 #include "net/task.hpp"
-#include "session/session.hpp"
+#include "session/memory_charge.hpp"
 
 namespace outgate {
 
-// Bytes that must be kept whole before they can be judged. They count against their session's budget for as
-// long as they are held.
+// Bytes that must be kept whole before they can be judged. Together they may take half of their
+// session's memory.
 class HeldBytes : NonMovable {
  public:
-  static constexpr size_t kMaxInSession = 512 * kMiB;
-
   // `what` starts the refusal, as in "its body".
   HeldBytes(Session& session, size_t largest, std::string_view what)
-      : in_session_(session.budgets().held), largest_(largest), what_(what) {}
-  ~HeldBytes() { in_session_ -= charged_; }
+      : session_(session), memory_(session), largest_(largest), what_(what) {}
+  ~HeldBytes() { session_.budgets().held -= charged_; }
 
   Refusal check_size(uint64_t size) const;
   // The same, and it makes room for that many.
@@ -32,7 +30,8 @@ class HeldBytes : NonMovable {
   std::string& bytes() { return bytes_; }
 
  private:
-  size_t& in_session_;
+  Session& session_;
+  MemoryCharge memory_;
   size_t largest_;
   std::string_view what_;
   std::string bytes_;

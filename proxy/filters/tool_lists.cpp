@@ -9,7 +9,7 @@ namespace {
 class ToolListFilter final : public ResponseFilter {
  public:
   ToolListFilter(Session& session, std::vector<Glob> listed)
-      : listed_(std::move(listed)), held_(session, 64 * kMiB, "a message") {}
+      : listed_(std::move(listed)), held_(session, 64 * kMiB, "a message"), tree_(session) {}
 
   bool reads_bodies() const override { return true; }
   bool leaves_unchanged(std::string_view /*encoded*/) override { return false; }
@@ -26,11 +26,11 @@ class ToolListFilter final : public ResponseFilter {
       if (held_.add(text.substr(0, size))) return std::nullopt;
       text.remove_prefix(size);
       const std::string& held = held_.bytes();
-      if (is_stream_ &&
-          (held == "\n" || held.ends_with("\n\n") || held.ends_with("\n\r\n") || held.ends_with("\r\r")))
-        pass_held();
+      const bool ends_event =
+          held == "\n" || held.ends_with("\n\n") || held.ends_with("\n\r\n") || held.ends_with("\r\r");
+      if (is_stream_ && ends_event && !pass_held()) return std::nullopt;
     }
-    if (last) pass_held();
+    if (last && !pass_held()) return std::nullopt;
     return out_;
   }
 
@@ -58,16 +58,21 @@ class ToolListFilter final : public ResponseFilter {
     return hidden ? std::optional(others + "data: " + *hidden + "\n\n") : std::nullopt;
   }
 
-  void pass_held() {
+  // False if the session lacks the memory to read it.
+  bool pass_held() {
+    if (contains(held_.bytes(), "tools") && tree_.add(Json::memory_for(held_.bytes()))) return false;
     const std::optional<std::string> hidden =
         is_stream_ ? hide_in_event(held_.bytes()) : hide_in_message(held_.bytes());
     out_ += hidden ? *hidden : held_.bytes();
     held_.clear();
+    tree_.clear();
+    return true;
   }
 
   std::vector<Glob> listed_;
   bool is_stream_ = false;
   HeldBytes held_;
+  MemoryCharge tree_;
   std::string out_;
 };
 

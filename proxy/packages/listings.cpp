@@ -44,11 +44,14 @@ ListingFetch::ListingFetch(Context& context, const Policy& policy, const Downloa
       text_(context.session, kMaxListingSize, kWhat),
       encoded_(context.session, kMaxListingSize, kWhat) {}
 
-Task<Listed> ListingFetch::read(std::shared_ptr<Document> document) {
+Task<Listed> ListingFetch::read(std::shared_ptr<Document> document, Refusal& refusal) {
   const auto read_listing = download_.ecosystem().read_listing;
   if (document->text.size() <= kMaxOnTheLoopSize) co_return read_listing(*document);
   while (context_.catalog.is_parsing) co_await context_.catalog.parsed.wait();
   const ParsingTurn turn(context_.catalog);
+  MemoryCharge tree(context_.session);
+  refusal = tree.add(Json::memory_for(document->text));
+  if (refusal) co_return std::nullopt;
   const auto files = std::make_shared<Listed>();
   std::function<void()> work = [files, document, read_listing] {
     try {
@@ -82,10 +85,12 @@ Task<> ListingFetch::run(RegistryCall& call, Crossing& crossing, Client* waiting
   document->type = lower(field_value(head.fields, "Content-Type"));
   document->text = std::move(text_.bytes());
   if (download_.min_age()) document->newest = wall_now() - *download_.min_age();
-  Listed files = co_await read(document);
+  Refusal refusal{Reason::upstream_malformed,
+                  fmt::format("the registry's reply is not {} metadata", download_.ecosystem().name)};
+  Refusal too_large;
+  Listed files = co_await read(document, too_large);
   if (!files) {
-    call.refuse({Reason::upstream_malformed,
-                 fmt::format("the registry's reply is not {} metadata", download_.ecosystem().name)});
+    call.refuse(too_large ? too_large : refusal);
     co_return;
   }
   text_.bytes() = std::move(document->text);

@@ -19,7 +19,7 @@ class ListingFetch : NonMovable {
   ListingPtr listing;  // Null unless the registry gave one.
 
  private:
-  Task<Listed> read(std::shared_ptr<Document> document);
+  Task<Listed> read(std::shared_ptr<Document> document, Refusal& refusal);
 
   Context& context_;
   const Policy& policy_;

@@ -8,6 +8,7 @@
 #include "proxy/pipeline/duplex.hpp"
 #include "proxy/pipeline/pump.hpp"
 #include "proxy/pipeline/retry_buffer.hpp"
+#include "session/memory_charge.hpp"
 
 namespace outgate {
 namespace {
@@ -198,6 +199,8 @@ Task<Origin::Head> Relay::await_final_head(Response& response) {
 
 Task<> Relay::pass_reply(Origin& origin, Response& response) {
   FilterChain::BodyPlan plan = filters_.start_body(response);
+  MemoryCharge codecs(context_.session);
+  if (plan.memory > 0) plan.refusal = codecs.add(plan.memory);
   if (plan.refusal) {
     stop(Result::refused, std::move(plan.refusal));
     co_return;

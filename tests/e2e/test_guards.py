@@ -134,10 +134,8 @@ def test_a_plain_rule_does_not_let_a_package_through(world, api):
     sandbox = world.sandbox(
         "allow:\n- {packages: npm, registry: 'https://api.test/npm/', only: left}\n- api.test/npm/**"
     )
-    for (
-        target
-    ) in "/npm/evil /npm/evil/-/evil-1.0.0.tgz /npm/evil?a /npm/x/../evil /npm/evil/latest /npm/evil;a /npm/%65vil".split():
-        assert sandbox.ask("api.test", target).status == 403, target
+    for target in "evil evil/-/evil-1.0.0.tgz evil?a x/../evil evil/latest evil;a %65vil".split():
+        assert sandbox.ask("api.test", f"/npm/{target}").status == 403, target
     assert api.connections == [] and warnings(world) == [("3", "2")]
     assert sandbox.ask("api.test", "/npm/-/v1/search?text=a").status == 200
     assert sandbox.ask("api.test", "/npm/own", "PUT", body=b"{}").status == 200

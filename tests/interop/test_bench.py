@@ -20,6 +20,7 @@ def test_a_brief_pass(world):
         (["policies", "dns", "start", "memory"], ["/ 10 rules", "/ dnsmasq", "/ bubblewrap", "idle TLS"]),
         (["install", "judging", "sessions", "report"], ["npm install", "model request", "cycles", "records"]),
         (["soak"], ["intact and closed"]),
+        (["--against", world.outgate_path], ["HTTP/2 requests", "/ outgate"]),
     ):
         run = world.execute(
             ["env", *settings, sys.executable, "-B", ROOT / "bench/bench.py", "--brief", "--chart=a.svg", *part]

@@ -150,7 +150,7 @@ class World:
 
     def run_words(self, policy: Optional[str], flags: Sequence[Word]) -> tuple[list[Word], AuditLog]:
         """The command line of `outgate run` up to its `--`, and the log that it will write."""
-        words: list[Word] = [*self.launcher, OUTGATE, "run", *self.reach, *flags]
+        words: list[Word] = [*self.launcher, self.outgate_path, "run", *self.reach, *flags]
         if policy is not None:
             words += ["--policy", self.write("policy.yaml", policy).name]
         if "--audit" not in words:
