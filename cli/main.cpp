@@ -6,7 +6,6 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
-#include "base/memory.hpp"
 #include "cli/commands.hpp"
 
 namespace outgate {
@@ -42,7 +41,6 @@ void reserve_standard_descriptors() {
 
 int main(int count, char** arguments) {
   using namespace outgate;
-  share_heap_with_openssl();
   const bool is_run = count > 1 && std::string_view(arguments[1]) == "run";
   try {
     reserve_standard_descriptors();

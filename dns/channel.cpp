@@ -1,7 +1,6 @@
 #include "dns/channel.hpp"
 
 #include <ares.h>
-#include <sys/epoll.h>
 
 #include <algorithm>
 #include <array>
@@ -108,14 +107,16 @@ void DnsChannel::ask(const HostName& name, uint16_t type, std::function<void(Dns
 
 void DnsChannel::on_socket(void* channel, int fd, int readable, int writable) {
   auto& self = *static_cast<DnsChannel*>(channel);
-  self.watches_.erase(fd);
-  const uint32_t wanted = (readable != 0 ? EPOLLIN : 0U) | (writable != 0 ? EPOLLOUT : 0U);
-  if (wanted == 0) return;
+  self.sockets_.erase(fd);
+  if (readable == 0 && writable == 0) return;
+  const auto note = [&self, fd](Readiness::For what) {
+    self.ready_.emplace_back(fd, what);
+    self.wake_.notify();
+  };
   try {
-    self.watches_.try_emplace(fd, fd, wanted, [&self, fd](uint32_t events) {
-      self.ready_.emplace_back(fd, events);
-      self.wake_.notify();
-    });
+    Readiness& socket = self.sockets_.try_emplace(fd, fd, note).first->second;
+    if (readable != 0) socket.expect(Readiness::For::reading);
+    if (writable != 0) socket.expect(Readiness::For::writing);
   } catch (const Error&) {
     // It must not unwind through c-ares. Unwatched, the question times out.
   }
@@ -126,9 +127,11 @@ Task<> DnsChannel::drive() {
   Deadline timeout(wake_);
   for (;;) {
     co_await wake_.wait();
-    for (const auto& [fd, events] : std::exchange(ready_, {})) {
-      ares_process_fd(channel_, (events & ~EPOLLOUT) != 0 ? fd : ARES_SOCKET_BAD,
-                      (events & EPOLLOUT) != 0 ? fd : ARES_SOCKET_BAD);
+    for (const auto& [fd, what] : std::exchange(ready_, {})) {
+      // It goes on wanting the same, unless it says otherwise to on_socket().
+      if (const auto found = sockets_.find(fd); found != sockets_.end()) found->second.expect(what);
+      ares_process_fd(channel_, what == Readiness::For::reading ? fd : ARES_SOCKET_BAD,
+                      what == Readiness::For::writing ? fd : ARES_SOCKET_BAD);
     }
     ares_process_fd(channel_, ARES_SOCKET_BAD, ARES_SOCKET_BAD);
     if (timeval wait{}; ares_timeout(channel_, nullptr, &wait) != nullptr) {

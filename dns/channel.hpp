@@ -35,8 +35,8 @@ class DnsChannel : NonMovable {
   Task<> drive();
 
   ares_channeldata* channel_ = nullptr;
-  std::map<int, Watch> watches_;
-  std::vector<std::pair<int, uint32_t>> ready_;
+  std::map<int, Readiness> sockets_;
+  std::vector<std::pair<int, Readiness::For>> ready_;
   Event wake_;
   std::optional<Job> driver_;
 };

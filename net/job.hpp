@@ -77,8 +77,4 @@ Task<std::optional<T>> with_timeout(Duration limit, Task<T> task) {
   co_return std::move(result);
 }
 
-// Does blocking work on a thread of its own, and ends when that has. Cancelling the task does not stop the
-// work, so `work` must own everything that it touches, and must not throw.
-Task<> in_background(std::function<void()> work);
-
 }  // namespace outgate

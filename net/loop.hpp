@@ -1,4 +1,5 @@
-// One thread's event loop, on epoll. Sockets are watched edge-triggered, and remember whether they are ready.
+// One thread's event loop: a Boost.Asio io_context, with tasks on top. Asio's headers are slow to compile, so
+// only loop.cpp has them.
 //
 // Tasks run in lanes, one for each session. A lane's turn runs the tasks that were woken, and then those that
 // waited for the end of the turn. That last step is where the turn's audit records are written, in one batch.
@@ -18,7 +19,26 @@
 
 namespace outgate {
 
+// Asio's wait for a descriptor, which this makes non-blocking. It must be destroyed before the descriptor is
+// closed.
+class Readiness : NonMovable {
+ public:
+  enum class For { reading, writing };
+  // `callback` is called once for each call of expect(), or once for several. Throws an Error.
+  Readiness(int fd, std::function<void(For)> callback);
+  ~Readiness();
+
+  void expect(For what);
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
 // Calls back when a descriptor has epoll events. It must be destroyed before the descriptor is closed.
+//
+// This is for the sockets that are relayed. Each of Asio's waits costs a system call, and none tells that a
+// peer has stopped sending, so they share one edge-triggered epoll descriptor, and Asio waits for that.
 class Watch : NonMovable {
  public:
   using Callback = std::function<void(uint32_t events)>;
@@ -103,12 +123,17 @@ class OthersFirst : public Event::Waiter {
 
 class Loop : NonMovable {
  public:
-  Loop();
+  // It is its thread's current loop from the start, unless it is made for another thread to run.
+  enum class Thread { own, other };
+  explicit Loop(Thread thread = Thread::own);
   ~Loop();
   static Loop& current();
 
   // Runs until the task ends, and throws what it throws.
   void run(Task<> main);
+
+  // The one way in which threads talk: work that is posted from any thread runs on this loop, in order.
+  void post(std::function<void()> work);
 
   // The time at which this turn began.
   Instant now() const { return now_; }
@@ -118,10 +143,15 @@ class Loop : NonMovable {
   friend class Deadline;
   friend class Event;
   friend class Lane;
+  friend class Readiness;
   friend class Watch;
+  friend Task<> in_background(std::function<void()> work);
   struct Engine;
 
-  void poll();
+  void become_current();
+  void await_sockets();
+  void await_deadline(Instant due);
+  void take_turn();
   void serve(Lane& lane);
   void wake(Lane& lane);
   void expire_deadlines();
@@ -131,5 +161,9 @@ class Loop : NonMovable {
 };
 
 Task<> sleep_for(Duration duration);
+
+// Does blocking work in the loop's pool of threads, and ends when that has. Cancelling the task does not stop
+// work that has begun, so `work` must own everything that it touches, and must not throw.
+Task<> in_background(std::function<void()> work);
 
 }  // namespace outgate

@@ -85,8 +85,7 @@ void Socket::reset_on_close(bool reset) {
 }
 
 Inbox::Inbox(Fd fd)
-    : fd_(std::move(fd)),
-      watch_(fd_.get(), EPOLLIN | EPOLLET, [this](uint32_t /*events*/) { event_.notify(); }) {}
+    : fd_(std::move(fd)), readiness_(fd_.get(), [this](Readiness::For /*what*/) { event_.notify(); }) {}
 
 Task<Fd> Listener::accept() {
   for (;;) {

@@ -71,12 +71,15 @@ class Inbox : NonMovable {
   explicit Inbox(Fd fd);
   int fd() const { return fd_.get(); }
   // Wait only after a read has found nothing.
-  Event::Waiter wait() { return event_.wait(); }
+  Event::Waiter wait() {
+    readiness_.expect(Readiness::For::reading);
+    return event_.wait();
+  }
 
  private:
   Fd fd_;
   Event event_;
-  Watch watch_;
+  Readiness readiness_;
 };
 
 class Listener {

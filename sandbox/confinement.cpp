@@ -22,6 +22,7 @@ constexpr std::string_view kAlways =
     "accept4 bind connect listen shutdown socketpair getsockname getpeername getsockopt setsockopt "
     "recvfrom recvmsg sendto sendmsg "
     "epoll_create1 epoll_ctl epoll_wait epoll_pwait poll ppoll eventfd2 signalfd4 pidfd_open "
+    "timerfd_create timerfd_settime "
     "brk munmap mremap madvise futex rseq set_robust_list sched_yield sched_getaffinity "
     "clock_gettime clock_nanosleep gettimeofday time getrandom uname sysinfo prlimit64 "
     "getpid gettid getppid getpgid getpgrp getuid geteuid getgid getegid "

@@ -35,13 +35,9 @@ Fd open_listener(std::string_view text) {
 }  // namespace
 
 Daemon::Daemon(const RuntimeConfig& config, Settings settings, Fencer& fencer, Logs& logs)
-    : settings_(std::move(settings)),
-      fencer_(fencer),
-      logs_(logs),
-      load_(settings_.threads),
-      mail_(mailbox_.serve()) {
+    : settings_(std::move(settings)), fencer_(fencer), logs_(logs), load_(settings_.threads) {
   for (size_t i = 0; i < settings_.threads; ++i)
-    workers_.emplace_back(config, mailbox_, std::bind_front(&Daemon::forget, this));
+    workers_.emplace_back(config, Loop::current(), std::bind_front(&Daemon::forget, this));
 }
 
 void Daemon::forget(const std::string& name) {

@@ -45,12 +45,10 @@ class Daemon : NonMovable {
   Fencer& fencer_;
   Logs& logs_;
   uint64_t own_network_ = 0;
-  Mailbox mailbox_;
   std::map<std::string, std::shared_ptr<Entry>> sessions_;
   std::vector<size_t> load_;
   Event shrunk_;
   std::deque<Worker> workers_;
-  Job mail_;
 };
 
 }  // namespace outgate

@@ -31,15 +31,14 @@ LocalReply no_such_session(std::string_view name) {
                            fmt::format("there is no session `{}`; it may have ended", printable(name, 64)));
 }
 
-Worker::Worker(const RuntimeConfig& config, Mailbox& control,
-               std::function<void(const std::string&)> on_ended)
+Worker::Worker(const RuntimeConfig& config, Loop& control, std::function<void(const std::string&)> on_ended)
     : config_(config),
       control_(control),
       on_ended_(std::move(on_ended)),
-      thread_([this] { Loop().run(serve()); }) {}
+      thread_([this] { loop_.run(serve()); }) {}
 
 Worker::~Worker() {
-  mailbox_.post([this] {
+  loop_.post([this] {
     state_->is_stopping = true;
     state_->stopped.notify();
   });
@@ -49,7 +48,6 @@ Worker::~Worker() {
 Task<> Worker::serve() {
   State state;
   state_ = &state;
-  const Job mail(mailbox_.serve());
   while (!state.is_stopping) co_await state.stopped.wait();
   const Deadline limit(state.jobs.shrunk(), kTimeForLastEvents);
   while (state.jobs.size() > 0 && !limit.expired()) co_await state.jobs.shrunk().wait();
@@ -95,7 +93,7 @@ Task<> Worker::host(std::string name, std::shared_ptr<HostedSession> session) {
 
 Task<LocalReply> Worker::open(std::shared_ptr<SessionParts> parts) {
   const auto pending = std::make_shared<Pending>();
-  mailbox_.post([this, parts = std::move(parts), pending] {
+  loop_.post([this, parts = std::move(parts), pending] {
     const std::string name = parts->asked.name;
     try {
       const auto session = std::make_shared<HostedSession>(*parts, config_);
@@ -114,7 +112,7 @@ Task<LocalReply> Worker::open(std::shared_ptr<SessionParts> parts) {
 
 Task<LocalReply> Worker::ask(std::string session, Command command) {
   const auto pending = std::make_shared<Pending>();
-  mailbox_.post([this, session = std::move(session), command = std::move(command), pending] {
+  loop_.post([this, session = std::move(session), command = std::move(command), pending] {
     start(session, command, pending);
   });
   return await_answer(pending);

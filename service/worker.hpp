@@ -3,7 +3,6 @@
 #include <map>
 #include <thread>
 
-#include "net/mailbox.hpp"
 #include "service/hosted_session.hpp"
 
 namespace outgate {
@@ -15,7 +14,7 @@ class Worker : NonMovable {
   using Command = std::function<Task<LocalReply>(HostedSession&)>;
 
   // Answers, and the news that a session has ended, are posted to `control`.
-  Worker(const RuntimeConfig& config, Mailbox& control, std::function<void(const std::string&)> on_ended);
+  Worker(const RuntimeConfig& config, Loop& control, std::function<void(const std::string&)> on_ended);
   // Its sessions must have ended.
   ~Worker();
 
@@ -36,9 +35,9 @@ class Worker : NonMovable {
   Task<> host(std::string name, std::shared_ptr<HostedSession> session);
 
   const RuntimeConfig& config_;
-  Mailbox& control_;
+  Loop& control_;
   std::function<void(const std::string&)> on_ended_;
-  Mailbox mailbox_;
+  Loop loop_{Loop::Thread::other};
   State* state_ = nullptr;  // Only its own thread uses it.
   std::thread thread_;
 };
