@@ -92,7 +92,6 @@ int Log::write_unsent(Duration timeout) {
 }
 
 int Log::append(std::string_view batch, std::string* written, bool* is_late) {
-  const std::lock_guard guard(mutex_);
   const int error = write_batch(batch, written, is_late);
   if (std::exchange(is_failing_, error != 0) != (error != 0) && on_fault) on_fault(error);
   return error;
@@ -128,11 +127,6 @@ int Log::write_batch(std::string_view batch, std::string* written, bool* is_late
   return 0;
 }
 
-std::string Log::head() const {
-  const std::lock_guard guard(mutex_);
-  return chain_.head;
-}
-
 void Log::lock(const Fd& file) const {
   if (::flock(file.get(), LOCK_EX | LOCK_NB) != 0) {
     if (errno != EWOULDBLOCK) fail_errno("cannot lock the audit log {}", path_);
@@ -146,7 +140,6 @@ void Log::reopen() {
   Fd file(::open(path_.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY, 0600));
   struct stat next {
   }, current{};
-  const std::lock_guard guard(mutex_);
   if (!file || ::fstat(file.get(), &next) != 0 || ::fstat(file_.get(), &current) != 0)
     fail_errno("cannot open the audit log {} again", path_);
   if (next.st_dev == current.st_dev && next.st_ino == current.st_ino) return;

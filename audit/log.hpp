@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <mutex>
 #include <string>
 #include <string_view>
 
@@ -12,21 +11,34 @@
 
 namespace outgate {
 
-// An audit log open for appending. One process holds its lock; any thread of that process may append.
-class Log : NonMovable {
+// Where a session's records go.
+class LogSink : NonMovable {
+ public:
+  virtual ~LogSink() = default;
+
+  virtual const std::string& path() const = 0;
+  // Numbers and chains lines from append_record(), and hands them to the kernel in one write. On failure
+  // it returns errno, and none of them counts as written. `is_late` is set if they will still follow, when a
+  // pipe has room.
+  virtual int append(std::string_view batch, std::string* written, bool* is_late) = 0;
+  // The hash of the last line. Empty if another process writes the log.
+  virtual std::string head() const { return {}; }
+};
+
+// An audit log open for appending. One process holds its lock.
+class Log final : public LogSink {
  public:
   static constexpr Duration kTimeout = std::chrono::seconds(2);
 
   // Creates the file, or continues its chain. `-` is stdout. Throws an Error that names the cause.
-  // If it is a pipe and full, a write holds its thread for `patience` at most.
+  // If it is a pipe and full, a write holds its thread for `timeout` at most.
   explicit Log(std::string path, Duration timeout = kTimeout);
 
-  const std::string& path() const { return path_; }
+  const std::string& path() const override { return path_; }
+  int append(std::string_view batch, std::string* written, bool* is_late) override;
+  int append(std::string_view batch) { return append(batch, nullptr, nullptr); }
+  std::string head() const override { return chain_.head; }
 
-  // Numbers and chains lines from append_record(), and hands them to the kernel in one write. On failure
-  // it returns errno, and none of them counts as written. `is_late` is set if they will still follow, when a
-  // pipe has room.
-  int append(std::string_view batch, std::string* written = nullptr, bool* is_late = nullptr);
   // The most that it adds to each line, until a log has ten billion records.
   static constexpr size_t kAddedToLine = 100;
   // After rotation: goes on in the file that now has the path, with the same chain. Throws an Error.
@@ -36,8 +48,6 @@ class Log : NonMovable {
   // shared.
   std::function<void(int error)> on_fault;
 
-  // The hash of the last line.
-  std::string head() const;
 
  private:
   struct Chain {
@@ -54,7 +64,6 @@ class Log : NonMovable {
   std::string path_;
   Duration timeout_;
   Fd file_;
-  mutable std::mutex mutex_;
   Chain chain_;
   off_t size_ = 0;
   bool is_failing_ = false;

@@ -170,6 +170,7 @@ void append_record(std::string& out, const RecordContext& context, const Session
   members.text("policy_sha256", context.policy_sha256);
   members.key("labels").raw(context.labels);
   members.text("credential", event.credential);
+  members.text("cause", event.cause);
   if (event.lost != 0) members.number("lost", event.lost);
   members.end();
 }

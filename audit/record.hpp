@@ -86,6 +86,7 @@ struct SessionEvent {
   std::string_view event;
   uint64_t lost = 0;
   std::string_view credential;
+  std::string_view cause;  // Of an end that nobody asked for.
 };
 
 // What every record says about where it comes from.

@@ -60,7 +60,7 @@ def measure(world: World, seconds: float) -> None:
         daemon.must("DELETE", f"passing-{number}")
         passing.end()
         daemon.must("PUT", "lasting/policy", RULES + f"- other{number}.test")  # That also closes idle connections.
-        samples.append((daemon.usage("VmRSS"), daemon.usage()))
+        samples.append((daemon.memory_kib(), daemon.usage() + daemon.usage("lasting")))
 
     quarters = [samples[len(samples) * n // 4 : len(samples) * (n + 1) // 4] for n in range(4)]
     memory, descriptors = ([statistics.median(one[i] for one in part) for part in quarters] for i in (0, 1))

@@ -120,16 +120,25 @@ Authority Authority::from_pem(const Pem& certificate_pem, const Pem& key_pem, Wa
   return {std::move(certificate), std::move(key)};
 }
 
+Authority Authority::with_issuer(std::string_view pem, Issuer issuer) {
+  Certificate certificate = parse_certificate(pem);
+  require(certificate != nullptr);
+  Authority authority(std::move(certificate), nullptr);
+  authority.issuer_ = std::move(issuer);
+  return authority;
+}
+
 X509& Authority::leaf(const HostName& host, WallTime now) {
   const Leaf* cached = leaves_.find(host.text());
   if (cached == nullptr || now < cached->minted || now - cached->minted > kLeafRenewal) {
-    cached = &leaves_.put(host.text(), {mint(host, now), now});
+    cached = &leaves_.put(host.text(), {issue(host, *leaf_key_, now), now});
   }
   return *cached->certificate;
 }
 
-Certificate Authority::mint(const HostName& host, WallTime now) const {
-  Certificate leaf = start_certificate(leaf_key_.get(), now, kLeafLifetime);
+Certificate Authority::issue(const HostName& host, EVP_PKEY& key, WallTime now) const {
+  if (issuer_) return issuer_(host, key);
+  Certificate leaf = start_certificate(&key, now, kLeafLifetime);
   X509* const issuer = certificate_.get();
   if (ASN1_TIME_compare(X509_get0_notAfter(leaf.get()), X509_get0_notAfter(issuer)) > 0) {
     require(X509_set1_notAfter(leaf.get(), X509_get0_notAfter(issuer)) == 1);

@@ -2,6 +2,7 @@
 // that the strictest verifiers (OpenSSL's strict mode, rustls, Go, Java, NSS) agree on.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -25,6 +26,13 @@ class Authority {
   // Throws an Error that names the cause if the pair cannot sign leaves that clients accept.
   static Authority from_pem(const Pem& certificate_pem, const Pem& key_pem, WallTime now);
 
+  // One whose key another process keeps. `issuer` does as issue() does there, or throws an Error.
+  using Issuer = std::function<Certificate(const HostName& host, EVP_PKEY& key)>;
+  static Authority with_issuer(std::string_view pem, Issuer issuer);
+
+  // A leaf for that host and key. It is never a CA.
+  Certificate issue(const HostName& host, EVP_PKEY& key, WallTime now) const;
+
   const std::string& pem() const { return pem_; }
   X509& certificate() const { return *certificate_; }
 
@@ -41,10 +49,10 @@ class Authority {
   static constexpr size_t kCachedLeaves = 512;
 
   Authority(Certificate certificate, Key key);
-  Certificate mint(const HostName& host, WallTime now) const;
 
   Certificate certificate_;
   Key key_;
+  Issuer issuer_;  // In place of the key.
   std::string pem_;
   Key leaf_key_;
   LruCache<Leaf> leaves_{kCachedLeaves};

@@ -57,6 +57,18 @@ std::string to_der(std::string_view block) {
   return der;
 }
 
+std::string public_key_bytes(const EVP_PKEY& key) {
+  std::string bytes(static_cast<size_t>(std::max(i2d_PUBKEY(&key, nullptr), 0)), '\0');
+  auto* at = reinterpret_cast<unsigned char*>(bytes.data());
+  if (!bytes.empty()) i2d_PUBKEY(&key, &at);
+  return bytes;
+}
+
+Key parse_public_key(std::string_view bytes) {
+  const auto* at = reinterpret_cast<const unsigned char*>(bytes.data());
+  return Key(d2i_PUBKEY(nullptr, &at, static_cast<long>(bytes.size())));
+}
+
 std::string to_pem(const X509& certificate) {
   const Bio out(BIO_new(BIO_s_mem()));
   if (!out || PEM_write_bio_X509(out.get(), &certificate) != 1) {

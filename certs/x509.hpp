@@ -25,4 +25,8 @@ Key parse_key(std::string_view pem);
 std::string to_der(std::string_view block);
 std::string to_pem(const X509& certificate);
 
+// A key's public half, in DER. The second gives null if the bytes hold none.
+std::string public_key_bytes(const EVP_PKEY& key);
+Key parse_public_key(std::string_view bytes);
+
 }  // namespace outgate

@@ -42,6 +42,7 @@ struct ServeOptions {
   std::optional<std::string> audit;
   std::optional<std::string> metrics;
   std::optional<std::string> threads;
+  std::optional<std::string> user;
   std::string drain = "10s";
   bool trusts_other_networks = false;
   bool quiet = false;

@@ -2,7 +2,6 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include <thread>
 
 #include "certs/roots.hpp"
 #include "cli/commands.hpp"
@@ -10,11 +9,11 @@
 #include "policy/yaml/units.hpp"
 #include "sandbox/confinement.hpp"
 #include "service/daemon.hpp"
+#include "service/worker_main.hpp"
 
 namespace outgate {
 namespace {
 
-constexpr uint64_t kMaxThreads = 256;
 
 // sd_notify(3)
 void tell_systemd(std::string_view state) {
@@ -28,14 +27,14 @@ void tell_systemd(std::string_view state) {
            static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + size));
 }
 
-Task<> watch_helper(Fencer& fencer, Health& health) {
+// `job` is what it does, and `loss` what cannot be done without it.
+Task<> watch_helper(ForkingHelper& helper, std::string job, std::string loss, Health& health) {
   for (;;) {
-    const bool was_replaced = co_await fencer.until_helper_dies();
+    const bool was_replaced = co_await helper.until_it_dies();
     if (!was_replaced) break;
-    write_all(STDERR_FILENO, "outgate: a helper that raises fences has died, and has been replaced\n");
+    write_all(STDERR_FILENO, fmt::format("outgate: a helper that {} has died, and has been replaced\n", job));
   }
-  health.report("the helper that raises fences",
-                "has died, so no sandbox can be attached; restart the daemon");
+  health.report("the helper that " + job, fmt::format("has died, so {}; restart the daemon", loss));
 }
 
 Task<> serve_until_stopped(const ServeOptions& options, Daemon& daemon, Logs& logs, Duration drain) {
@@ -54,28 +53,25 @@ Task<> serve_until_stopped(const ServeOptions& options, Daemon& daemon, Logs& lo
 int serve(const ServeOptions& options) {
   keep_secrets_in();
   Fencer fencer;
-  Daemon::Settings settings{.threads = std::max(1U, std::thread::hardware_concurrency()),
-                            .trusts_other_networks = options.trusts_other_networks};
-  if (options.threads) settings.threads = about("--threads", [&] { return parse_count(*options.threads); });
-  if (options.threads && settings.threads > kMaxThreads) fail("--threads: {} is the most", kMaxThreads);
+  if (options.threads) about("--threads", [&] { return parse_count(*options.threads); });
   const Duration drain = about("--drain", [&] { return parse_duration(options.drain); });
-  RuntimeConfig config = load_runtime_config(options.upstream, read_host_roots());
-  settings.ca = read_ca(options.ca);
-  make_authority(options.ca);  // A bad one is found now.
-  MetricsServer metrics(options.metrics);
-  config.meter = metrics.meter();
-  Logs logs(&metrics.health());
-  if (options.audit) settings.log = logs.open(*options.audit);
   prepare_for_traffic();
-  start_sharing_descriptors();
+  const std::unique_ptr<ForkingHelper> spawner =
+      start_spawner({load_runtime_config(options.upstream, read_host_roots()), options.user, options.metrics.has_value(), options.quiet});
+
+  MetricsServer metrics(options.metrics);
+  Logs logs(&metrics.health());
+  Daemon::Settings settings{.ca = read_ca(options.ca), .meter = metrics.meter(), .trusts_other_networks = options.trusts_other_networks};
+  make_authority(options.ca);  // A bad one is found now.
+  if (options.audit) settings.log = logs.open(*options.audit);
   block_stop_signals();
-  config.upstream.roots->get();  // Here, so that no session waits for it.
 
   confine_process(Files::writable);
   Loop loop;
   const Job metering(metrics.serve());
-  const Job watching(watch_helper(fencer, metrics.health()));
-  Daemon daemon(config, std::move(settings), fencer, logs);
+  const Job fences(watch_helper(fencer.helper(), "raises fences", "no sandbox can be attached", metrics.health()));
+  const Job workers(watch_helper(*spawner, "starts sessions", "no session can be created", metrics.health()));
+  Daemon daemon(std::move(settings), *spawner, fencer, logs);
   loop.run(serve_until_stopped(options, daemon, logs, drain));
   return 0;
 }

@@ -1,6 +1,7 @@
 #include "dns/channel.hpp"
 
 #include <ares.h>
+#include <arpa/inet.h>
 
 #include <algorithm>
 #include <array>
@@ -10,6 +11,7 @@
 #include "base/bytes.hpp"
 #include "base/crypto.hpp"
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "dns/message.hpp"
 #include "net/socket.hpp"
 
@@ -18,6 +20,8 @@
 
 namespace outgate {
 namespace {
+
+constexpr int kDnsPort = 53;
 
 constexpr int kTimeoutMs = 1500;  // c-ares doubles it for the second try.
 constexpr int kTries = 2;
@@ -64,7 +68,30 @@ void on_reply(void* data, int status, int /*timeouts*/, unsigned char* reply, in
 
 }  // namespace
 
-DnsChannel::DnsChannel(const std::optional<Endpoint>& server) {
+std::string DnsChannel::host_servers() {
+  const DnsChannel channel("");
+  ares_addr_port_node* first = nullptr;
+  ares_get_servers_ports(channel.channel_, &first);
+  const Handle<void, ares_free_data> owner(first);
+  std::string servers;
+  for (const ares_addr_port_node* node = first; node != nullptr; node = node->next) {
+    std::array<char, INET6_ADDRSTRLEN> address{};
+    inet_ntop(node->family, &node->addr, address.data(), address.size());
+    servers += fmt::format(fmt::runtime(node->family == AF_INET6 ? "[{}]:{} " : "{}:{} "), address.data(),
+                           node->udp_port == 0 ? kDnsPort : node->udp_port);
+  }
+  return servers;
+}
+
+DnsChannel::DnsChannel(std::string_view servers) {
+  std::vector<ares_addr_port_node> nodes;
+  for (const std::string_view text : split_words(servers, " ")) {
+    const std::optional<Endpoint> server = Endpoint::parse(text);
+    if (!server) fail("cannot set up the upstream resolver: `{}` is not an address", text);
+    nodes.push_back({.family = server->family(), .udp_port = server->port, .tcp_port = server->port});
+    std::memcpy(&nodes.back().addr, server->address.bytes().data(), server->address.bytes().size());
+  }
+  for (size_t i = 1; i < nodes.size(); ++i) nodes[i - 1].next = &nodes[i];
   ares_options options{};
   options.flags = ARES_FLAG_NOSEARCH | ARES_FLAG_NOALIASES;
   options.timeout = kTimeoutMs;
@@ -73,10 +100,8 @@ DnsChannel::DnsChannel(const std::optional<Endpoint>& server) {
   options.sock_state_cb_data = this;
   int status = ares_init_options(
       &channel_, &options, ARES_OPT_FLAGS | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_SOCK_STATE_CB);
-  if (status == ARES_SUCCESS && server) {
-    ares_addr_port_node node{.family = server->family(), .udp_port = server->port, .tcp_port = server->port};
-    std::memcpy(&node.addr, server->address.bytes().data(), server->address.bytes().size());
-    status = ares_set_servers_ports(channel_, &node);
+  if (status == ARES_SUCCESS && !nodes.empty()) {
+    status = ares_set_servers_ports(channel_, nodes.data());
     if (status != ARES_SUCCESS) ares_destroy(channel_);
   }
   if (status != ARES_SUCCESS) fail("cannot set up the upstream resolver: {}", ares_strerror(status));

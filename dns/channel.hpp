@@ -23,8 +23,10 @@ struct DnsAnswer {
 // c-ares on our loop. It asks exactly the question it is given, with no search domains.
 class DnsChannel : NonMovable {
  public:
-  // Without a server, it uses those of the host's configuration. Throws an Error.
-  explicit DnsChannel(const std::optional<Endpoint>& server);
+  // `servers` are endpoints, separated by spaces. With none, it reads the host's configuration. Throws an Error.
+  explicit DnsChannel(std::string_view servers);
+  // Those of the host's configuration as it is now.
+  static std::string host_servers();
   ~DnsChannel();
 
   // `done` is called once, perhaps before this returns, unless the channel is destroyed first.

@@ -47,7 +47,11 @@ struct Resolver::Lookup {
 };
 
 std::shared_ptr<Resolver::Lookup> Resolver::start(const HostName& host) {
-  if (!channel_) channel_.emplace(settings_.server);
+  if (!channel_) {
+    channel_.emplace(settings_.server             ? settings_.server->text()
+                     : settings_.ask_host_servers ? settings_.ask_host_servers()
+                                                  : "");
+  }
   auto lookup = std::make_shared<Lookup>();
   for (const uint16_t type : {kTypeA, kTypeAaaa}) {
     ++questions_;

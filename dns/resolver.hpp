@@ -13,6 +13,8 @@ namespace outgate {
 
 struct ResolverSettings {
   std::optional<Endpoint> server;
+  // For a process that cannot read the host's configuration: gives DnsChannel::host_servers().
+  std::function<std::string()> ask_host_servers;
   std::vector<HostsEntry> hosts;             // Consulted before any server.
   std::vector<std::string> search_suffixes;  // Never used upstream. The stub knows them as routine.
 };

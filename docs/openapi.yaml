@@ -123,7 +123,7 @@ components:
               reason:
                 type: string
                 enum: [invalid, malformed_request, limit_exceeded, peer_not_allowed, no_such_route, no_such_session,
-                       no_such_credential, name_in_use, already_attached, cannot_attach, audit_unavailable]
+                       no_such_credential, name_in_use, already_attached, cannot_attach, audit_unavailable, no_answer]
   schemas:
     Secret:
       oneOf:
@@ -167,6 +167,7 @@ components:
         name: {type: string}
         state: {type: string, enum: [active, suspended, ended]}
         attached: {type: boolean}
+        pid: {type: integer, description: Of the process that serves it}
         labels: {type: object, additionalProperties: {type: string}}
         policy_sha256: {type: string}
         audit: {type: string}

@@ -7,10 +7,6 @@
 
 namespace outgate {
 
-class Lane;
-// That of the task that is running.
-inline thread_local Lane* current_lane = nullptr;
-
 // Something that tasks wait for. It keeps no state: a waiter checks its own condition, in a loop.
 // Waiters are resumed by the loop, never inside notify(), so a callback can call it at any point.
 class Event : NonMovable {
@@ -23,7 +19,6 @@ class Event : NonMovable {
     explicit Waiter(Event& event) : event_(event) {}
     void await_suspend(std::coroutine_handle<> task) {
       task_ = task;
-      lane_ = current_lane;
       event_.waiters_.push_back(*this);
     }
 
@@ -31,7 +26,6 @@ class Event : NonMovable {
     friend class Event;
     Event& event_;
     std::coroutine_handle<> task_;
-    Lane* lane_ = nullptr;
   };
 
   Waiter wait() { return Waiter(*this); }

@@ -11,7 +11,6 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/thread_pool.hpp>
-#include <deque>
 #include <span>
 #include <vector>
 
@@ -24,10 +23,8 @@ namespace {
 namespace asio = boost::asio;
 using boost::system::error_code;
 
-thread_local Loop* current_loop = nullptr;
 
 constexpr size_t kBackgroundThreads = 2;
-constexpr Duration kSlice = std::chrono::microseconds(30);
 
 // One that Asio waits for, and does not own.
 class Descriptor : public asio::posix::basic_descriptor<asio::io_context::executor_type> {
@@ -61,11 +58,6 @@ struct Loop::Engine {
   Instant timer_due;
   std::optional<asio::thread_pool> pool;
 
-  std::deque<Lane> lanes{1};  // The first is for tasks of no session.
-  std::vector<Lane*> spare_lanes;
-  std::deque<Lane*> fresh;
-  std::deque<Lane*> busy;
-
   // By descriptor. The serial tells a late event for a closed descriptor from one for its successor.
   std::vector<Watch*> watches;
   uint32_t last_serial = 0;
@@ -97,13 +89,8 @@ void Readiness::expect(For what) {
 }
 
 void Event::schedule() {
-  while (!waiters_.empty()) {
-    Waiter& waiter = waiters_.front();
-    Lane& lane = *waiter.lane_;
-    waiters_.pop_front();
-    (&lane == current_lane ? lane.running_ : lane.woken_).waiters_.push_back(waiter);
-    if (!lane.is_queued_) Loop::current().wake(lane);
-  }
+  auto& ready = Loop::current().ready_.waiters_;
+  ready.splice(ready.end(), waiters_);
 }
 
 void Event::resume_first() {
@@ -111,17 +98,6 @@ void Event::resume_first() {
   waiters_.pop_front();
   task.resume();
 }
-
-Lane::Lease::Lease() {
-  Loop::Engine& engine = *Loop::current().engine_;
-  if (engine.spare_lanes.empty()) engine.spare_lanes.push_back(&engine.lanes.emplace_back());
-  lane_ = engine.spare_lanes.back();
-  engine.spare_lanes.pop_back();
-}
-
-Lane::Lease::~Lease() { Loop::current().engine_->spare_lanes.push_back(lane_); }
-
-Lane::Scope::~Scope() { Loop::current().wake(*std::exchange(current_lane, outer_)); }
 
 Watch::Watch(int fd, uint32_t events, Callback callback)
     : fd_(fd), serial_(++Loop::current().engine_->last_serial), callback_(std::move(callback)) {
@@ -154,53 +130,26 @@ void Deadline::cancel() {
   expired_ = false;
 }
 
-Loop::Loop(Thread thread) : engine_(std::make_unique<Engine>()) {
-  if (thread == Thread::own) become_current();
-}
+Loop::Loop() : engine_(std::make_unique<Engine>()) { current_ = this; }
 
 Loop::~Loop() {
   engine_->pool.reset();  // Its threads post to this loop.
-  if (current_loop != this) return;
-  current_loop = nullptr;
-  current_lane = nullptr;
-}
-
-void Loop::become_current() {
-  current_loop = this;
-  current_lane = &engine_->lanes.front();
-}
-
-Loop& Loop::current() { return *current_loop; }
-
-void Loop::post(std::function<void()> work) {
-  asio::post(engine_->io, [this, work = std::move(work)] {
-    now_ = steady_now();
-    const Lane::Scope scope(engine_->lanes.front());
-    work();
-  });
-}
-
-void Loop::wake(Lane& lane) {
-  if (!std::exchange(lane.is_queued_, true)) engine_->fresh.push_back(&lane);
+  current_ = nullptr;
 }
 
 void Loop::run(Task<> main) {
   Engine& engine = *engine_;
   std::exception_ptr exception;
   bool done = false;
-  become_current();
   now_ = steady_now();
   Task<> task = run_to_end(std::move(main), done, exception);
   task.await_ready();
-  wake(engine.lanes.front());
-  current_lane = nullptr;
   while (!done) {  // NOLINT(bugprone-infinite-loop): the task sets it.
     await_sockets();
     if (!engine.deadlines.empty()) await_deadline(engine.deadlines.begin()->queued_for_);
-    engine.fresh.empty() && engine.busy.empty() ? engine.io.run_one() : engine.io.poll();
+    ready_.has_waiters() || end_of_turn_.has_waiters() ? engine.io.poll() : engine.io.run_one();
     take_turn();
   }
-  current_lane = &engine.lanes.front();
   if (exception) std::rethrow_exception(exception);
 }
 
@@ -228,44 +177,11 @@ void Loop::await_deadline(Instant due) {
 }
 
 void Loop::take_turn() {
-  Engine& engine = *engine_;
   now_ = steady_now();
-  if (!engine.busy.empty()) {
-    engine.fresh.push_back(engine.busy.front());
-    engine.busy.pop_front();
-  }
-  for (size_t count = engine.fresh.size(); count > 0; --count) {
-    Lane& lane = *engine.fresh.front();
-    engine.fresh.pop_front();
-    serve(lane);
-  }
+  while (ready_.has_waiters()) ready_.resume_first();
+  end_of_turn_.notify();
+  while (ready_.has_waiters()) ready_.resume_first();
   expire_deadlines();
-}
-
-// To the end of the lane's turn, or of its slice.
-void Loop::serve(Lane& lane) {
-  const auto start = [&lane](Lane::Phase phase, Event& waiting) {
-    lane.phase_ = phase;
-    lane.running_.waiters_.splice(lane.running_.waiters_.end(), waiting.waiters_);
-  };
-  const bool is_shared = engine_->lanes.size() - engine_->spare_lanes.size() > 2;
-  const Instant limit = is_shared ? steady_now() + kSlice : Instant::max();
-  current_lane = &lane;
-  if (lane.phase_ == Lane::Phase::idle) start(Lane::Phase::tasks, lane.woken_);
-  while (lane.phase_ != Lane::Phase::idle) {
-    if (lane.running_.has_waiters()) {
-      lane.running_.resume_first();
-      if (is_shared && steady_now() > limit && lane.running_.has_waiters()) break;
-    } else if (lane.phase_ == Lane::Phase::tasks) {
-      start(Lane::Phase::ending, lane.end_of_turn_);
-    } else {
-      lane.phase_ = Lane::Phase::idle;
-    }
-  }
-  current_lane = nullptr;
-  lane.is_queued_ =
-      lane.phase_ != Lane::Phase::idle || lane.woken_.has_waiters() || lane.end_of_turn_.has_waiters();
-  if (lane.is_queued_) engine_->busy.push_back(&lane);
 }
 
 void Loop::expire_deadlines() {
@@ -288,17 +204,17 @@ Task<> in_background(std::function<void()> work) {
     bool is_done = false;
     Event done;
   };
-  Loop& loop = Loop::current();
-  std::optional<asio::thread_pool>& pool = loop.engine_->pool;
+  asio::io_context& io = Loop::current().engine_->io;
+  std::optional<asio::thread_pool>& pool = Loop::current().engine_->pool;
   if (!pool) pool.emplace(kBackgroundThreads);
   const auto errand = std::make_shared<Errand>();
   errand->work = std::move(work);
   // Work whose task has been cancelled is not begun.
-  asio::post(*pool, [&loop, wanted = std::weak_ptr(errand)] {
+  asio::post(*pool, [&io, wanted = std::weak_ptr(errand)] {
     const std::shared_ptr<Errand> begun = wanted.lock();
     if (!begun) return;
     std::exchange(begun->work, nullptr)();
-    loop.post([begun] {
+    asio::post(io, [begun] {
       begun->is_done = true;
       begun->done.notify();
     });

@@ -1,10 +1,8 @@
 // One thread's event loop: a Boost.Asio io_context, with tasks on top. Asio's headers are slow to compile, so
 // only loop.cpp has them.
 //
-// Tasks run in lanes, one for each session. A lane's turn runs the tasks that were woken, and then those that
-// waited for the end of the turn. That last step is where the turn's audit records are written, in one batch.
-// Where a loop has several lanes, a turn is cut into short slices, and a lane that has just woken goes before
-// those that are busy. So a flood in one session delays another by a slice, not by a turn.
+// A turn runs the tasks that were woken, and then those that waited for the end of the turn. That last step is where the
+// turn's audit records are written, in one batch.
 #pragma once
 
 #include <boost/intrusive/set.hpp>
@@ -74,40 +72,39 @@ class Deadline
   bool expired_ = false;
 };
 
-class Lane : NonMovable {
+// A process has one at a time.
+class Loop : NonMovable {
  public:
-  // A lane for one session. Lanes are reused and never freed, so a task may outlive the lease.
-  class Lease : NonMovable {
-   public:
-    Lease();
-    ~Lease();
-    Lane& operator*() const { return *lane_; }
+  Loop();
+  ~Loop();
+  static Loop& current() { return *current_; }
 
-   private:
-    Lane* lane_;
-  };
+  // Runs until the task ends, and throws what it throws.
+  void run(Task<> main);
 
-  // Tasks that start while it exists stay in that lane.
-  class Scope : NonMovable {
-   public:
-    explicit Scope(Lane& lane) : outer_(std::exchange(current_lane, &lane)) {}
-    ~Scope();
-
-   private:
-    Lane* outer_;
-  };
+  // The time at which this turn began.
+  Instant now() const { return now_; }
+  Event& end_of_turn() { return end_of_turn_; }
 
  private:
+  friend class Deadline;
   friend class Event;
-  friend class Loop;
   friend class OthersFirst;
-  enum class Phase { idle, tasks, ending };
+  friend class Readiness;
+  friend class Watch;
+  friend Task<> in_background(std::function<void()> work);
+  struct Engine;
 
-  Event woken_;  // For the next turn.
-  Event running_;
+  void await_sockets();
+  void await_deadline(Instant due);
+  void take_turn();
+  void expire_deadlines();
+
+  static inline Loop* current_ = nullptr;
+  Event ready_;
   Event end_of_turn_;
-  Phase phase_ = Phase::idle;
-  bool is_queued_ = false;
+  std::unique_ptr<Engine> engine_;
+  Instant now_ = steady_now();
 };
 
 // A task that awaits this goes on in the same turn, after the others that are ready.
@@ -117,47 +114,8 @@ class Lane : NonMovable {
 // saves a sixth of the cost of a small request.
 class OthersFirst : public Event::Waiter {
  public:
-  OthersFirst() : Waiter(current_lane->running_) {}
-  static bool await_ready() { return !current_lane->running_.has_waiters(); }
-};
-
-class Loop : NonMovable {
- public:
-  // It is its thread's current loop from the start, unless it is made for another thread to run.
-  enum class Thread { own, other };
-  explicit Loop(Thread thread = Thread::own);
-  ~Loop();
-  static Loop& current();
-
-  // Runs until the task ends, and throws what it throws.
-  void run(Task<> main);
-
-  // The one way in which threads talk: work that is posted from any thread runs on this loop, in order.
-  void post(std::function<void()> work);
-
-  // The time at which this turn began.
-  Instant now() const { return now_; }
-  Event& end_of_turn() { return current_lane->end_of_turn_; }
-
- private:
-  friend class Deadline;
-  friend class Event;
-  friend class Lane;
-  friend class Readiness;
-  friend class Watch;
-  friend Task<> in_background(std::function<void()> work);
-  struct Engine;
-
-  void become_current();
-  void await_sockets();
-  void await_deadline(Instant due);
-  void take_turn();
-  void serve(Lane& lane);
-  void wake(Lane& lane);
-  void expire_deadlines();
-
-  std::unique_ptr<Engine> engine_;
-  Instant now_ = steady_now();
+  OthersFirst() : Waiter(Loop::current().ready_) {}
+  static bool await_ready() { return !Loop::current().ready_.has_waiters(); }
 };
 
 Task<> sleep_for(Duration duration);

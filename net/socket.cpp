@@ -3,7 +3,6 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/epoll.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include "base/error.hpp"
@@ -13,12 +12,6 @@ namespace {
 
 constexpr unsigned kAcceptsPerTurn = 32;
 bool is_marking = false;
-// The kernel gives out the lowest free descriptor, so a new one's number tells how many are in use.
-size_t descriptor_limit = SIZE_MAX;
-
-bool is_reserved(int fd) {
-  return fd >= 0 && static_cast<size_t>(fd) >= descriptor_limit - descriptor_limit / 8;
-}
 
 void enable(int fd, int level, int option) {
   const int on = 1;
@@ -131,23 +124,8 @@ void mark_as_own(int socket) {
   if (is_marking) setsockopt(socket, SOL_SOCKET, SO_MARK, &kOwnMark, sizeof kOwnMark);
 }
 
-void start_sharing_descriptors() {
-  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) descriptor_limit = files.rlim_cur;
-}
-
-// Each connection takes another to its origin, so a third in use means that two thirds may soon be.
-bool is_within_share(int socket, size_t connections) {
-  return !is_reserved(socket) &&
-         (static_cast<size_t>(socket) < descriptor_limit / 3 || connections < descriptor_limit / 32);
-}
-
 Fd open_client_socket(int family) {
   Fd fd(::socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-  if (is_reserved(fd.get())) {
-    fd.close();
-    errno = EMFILE;
-    return fd;
-  }
   mark_as_own(fd.get());
   return fd;
 }

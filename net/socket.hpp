@@ -102,12 +102,6 @@ inline constexpr uint32_t kOwnMark = 0x6f757467;
 void start_marking_sockets();
 void mark_as_own(int socket);
 
-// For a process with several sessions. From now on no session can take the descriptors that the others need,
-// or those with which it could be ended.
-void start_sharing_descriptors();
-// Whether a session that has that many connections may keep this one too.
-bool is_within_share(int socket, size_t connections);
-
 struct Connected {
   Fd fd;
   int error = 0;  // errno, if there is no descriptor.

@@ -23,16 +23,13 @@ Endpoint original_destination(int fd, int family) {
 
 }  // namespace
 
-bool Proxy::has_room_for(const Fd& socket, const Destination* target) {
+bool Proxy::has_room_for(const Destination* target) {
   const uint64_t limit = context_.session.policy()->limits.connections;
-  const bool has_descriptors = is_within_share(socket.get(), connections_.size());
-  if (connections_.size() < limit && has_descriptors) return true;
+  if (connections_.size() < limit) return true;
   Crossing crossing{
       .kind = CrossingKind::tunnel,
-      .refusal = {Reason::limit_exceeded,
-                  fmt::format("the session already has {} connections open", connections_.size()),
-                  has_descriptors ? "raise `limits.connections` in the policy"
-                                  : "the daemon is short of descriptors; raise its limit on open files"}};
+      .refusal = {Reason::limit_exceeded, fmt::format("the session already has {} connections open", limit),
+                  "raise `limits.connections` in the policy"}};
   if (target != nullptr) crossing.aim_at(*target);
   context_.session.record(crossing);
   return false;
@@ -106,7 +103,7 @@ Task<> Proxy::accept_captured(Fd listening) {
     Fd socket = co_await listener.accept();
     const Endpoint original = original_destination(socket.get(), family);
     Destination target{Scheme::opaque, context_.names.host_at(original.address), original.port};
-    if (has_room_for(socket, &target))
+    if (has_room_for(&target))
       connections_.spawn(serve_captured(context_, std::move(socket), std::move(target)));
   }
 }
@@ -115,7 +112,7 @@ Task<> Proxy::accept_explicit(Fd listening, Secret password) {
   Listener listener(std::move(listening));
   for (;;) {
     Fd socket = co_await listener.accept();
-    if (has_room_for(socket, nullptr))
+    if (has_room_for(nullptr))
       connections_.spawn(serve_explicit(context_, std::move(socket), password));
   }
 }
@@ -124,7 +121,7 @@ Task<> Proxy::accept_inbound(Fd listening, const Publication& publication, const
   Listener listener(std::move(listening));
   for (;;) {
     Fd socket = co_await listener.accept();
-    if (has_room_for(socket, nullptr))
+    if (has_room_for(nullptr))
       connections_.spawn(serve_inbound(context_, std::move(socket), publication, open_inside));
   }
 }

@@ -32,7 +32,7 @@ class Proxy : NonMovable {
   Task<bool> until_idle() { return context_.gate.until_idle(); }
 
  private:
-  bool has_room_for(const Fd& socket, const Destination* target);
+  bool has_room_for(const Destination* target);
   Task<> close_after_changes();
   void note_secret_hosts();
   void revoke_changed_secrets(const Vault& before);

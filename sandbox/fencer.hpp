@@ -1,16 +1,13 @@
 #pragma once
 
 #include "sandbox/fence.hpp"
-#include "sandbox/helper.hpp"
+#include "sandbox/forking_helper.hpp"
 #include "sandbox/target.hpp"
 
 namespace outgate {
 
 // Raises fences in other network namespaces. Only a process with one thread can enter one, so a helper that
 // was forked at the start, and never sees a secret, forks again for each.
-//
-// A confined daemon can start no process, so the helper has a twin. When either dies, the other forks a new
-// one.
 class Fencer {
  public:
   // Call it before any thread exists, or any secret is read. Throws an Error.
@@ -20,11 +17,10 @@ class Fencer {
   // fence.
   Task<FenceSockets> raise(const Target& target, std::string guest);
 
-  // False if its twin has gone too, so that no fence can be raised again.
-  Task<bool> until_helper_dies();
+  ForkingHelper& helper() { return helper_; }
 
  private:
-  Helper helper_;
+  ForkingHelper helper_;
 };
 
 }  // namespace outgate

@@ -26,8 +26,8 @@ Helper::Helper(const std::function<void(const MessagePipe&)>& work) {
 }
 
 Helper::~Helper() {
-  kill(pid_, SIGKILL);
-  waitpid(pid_, nullptr, 0);
+  // One that has become another user may be out of reach, and ends with its pipe.
+  if (kill(pid_, SIGKILL) == 0) waitpid(pid_, nullptr, 0);
 }
 
 std::optional<MessagePipe::Message> Helper::ask(std::string_view question, int timeout_ms) {

@@ -113,19 +113,24 @@ void read_policy_and_secrets(const Json& root, UpdateRequest& asked) {
 
 }  // namespace
 
+UpdateRequest read_first_policy(std::string_view body) {
+  UpdateRequest asked;
+  read_policy_and_secrets(parse_body(body), asked);
+  for (const CredentialSpec& spec : asked.policy->credentials) {
+    if (!asked.secrets.credentials.contains(spec.name))
+      fail("`secrets` lacks the credential `{}`", spec.name);
+  }
+  return asked;
+}
+
 CreateRequest read_create_request(std::string_view body) {
-  const Json root = parse_body(body);
+  Json root = parse_body(body);
   permit_keys(
       root, "a session",
       {"name", "policy", "secrets", "lockfiles", "resolved", "labels", "audit", "ttl", "listen", "ca"});
   CreateRequest asked;
   asked.name = root["name"].is_null() ? generate_session_name() : text_at(root, "name");
   check_session_name(asked.name);
-  read_policy_and_secrets(root, asked);
-  for (const CredentialSpec& spec : asked.policy->credentials) {
-    if (!asked.secrets.credentials.contains(spec.name))
-      fail("`secrets` lacks the credential `{}`", spec.name);
-  }
   if (const Json labels = root["labels"]; !labels.is_null()) {
     if (!labels.is_object() ||
         !labels.all_of([](std::string_view, const Json& value) { return value.is_string(); }))
@@ -145,7 +150,9 @@ CreateRequest read_create_request(std::string_view body) {
     permit_keys(ca, "`ca`", {"cert", "key"});
     asked.authority = Authority::from_pem({"`ca.cert`", Secret(text_at(ca, "cert"))},
                                           {"`ca.key`", Secret(text_at(ca, "key"))}, wall_now());
+    root.keep_members([](std::string_view key, const Json& /*value*/) { return key != "ca"; });
   }
+  asked.for_worker = asked.authority ? root.dump() : std::string(body);
   return asked;
 }
 

@@ -15,7 +15,9 @@ struct UpdateRequest {
   Secrets secrets;
 };
 
-struct CreateRequest : UpdateRequest {
+// What the daemon itself needs of a request for a session.
+struct CreateRequest {
+  std::string for_worker;  // The body, less the CA.
   std::string name;
   std::string labels = "{}";  // As JSON.
   std::string audit;
@@ -31,6 +33,8 @@ struct AttachRequest {
 };
 
 CreateRequest read_create_request(std::string_view body);
+// The rest of the same body.
+UpdateRequest read_first_policy(std::string_view body);
 // The policy itself; or an object with `policy`, and the secrets of credentials that come with it.
 UpdateRequest read_update_request(std::string_view body);
 AttachRequest read_attach_request(std::string_view body);

@@ -11,12 +11,26 @@
 namespace outgate {
 namespace {
 
-constexpr Duration kSharedThreadTimeout = std::chrono::milliseconds(10);
+using namespace std::chrono_literals;
+
+// All sessions wait while a log that is a pipe is full.
+constexpr Duration kOwnLogTimeout = 10ms;
+constexpr Duration kTimeToList = 2s;
+constexpr Duration kTimeToEnd = 5s;  // Beyond the time to drain.
+constexpr Duration kDrainAfterSandbox = 2s;
 
 constexpr size_t kMaxSessions = 16384;
 constexpr size_t kMaxBodySize = 96 * kMiB;  // A policy and its lockfiles.
 
-Task<LocalReply> at_once(LocalReply reply) { co_return reply; }
+// A worker's last state, as the daemon gives it when that cannot. `word` replaces its `state`.
+std::string brief_state(const std::string& last, std::string_view word = {}) {
+  Json state = Json::parse(last);
+  state.keep_members([](std::string_view key, const Json& /*value*/) {
+    return key != "env" && key != "ca_pem" && key != "proxy";
+  });
+  if (!word.empty()) state.set("state", word);
+  return state.dump();
+}
 
 Task<LocalReply> unknown_route(const Request& head) {
   return at_once(LocalReply::error(404, "no_such_route",
@@ -33,17 +47,6 @@ Fd open_listener(std::string_view text) {
 }
 
 }  // namespace
-
-Daemon::Daemon(const RuntimeConfig& config, Settings settings, Fencer& fencer, Logs& logs)
-    : settings_(std::move(settings)), fencer_(fencer), logs_(logs), load_(settings_.threads) {
-  for (size_t i = 0; i < settings_.threads; ++i)
-    workers_.emplace_back(config, Loop::current(), std::bind_front(&Daemon::forget, this));
-}
-
-void Daemon::forget(const std::string& name) {
-  --load_[sessions_.extract(name).mapped()->worker];
-  shrunk_.notify();
-}
 
 // A sandbox can make a namespace of its own, so by default it is not enough to be in no session's.
 std::string Daemon::objection(int socket) const {
@@ -71,9 +74,9 @@ Task<> Daemon::serve(Fd listening) {
 }
 
 Task<> Daemon::stop(Duration drain) {
-  for (const auto& [name, entry] : sessions_)
-    static_cast<void>(
-        workers_[entry->worker].ask(name, [drain](HostedSession& session) { return session.end(drain); }));
+  const std::map<std::string, EntryPtr> all = sessions_;
+  JobSet endings;
+  for (const auto& [name, entry] : all) endings.spawn(end(*entry, drain));
   while (!sessions_.empty()) co_await shrunk_.wait();
 }
 
@@ -98,92 +101,157 @@ Task<LocalReply> Daemon::route(LocalRequest& request) {
   const Halves halves = cut(head.path().substr(kSessions.size()), "/");
   const std::string name(halves.before);
   if (!sessions_.contains(name)) return at_once(no_such_session(name));
-  return route_session(name, fmt::format("{} /{}", head.method, halves.after), request);
+  return route_session(sessions_.at(name), fmt::format("{} /{}", head.method, halves.after), request);
 }
 
-Task<LocalReply> Daemon::route_session(const std::string& name, const std::string& call,
-                                       LocalRequest& request) {
-  Worker& worker = workers_[sessions_.at(name)->worker];
-  const auto ask = [&](auto command, auto... values) {
-    return worker.ask(name, [=](HostedSession& session) { return (session.*command)(values...); });
-  };
-  if (call == "GET /") return ask(&HostedSession::describe_fully, 200);
-  if (call == "DELETE /") return ask(&HostedSession::end, Duration::zero());
-  if (call == "POST /attach") return attach(name, read_attach_request(request.body));
-  if (call == "PUT /policy") return ask(&HostedSession::update, read_update_request(request.body));
-  if (call == "POST /suspend" || call == "POST /resume")
-    return ask(&HostedSession::set_suspended, call == "POST /suspend");
-  if (call == "GET /events") return worker.stream_events(name, request.socket);
+Task<LocalReply> Daemon::route_session(const EntryPtr& entry, const std::string& call, LocalRequest& request) {
+  if (call == "GET /") return ask(entry, {"show"});
+  if (call == "DELETE /") return remove(entry);
+  if (call == "POST /attach") return attach(entry, read_attach_request(request.body));
+  if (call == "PUT /policy") return ask(entry, {"policy", std::move(request.body)});
+  if (call == "POST /suspend") return ask(entry, {"suspend"});
+  if (call == "POST /resume") return ask(entry, {"resume"});
+  if (call == "GET /events") return stream_events(entry, request.socket);
   const Halves secret = cut(call, " /secrets/");
-  if (secret.before != "PUT" && secret.before != "DELETE") return unknown_route(request.head);
-  return ask(&HostedSession::set_secret, std::string(secret.after),
-             secret.before == "PUT" ? std::optional(read_secret_request(request.body)) : std::nullopt);
+  if (secret.before == "PUT") return ask(entry, {"rotate", fmt::format("{} {}", secret.after, request.body)});
+  if (secret.before == "DELETE") return ask(entry, {"revoke", std::string(secret.after)});
+  return unknown_route(request.head);
+}
+
+Task<LocalReply> Daemon::ask(EntryPtr entry, Envelope command, Duration timeout) {
+  std::optional<LocalReply> reply = co_await entry->worker.ask(std::move(command), timeout);
+  if (!reply && entry->worker.is_gone() && !entry->last_state.empty()) co_return no_such_session(entry->name);
+  if (!reply) {
+    co_return LocalReply::error(503, "no_answer", fmt::format("the process of the session `{}` does not answer", entry->name));
+  }
+  if (reply->status < 300 && Json::parse(reply->body)["name"].view() == entry->name) entry->last_state = reply->body;
+  co_return std::move(*reply);
+}
+
+Task<LocalReply> Daemon::stream_events(EntryPtr entry, int socket) {
+  Envelope command{"events"};
+  command.fds.push_back(duplicate(socket));
+  LocalReply reply = co_await ask(std::move(entry), std::move(command));
+  reply.is_handed_over = reply.status == 200;
+  co_return reply;
 }
 
 Task<LocalReply> Daemon::create(CreateRequest asked) {
-  if (sessions_.contains(asked.name))
-    return at_once(LocalReply::error(
-        409, "name_in_use",
-        fmt::format("there is a session `{}` already; end it, or choose another name", asked.name)));
-  if (sessions_.size() == kMaxSessions)
-    return at_once(
-        LocalReply::error(429, "limit_exceeded", fmt::format("the daemon has {} sessions", kMaxSessions)));
-  static_cast<void>(Vault(*asked.policy, asked.secrets));  // It objects before any file is made.
-  if (!asked.authority)
-    asked.authority = settings_.ca
-                          ? Authority::from_pem(settings_.ca->first, settings_.ca->second, wall_now())
-                          : Authority::generate(wall_now());
-
-  auto parts = std::make_shared<SessionParts>();
-  if (asked.listen.starts_with('/')) {
-    parts->socket_file = std::make_unique<UnixListener>(asked.listen);
-    parts->listening = parts->socket_file->take();
-  } else if (!asked.listen.empty()) {
-    parts->listening = open_listener(asked.listen);
+  const auto entry = std::make_shared<Entry>(spawner_, settings_.meter);
+  entry->name = asked.name;
+  entry->labels = asked.labels;
+  Envelope command{"prepare", std::move(asked.for_worker)};
+  LocalReply reply = co_await ask(entry, std::move(command));
+  if (reply.status != 200) co_return reply;
+  if (sessions_.contains(asked.name)) {
+    co_return LocalReply::error(
+        409, "name_in_use", fmt::format("there is a session `{}` already; end it, or choose another name", asked.name));
   }
-  parts->log = !asked.audit.empty() ? logs_.open(asked.audit, kSharedThreadTimeout)
-               : settings_.log      ? settings_.log
-                                    : logs_.open(default_log_path(asked.name));
-  const auto worker = static_cast<size_t>(std::ranges::min_element(load_) - load_.begin());
-  ++load_[worker];
-  sessions_.emplace(asked.name, std::make_shared<Entry>(Entry{worker}));
-  parts->asked = std::move(asked);
-  return workers_[worker].open(std::move(parts));
+  if (sessions_.size() == kMaxSessions)
+    co_return LocalReply::error(429, "limit_exceeded", fmt::format("the daemon has {} sessions", kMaxSessions));
+  if (entry->worker.is_gone()) co_return no_such_session(asked.name);
+
+  command = open_what_it_needs(asked, *entry);
+  sessions_.emplace(asked.name, entry);
+  keepers_.spawn(keep(entry));
+  reply = co_await ask(entry, std::move(command));
+  if (reply.status != 201) entry->worker.kill("it could not be started");
+  co_return reply;
+}
+
+Envelope Daemon::open_what_it_needs(CreateRequest& asked, Entry& entry) {
+  Clerk& clerk = entry.worker.clerk();
+  clerk.authority = std::move(asked.authority);
+  if (!clerk.authority && settings_.ca)
+    clerk.authority = Authority::from_pem(settings_.ca->first, settings_.ca->second, wall_now());
+  Envelope command{"start"};
+  JsonObject out;
+  if (asked.listen.starts_with('/')) {
+    entry.socket_file = std::make_unique<UnixListener>(asked.listen);
+    command.fds.push_back(entry.socket_file->take());
+    out.text("socket", percent_encode(asked.listen));
+  } else if (!asked.listen.empty()) {
+    command.fds.push_back(open_listener(asked.listen));
+  }
+  clerk.log = !asked.audit.empty() ? logs_.open(asked.audit, kOwnLogTimeout)
+              : settings_.log      ? settings_.log
+                                   : logs_.open(default_log_path(asked.name));
+  if (asked.ttl) out.number("ttl", static_cast<uint64_t>(asked.ttl->count()));
+  if (clerk.authority) out.text("ca", clerk.authority->pem());
+  command.body = out.text("name", asked.name).text("labels", asked.labels).text("log", percent_encode(clerk.log->path())).done();
+  return command;
+}
+
+// For as long as the session lasts. A worker that has died has written no last record.
+Task<> Daemon::keep(EntryPtr entry) {
+  if (settings_.meter != nullptr) settings_.meter->count_sessions(1);
+  co_await entry->worker.until_gone();
+  if (const std::string_view cause = entry->worker.cause(); !cause.empty() && !entry->last_state.empty()) {
+    std::string line;
+    const std::string policy = Json::parse(entry->last_state)["policy_sha256"].text();
+    append_record(line, {wall_now(), entry->name, policy, entry->labels}, SessionEvent{.event = "end", .cause = cause});
+    if (entry->worker.clerk().log->append(line) != 0 && settings_.meter != nullptr) settings_.meter->count_lost(1);
+    write_all(STDERR_FILENO, fmt::format("outgate: the session `{}` has ended: {}\n", entry->name, cause));
+  }
+  entry->watcher.reset();
+  entry->worker.release();
+  entry->socket_file.reset();
+  if (settings_.meter != nullptr) settings_.meter->count_sessions(-1);
+  sessions_.erase(entry->name);
+  shrunk_.notify();
+}
+
+Task<> Daemon::end(Entry& entry, Duration drain) {
+  Envelope command{"end", std::to_string(drain / 1ms)};
+  const std::optional<LocalReply> reply = co_await entry.worker.ask(std::move(command), drain + kTimeToEnd);
+  if (reply && reply->status == 200 && Json::parse(reply->body)["name"].view() == entry.name) entry.last_state = reply->body;
+  if (reply) co_await with_timeout(kTimeToEnd, entry.worker.until_gone());
+  entry.worker.kill("its process did not end when it was told to");
+}
+
+Task<LocalReply> Daemon::remove(EntryPtr entry) {
+  co_await end(*entry, {});
+  while (sessions_.contains(entry->name) && sessions_.at(entry->name) == entry) co_await shrunk_.wait();
+  co_return LocalReply{200, brief_state(entry->last_state, "ended")};
+}
+
+// One that does not answer is listed as it last was.
+Task<> Daemon::note_state(EntryPtr entry, std::string& state) {
+  Envelope command{"list"};
+  const LocalReply reply = co_await ask(entry, std::move(command), kTimeToList);
+  if (reply.status != 404 && !entry->last_state.empty()) state = brief_state(entry->last_state);
 }
 
 Task<LocalReply> Daemon::list() {
-  std::vector<Task<LocalReply>> asked;
-  asked.reserve(sessions_.size());
-  for (const auto& [name, entry] : sessions_)
-    asked.push_back(workers_[entry->worker].ask(name, std::mem_fn(&HostedSession::describe)));
-  std::vector<std::string> states;
-  for (Task<LocalReply>& task : asked) {
-    LocalReply reply = co_await task;
-    if (reply.status == 200) states.push_back(std::move(reply.body));
-  }
+  std::vector<std::string> states(sessions_.size());
+  JobSet asking;
+  for (auto state = states.begin(); const auto& [name, entry] : sessions_) asking.spawn(note_state(entry, *state++));
+  while (asking.size() > 0) co_await asking.shrunk().wait();
+  std::erase(states, "");
   co_return LocalReply{200, JsonObject().raw("sessions", json_array(states, std::identity())).done()};
 }
 
-Task<LocalReply> Daemon::attach(std::string name, AttachRequest asked) {
-  const std::shared_ptr<Entry> entry = sessions_.at(name);
+Task<> Daemon::watch(Entry& entry, Target target) {
+  co_await target.until_gone();
+  co_await end(entry, kDrainAfterSandbox);
+}
+
+Task<LocalReply> Daemon::attach(EntryPtr entry, AttachRequest asked) {
   if (entry->is_attached)
-    co_return LocalReply::error(409, "already_attached",
-                                fmt::format("the session `{}` has a sandbox already", name));
-  const auto attachment = std::make_shared<Attachment>();
-  attachment->target = asked.pid ? Target::of_process(*asked.pid) : Target::of_path(asked.netns);
+    co_return LocalReply::error(409, "already_attached", fmt::format("the session `{}` has a sandbox already", entry->name));
+  Target target = asked.pid ? Target::of_process(*asked.pid) : Target::of_path(asked.netns);
   entry->is_attached = true;
+  FenceSockets sockets;
   try {
-    attachment->sockets = co_await fencer_.raise(attachment->target, asked.guest);
+    sockets = co_await fencer_.raise(target, asked.guest);
   } catch (const Error& error) {
     entry->is_attached = false;
     co_return LocalReply::error(409, "cannot_attach", error.what());
   }
-  entry->network = network_cookie(attachment->sockets.explicit_proxy.get());
-  // The name may be another session's by now.
-  if (const auto found = sessions_.find(name); found == sessions_.end() || found->second != entry)
-    co_return no_such_session(name);
-  Worker::Command command = [attachment](HostedSession& session) { return session.attach(attachment); };
-  LocalReply reply = co_await workers_[entry->worker].ask(name, std::move(command));
+  entry->network = network_cookie(sockets.explicit_proxy.get());
+  Envelope command{"attach", "", std::move(sockets).to_list()};
+  LocalReply reply = co_await ask(entry, std::move(command));
+  if (!entry->worker.is_gone()) entry->watcher.emplace(watch(*entry, std::move(target)));
   co_return reply;
 }
 

@@ -16,24 +16,19 @@ std::string line_for(const std::string& part, const std::string& state) {
 }  // namespace
 
 void Health::report(const std::string& part, const std::string& fault) {
-  std::unique_lock lock(mutex_);
   const bool is_news = fault.empty() ? faults_.erase(part) > 0 : faults_.insert_or_assign(part, fault).second;
-  lock.unlock();
   if (is_news) write_all(STDERR_FILENO, "outgate: " + line_for(part, fault.empty() ? "works again" : fault));
 }
 
 void Health::forget(const std::string& part) {
-  const std::lock_guard lock(mutex_);
   faults_.erase(part);
 }
 
 size_t Health::count() const {
-  const std::lock_guard lock(mutex_);
   return faults_.size();
 }
 
 std::string Health::text() const {
-  const std::lock_guard lock(mutex_);
   std::string lines;
   for (const auto& [part, fault] : faults_) lines += line_for(part, fault);
   return lines;

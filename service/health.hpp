@@ -1,13 +1,11 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 #include <string>
 
 namespace outgate {
 
-// What is wrong with a daemon now. It says on stderr when a part fails, and when it works again. Any thread
-// may use it.
+// What is wrong with a daemon now. It says on stderr when a part fails, and when it works again.
 class Health {
  public:
   // An empty `fault` means that the part is well.
@@ -20,7 +18,6 @@ class Health {
   std::string text() const;
 
  private:
-  mutable std::mutex mutex_;
   std::map<std::string, std::string> faults_;
 };
 

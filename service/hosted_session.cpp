@@ -1,5 +1,7 @@
 #include "service/hosted_session.hpp"
 
+#include <unistd.h>
+
 #include "base/crypto.hpp"
 #include "base/encoding.hpp"
 #include "base/error.hpp"
@@ -15,21 +17,20 @@ constexpr size_t kMaxFeeds = 16;
 }  // namespace
 
 HostedSession::HostedSession(SessionParts& parts, const RuntimeConfig& config)
-    : session_(parts.asked.name, parts.asked.policy, parts.asked.secrets, parts.log, parts.asked.labels),
-      authority_(std::move(*parts.asked.authority)),
-      labels_(parts.asked.labels),
-      proxy_url_(attached_proxy_url()),
-      socket_file_(std::move(parts.socket_file)) {
-  const Lane::Scope scope(*lane_);
+    : session_(parts.name, parts.first.policy, parts.first.secrets, parts.log, parts.labels),
+      authority_(std::move(*parts.authority)),
+      labels_(parts.labels),
+      proxy_url_(attached_proxy_url()) {
   config.guard_passwords(session_.vault());
   live_.emplace(session_, authority_, config);
   if (parts.listening) listen(parts);
-  if (parts.asked.ttl) expiry_.set(*parts.asked.ttl);
+  if (parts.ttl) expiry_.set(*parts.ttl);
 }
 
 void HostedSession::listen(SessionParts& parts) {
-  const Secret password(socket_file_ ? "" : to_hex(random_bytes(24)));
-  proxy_url_ = socket_file_ ? "unix://" + parts.asked.listen
+  has_password_ = parts.socket_path.empty();
+  const Secret password(has_password_ ? to_hex(random_bytes(24)) : "");
+  proxy_url_ = !has_password_ ? "unix://" + parts.socket_path
                             : fmt::format("http://{}:{}@{}", session_.name(), password.expose(),
                                           local_endpoint(parts.listening.get()).text());
   live_->listen(std::move(parts.listening), password);
@@ -38,9 +39,8 @@ void HostedSession::listen(SessionParts& parts) {
 Task<> HostedSession::live() {
   while (!drain_ && !expiry_.expired()) co_await changed_.wait();
   if (drain_ > Duration::zero()) co_await live_->drain(*drain_);
-  watcher_.reset();
   live_.reset();
-  socket_file_.reset();
+  is_attached_ = false;
   for (const std::shared_ptr<EventFeed>& feed : feeds_) feed->close();
   changed_.notify();
 }
@@ -52,7 +52,8 @@ std::string HostedSession::state(bool with_settings) const {
       .text("state", has_ended()             ? "ended"
                      : session_.suspension() ? "suspended"
                                              : "active")
-      .flag("attached", watcher_.has_value())
+      .flag("attached", is_attached_)
+      .number("pid", static_cast<uint64_t>(getpid()))
       .raw("labels", labels_)
       .text("policy_sha256", session_.policy()->sha256)
       .text("audit", session_.journal().log().path())
@@ -68,7 +69,7 @@ std::string HostedSession::state(bool with_settings) const {
   for (const std::string& entry : session_variables(session_.name(), *session_.policy(), session_.vault()))
     env.text(cut(entry, "=").before, cut(entry, "=").after);
   env.text("OUTGATE_PROXY", proxy_url_);
-  if (contains(proxy_url_, "@") && !socket_file_) {
+  if (has_password_) {
     for (const char* name : {"http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"})
       env.text(name, proxy_url_);
   }
@@ -78,16 +79,10 @@ std::string HostedSession::state(bool with_settings) const {
 Task<LocalReply> HostedSession::describe_fully(int status) { co_return LocalReply{status, state(true)}; }
 Task<LocalReply> HostedSession::describe() { co_return LocalReply{200, state(false)}; }
 
-Task<> HostedSession::watch(std::shared_ptr<Attachment> attachment) {
-  co_await attachment->target.until_gone();
-  if (!drain_) drain_ = std::chrono::seconds(2);
-  changed_.notify();
-}
-
-Task<LocalReply> HostedSession::attach(std::shared_ptr<Attachment> attachment) {
+Task<LocalReply> HostedSession::attach(FenceSockets sockets) {
   session_.record_event("attach");
-  live_->attach(std::move(attachment->sockets));
-  watcher_.emplace(watch(std::move(attachment)));
+  live_->attach(std::move(sockets));
+  is_attached_ = true;
   return describe();
 }
 

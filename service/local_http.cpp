@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/encoding.hpp"
 #include "base/json_writer.hpp"
 #include "net/job.hpp"
 
@@ -71,6 +72,13 @@ Task<> serve_connection(Fd socket, const LocalService& service) {
 
 LocalReply LocalReply::error(int status, std::string_view reason, std::string_view message) {
   return {status, JsonObject().text("reason", reason).text("error", message).done() + '\n'};
+}
+
+Task<LocalReply> at_once(LocalReply reply) { co_return reply; }
+
+LocalReply no_such_session(std::string_view name) {
+  return LocalReply::error(404, "no_such_session",
+                           fmt::format("there is no session `{}`; it may have ended", printable(name, 64)));
 }
 
 Task<bool> read_local_head(Stream& stream, Http1Wire& wire, Http1Parser::Expect expect) {

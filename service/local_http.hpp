@@ -23,6 +23,9 @@ struct LocalReply {
   static LocalReply error(int status, std::string_view reason, std::string_view message);
 };
 
+Task<LocalReply> at_once(LocalReply reply);
+LocalReply no_such_session(std::string_view name);
+
 struct LocalService {
   size_t largest_body;
   std::function<Task<LocalReply>(LocalRequest)> answer;

@@ -6,7 +6,6 @@
 #include <prometheus/registry.h>
 #include <prometheus/text_serializer.h>
 #include <array>
-#include <atomic>
 
 #include "service/local_http.hpp"
 
@@ -26,14 +25,14 @@ class CounterTable {
 
   template <typename Labels>
   Counter& at(size_t row, Reason reason, Labels labels) {
-    std::atomic<Counter*>& slot = slots_.at(row * kReasons + static_cast<size_t>(reason));
-    if (slot.load() == nullptr) slot = &family_.Add(labels());
-    return *slot.load();
+    Counter*& slot = slots_.at(row * kReasons + static_cast<size_t>(reason));
+    if (slot == nullptr) slot = &family_.Add(labels());
+    return *slot;
   }
 
  private:
   Family& family_;
-  std::array<std::atomic<Counter*>, Rows * kReasons> slots_{};
+  std::array<Counter*, Rows * kReasons> slots_{};
 };
 
 class Prometheus final : public Metrics {

@@ -1,129 +1,96 @@
 #include "service/worker.hpp"
 
-#include "base/encoding.hpp"
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <csignal>
+
 #include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace outgate {
-
-struct Worker::State {
-  std::map<std::string, std::shared_ptr<HostedSession>> sessions;
-  JobSet jobs;
-  bool is_stopping = false;
-  Event stopped;
-};
-
-// It belongs to the control thread. The worker only passes it back.
-struct Worker::Pending {
-  std::optional<LocalReply> reply;
-  Event done;
-};
-
 namespace {
 
-constexpr Duration kTimeForLastEvents = std::chrono::seconds(1);
-
-Task<LocalReply> handed_over() { co_return LocalReply{.is_handed_over = true}; }
+// So many fit a channel, even if the worker has stopped reading.
+constexpr size_t kMaxUnanswered = 8;
+constexpr std::string_view kDied = "its process died";
 
 }  // namespace
 
-LocalReply no_such_session(std::string_view name) {
-  return LocalReply::error(404, "no_such_session",
-                           fmt::format("there is no session `{}`; it may have ended", printable(name, 64)));
+Worker::Worker(const ForkingHelper& spawner, Meter* meter) : jobs_(std::in_place) {
+  auto [commands, their_commands] = MessagePipe::open();
+  auto [clerk, their_clerk] = MessagePipe::open();
+  const std::array theirs = {duplicate(their_commands.fd()), duplicate(their_clerk.fd())};
+  if (!spawner.start("start", theirs)) fail_errno("cannot reach the helper that starts sessions");
+  commands_.emplace(duplicate(commands.fd()));
+  clerk_.emplace(duplicate(clerk.fd()), meter);
+  jobs_->spawn(read_answers());
+  jobs_->spawn(serve_clerk());
 }
 
-Worker::Worker(const RuntimeConfig& config, Loop& control, std::function<void(const std::string&)> on_ended)
-    : config_(config),
-      control_(control),
-      on_ended_(std::move(on_ended)),
-      thread_([this] { loop_.run(serve()); }) {}
+Worker::~Worker() { kill(kDied); }
 
-Worker::~Worker() {
-  loop_.post([this] {
-    state_->is_stopping = true;
-    state_->stopped.notify();
-  });
-  thread_.join();
+void Worker::kill(std::string_view cause) {
+  if (std::exchange(is_gone_, true)) return;
+  cause_ = cause;
+  if (process_) syscall(SYS_pidfd_send_signal, process_.get(), SIGKILL, nullptr, 0);
+  changed_.notify();
 }
 
-Task<> Worker::serve() {
-  State state;
-  state_ = &state;
-  while (!state.is_stopping) co_await state.stopped.wait();
-  const Deadline limit(state.jobs.shrunk(), kTimeForLastEvents);
-  while (state.jobs.size() > 0 && !limit.expired()) co_await state.jobs.shrunk().wait();
+void Worker::release() {
+  jobs_.reset();
+  clerk_.reset();
+  commands_.reset();
+  process_.close();
 }
 
-void Worker::answer(const PendingPtr& pending, LocalReply reply) {
-  control_.post([pending, reply = std::move(reply)] {
-    pending->reply = reply;
-    pending->done.notify();
-  });
+Task<bool> Worker::until_gone() {
+  while (!is_gone_) co_await changed_.wait();
+  co_return true;
 }
 
-Task<LocalReply> Worker::await_answer(PendingPtr pending) {
-  while (!pending->reply) co_await pending->done.wait();
-  co_return std::move(*pending->reply);
-}
-
-Task<> Worker::handle(std::shared_ptr<HostedSession> session, Command command, PendingPtr pending) {
-  LocalReply reply;
-  try {
-    reply = co_await command(*session);
-  } catch (const Unrecorded& error) {
-    reply = LocalReply::error(503, "audit_unavailable", error.what());
-  } catch (const std::exception& error) {
-    reply = LocalReply::error(400, "invalid", error.what());
+Task<> Worker::serve_clerk() {
+  const bool has_ended = co_await clerk_->serve();
+  if (!has_ended) co_return kill(kDied);
+  // Its last answers were sent before that.
+  while (const std::optional<Envelope> answer = commands_->receive({})) {
+    if (!note_answer(*answer)) break;
   }
-  answer(pending, std::move(reply));
+  is_gone_ = true;
+  changed_.notify();
 }
 
-void Worker::start(const std::string& session, const Command& command, const PendingPtr& pending) {
-  const auto found = state_->sessions.find(session);
-  if (found == state_->sessions.end()) return answer(pending, no_such_session(session));
-  const Lane::Scope scope(found->second->lane());
-  state_->jobs.spawn(handle(found->second, command, pending));
+bool Worker::note_answer(const Envelope& answer) {
+  const uint64_t status = parse_unsigned(answer.verb).value_or(0);
+  if (unanswered_ == 0 || status < 200 || status > 599) return false;
+  --unanswered_;
+  if (const auto found = awaited_.find(answer.id); found != awaited_.end())
+    *found->second = LocalReply{static_cast<int>(status), answer.body};
+  changed_.notify();
+  return true;
 }
 
-Task<> Worker::host(std::string name, std::shared_ptr<HostedSession> session) {
-  co_await session->live();
-  state_->sessions.erase(name);
-  session.reset();
-  control_.post([this, name] { on_ended_(name); });
+// When the channel closes, the clerk learns how the session ended.
+Task<> Worker::read_answers() {
+  std::optional<Envelope> answer = co_await commands_->next();
+  if (answer && !answer->fds.empty()) process_ = std::move(answer->fds.front());
+  while (answer) {
+    answer = co_await commands_->next();
+    if (answer && !note_answer(*answer)) co_return kill("its process sent nonsense");
+  }
 }
 
-Task<LocalReply> Worker::open(std::shared_ptr<SessionParts> parts) {
-  const auto pending = std::make_shared<Pending>();
-  loop_.post([this, parts = std::move(parts), pending] {
-    const std::string name = parts->asked.name;
-    try {
-      const auto session = std::make_shared<HostedSession>(*parts, config_);
-      const Lane::Scope scope(session->lane());
-      state_->sessions.emplace(name, session);
-      state_->jobs.spawn(host(name, session));
-      start(
-          name, [](HostedSession& made) { return made.describe_fully(201); }, pending);
-    } catch (const std::exception& error) {
-      control_.post([this, name] { on_ended_(name); });
-      answer(pending, LocalReply::error(400, "invalid", error.what()));
-    }
-  });
-  return await_answer(pending);
-}
-
-Task<LocalReply> Worker::ask(std::string session, Command command) {
-  const auto pending = std::make_shared<Pending>();
-  loop_.post([this, session = std::move(session), command = std::move(command), pending] {
-    start(session, command, pending);
-  });
-  return await_answer(pending);
-}
-
-Task<LocalReply> Worker::stream_events(std::string session, int socket) {
-  return ask(std::move(session),
-             [this, copy = std::make_shared<Fd>(duplicate(socket))](HostedSession& hosted) {
-               state_->jobs.spawn(EventFeed::serve(hosted.add_feed(), std::move(*copy)));
-               return handed_over();
-             });
+Task<std::optional<LocalReply>> Worker::ask(Envelope command, Duration timeout) {
+  std::optional<LocalReply> reply;
+  const Deadline deadline(changed_, timeout);
+  while (unanswered_ == kMaxUnanswered && !is_gone_ && !deadline.expired()) co_await changed_.wait();
+  const uint64_t id = command.id = ++last_id_;
+  if (is_gone_ || deadline.expired() || !commands_->send(std::move(command))) co_return reply;
+  ++unanswered_;
+  awaited_.emplace(id, &reply);
+  const std::shared_ptr<void> forget(nullptr, [this, id](void*) { awaited_.erase(id); });
+  while (!reply && !is_gone_ && !deadline.expired()) co_await changed_.wait();
+  co_return reply;
 }
 
 }  // namespace outgate

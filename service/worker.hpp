@@ -1,47 +1,51 @@
 #pragma once
 
 #include <map>
-#include <thread>
 
-#include "service/hosted_session.hpp"
+#include "sandbox/forking_helper.hpp"
+#include "service/clerk.hpp"
+#include "service/local_http.hpp"
 
 namespace outgate {
 
-// A thread with a loop of its own, and the sessions that live on it. The control thread calls these
-// functions.
+// The daemon's hold on the process of one session. That reads what a sandbox sends, so nothing here trusts it or waits
+// for it without a limit.
 class Worker : NonMovable {
  public:
-  using Command = std::function<Task<LocalReply>(HostedSession&)>;
+  static constexpr Duration kAnswerTime = std::chrono::minutes(1);
 
-  // Answers, and the news that a session has ended, are posted to `control`.
-  Worker(const RuntimeConfig& config, Loop& control, std::function<void(const std::string&)> on_ended);
-  // Its sessions must have ended.
+  // Throws an Error.
+  Worker(const ForkingHelper& spawner, Meter* meter);
+  // Kills the process, unless its session has ended in good order.
   ~Worker();
 
-  Task<LocalReply> open(std::shared_ptr<SessionParts> parts);
-  Task<LocalReply> ask(std::string session, Command command);
-  Task<LocalReply> stream_events(std::string session, int socket);
+  Clerk& clerk() { return *clerk_; }
+  // Nothing if it has gone or does not answer in time.
+  Task<std::optional<LocalReply>> ask(Envelope command, Duration timeout = kAnswerTime);
+
+  bool is_gone() const { return is_gone_; }
+  Task<bool> until_gone();  // It is always true.
+  // Why it has gone, if its session has not ended in good order.
+  std::string_view cause() const { return cause_; }
+  void kill(std::string_view cause);
+  // Once it has gone: closes its log, and drops its CA.
+  void release();
 
  private:
-  struct State;
-  struct Pending;
-  using PendingPtr = std::shared_ptr<Pending>;
+  bool note_answer(const Envelope& answer);
+  Task<> read_answers();
+  Task<> serve_clerk();
 
-  Task<> serve();
-  Task<LocalReply> await_answer(PendingPtr pending);
-  void answer(const PendingPtr& pending, LocalReply reply);
-  void start(const std::string& session, const Command& command, const PendingPtr& pending);
-  Task<> handle(std::shared_ptr<HostedSession> session, Command command, PendingPtr pending);
-  Task<> host(std::string name, std::shared_ptr<HostedSession> session);
-
-  const RuntimeConfig& config_;
-  Loop& control_;
-  std::function<void(const std::string&)> on_ended_;
-  Loop loop_{Loop::Thread::other};
-  State* state_ = nullptr;  // Only its own thread uses it.
-  std::thread thread_;
+  std::optional<Channel> commands_;
+  std::optional<Clerk> clerk_;
+  Fd process_;
+  uint64_t last_id_ = 0;
+  size_t unanswered_ = 0;
+  std::map<uint64_t, std::optional<LocalReply>*> awaited_;
+  bool is_gone_ = false;
+  std::string_view cause_;
+  Event changed_;
+  std::optional<JobSet> jobs_;
 };
-
-LocalReply no_such_session(std::string_view name);
 
 }  // namespace outgate

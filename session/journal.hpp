@@ -19,7 +19,7 @@ class Journal : NonMovable {
   // Stands for the batch that a record is in. Null for an attempt that has no record of its own.
   using Receipt = std::shared_ptr<const BatchState>;
 
-  Journal(std::shared_ptr<Log> log, std::string session, std::string policy_sha256, std::string labels);
+  Journal(std::shared_ptr<LogSink> log, std::string session, std::string policy_sha256, std::string labels);
 
   void set_policy(std::string sha256) { policy_sha256_ = std::move(sha256); }
 
@@ -51,7 +51,7 @@ class Journal : NonMovable {
   std::function<void(std::string_view)> on_written;
   Meter* meter = nullptr;
 
-  const Log& log() const { return *log_; }
+  const LogSink& log() const { return *log_; }
   // Of the records that have been written, or are about to be.
   uint64_t bytes() const { return written_bytes_ + batch_bytes_; }
   uint64_t lost() const { return lost_ + late_; }
@@ -62,7 +62,7 @@ class Journal : NonMovable {
   RecordContext context() const { return {wall_now(), session_, policy_sha256_, labels_}; }
   void open_batch();
 
-  std::shared_ptr<Log> log_;
+  std::shared_ptr<LogSink> log_;
   std::string session_;
   std::string policy_sha256_;
   std::string labels_;

@@ -4,7 +4,7 @@
 
 namespace outgate {
 
-// Is shown what every session records, from any thread.
+// Is shown what every session records.
 class Meter {
  public:
   virtual ~Meter() = default;

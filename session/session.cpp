@@ -9,7 +9,7 @@
 
 namespace outgate {
 
-Session::Session(std::string name, PolicyPtr policy, const Secrets& secrets, std::shared_ptr<Log> log,
+Session::Session(std::string name, PolicyPtr policy, const Secrets& secrets, std::shared_ptr<LogSink> log,
                  std::string labels)
     : name_(std::move(name)),
       policy_(std::move(policy)),

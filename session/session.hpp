@@ -32,7 +32,7 @@ class Session : NonMovable {
   };
 
   // Throws an Error if the name or a secret is not valid.
-  Session(std::string name, PolicyPtr policy, const Secrets& secrets, std::shared_ptr<Log> log,
+  Session(std::string name, PolicyPtr policy, const Secrets& secrets, std::shared_ptr<LogSink> log,
           std::string labels = "{}");
 
   const std::string& name() const { return name_; }

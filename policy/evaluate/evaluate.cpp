@@ -267,9 +267,8 @@ std::optional<Decision> take_over(const Decision& others, const Policy& policy,
                                   const Principals& who) {
   for (std::vector<const Rule*> rules = rebuilding_rules(policy, destination); !rules.empty();) {
     const Rule& first = *rules.front();
-    const auto rest = std::ranges::stable_partition(rules, [&](const Rule* rule) {
-                        return rule->has_kinds_of(first);
-                      }).begin();
+    const auto rest = std::stable_partition(rules.begin(), rules.end(),
+                                            [&](const Rule* rule) { return rule->has_kinds_of(first); });
     if (auto decision = first.conditions.front()->kind.take_over({rules.begin(), rest}, others, destination,
                                                                  request, who))
       return decision;

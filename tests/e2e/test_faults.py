@@ -9,6 +9,7 @@ import os
 import resource
 import signal
 import ssl
+import subprocess
 import threading
 import time
 from pathlib import Path
@@ -43,8 +44,8 @@ def answer(request):
 class Scene:
     """A daemon's session with clients that go on asking, half of them on a new connection each time."""
 
-    def __init__(self, world, log=None):
-        self.world, self.log = world, log or world.logs / "job.jsonl"
+    def __init__(self, world, log=None, flags=()):
+        self.world, self.log, self.flags = world, log or world.logs / "job.jsonl", flags
         world.resolver.ttl = 0
         self.origin = world.origin("api.test", handler=answer)
         self.sandbox = world.agent(["unshare", "-n"])
@@ -61,9 +62,14 @@ class Scene:
 
     def start_daemon(self):
         authority = self.world.authority
-        self.daemon = Daemon(self.world, "--ca-cert", authority.certificate, "--ca-key", authority.key_file)
+        self.daemon = Daemon(
+            self.world, "--ca-cert", authority.certificate, "--ca-key", authority.key_file, *self.flags
+        )
         self.daemon.create("job", POLICY, audit=str(self.log))
         self.daemon.must("POST", "job/attach", {"pid": self.sandbox.process.pid})
+
+    def stop(self):
+        return self.daemon.stop()
 
     def _connect(self, stack):
         with self._lock:
@@ -112,7 +118,7 @@ class Scene:
         self._stop.set()
         for client in self._clients:
             client.join(60)
-        assert self.daemon.stop() == 0
+        assert self.stop() == 0
         records = []
         for line in (read_log or self.log.read_bytes)().splitlines():
             with contextlib.suppress(ValueError):  # A kill may tear one.
@@ -120,6 +126,29 @@ class Scene:
         allowed = {record.get("path") for record in records if record.get("verdict") == "allow"}
         assert self.wrong == [] and set(self.origin.targets) <= allowed
         return records
+
+
+class AttachedScene(Scene):
+    """Served by `attach`, for the false clock: a daemon's worker cannot open the file that holds it."""
+
+    def start_daemon(self):
+        world = self.world
+        words = [
+            "attach",
+            "--pid",
+            str(self.sandbox.process.pid),
+            "--policy",
+            world.write("p.yaml", POLICY),
+            "--audit",
+            self.log,
+        ]
+        words += ["--ca-cert", world.authority.certificate, "--ca-key", world.authority.key_file, *world.reach]
+        self.process = world.spawn([*world.launcher, world.outgate_path, *words], stdout=subprocess.PIPE)
+        assert self.process.stdout.readline() == b"ready\n"
+
+    def stop(self):
+        self.process.terminate()
+        return self.process.wait(60)
 
 
 def test_outgate_is_killed(world):
@@ -186,8 +215,8 @@ def test_a_record_that_a_stalled_pipe_takes_late_gets_its_outcome(world):
 
 
 def test_no_descriptor_is_left(world):
-    scene = Scene(world)
-    pid = scene.daemon.process.pid
+    scene = Scene(world, flags=["--user", "root"])  # So that the test may change its limits.
+    pid = scene.daemon.worker("job")
     limit = resource.prlimit(pid, resource.RLIMIT_NOFILE)
     resource.prlimit(pid, resource.RLIMIT_NOFILE, (3, limit[1]))
     scene.until("dns_failed", "upstream_unreachable")
@@ -257,7 +286,7 @@ def test_the_resolver_dies(world):
 def test_the_clock_jumps(world, clock, days):
     """No certificate holds at the false time. The steady clock, which times every wait, does not move."""
     world.env["FAKETIME_DONT_FAKE_MONOTONIC"] = "1"
-    scene = Scene(world)
+    scene = AttachedScene(world)
     clock.set(days * 86400)
     scene.until("upstream_certificate", "transport error")
     clock.set(0)

@@ -1,10 +1,12 @@
 """What the process that reads a sandbox's bytes has given up."""
 
+import os
 import re
 import subprocess
 from pathlib import Path
 
 import pytest
+from cryptography.hazmat.primitives import serialization
 
 from world import isolation
 from world.daemon import Daemon
@@ -61,7 +63,9 @@ def regions_with(pid, text):
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
         for start, end in re.findall(r"^(\w+)-(\w+) rw", Path(f"/proc/{pid}/maps").read_text(), re.MULTILINE):
             memory.seek(int(start, 16))
-            found += [start] * memory.read(int(end, 16) - int(start, 16)).count(text.encode())
+            found += [start] * memory.read(int(end, 16) - int(start, 16)).count(
+                text if isinstance(text, bytes) else text.encode()
+            )
     return found
 
 
@@ -75,9 +79,54 @@ def test_an_ended_session_leaves_no_copy_of_its_secret(world):
             == 200
         )
     assert h1.requests[0].header("X-Api-Key") == h2.requests[0]["x-api-key"] == SECRET
-    assert regions_with(daemon.process.pid, SECRET[-32:])
+    worker = daemon.worker("job")
+    assert regions_with(worker, SECRET[-32:])
     daemon.must("DELETE", "job")
-    assert regions_with(daemon.process.pid, SECRET[-32:]) == []
+    eventually(lambda: worker not in daemon.processes())
+    assert [pid for pid in daemon.processes() if regions_with(pid, SECRET[-32:])] == []
+
+
+@pytest.mark.release_only
+@pytest.mark.parametrize("given", ["to the daemon", "with the session"])
+def test_a_worker_holds_no_other_sessions_secret_and_no_lasting_key(world, given):
+    origin, authority = world.origin("h1.test"), world.authority
+    pem = Path(authority.key_file).read_text()
+    flags, ca = ["--ca-cert", authority.certificate, "--ca-key", authority.key_file], None
+    if given == "with the session":
+        flags, ca = [], {"cert": Path(authority.certificate).read_text(), "key": pem}
+    daemon, secrets = Daemon(world, *flags), {name: f"made-up-secret-of-{name}" for name in "abc"}
+    for name, secret in secrets.items():
+        sandbox = daemon.sandbox(name, KEYED, secrets={"api": secret}, ca=ca)
+        assert sandbox.ask("h1.test", fields=f"X-Api-Key: {sandbox.env['KEY']}").status == 200
+        assert (
+            origin.requests[-1].header("X-Api-Key") == secret and sandbox.ca == Path(authority.certificate).read_text()
+        )
+    number = serialization.load_pem_private_key(pem.encode(), None).private_numbers().private_value
+    keys = [number.to_bytes(32, "little"), number.to_bytes(32, "big"), pem.splitlines()[2]]
+    assert any(regions_with(daemon.process.pid, key) for key in keys)
+    assert [name for name, secret in secrets.items() if regions_with(daemon.worker("b"), secret)] == ["b"]
+    for pid in daemon.processes() - {daemon.process.pid}:
+        assert not any(regions_with(pid, key) for key in keys)
+
+
+def test_a_worker_has_no_capability_and_holds_no_file(world):
+    daemon = Daemon(world)
+    daemon.sandbox("job", "allow: []")
+    folder = Path(f"/proc/{daemon.worker('job')}")
+    status = (folder / "status").read_text()
+    filters = int(re.search(r"Seccomp_filters:\t(\d+)", Path("/proc/self/status").read_text())[1])
+    assert re.findall(r"Cap(?:Prm|Eff|Amb):\t(\w+)", status) == ["0" * 16] * 3
+    assert "NoNewPrivs:\t1" in status and f"Seccomp_filters:\t{filters + 1}" in status
+    # A world that an ordinary user has made has no other user than its root.
+    can_change = Path("/proc/self/uid_map").read_text().split()[2] != "1"
+    assert ("Uid:\t0\t" not in status, "sessions run as root" not in daemon.stderr.read_text()) == (can_change,) * 2
+    files = {os.readlink(link) for link in (folder / "fd").iterdir() if link.name != "2"}
+    assert {name for name in files if not name.startswith(("socket:", "anon_inode:"))} == {"/dev/null"}
+
+
+def test_a_user_that_does_not_exist_is_named(world):
+    run = world.outgate("serve", "--control", world.root / "c.sock", "--user", "no-such-user")
+    assert run.status == 2 and "--user: there is no user `no-such-user`" in run.stderr
 
 
 @pytest.mark.release_only

@@ -26,42 +26,36 @@ def health(world):
     return int(lines[1]), lines[0], next(line for line in lines if line.startswith("outgate_faults "))
 
 
-def helpers(daemon):
-    """The processes that have its command line, besides itself. That names this test's own folder."""
-    words, found = Path(f"/proc/{daemon.process.pid}/cmdline").read_bytes(), set()
-    assert bytes(daemon.path) in words
-    for path in Path("/proc").glob("[0-9]*/cmdline"):
-        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-            if path.read_bytes() == words:
-                found.add(int(path.parent.name))
-    return found - {daemon.process.pid}
+HELPERS = {"outgate-fencer": "no sandbox can be attached", "outgate-spawner": "no session can be created"}
 
 
-def both_helpers(daemon):
-    """The one that raises a fence is a third, for a moment."""
-    return eventually(lambda: len(found := helpers(daemon)) == 2 and found)
+def twins(daemon, name):
+    """What one has just forked has its name too, for a moment."""
+    return eventually(lambda: len(found := daemon.processes(name)) == 2 and found)
 
 
-def test_a_helper_that_dies_is_replaced(world, daemon):
+@pytest.mark.parametrize("name", HELPERS)
+def test_a_helper_that_dies_is_replaced(world, daemon, name):
     api = world.origin("api.test")
     for turn, choose in enumerate([min, max, min], 1):
-        os.kill(choose(both_helpers(daemon)), signal.SIGKILL)
+        os.kill(choose(twins(daemon, name)), signal.SIGKILL)
         eventually(lambda: daemon.stderr.read_text().count("has been replaced") == turn)
         assert daemon.sandbox(f"job-{turn}", "allow: [api.test]").ask("api.test").status == 200
     assert health(world) == (200, "ok", "outgate_faults 0") and len(api.requests) == 3
-    left = both_helpers(daemon)
+    left = daemon.processes()
     assert daemon.stop() == 0
     eventually(lambda: not any(Path(f"/proc/{pid}/exe").exists() for pid in left))
 
 
-def test_without_any_helper_it_says_so_and_sessions_go_on(world, daemon):
+@pytest.mark.parametrize("name", HELPERS)
+def test_without_a_helper_it_says_so_and_sessions_go_on(world, daemon, name):
     world.origin("api.test")
     sandbox = daemon.sandbox("job", "allow: [api.test]")
-    both = both_helpers(daemon)
+    both = twins(daemon, name)
     for number in (signal.SIGSTOP, signal.SIGKILL):
         for pid in both:
             os.kill(pid, number)
-    eventually(lambda: "no sandbox can be attached" in daemon.stderr.read_text())
+    eventually(lambda: HELPERS[name] in daemon.stderr.read_text())
     status, why, metric = health(world)
     assert (status, metric) == (503, "outgate_faults 1") and "restart the daemon" in why
     assert sandbox.ask("api.test").status == 200
@@ -98,12 +92,12 @@ def test_on_a_full_disk_it_says_so_and_only_takes_access_away(world, daemon):
 def test_one_session_cannot_take_the_descriptors_of_all(world):
     world.origin("api.test")
     world.launcher = ["prlimit", "--nofile=512:512", *world.launcher]
-    daemon = Daemon(world, "--threads", "2")
+    daemon = Daemon(world)
     greedy, other = (daemon.sandbox(name, "allow: [api.test]") for name in ("greedy", "other"))
     address = greedy.lookup("api.test").addresses[0]
     with contextlib.ExitStack() as held:
         for _ in range(600):
             held.enter_context(greedy.dial(address, 443))
-        eventually(lambda: "limit_exceeded" in greedy.log.reasons)
+        eventually(lambda: daemon.usage("greedy") == 512)
         assert other.ask("api.test").status == 200
         assert daemon.must("DELETE", "greedy")["state"] == "ended"

@@ -32,6 +32,19 @@ TEST(ConfinementDeathTest, TakesAwayWhatServingDoesNotNeed) {
   expect_refused(Files::read_only, [] { open("/dev/null", O_WRONLY); });
 }
 
+TEST(ConfinementDeathTest, AWorkerCanOpenNoFileAndReachNoProcess) {
+  const auto confined = [] {
+    confine_process(Files::none);
+    std::thread([] {}).join();
+    const bool opens = open("/dev/null", O_RDONLY) >= 0 || open("/", O_PATH) >= 0;
+    _exit(!opens && errno == ENOENT && socket(AF_INET, SOCK_STREAM, 0) >= 0 ? 0 : 1);
+  };
+  EXPECT_EXIT(confined(), testing::ExitedWithCode(0), "");
+  expect_refused(Files::none, [] { socket(AF_UNIX, SOCK_STREAM, 0); });
+  expect_refused(Files::none, [] { kill(getpid(), 0); });
+  expect_refused(Files::none, [] { static_cast<void>(ftruncate(-1, 0)); });
+}
+
 TEST(ConfinementDeathTest, LeavesThreadsSocketsAndReading) {
   const auto confined = [] {
     confine_process(Files::read_only);

@@ -1,5 +1,6 @@
 """A running `outgate serve`, and sandboxes that are attached to it."""
 
+import contextlib
 import json
 import signal
 import socket
@@ -63,9 +64,29 @@ class Daemon:
         self.must("POST", f"{name}/attach", {"pid": sandbox.process.pid})
         return sandbox
 
-    def usage(self, field: Optional[str] = None) -> int:
-        """Its descriptors, or a size in KiB."""
-        folder = Path(f"/proc/{self.process.pid}")
-        if field is None:
-            return len(list((folder / "fd").iterdir()))
-        return int((folder / "status").read_text().split(f"{field}:")[1].split()[0])
+    def worker(self, name: str) -> int:
+        """The pid of a session's process."""
+        return int(self.must("GET", name)["pid"])
+
+    def processes(self, name: str = "") -> set[int]:
+        """Those that `ps` shows by that name; or all. They have its command line, which names this world's folder."""
+        words, found = Path(f"/proc/{self.process.pid}/cmdline").read_bytes(), set()
+        assert bytes(self.path) in words
+        for folder in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                if (folder / "cmdline").read_bytes() == words and name in (folder / "comm").read_text():
+                    found.add(int(folder.name))
+        return found
+
+    def memory_kib(self) -> int:
+        """Of all its processes: their share of each page, and their page tables."""
+        total = 0
+        for pid in self.processes():
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError, IndexError):
+                for file, field in (("smaps_rollup", "\nPss:"), ("status", "VmPTE:")):
+                    total += int(Path(f"/proc/{pid}/{file}").read_text().split(field)[1].split()[0])
+        return total
+
+    def usage(self, session: Optional[str] = None) -> int:
+        """Its descriptors, or those of a session's process."""
+        return len(list(Path(f"/proc/{self.worker(session) if session else self.process.pid}/fd").iterdir()))
