@@ -48,7 +48,6 @@ class Log final : public LogSink {
   // shared.
   std::function<void(int error)> on_fault;
 
-
  private:
   struct Chain {
     uint64_t seq = 0;

@@ -129,7 +129,8 @@ CLI::App& add_serve(CLI::App& app, ServeOptions& options) {
   add_value(serve, "--audit", "FILE", options.audit,
             "The log of sessions that name none; - is stdout (default: one for each)");
   add_value(serve, "--threads", "N", options.threads, "Has no effect, since each session is a process");
-  add_value(serve, "--user", "NAME", options.user, "Whom sessions run as (default for root: outgate, or else nobody)");
+  add_value(serve, "--user", "NAME", options.user,
+            "Whom sessions run as (default for root: outgate, or else nobody)");
   serve.add_option("--drain", options.drain, "How long SIGTERM waits for crossings under way (default: 10s)")
       ->type_name("DURATION");
   serve.add_flag("--trust-other-namespaces", options.trusts_other_networks,

@@ -2,7 +2,6 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-
 #include "certs/roots.hpp"
 #include "cli/commands.hpp"
 #include "cli/process.hpp"
@@ -13,7 +12,6 @@
 
 namespace outgate {
 namespace {
-
 
 // sd_notify(3)
 void tell_systemd(std::string_view state) {
@@ -57,11 +55,14 @@ int serve(const ServeOptions& options) {
   const Duration drain = about("--drain", [&] { return parse_duration(options.drain); });
   prepare_for_traffic();
   const std::unique_ptr<ForkingHelper> spawner =
-      start_spawner({load_runtime_config(options.upstream, read_host_roots()), options.user, options.metrics.has_value(), options.quiet});
+      start_spawner({load_runtime_config(options.upstream, read_host_roots()), options.user,
+                     options.metrics.has_value(), options.quiet});
 
   MetricsServer metrics(options.metrics);
   Logs logs(&metrics.health());
-  Daemon::Settings settings{.ca = read_ca(options.ca), .meter = metrics.meter(), .trusts_other_networks = options.trusts_other_networks};
+  Daemon::Settings settings{.ca = read_ca(options.ca),
+                            .meter = metrics.meter(),
+                            .trusts_other_networks = options.trusts_other_networks};
   make_authority(options.ca);  // A bad one is found now.
   if (options.audit) settings.log = logs.open(*options.audit);
   block_stop_signals();
@@ -69,7 +70,8 @@ int serve(const ServeOptions& options) {
   confine_process(Files::writable);
   Loop loop;
   const Job metering(metrics.serve());
-  const Job fences(watch_helper(fencer.helper(), "raises fences", "no sandbox can be attached", metrics.health()));
+  const Job fences(
+      watch_helper(fencer.helper(), "raises fences", "no sandbox can be attached", metrics.health()));
   const Job workers(watch_helper(*spawner, "starts sessions", "no session can be created", metrics.health()));
   Daemon daemon(std::move(settings), *spawner, fencer, logs);
   loop.run(serve_until_stopped(options, daemon, logs, drain));

@@ -23,7 +23,8 @@ struct DnsAnswer {
 // c-ares on our loop. It asks exactly the question it is given, with no search domains.
 class DnsChannel : NonMovable {
  public:
-  // `servers` are endpoints, separated by spaces. With none, it reads the host's configuration. Throws an Error.
+  // `servers` are endpoints, separated by spaces. With none, it reads the host's configuration. Throws an
+  // Error.
   explicit DnsChannel(std::string_view servers);
   // Those of the host's configuration as it is now.
   static std::string host_servers();

@@ -23,7 +23,6 @@ namespace {
 namespace asio = boost::asio;
 using boost::system::error_code;
 
-
 constexpr size_t kBackgroundThreads = 2;
 
 // One that Asio waits for, and does not own.

@@ -1,8 +1,8 @@
 // One thread's event loop: a Boost.Asio io_context, with tasks on top. Asio's headers are slow to compile, so
 // only loop.cpp has them.
 //
-// A turn runs the tasks that were woken, and then those that waited for the end of the turn. That last step is where the
-// turn's audit records are written, in one batch.
+// A turn runs the tasks that were woken, and then those that waited for the end of the turn. That last step
+// is where the turn's audit records are written, in one batch.
 #pragma once
 
 #include <boost/intrusive/set.hpp>

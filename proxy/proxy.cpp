@@ -112,8 +112,7 @@ Task<> Proxy::accept_explicit(Fd listening, Secret password) {
   Listener listener(std::move(listening));
   for (;;) {
     Fd socket = co_await listener.accept();
-    if (has_room_for(nullptr))
-      connections_.spawn(serve_explicit(context_, std::move(socket), password));
+    if (has_room_for(nullptr)) connections_.spawn(serve_explicit(context_, std::move(socket), password));
   }
 }
 

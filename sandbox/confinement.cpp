@@ -5,14 +5,14 @@
 #include <linux/capability.h>
 #include <linux/nsfs.h>
 #include <pwd.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-#include <array>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#include <array>
 #include <string>
 
 #include "base/text.hpp"
@@ -32,11 +32,13 @@ constexpr std::string_view kAlways =
     "getpid gettid getppid getpgid getpgrp getuid geteuid getgid getegid "
     "rt_sigaction rt_sigprocmask rt_sigreturn sigaltstack restart_syscall exit exit_group";
 constexpr std::string_view kToSupervise =
-    "flock ftruncate stat lstat fstatfs access faccessat faccessat2 readlink readlinkat getcwd getdents64 rmdir "
+    "flock ftruncate stat lstat fstatfs access faccessat faccessat2 readlink readlinkat getcwd getdents64 "
+    "rmdir "
     "socketpair signalfd4 pidfd_open pidfd_send_signal kill tgkill wait4";
 constexpr std::string_view kToWriteFiles = "open openat mkdir mkdirat chmod fchmod fchmodat unlink unlinkat";
 // Libraries look for their settings, and do without.
-constexpr std::string_view kToFindFiles = "open openat stat lstat access faccessat faccessat2 readlink readlinkat";
+constexpr std::string_view kToFindFiles =
+    "open openat stat lstat access faccessat faccessat2 readlink readlinkat";
 constexpr uint32_t kGetTerminal2 = 0x802c542a;  // TCGETS2, whose header clashes with the C library's.
 
 #ifdef OUTGATE_SANITIZED
@@ -57,7 +59,8 @@ void confine_process(Files files) {
   filter.set(SCMP_FLTATR_CTL_TSYNC, 1);
   const auto add = [&filter](uint32_t action, std::string_view names) {
     for (const std::string_view name : split_words(names, " ")) {
-      if (const int call = seccomp_syscall_resolve_name(std::string(name).c_str()); call >= 0) filter.add(action, call);
+      if (const int call = seccomp_syscall_resolve_name(std::string(name).c_str()); call >= 0)
+        filter.add(action, call);
     }
   };
   const auto allow = [&filter](int call, scmp_arg_cmp when) { filter.add(SCMP_ACT_ALLOW, call, {when}); };
@@ -93,7 +96,8 @@ bool drop_privileges(const std::optional<std::string>& user) {
   if (found == nullptr && user) fail("--user: there is no user `{}`", *user);
   if (found == nullptr && geteuid() == 0) found = getpwnam("nobody");
   if (found != nullptr && found->pw_uid != geteuid()) {
-    const bool changed = setgroups(0, nullptr) == 0 && setresgid(found->pw_gid, found->pw_gid, found->pw_gid) == 0 &&
+    const bool changed = setgroups(0, nullptr) == 0 &&
+                         setresgid(found->pw_gid, found->pw_gid, found->pw_gid) == 0 &&
                          setresuid(found->pw_uid, found->pw_uid, found->pw_uid) == 0;
     if (!changed && user) fail_errno("--user: cannot become `{}`", *user);
   }

@@ -15,8 +15,8 @@ enum class Files { none, read_only, writable };
 // more is done by a Helper that was started before. Throws an Error.
 void confine_process(Files files);
 
-// Gives up every capability. Root also becomes `user`; or without that `outgate`, or else `nobody`. False if it has
-// had to stay root. Throws an Error if it cannot become a user that was named.
+// Gives up every capability. Root also becomes `user`; or without that `outgate`, or else `nobody`. False if
+// it has had to stay root. Throws an Error if it cannot become a user that was named.
 bool drop_privileges(const std::optional<std::string>& user);
 
 }  // namespace outgate

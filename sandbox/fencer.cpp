@@ -30,7 +30,9 @@ void raise_in(MessagePipe::Message request) {
 }  // namespace
 
 // It may outlast Outgate by a moment, and must not hold up whoever reads Outgate's stderr.
-Fencer::Fencer() : helper_("outgate-fencer", [] { dup2(STDOUT_FILENO, STDERR_FILENO); }, raise_in) {}
+Fencer::Fencer()
+    : helper_(
+          "outgate-fencer", [] { dup2(STDOUT_FILENO, STDERR_FILENO); }, raise_in) {}
 
 Task<FenceSockets> Fencer::raise(const Target& target, std::string guest) {
   if (target.is_outgates_own())

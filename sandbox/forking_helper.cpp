@@ -34,7 +34,8 @@ bool serve_beside(const MessagePipe& pipe, MessagePipe& twin, const Work& work) 
   }
 }
 
-void serve(const char* name, const MessagePipe& pipe, const std::function<void()>& prepare, const Work& work) {
+void serve(const char* name, const MessagePipe& pipe, const std::function<void()>& prepare,
+           const Work& work) {
   prctl(PR_SET_NAME, name);
   Helper::close_other_descriptors(pipe, Helper::Stdio::kept);
   const int nothing = open("/dev/null", O_RDWR);
@@ -71,7 +72,8 @@ ForkingHelper::ForkingHelper(const char* name, const std::function<void()>& prep
 }
 
 Task<bool> ForkingHelper::until_it_dies() {
-  for (bool has_news = false; !has_news;) has_news = co_await helper_.pipe().until_readable(std::chrono::hours(1));
+  for (bool has_news = false; !has_news;)
+    has_news = co_await helper_.pipe().until_readable(std::chrono::hours(1));
   co_return helper_.pipe().receive(0).has_value();
 }
 

@@ -4,14 +4,14 @@
 
 namespace outgate {
 
-// A helper that forks a process for each message. It is started before Outgate is confined and has read a secret, so
-// each of those begins clean, with one thread.
+// A helper that forks a process for each message. It is started before Outgate is confined and has read a
+// secret, so each of those begins clean, with one thread.
 //
 // A confined Outgate cannot start it again, so it has a twin. When either dies, the other forks a new one.
 class ForkingHelper {
  public:
-  // `name` is what `ps` shows. `prepare` runs once in the helper, and what it throws is thrown here. `work` runs in
-  // each new process, which has no other descriptors than the message's and stderr.
+  // `name` is what `ps` shows. `prepare` runs once in the helper, and what it throws is thrown here. `work`
+  // runs in each new process, which has no other descriptors than the message's and stderr.
   ForkingHelper(const char* name, const std::function<void()>& prepare,
                 const std::function<void(MessagePipe::Message)>& work);
 

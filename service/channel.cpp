@@ -29,7 +29,8 @@ bool Channel::send(Envelope envelope) const {
 }
 
 std::optional<Envelope> Channel::receive(Duration timeout) const {
-  std::optional<MessagePipe::Message> message = pipe_.receive(static_cast<int>(timeout / std::chrono::milliseconds(1)));
+  std::optional<MessagePipe::Message> message =
+      pipe_.receive(static_cast<int>(timeout / std::chrono::milliseconds(1)));
   if (!message) return std::nullopt;
   const Halves id = cut(message->text, " "), verb = cut(id.after, " ");
   Envelope envelope{std::string(verb.before), std::string(verb.after), std::move(message->fds),

@@ -12,8 +12,8 @@ struct Envelope {
   uint64_t id = 0;  // An answer has that of its question.
 };
 
-// One end of a channel between the daemon and a worker. Whatever comes may be hostile, so a message comes whole or not at
-// all: a long one is handed over as a file in memory.
+// One end of a channel between the daemon and a worker. Whatever comes may be hostile, so a message comes
+// whole or not at all: a long one is handed over as a file in memory.
 class Channel : NonMovable {
  public:
   explicit Channel(Fd end) : pipe_(std::move(end)) {}

@@ -1,5 +1,6 @@
-// The few things that a worker cannot do for itself: write its log, have a lasting CA sign, and read the host's resolver
-// settings. It asks, and waits for the answer. Clerk is the daemon's side, and ClerkLine the worker's.
+// The few things that a worker cannot do for itself: write its log, have a lasting CA sign, and read the
+// host's resolver settings. It asks, and waits for the answer. Clerk is the daemon's side, and ClerkLine the
+// worker's.
 #pragma once
 
 #include "audit/log.hpp"
@@ -15,7 +16,8 @@ class Clerk : NonMovable {
   // `meter` may be null.
   Clerk(Fd end, Meter* meter) : channel_(std::move(end)), meter_(meter) {}
 
-  // Until the worker has said that its session has ended, and then it is true; or has gone, or has sent nonsense.
+  // Until the worker has said that its session has ended, and then it is true; or has gone, or has sent
+  // nonsense.
   Task<bool> serve();
 
   std::shared_ptr<Log> log;

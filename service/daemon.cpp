@@ -104,7 +104,8 @@ Task<LocalReply> Daemon::route(LocalRequest& request) {
   return route_session(sessions_.at(name), fmt::format("{} /{}", head.method, halves.after), request);
 }
 
-Task<LocalReply> Daemon::route_session(const EntryPtr& entry, const std::string& call, LocalRequest& request) {
+Task<LocalReply> Daemon::route_session(const EntryPtr& entry, const std::string& call,
+                                       LocalRequest& request) {
   if (call == "GET /") return ask(entry, {"show"});
   if (call == "DELETE /") return remove(entry);
   if (call == "POST /attach") return attach(entry, read_attach_request(request.body));
@@ -122,9 +123,11 @@ Task<LocalReply> Daemon::ask(EntryPtr entry, Envelope command, Duration timeout)
   std::optional<LocalReply> reply = co_await entry->worker.ask(std::move(command), timeout);
   if (!reply && entry->worker.is_gone() && !entry->last_state.empty()) co_return no_such_session(entry->name);
   if (!reply) {
-    co_return LocalReply::error(503, "no_answer", fmt::format("the process of the session `{}` does not answer", entry->name));
+    co_return LocalReply::error(503, "no_answer",
+                                fmt::format("the process of the session `{}` does not answer", entry->name));
   }
-  if (reply->status < 300 && Json::parse(reply->body)["name"].view() == entry->name) entry->last_state = reply->body;
+  if (reply->status < 300 && Json::parse(reply->body)["name"].view() == entry->name)
+    entry->last_state = reply->body;
   co_return std::move(*reply);
 }
 
@@ -145,10 +148,12 @@ Task<LocalReply> Daemon::create(CreateRequest asked) {
   if (reply.status != 200) co_return reply;
   if (sessions_.contains(asked.name)) {
     co_return LocalReply::error(
-        409, "name_in_use", fmt::format("there is a session `{}` already; end it, or choose another name", asked.name));
+        409, "name_in_use",
+        fmt::format("there is a session `{}` already; end it, or choose another name", asked.name));
   }
   if (sessions_.size() == kMaxSessions)
-    co_return LocalReply::error(429, "limit_exceeded", fmt::format("the daemon has {} sessions", kMaxSessions));
+    co_return LocalReply::error(429, "limit_exceeded",
+                                fmt::format("the daemon has {} sessions", kMaxSessions));
   if (entry->worker.is_gone()) co_return no_such_session(asked.name);
 
   command = open_what_it_needs(asked, *entry);
@@ -178,7 +183,10 @@ Envelope Daemon::open_what_it_needs(CreateRequest& asked, Entry& entry) {
                                    : logs_.open(default_log_path(asked.name));
   if (asked.ttl) out.number("ttl", static_cast<uint64_t>(asked.ttl->count()));
   if (clerk.authority) out.text("ca", clerk.authority->pem());
-  command.body = out.text("name", asked.name).text("labels", asked.labels).text("log", percent_encode(clerk.log->path())).done();
+  command.body = out.text("name", asked.name)
+                     .text("labels", asked.labels)
+                     .text("log", percent_encode(clerk.log->path()))
+                     .done();
   return command;
 }
 
@@ -189,8 +197,10 @@ Task<> Daemon::keep(EntryPtr entry) {
   if (const std::string_view cause = entry->worker.cause(); !cause.empty() && !entry->last_state.empty()) {
     std::string line;
     const std::string policy = Json::parse(entry->last_state)["policy_sha256"].text();
-    append_record(line, {wall_now(), entry->name, policy, entry->labels}, SessionEvent{.event = "end", .cause = cause});
-    if (entry->worker.clerk().log->append(line) != 0 && settings_.meter != nullptr) settings_.meter->count_lost(1);
+    append_record(line, {wall_now(), entry->name, policy, entry->labels},
+                  SessionEvent{.event = "end", .cause = cause});
+    if (entry->worker.clerk().log->append(line) != 0 && settings_.meter != nullptr)
+      settings_.meter->count_lost(1);
     write_all(STDERR_FILENO, fmt::format("outgate: the session `{}` has ended: {}\n", entry->name, cause));
   }
   entry->watcher.reset();
@@ -204,7 +214,8 @@ Task<> Daemon::keep(EntryPtr entry) {
 Task<> Daemon::end(Entry& entry, Duration drain) {
   Envelope command{"end", std::to_string(drain / 1ms)};
   const std::optional<LocalReply> reply = co_await entry.worker.ask(std::move(command), drain + kTimeToEnd);
-  if (reply && reply->status == 200 && Json::parse(reply->body)["name"].view() == entry.name) entry.last_state = reply->body;
+  if (reply && reply->status == 200 && Json::parse(reply->body)["name"].view() == entry.name)
+    entry.last_state = reply->body;
   if (reply) co_await with_timeout(kTimeToEnd, entry.worker.until_gone());
   entry.worker.kill("its process did not end when it was told to");
 }
@@ -225,7 +236,8 @@ Task<> Daemon::note_state(EntryPtr entry, std::string& state) {
 Task<LocalReply> Daemon::list() {
   std::vector<std::string> states(sessions_.size());
   JobSet asking;
-  for (auto state = states.begin(); const auto& [name, entry] : sessions_) asking.spawn(note_state(entry, *state++));
+  for (auto state = states.begin(); const auto& [name, entry] : sessions_)
+    asking.spawn(note_state(entry, *state++));
   while (asking.size() > 0) co_await asking.shrunk().wait();
   std::erase(states, "");
   co_return LocalReply{200, JsonObject().raw("sessions", json_array(states, std::identity())).done()};
@@ -238,7 +250,8 @@ Task<> Daemon::watch(Entry& entry, Target target) {
 
 Task<LocalReply> Daemon::attach(EntryPtr entry, AttachRequest asked) {
   if (entry->is_attached)
-    co_return LocalReply::error(409, "already_attached", fmt::format("the session `{}` has a sandbox already", entry->name));
+    co_return LocalReply::error(409, "already_attached",
+                                fmt::format("the session `{}` has a sandbox already", entry->name));
   Target target = asked.pid ? Target::of_process(*asked.pid) : Target::of_path(asked.netns);
   entry->is_attached = true;
   FenceSockets sockets;

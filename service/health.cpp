@@ -20,13 +20,9 @@ void Health::report(const std::string& part, const std::string& fault) {
   if (is_news) write_all(STDERR_FILENO, "outgate: " + line_for(part, fault.empty() ? "works again" : fault));
 }
 
-void Health::forget(const std::string& part) {
-  faults_.erase(part);
-}
+void Health::forget(const std::string& part) { faults_.erase(part); }
 
-size_t Health::count() const {
-  return faults_.size();
-}
+size_t Health::count() const { return faults_.size(); }
 
 std::string Health::text() const {
   std::string lines;

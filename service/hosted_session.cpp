@@ -31,8 +31,8 @@ void HostedSession::listen(SessionParts& parts) {
   has_password_ = parts.socket_path.empty();
   const Secret password(has_password_ ? to_hex(random_bytes(24)) : "");
   proxy_url_ = !has_password_ ? "unix://" + parts.socket_path
-                            : fmt::format("http://{}:{}@{}", session_.name(), password.expose(),
-                                          local_endpoint(parts.listening.get()).text());
+                              : fmt::format("http://{}:{}@{}", session_.name(), password.expose(),
+                                            local_endpoint(parts.listening.get()).text());
   live_->listen(std::move(parts.listening), password);
 }
 

@@ -20,8 +20,8 @@ struct SessionParts {
   std::string socket_path;  // If that is a Unix socket.
 };
 
-// A session of the daemon, in its worker. Each command answers the API, or throws an Error before it has changed
-// anything.
+// A session of the daemon, in its worker. Each command answers the API, or throws an Error before it has
+// changed anything.
 class HostedSession : NonMovable {
  public:
   HostedSession(SessionParts& parts, const RuntimeConfig& config);

@@ -8,8 +8,8 @@
 
 namespace outgate {
 
-// The daemon's hold on the process of one session. That reads what a sandbox sends, so nothing here trusts it or waits
-// for it without a limit.
+// The daemon's hold on the process of one session. That reads what a sandbox sends, so nothing here trusts it
+// or waits for it without a limit.
 class Worker : NonMovable {
  public:
   static constexpr Duration kAnswerTime = std::chrono::minutes(1);

@@ -20,12 +20,13 @@ namespace {
 
 constexpr size_t kMaxParsedOnTheLoop = 32 * kKiB;
 
-// A last resort, for memory that `limits.memory` does not count. It is of address space, of which a string that grows
-// takes twice its size.
+// A last resort, for memory that `limits.memory` does not count. It is of address space, of which a string
+// that grows takes twice its size.
 void limit_memory([[maybe_unused]] const Limits& limits) {
 #ifndef OUTGATE_SANITIZED
   if (rlimit data{}; getrlimit(RLIMIT_DATA, &data) == 0) {
-    data.rlim_cur = std::min<rlim_t>(data.rlim_max, 2 * std::min<uint64_t>(limits.memory, UINT64_MAX / 4) + 1024 * kMiB);
+    data.rlim_cur =
+        std::min<rlim_t>(data.rlim_max, 2 * std::min<uint64_t>(limits.memory, UINT64_MAX / 4) + 1024 * kMiB);
     setrlimit(RLIMIT_DATA, &data);
   }
 #endif
@@ -111,7 +112,8 @@ class WorkerMain : NonMovable {
 
   Task<LocalReply> prepare(std::string_view body) {
     parts_.first = read_first_policy(body);
-    static_cast<void>(Vault(*parts_.first.policy, parts_.first.secrets));  // It objects before any file is made.
+    static_cast<void>(
+        Vault(*parts_.first.policy, parts_.first.secrets));  // It objects before any file is made.
     return at_once({});
   }
 
@@ -173,9 +175,11 @@ std::unique_ptr<ForkingHelper> start_spawner(WorkerSettings settings) {
   const auto prepare = [&settings] {
     load_libraries(settings.config);
     if (!drop_privileges(settings.user) && !settings.is_quiet && !settings.user)
-      write_all(STDERR_FILENO, "outgate: sessions run as root with no capabilities, since it may not change its user\n");
+      write_all(STDERR_FILENO,
+                "outgate: sessions run as root with no capabilities, since it may not change its user\n");
   };
-  return std::make_unique<ForkingHelper>("outgate-spawner", prepare, std::bind_front(work, std::cref(settings)));
+  return std::make_unique<ForkingHelper>("outgate-spawner", prepare,
+                                         std::bind_front(work, std::cref(settings)));
 }
 
 }  // namespace outgate

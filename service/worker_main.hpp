@@ -12,8 +12,8 @@ struct WorkerSettings {
   bool is_quiet = false;
 };
 
-// The helper that forks a worker for each session. Call it before any session's secret or a CA's key is read. Throws an
-// Error.
+// The helper that forks a worker for each session. Call it before any session's secret or a CA's key is read.
+// Throws an Error.
 std::unique_ptr<ForkingHelper> start_spawner(WorkerSettings settings);
 
 }  // namespace outgate
