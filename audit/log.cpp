@@ -18,6 +18,14 @@ namespace {
 constexpr std::string_view kLineStart = R"({"v":1,"seq":)";
 constexpr off_t kTailBytes = kMiB;  // Room for several of the longest records.
 
+struct stat status_of(const Fd& file) {
+  struct stat status {};
+  if (::fstat(file.get(), &status) != 0) fail_errno("cannot inspect the audit log");
+  return status;
+}
+
+bool is_regular(const Fd& file) { return S_ISREG(status_of(file).st_mode); }
+
 std::optional<uint64_t> seq_of(std::string_view line) {
   const Halves halves = cut(line.substr(std::min(line.size(), kLineStart.size())), ",");
   if (!line.starts_with(kLineStart) || !halves.found) return std::nullopt;
@@ -26,29 +34,45 @@ std::optional<uint64_t> seq_of(std::string_view line) {
 
 }  // namespace
 
-Log::Log(std::string path, Duration timeout) : path_(std::move(path)), timeout_(timeout) {
-  if (path_ == "-") {
-    is_stream_ = true;
-    file_ = duplicate(STDOUT_FILENO);
-    if (isatty(file_.get()) == 0) fcntl(file_.get(), F_SETFL, fcntl(file_.get(), F_GETFL) | O_NONBLOCK);
-    return;
+Fd open_log_file(const std::string& path) {
+  if (path == "-") {
+    Fd file = duplicate(STDOUT_FILENO);
+    if (isatty(file.get()) == 0) fcntl(file.get(), F_SETFL, fcntl(file.get(), F_GETFL) | O_NONBLOCK);
+    return file;
   }
-  file_ = Fd(::open(path_.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY, 0600));
-  struct stat status {};
-  if (!file_ || ::fstat(file_.get(), &status) != 0) fail_errno("cannot open the audit log {}", path_);
-  if (!S_ISREG(status.st_mode)) {
-    // A process that holds a pipe's reading end would never learn that the real reader has gone.
-    is_stream_ = true;
-    file_ = Fd(::open(path_.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY));
-    if (!file_) fail_errno("cannot open the audit log {}", path_);
-    return;
-  }
-  lock(file_);
+  Fd file(::open(path.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY, 0600));
+  // A process that holds a pipe's reading end would never learn that the real reader has gone.
+  if (file && !is_regular(file)) file = Fd(::open(path.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY));
+  if (!file) fail_errno("cannot open the audit log {}", path);
+  return file;
+}
+
+void make_log_private(const Fd& file, const std::string& path) {
+  const struct stat status = status_of(file);
+  if (path != "-" && S_ISREG(status.st_mode) && (status.st_mode & 077) != 0 && ::fchmod(file.get(), 0600) != 0)
+    fail_errno("cannot make the audit log {} private", path);
+}
+
+Log::Log(std::string path, Fd file, Duration timeout)
+    : path_(std::move(path)),
+      timeout_(timeout),
+      file_(std::move(file)),
+      is_stream_(path_ == "-" || !is_regular(file_)) {
+  if (!is_stream_) lock(file_);
+  catch_up();
+}
+
+Log::Log(const std::string& path) : Log(path, open_log_file(path)) { make_log_private(file_, path_); }
+
+void Log::catch_up() {
+  if (is_stream_) return;
   size_ = ::lseek(file_.get(), 0, SEEK_END);
   if (size_ > 0) continue_chain();
-  if ((status.st_mode & 077) != 0 && ::fchmod(file_.get(), 0600) != 0) {
-    fail_errno("cannot make the audit log {} private", path_);
-  }
+}
+
+bool Log::began_after(std::string_view batch) const {
+  const std::string_view lines = trim(batch);
+  return contains(inherited_line_, lines.substr(lines.rfind('\n') + 1));
 }
 
 // A line that a crash left unfinished stays in the file, and in the chain.
@@ -58,6 +82,7 @@ void Log::continue_chain() {
   torn_ = !tail.ends_with('\n');
   const std::vector<std::string_view> lines = split_words(tail, "\n");
   if (lines.empty()) return;
+  inherited_line_ = torn_ ? "" : lines.back();
   chain_.head = sha256_hex(lines.back());
   for (auto line = lines.rbegin(); line != lines.rend(); ++line) {
     if (const std::optional<uint64_t> seq = seq_of(*line)) {
@@ -135,17 +160,12 @@ void Log::lock(const Fd& file) const {
   }
 }
 
-void Log::reopen() {
+void Log::continue_in(Fd file) {
   if (is_stream_) return;
-  Fd file(::open(path_.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY, 0600));
-  struct stat next {
-  }, current{};
-  if (!file || ::fstat(file.get(), &next) != 0 || ::fstat(file_.get(), &current) != 0)
-    fail_errno("cannot open the audit log {} again", path_);
+  const struct stat next = status_of(file), current = status_of(file_);
   if (next.st_dev == current.st_dev && next.st_ino == current.st_ino) return;
   if (next.st_size != 0 || !S_ISREG(next.st_mode)) fail("the new audit log {} is not an empty file", path_);
   lock(file);
-  if (::fchmod(file.get(), 0600) != 0) fail_errno("cannot make the audit log {} private", path_);
   file_ = std::move(file);
   size_ = 0;
   torn_ = false;

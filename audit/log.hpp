@@ -21,28 +21,41 @@ class LogSink : NonMovable {
   // it returns errno, and none of them counts as written. `is_late` is set if they will still follow, when a
   // pipe has room.
   virtual int append(std::string_view batch, std::string* written, bool* is_late) = 0;
-  // The hash of the last line. Empty if another process writes the log.
-  virtual std::string head() const { return {}; }
 };
+
+// Creates the file if need be. `-` is stdout. Throws an Error that names the cause.
+Fd open_log_file(const std::string& path);
+// Call it once a Log has accepted the file, so that no other kind of file is changed. Throws an Error.
+void make_log_private(const Fd& file, const std::string& path);
 
 // An audit log open for appending. One process holds its lock.
 class Log final : public LogSink {
  public:
   static constexpr Duration kTimeout = std::chrono::seconds(2);
 
-  // Creates the file, or continues its chain. `-` is stdout. Throws an Error that names the cause.
+  // Locks the file, and continues its chain. Throws an Error that names the cause.
   // If it is a pipe and full, a write holds its thread for `timeout` at most.
-  explicit Log(std::string path, Duration timeout = kTimeout);
+  Log(std::string path, Fd file, Duration timeout = kTimeout);
+  // The same, and opens it too.
+  explicit Log(const std::string& path);
 
   const std::string& path() const override { return path_; }
   int append(std::string_view batch, std::string* written, bool* is_late) override;
   int append(std::string_view batch) { return append(batch, nullptr, nullptr); }
-  std::string head() const override { return chain_.head; }
+  // The hash of the last line.
+  const std::string& head() const { return chain_.head; }
+
+  const Fd& file() const { return file_; }
+  bool is_stream() const { return is_stream_; }
+  // Reads the end of the chain again, after another process has written to file(). Throws an Error.
+  void catch_up();
+  // Whether the file ended with that batch when it was opened.
+  bool began_after(std::string_view batch) const;
 
   // The most that it adds to each line, until a log has ten billion records.
   static constexpr size_t kAddedToLine = 100;
   // After rotation: goes on in the file that now has the path, with the same chain. Throws an Error.
-  void reopen();
+  void continue_in(Fd file);
 
   // Told the errno when writes start to fail, and zero when one succeeds again. Set it before the log is
   // shared.
@@ -68,6 +81,7 @@ class Log final : public LogSink {
   bool is_failing_ = false;
   bool torn_ = false;       // The file ends in part of a line.
   bool is_stream_ = false;  // A pipe or a device.
+  std::string inherited_line_;
   std::string lines_;
   std::string unsent_;
   Sha256 hash_;

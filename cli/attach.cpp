@@ -4,9 +4,7 @@
 #include "certs/roots.hpp"
 #include "cli/commands.hpp"
 #include "cli/control_client.hpp"
-#include "cli/notices.hpp"
-#include "cli/process.hpp"
-#include "cli/refresher.hpp"
+#include "cli/own_session.hpp"
 #include "sandbox/confinement.hpp"
 #include "sandbox/fencer.hpp"
 #include "service/environment.hpp"
@@ -15,6 +13,7 @@ namespace outgate {
 namespace {
 
 constexpr Duration kDrainTime = std::chrono::seconds(10);
+constexpr Duration kDrainAfterSandbox = std::chrono::seconds(2);
 
 Target find_target(const AttachOptions& options) {
   if (options.pid && options.netns) fail("give one of --pid and --netns");
@@ -65,12 +64,15 @@ Task<FenceSockets> raise(const AttachOptions& options, Fencer& fencer, const Tar
   co_return std::move(sockets);
 }
 
-Task<> serve_until_gone(LiveSession& live, Target& target, Logs& logs) {
+Task<> serve_until_gone(OwnSession::Running& running, Target& target) {
+  const std::function<Task<>()> reopen = std::bind_front(&OwnSession::Running::reopen_log, &running);
   Event wake;
-  const Job gone(target.until_gone(), &wake), told(until_told_to_stop(logs), &wake);
-  while (!gone.done() && !told.done()) co_await wake.wait();
-  Task<> draining = told.done() ? live.drain(kDrainTime) : live.drain();
-  co_await draining;
+  const Job ended(running.until_ended(), &wake), gone(target.until_gone(), &wake);
+  const Job told(until_told_to_stop(reopen), &wake);
+  while (!ended.done() && !gone.done() && !told.done()) co_await wake.wait();
+  const Duration drain = told.done() ? kDrainTime : kDrainAfterSandbox;
+  co_await running.end(drain);
+  while (!ended.done()) co_await wake.wait();
 }
 
 }  // namespace
@@ -84,35 +86,29 @@ int attach(const AttachOptions& options) {
   const SessionOptions& given = options.session;
   const PolicyPtr policy = load_policy(given.policy).policy;
   const std::string name = session_name(given);
-  RuntimeConfig config = load_runtime_config(given.upstream, read_host_roots());
-  Authority authority = make_authority(given.ca);
+  const RuntimeConfig config = load_runtime_config(given.upstream, read_host_roots());
   MetricsServer metrics(options.metrics);
-  config.meter = metrics.meter();
-  const Secrets secrets = read_secrets(*policy, policy_folder(given.policy));
-  Logs logs;
-  Session session(name, policy, secrets, logs.open(given.audit ? *given.audit : default_log_path(name)));
-  config.guard_passwords(session.vault());
-  std::vector<std::string> variables = session_variables(name, *policy, session.vault());
+  OwnSession session(given, name, policy, whole_log_path(given.audit ? *given.audit : default_log_path(name)),
+                     {config, {}, options.metrics.has_value(), options.quiet, options.is_pod});
+  std::vector<std::string> variables = session.variables();
   variables.push_back("OUTGATE_PROXY=" + attached_proxy_url());
   Refresher refresher(policy, policy_folder(given.policy));
-  prepare_for_traffic();
   block_stop_signals();
 
   Loop loop;
   std::optional<FenceSockets> sockets;
   loop.run(store_result(raise(options, fencer, target), sockets));
-  write_runtime_files(options.files, std::move(variables), authority.pem());
+  write_runtime_files(options.files, std::move(variables), session.ca_pem());
   confine_process(Files::writable);  // To open its log again.
-  SessionNotices notices(session, options.quiet, describe_what_is_given_up(*policy, config.upstream.proxies));
-  {
-    LiveSession live(session, authority, config);
-    live.attach(std::move(sockets).value());
-    const Job refreshing(refresher.serve(replacing_in(session), noting_in(session)));
-    const Job metering(metrics.serve());
-    write_all(STDOUT_FILENO, "ready\n");
-    loop.run(serve_until_gone(live, target, logs));
-  }
-  notices.print_summary();
+  if (!options.quiet) Notices::print_now(describe_what_is_given_up(*policy, config.upstream.proxies));
+  OwnSession::Running running(session, metrics.meter(), options.quiet);
+  loop.run(running.start(std::move(sockets).value()));
+  const Job refreshing(running.keep_fresh(refresher));
+  const Job metering(metrics.serve());
+  write_all(STDOUT_FILENO, "ready\n");
+  loop.run(serve_until_gone(running, target));
+  running.print_summary();
+  if (!running.cause().empty()) fail("the session `{}` has ended: {}", name, running.cause());
   return 0;
 }
 

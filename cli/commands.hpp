@@ -43,6 +43,8 @@ struct ServeOptions {
   std::optional<std::string> metrics;
   std::optional<std::string> threads;
   std::optional<std::string> user;
+  std::optional<std::string> state;
+  std::optional<std::string> max_memory;
   std::string drain = "10s";
   bool trusts_other_networks = false;
   bool quiet = false;

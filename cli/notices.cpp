@@ -16,7 +16,14 @@ namespace outgate {
 namespace {
 
 constexpr size_t kMaxNotices = 100;
+constexpr size_t kMaxNoticeSize = 4000;
 constexpr Duration kRetryEvery = std::chrono::milliseconds(250);
+
+// A notice has escapes already, and those stay as they are.
+std::string without_controls(std::string_view line) {
+  const bool is_plain = std::ranges::all_of(line, [](char c) { return c >= ' ' && c <= '~'; });
+  return is_plain ? std::string(line) : printable(line, kMaxNoticeSize);
+}
 
 // A full-screen program would be garbled by a stray line, and a full pipe would stop the proxy.
 bool can_print() {
@@ -32,21 +39,14 @@ void Notices::print_now(const std::vector<std::string>& lines) {
   for (const std::string& line : lines) fmt::print(stderr, "outgate: {}\n", line);
 }
 
-void Notices::add(const Denial& denial) {
-  const Refusal& refusal = denial.refusal;
-  const std::string line =
-      fmt::format("outgate: {} {}: {} ({})\n", is_failure(refusal.reason) ? "could not complete" : "refused",
-                  denial.subject, printable(refusal.detail, 400), describe(refusal.reason).code);
-  std::string advice;
-  if (!denial.rule.empty()) advice += fmt::format("         to allow it: --allow '{}'\n", denial.rule);
-  if (!refusal.remedy.empty()) advice += fmt::format("         {}\n", refusal.remedy);
-  hold(line, advice);
-}
-
-void Notices::hold(const std::string& line, const std::string& advice) {
-  if (overflowed_ || !seen_.insert(line).second) return;
+void Notices::add(std::string_view notice) {
+  const Halves halves = cut(notice.substr(0, kMaxNoticeSize), "\n");
+  if (overflowed_ || !seen_.emplace(halves.before).second) return;
   overflowed_ = seen_.size() > kMaxNotices;
-  held_ += overflowed_ ? "outgate: further refusals are in the audit log only\n" : line + advice;
+  held_ += fmt::format("outgate: {}\n",
+                       overflowed_ ? "further refusals are in the audit log only" : without_controls(halves.before));
+  for (const std::string_view advice : split_words(overflowed_ ? "" : halves.after, "\n"))
+    held_ += fmt::format("         {}\n", without_controls(advice));
   added_.notify();
 }
 
@@ -66,44 +66,10 @@ Task<> Notices::print_when_possible() {
 }
 
 void Notices::print_summary(const Summary& summary) {
-  held_ += fmt::format("outgate: {} allowed, {} refused; sent {}, received {}\n", summary.totals.allowed,
+  if (summary.has_totals) held_ += fmt::format("outgate: {} allowed, {} refused; sent {}, received {}\n", summary.totals.allowed,
                        summary.refused, size_text(summary.totals.sent), size_text(summary.totals.received));
   held_ += fmt::format("outgate: audit log {}, last hash {}\n", summary.log, summary.head);
   write_all(STDERR_FILENO, std::exchange(held_, {}));
 }
-
-SessionNotices::SessionNotices(Session& session, bool quiet, const std::vector<std::string>& first_lines)
-    : session_(session) {
-  if (quiet) return;
-  Notices::print_now(first_lines);
-  session_.denials().on_denial = std::bind_front(&Notices::add, &notices_.emplace());
-  session_.on_note = std::bind_front(&Notices::add_line, &*notices_);
-}
-
-SessionNotices::~SessionNotices() {
-  session_.denials().on_denial = nullptr;
-  session_.on_note = nullptr;
-}
-
-void SessionNotices::print_summary() {
-  if (!notices_) return;
-  const Journal& journal = session_.journal();
-  if (journal.lost() > 0)
-    Notices::print_now({fmt::format("{} could not be written: {}", count_of(journal.lost(), "record"),
-                                    describe_errno(journal.error()))});
-  notices_->print_summary(
-      {session_.totals(), session_.denials().count(), journal.log().path(), journal.log().head()});
-}
-
-namespace {
-
-Task<> replace_in(Session& session, std::string name, SecretValue value) {
-  session.set_secret(name, value, Session::ChangedBy::source);
-  co_return;
-}
-
-}  // namespace
-
-Refresher::OnReading replacing_in(Session& session) { return std::bind_front(replace_in, std::ref(session)); }
 
 }  // namespace outgate

@@ -3,8 +3,6 @@
 #include <string>
 #include <unordered_set>
 
-#include "cli/refresher.hpp"
-#include "identity/sources.hpp"
 #include "net/job.hpp"
 #include "session/session.hpp"
 
@@ -18,18 +16,17 @@ class Notices : NonMovable {
     uint64_t refused = 0;
     std::string log;
     std::string head;
+    bool has_totals = true;  // A worker that dies gives none.
   };
 
   Notices() : printer_(print_when_possible()) {}
 
   static void print_now(const std::vector<std::string>& lines);
-  void add(const Denial& denial);
-  // Something other than a denial. It too is printed once.
-  void add_line(const std::string& text) { hold("outgate: " + text + '\n', ""); }
+  // Lines after its first are advice. A worker may have written it, so it is made safe for a terminal.
+  void add(std::string_view notice);
   void print_summary(const Summary& summary);
 
  private:
-  void hold(const std::string& line, const std::string& advice);
   Task<> print_when_possible();
 
   std::unordered_set<std::string> seen_;
@@ -38,25 +35,5 @@ class Notices : NonMovable {
   Event added_;
   Job printer_;
 };
-
-// Those of a session in this process.
-class SessionNotices : NonMovable {
- public:
-  SessionNotices(Session& session, bool quiet, const std::vector<std::string>& first_lines);
-  ~SessionNotices();
-
-  // After the session has ended.
-  void print_summary();
-
- private:
-  Session& session_;
-  std::optional<Notices> notices_;
-};
-
-// What a Refresher takes for such a session.
-Refresher::OnReading replacing_in(Session& session);
-inline auto noting_in(Session& session) {
-  return [&session](const std::string& line) { session.note(line); };
-}
 
 }  // namespace outgate

@@ -74,12 +74,12 @@ void block_stop_signals() {
   for (const int number : {SIGPIPE, SIGXFSZ}) signal(number, SIG_IGN);
 }
 
-Task<> until_told_to_stop(Logs& logs) {
+Task<> until_told_to_stop(const std::function<Task<>()>& reopen_logs) {
   const sigset_t set = stop_signals();
   Inbox signals(Fd(signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC)));
   for (signalfd_siginfo info{}; info.ssi_signo == 0 || info.ssi_signo == SIGHUP;) {
     while (read(signals.fd(), &info, sizeof info) != sizeof info) co_await signals.wait();
-    if (info.ssi_signo == SIGHUP) logs.reopen();
+    if (info.ssi_signo == SIGHUP) co_await reopen_logs();
   }
 }
 

@@ -17,8 +17,8 @@ void prepare_for_traffic();
 
 // Call it before any thread exists.
 void block_stop_signals();
-// Until SIGTERM or SIGINT. SIGHUP opens the logs again.
-Task<> until_told_to_stop(Logs& logs);
+// Until SIGTERM or SIGINT. SIGHUP runs `reopen_logs`, which must outlive the task.
+Task<> until_told_to_stop(const std::function<Task<>()>& reopen_logs);
 
 // The metrics of --metrics, if that was given.
 class MetricsServer {

@@ -1,8 +1,6 @@
 #include "certs/roots.hpp"
 #include "cli/commands.hpp"
-#include "cli/notices.hpp"
-#include "cli/process.hpp"
-#include "cli/refresher.hpp"
+#include "cli/own_session.hpp"
 #include "cli/sandbox_environment.hpp"
 #include "sandbox/confinement.hpp"
 #include "sandbox/socket_maker.hpp"
@@ -12,8 +10,10 @@
 namespace outgate {
 namespace {
 
+constexpr Duration kDrainTime = std::chrono::seconds(2);
+
 struct PublishedPort {
-  Publication publication;
+  std::string flag;
   Fd listening;
 };
 
@@ -21,17 +21,25 @@ std::vector<PublishedPort> open_published_ports(const RunOptions& options) {
   std::vector<PublishedPort> ports;
   for (const std::string& text : options.published) {
     about("--publish", [&] {
-      const Publication publication = Publication::parse(text);
-      ports.push_back({publication, open_server_socket(publication.outside, SOCK_STREAM)});
+      ports.push_back({text, open_server_socket(Publication::parse(text).outside, SOCK_STREAM)});
     });
   }
   return ports;
 }
 
-Task<> serve_until_exit(LiveSession& live, Launch& launch, Witness& witness, int& status) {
+Task<> start(OwnSession::Running& running, FenceSockets fence, std::vector<PublishedPort> ports,
+             const OpenInside& open_inside) {
+  co_await running.start(std::move(fence));
+  for (PublishedPort& port : ports) co_await running.publish(port.flag, std::move(port.listening), open_inside);
+}
+
+Task<> serve_until_exit(OwnSession::Running& running, Launch& launch, Witness& witness, int& status) {
+  Event ended;
+  const Job ending(running.until_ended(), &ended);
   launch.release();
   status = co_await supervise(launch.pid(), witness);
-  co_await live.drain();
+  co_await running.end(kDrainTime);
+  while (!ending.done()) co_await ended.wait();
 }
 
 int run_alone(const RunOptions& options) {
@@ -40,43 +48,34 @@ int run_alone(const RunOptions& options) {
   const PolicyPtr policy = load_policy(given.policy).policy;
   const std::string name = session_name(given);
   const std::string host_roots = read_host_roots();
-  RuntimeConfig config = load_runtime_config(given.upstream, host_roots);
-  Authority authority = make_authority(given.ca);
+  const RuntimeConfig config = load_runtime_config(given.upstream, host_roots);
   std::vector<PublishedPort> published = open_published_ports(options);
   MetricsServer metrics(options.metrics);
-  config.meter = metrics.meter();
   const std::string log_path = given.audit ? *given.audit : default_log_path(name);
   std::vector<std::string> notes = describe_what_is_given_up(*policy, config.upstream.proxies);
   LaunchPlan plan{.command = options.command, .mounts = plan_mounts(options, *policy, log_path, notes)};
 
-  const Secrets secrets = read_secrets(*policy, policy_folder(given.policy));
-  Session session(name, policy, secrets, std::make_shared<Log>(log_path));
-  config.guard_passwords(session.vault());
-  const SandboxEnvironment environment(plan, *policy, session.vault(), config.upstream.resolver.hosts,
-                                       host_roots, authority.pem(),
-                                       session_variables(name, *policy, session.vault()));
+  OwnSession session(given, name, policy, log_path,
+                     {.config = config, .is_metered = options.metrics.has_value(), .is_quiet = true});
+  const SandboxEnvironment environment(plan, *policy, session.vault(), config.upstream.resolver.hosts, host_roots,
+                                       session.ca_pem(), session.variables());
   Launch launch(std::move(plan));
   Witness witness(launch.pid());
   std::optional<SocketMaker> maker;
   if (!published.empty()) maker.emplace(launch.sockets().explicit_proxy.get());
   const OpenInside open_inside = [&maker](int family) { return maker->open(family); };
   Refresher refresher(policy, policy_folder(given.policy));
-  prepare_for_traffic();
   confine_process(Files::read_only);
 
   Loop loop;
-  SessionNotices notices(session, options.quiet, notes);
+  if (!options.quiet) Notices::print_now(notes);
+  OwnSession::Running running(session, metrics.meter(), options.quiet);
+  loop.run(start(running, launch.take_sockets(), std::move(published), open_inside));
+  const Job refreshing(running.keep_fresh(refresher));
+  const Job metering(metrics.serve());
   int status = 0;
-  {
-    LiveSession live(session, authority, config);
-    live.attach(launch.take_sockets());
-    for (PublishedPort& port : published)
-      live.publish(std::move(port.listening), port.publication, open_inside);
-    const Job refreshing(refresher.serve(replacing_in(session), noting_in(session)));
-    const Job metering(metrics.serve());
-    loop.run(serve_until_exit(live, launch, witness, status));
-  }
-  notices.print_summary();
+  loop.run(serve_until_exit(running, launch, witness, status));
+  running.print_summary();
   return status;
 }
 

@@ -44,7 +44,7 @@ class DaemonsRun {
 
  private:
   void note(const std::string& line) {
-    if (!quiet_) notices_.add_line(line);
+    if (!quiet_) notices_.add(line);
   }
 
   Task<> rotate(std::string credential, SecretValue value) {
@@ -82,7 +82,7 @@ class DaemonsRun {
   void tell(Crossing& crossing, Refusal refusal) {
     if (!is_failure(refusal.reason)) summary_.refused += crossing.count;
     crossing.refusal = std::move(refusal);
-    if (!quiet_) notices_.add(explain(policy_, crossing));
+    if (!quiet_) notices_.add(notice_of(explain(policy_, crossing)));
   }
 
   const ControlClient& daemon_;

@@ -1,6 +1,8 @@
+#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
+#include <csignal>
 
 #include "certs/roots.hpp"
 #include "cli/commands.hpp"
@@ -35,13 +37,34 @@ Task<> watch_helper(ForkingHelper& helper, std::string job, std::string loss, He
   health.report("the helper that " + job, fmt::format("has died, so {}; restart the daemon", loss));
 }
 
-Task<> serve_until_stopped(const ServeOptions& options, Daemon& daemon, Logs& logs, Duration drain) {
+// It goes as if it had been killed, which its sessions must outlive anyway.
+Task<> leave_on_signal(const std::string& control) {
+  sigset_t set;
+  sigemptyset(&set);
+  sigaddset(&set, SIGUSR2);
+  sigprocmask(SIG_BLOCK, &set, nullptr);
+  Inbox signals(Fd(signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC)));
+  for (signalfd_siginfo info{}; read(signals.fd(), &info, sizeof info) != sizeof info;)
+    co_await signals.wait();
+  unlink(control.c_str());
+  _exit(0);
+}
+
+Task<> serve_until_stopped(const ServeOptions& options, Daemon& daemon, Duration drain) {
   {
     UnixListener control(options.control);
+    co_await daemon.open_log();
     const Job api(daemon.serve(control.take()));
+    std::optional<Job> leaving;
+    if (options.state) {
+      // Nothing may fail after this: a daemon that gives up takes its sessions with it.
+      leaving.emplace(leave_on_signal(options.control));
+      daemon.take_up_sessions();
+    }
     if (!options.quiet) write_all(STDERR_FILENO, fmt::format("outgate: serving at {}\n", options.control));
     tell_systemd("READY=1");
-    co_await until_told_to_stop(logs);
+    const std::function<Task<>()> reopen = std::bind_front(&Daemon::reopen_logs, &daemon);
+    co_await until_told_to_stop(reopen);
   }
   co_await daemon.stop(drain);
 }
@@ -58,13 +81,15 @@ int serve(const ServeOptions& options) {
       start_spawner({load_runtime_config(options.upstream, read_host_roots()), options.user,
                      options.metrics.has_value(), options.quiet});
 
+  std::optional<StateFolder> state;
+  if (options.state) about("--state", [&] { state.emplace(*options.state); });
   MetricsServer metrics(options.metrics);
-  Logs logs(&metrics.health());
-  Daemon::Settings settings{.ca = read_ca(options.ca),
+  Daemon::Settings settings{.log = options.audit ? whole_log_path(*options.audit) : "", .ca = read_ca(options.ca),
                             .meter = metrics.meter(),
+                            .state = state ? &*state : nullptr,
                             .trusts_other_networks = options.trusts_other_networks};
-  make_authority(options.ca);  // A bad one is found now.
-  if (options.audit) settings.log = logs.open(*options.audit);
+  if (options.max_memory) settings.max_memory = about("--max-memory", [&] { return parse_size(*options.max_memory); });
+  if (settings.ca) Authority::from_pem(settings.ca->first, settings.ca->second, wall_now());  // A bad one is found now.
   block_stop_signals();
 
   confine_process(Files::writable);
@@ -73,8 +98,8 @@ int serve(const ServeOptions& options) {
   const Job fences(
       watch_helper(fencer.helper(), "raises fences", "no sandbox can be attached", metrics.health()));
   const Job workers(watch_helper(*spawner, "starts sessions", "no session can be created", metrics.health()));
-  Daemon daemon(std::move(settings), *spawner, fencer, logs);
-  loop.run(serve_until_stopped(options, daemon, logs, drain));
+  Daemon daemon(std::move(settings), *spawner, fencer, metrics.health());
+  loop.run(serve_until_stopped(options, daemon, drain));
   return 0;
 }
 

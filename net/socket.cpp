@@ -11,7 +11,10 @@ namespace outgate {
 namespace {
 
 constexpr unsigned kAcceptsPerTurn = 32;
-bool is_marking = false;
+std::function<void(int socket)>& socket_marker() {
+  static std::function<void(int socket)> marker;
+  return marker;
+}
 
 void enable(int fd, int level, int option) {
   const int on = 1;
@@ -117,11 +120,13 @@ Endpoint local_endpoint(int fd) {
 void start_marking_sockets() {
   if (setsockopt(open_client_socket(AF_INET).get(), SOL_SOCKET, SO_MARK, &kOwnMark, sizeof kOwnMark) != 0)
     fail_errno("--pod needs the capability NET_ADMIN");
-  is_marking = true;
+  mark_sockets_with([](int socket) { setsockopt(socket, SOL_SOCKET, SO_MARK, &kOwnMark, sizeof kOwnMark); });
 }
 
+void mark_sockets_with(std::function<void(int socket)> marker) { socket_marker() = std::move(marker); }
+
 void mark_as_own(int socket) {
-  if (is_marking) setsockopt(socket, SOL_SOCKET, SO_MARK, &kOwnMark, sizeof kOwnMark);
+  if (socket >= 0 && socket_marker()) socket_marker()(socket);
 }
 
 Fd open_client_socket(int family) {

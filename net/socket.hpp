@@ -100,6 +100,8 @@ Endpoint local_endpoint(int fd);
 inline constexpr uint32_t kOwnMark = 0x6f757467;
 // From now on mark_as_own() does that. Throws an Error if this process may not.
 void start_marking_sockets();
+// The same for a process that has to ask another.
+void mark_sockets_with(std::function<void(int socket)> marker);
 void mark_as_own(int socket);
 
 struct Connected {

@@ -75,4 +75,10 @@ class [[nodiscard]] Task {
   Frame frame_;
 };
 
+// A task whose result is at hand.
+template <typename T>
+Task<T> just(T result) {
+  co_return std::move(result);
+}
+
 }  // namespace outgate

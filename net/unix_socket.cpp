@@ -51,7 +51,9 @@ UnixListener::UnixListener(std::string path) : path_(std::move(path)) {
   }
 }
 
-UnixListener::~UnixListener() { unlink(path_.c_str()); }
+UnixListener::~UnixListener() {
+  if (!path_.empty()) unlink(path_.c_str());
+}
 
 uint64_t network_cookie(int socket) {
   uint64_t cookie = 0;

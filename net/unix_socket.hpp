@@ -15,6 +15,8 @@ class UnixListener : NonMovable {
   ~UnixListener();
 
   Fd take() { return std::move(socket_); }
+  // For a socket that another process goes on listening at.
+  void keep_file() { path_.clear(); }
 
  private:
   std::string path_;

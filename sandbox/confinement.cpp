@@ -23,7 +23,7 @@ namespace {
 
 // A name that this machine's processor lacks is passed over.
 constexpr std::string_view kAlways =
-    "read readv pread64 write writev lseek close fcntl fstat newfstatat statx memfd_create "
+    "read readv pread64 write writev lseek flock ftruncate close fcntl fstat newfstatat statx memfd_create "
     "accept4 bind connect listen shutdown getsockname getpeername getsockopt setsockopt "
     "recvfrom recvmsg sendto sendmsg "
     "epoll_create1 epoll_ctl epoll_wait epoll_pwait poll ppoll eventfd2 timerfd_create timerfd_settime "
@@ -32,10 +32,11 @@ constexpr std::string_view kAlways =
     "getpid gettid getppid getpgid getpgrp getuid geteuid getgid getegid "
     "rt_sigaction rt_sigprocmask rt_sigreturn sigaltstack restart_syscall exit exit_group";
 constexpr std::string_view kToSupervise =
-    "flock ftruncate stat lstat fstatfs access faccessat faccessat2 readlink readlinkat getcwd getdents64 "
+    "stat lstat fstatfs access faccessat faccessat2 readlink readlinkat getcwd getdents64 "
     "rmdir "
     "socketpair signalfd4 pidfd_open pidfd_send_signal kill tgkill wait4";
-constexpr std::string_view kToWriteFiles = "open openat mkdir mkdirat chmod fchmod fchmodat unlink unlinkat";
+constexpr std::string_view kToWriteFiles =
+    "open openat mkdir mkdirat chmod fchmod fchmodat unlink unlinkat rename renameat renameat2";
 // Libraries look for their settings, and do without.
 constexpr std::string_view kToFindFiles =
     "open openat stat lstat access faccessat faccessat2 readlink readlinkat";
@@ -68,6 +69,7 @@ void confine_process(Files files) {
   add(SCMP_ACT_ALLOW, kForTools);
   if (files == Files::none) {
     add(SCMP_ACT_ERRNO(ENOENT), kToFindFiles);
+    allow(SCMP_SYS(pidfd_open), argument_is(0, static_cast<uint32_t>(getpid())));
   } else {
     add(SCMP_ACT_ALLOW, kToSupervise);
     allow(SCMP_SYS(socket), argument_is(0, AF_UNIX));

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/error.hpp"
@@ -15,6 +16,21 @@ constexpr size_t kMaxInline = 8000;
 constexpr size_t kMaxBodySize = 256 * kMiB;
 
 }  // namespace
+
+Envelope envelope_with(std::string verb, std::string body, Fd fd) {
+  Envelope envelope{std::move(verb), std::move(body)};
+  envelope.fds.push_back(std::move(fd));
+  return envelope;
+}
+
+std::pair<Fd, Fd> Channel::open() {
+  const auto [one, other] = MessagePipe::open();
+  return {duplicate(one.fd()), duplicate(other.fd())};
+}
+
+std::optional<Envelope> Channel::ask(Envelope question, Duration timeout) const {
+  return send(std::move(question)) ? receive(timeout) : std::nullopt;
+}
 
 // `ID VERB BODY`; or `ID VERB`, with the body in the last descriptor.
 bool Channel::send(Envelope envelope) const {
@@ -46,6 +62,8 @@ std::optional<Envelope> Channel::receive(Duration timeout) const {
   envelope.fds.pop_back();
   return envelope;
 }
+
+void Channel::shut() const { shutdown(pipe_.fd(), SHUT_RDWR); }
 
 Task<std::optional<Envelope>> Channel::next() {
   if (!readiness_) readiness_.emplace(pipe_.fd(), [this](Readiness::For /*what*/) { readable_.notify(); });

@@ -1,16 +1,16 @@
-// The few things that a worker cannot do for itself: write its log, have a lasting CA sign, and read the
-// host's resolver settings. It asks, and waits for the answer. Clerk is the daemon's side, and ClerkLine the
-// worker's.
 #pragma once
 
-#include "audit/log.hpp"
+#include <array>
+#include <map>
+
 #include "certs/authority.hpp"
-#include "net/job.hpp"
 #include "service/channel.hpp"
 #include "session/meter.hpp"
 
 namespace outgate {
 
+// Does the few things that a worker cannot do for itself: have a lasting CA sign, read the host's resolver
+// settings, count, and whatever its supervisor adds. ClerkLine is the worker's side.
 class Clerk : NonMovable {
  public:
   // `meter` may be null.
@@ -20,44 +20,28 @@ class Clerk : NonMovable {
   // nonsense.
   Task<bool> serve();
 
-  std::shared_ptr<Log> log;
   std::optional<Authority> authority;
+  // Further questions, by their verb. The worker waits for the answer, or for the Error that is thrown.
+  std::map<std::string, std::function<Task<Envelope>(Envelope)>> duties;
+  // What a worker says without waiting, by its verb.
+  std::map<std::string, std::function<void(const Envelope&)>> listeners;
 
  private:
-  std::optional<Envelope> answer(const Envelope& question);
+  Task<Envelope> answer(Envelope question);
+  std::string issue(std::string_view request);
   bool count(std::string_view bytes);
 
   Channel channel_;
   Meter* meter_;
 };
 
-// If the daemon does not answer, the process exits: nothing may cross without its record.
-class ClerkLine final : public Meter {
- public:
-  explicit ClerkLine(Fd end) : channel_(std::move(end)), sender_(send_counts_each_turn()) {}
+// What was counted, its kind or result, its reason, and up to three amounts.
+using Count = std::array<uint64_t, 6>;
+enum Counted : uint64_t { kCrossing, kOutcome, kLost };
 
-  std::shared_ptr<LogSink> log(std::string path);
-  Authority authority(std::string_view pem);
-  std::string host_servers();
-  // The session's last record has been written.
-  void say_ended();
-
-  void count(const Crossing& crossing) override;
-  void count(const Outcome& outcome) override;
-  void count_sessions(int /*change*/) override {}  // The daemon knows, even of one that dies.
-  void count_lost(uint64_t records) override;
-
-  Envelope ask(Envelope question);
-
- private:
-  void add_count(std::initializer_list<uint64_t> numbers);
-  void send_counts();
-  Task<> send_counts_each_turn();
-
-  Channel channel_;
-  std::string counts_;
-  Event counted_;
-  Job sender_;
-};
+template <typename Enum>
+uint64_t number_of(Enum value) {
+  return static_cast<uint64_t>(value);
+}
 
 }  // namespace outgate

@@ -3,23 +3,24 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/crypto.hpp"
 #include "base/encoding.hpp"
 #include "base/error.hpp"
 #include "base/json_writer.hpp"
 #include "base/text.hpp"
+#include "service/logs.hpp"
 
 namespace outgate {
 namespace {
 
 using namespace std::chrono_literals;
 
-// All sessions wait while a log that is a pipe is full.
-constexpr Duration kOwnLogTimeout = 10ms;
 constexpr Duration kTimeToList = 2s;
 constexpr Duration kTimeToEnd = 5s;  // Beyond the time to drain.
 constexpr Duration kDrainAfterSandbox = 2s;
 
 constexpr size_t kMaxSessions = 16384;
+constexpr size_t kMaxStateSize = 4 * kMiB;
 constexpr size_t kMaxBodySize = 96 * kMiB;  // A policy and its lockfiles.
 
 // A worker's last state, as the daemon gives it when that cannot. `word` replaces its `state`.
@@ -78,6 +79,7 @@ Task<> Daemon::stop(Duration drain) {
   JobSet endings;
   for (const auto& [name, entry] : all) endings.spawn(end(*entry, drain));
   while (!sessions_.empty()) co_await shrunk_.wait();
+  co_await logs_.finish();
 }
 
 Task<LocalReply> Daemon::answer(LocalRequest request) {
@@ -126,9 +128,23 @@ Task<LocalReply> Daemon::ask(EntryPtr entry, Envelope command, Duration timeout)
     co_return LocalReply::error(503, "no_answer",
                                 fmt::format("the process of the session `{}` does not answer", entry->name));
   }
-  if (reply->status < 300 && Json::parse(reply->body)["name"].view() == entry->name)
-    entry->last_state = reply->body;
+  note_reply(*entry, *reply);
   co_return std::move(*reply);
+}
+
+void Daemon::note_reply(Entry& entry, const LocalReply& reply) {
+  const Json state =
+      reply.status < 300 && reply.body.size() <= kMaxStateSize ? Json::parse(reply.body) : Json();
+  if (state["name"].view() != entry.name) return;
+  const bool has_new_policy =
+      entry.folder != nullptr && !contains(entry.last_state, state["policy_sha256"].view());
+  entry.last_state = brief_state(reply.body);
+  try {
+    if (has_new_policy) entry.folder->save(entry);
+  } catch (const Error& error) {
+    // What was saved before still serves to take the session up.
+    write_all(STDERR_FILENO, fmt::format("outgate: {}\n", error.what()));
+  }
 }
 
 Task<LocalReply> Daemon::stream_events(EntryPtr entry, int socket) {
@@ -140,9 +156,14 @@ Task<LocalReply> Daemon::stream_events(EntryPtr entry, int socket) {
 }
 
 Task<LocalReply> Daemon::create(CreateRequest asked) {
-  const auto entry = std::make_shared<Entry>(spawner_, settings_.meter);
-  entry->name = asked.name;
-  entry->labels = asked.labels;
+  if (asked.authority && settings_.state != nullptr)
+    fail(
+        "the key of `ca` would not outlive this daemon, and its sessions do; give it to the daemon with "
+        "--ca-key");
+  const Worker::HandOver spawn = [this](const std::vector<Fd>& channels) {
+    if (!spawner_.start("start", channels)) fail_errno("cannot reach the helper that starts sessions");
+  };
+  const auto entry = std::make_shared<Entry>(*this, SavedSession{asked.name, asked.labels}, spawn);
   Envelope command{"prepare", std::move(asked.for_worker)};
   LocalReply reply = co_await ask(entry, std::move(command));
   if (reply.status != 200) co_return reply;
@@ -159,8 +180,17 @@ Task<LocalReply> Daemon::create(CreateRequest asked) {
   command = open_what_it_needs(asked, *entry);
   sessions_.emplace(asked.name, entry);
   keepers_.spawn(keep(entry));
-  reply = co_await ask(entry, std::move(command));
-  if (reply.status != 201) entry->worker.kill("it could not be started");
+  try {
+    co_await logs_.open(entry->name, entry->log);
+    reply = co_await ask(entry, std::move(command));
+    if (reply.status == 201 && settings_.state != nullptr && !entry->worker.is_gone())
+      co_await make_lasting(entry);
+  } catch (const Error& error) {
+    reply = LocalReply::error(400, "invalid", error.what());
+  }
+  if (reply.status == 201) co_return reply;
+  entry->worker.kill("it could not be started");
+  co_await until_removed(entry);
   co_return reply;
 }
 
@@ -174,38 +204,38 @@ Envelope Daemon::open_what_it_needs(CreateRequest& asked, Entry& entry) {
   if (asked.listen.starts_with('/')) {
     entry.socket_file = std::make_unique<UnixListener>(asked.listen);
     command.fds.push_back(entry.socket_file->take());
-    out.text("socket", percent_encode(asked.listen));
+    out.text("socket", percent_encode(entry.socket = asked.listen));
   } else if (!asked.listen.empty()) {
     command.fds.push_back(open_listener(asked.listen));
   }
-  clerk.log = !asked.audit.empty() ? logs_.open(asked.audit, kOwnLogTimeout)
-              : settings_.log      ? settings_.log
-                                   : logs_.open(default_log_path(asked.name));
+  entry.log = whole_log_path(!asked.audit.empty()      ? asked.audit
+                             : !settings_.log.empty() ? settings_.log
+                                                      : default_log_path(asked.name));
   if (asked.ttl) out.number("ttl", static_cast<uint64_t>(asked.ttl->count()));
-  if (clerk.authority) out.text("ca", clerk.authority->pem());
+  if (clerk.authority) {
+    out.text("ca", clerk.authority->pem());
+    entry.ca_sha256 = sha256_hex(clerk.authority->pem());
+  }
   command.body = out.text("name", asked.name)
                      .text("labels", asked.labels)
-                     .text("log", percent_encode(clerk.log->path()))
+                     .text("log", percent_encode(entry.log))
                      .done();
   return command;
 }
 
-// For as long as the session lasts. A worker that has died has written no last record.
+// For as long as the session lasts.
 Task<> Daemon::keep(EntryPtr entry) {
   if (settings_.meter != nullptr) settings_.meter->count_sessions(1);
   co_await entry->worker.until_gone();
-  if (const std::string_view cause = entry->worker.cause(); !cause.empty() && !entry->last_state.empty()) {
-    std::string line;
-    const std::string policy = Json::parse(entry->last_state)["policy_sha256"].text();
-    append_record(line, {wall_now(), entry->name, policy, entry->labels},
-                  SessionEvent{.event = "end", .cause = cause});
-    if (entry->worker.clerk().log->append(line) != 0 && settings_.meter != nullptr)
-      settings_.meter->count_lost(1);
-    write_all(STDERR_FILENO, fmt::format("outgate: the session `{}` has ended: {}\n", entry->name, cause));
-  }
   entry->watcher.reset();
   entry->worker.release();
+  co_await close_log(*entry);
+  entry->reserve(0);
+  if (!entry->socket_file && !entry->socket.empty())
+    unlink(entry->socket.c_str());  // An earlier daemon made it.
   entry->socket_file.reset();
+  entry->door.reset();
+  if (const StateFolder* folder = std::exchange(entry->folder, nullptr)) folder->remove(entry->name);
   if (settings_.meter != nullptr) settings_.meter->count_sessions(-1);
   sessions_.erase(entry->name);
   shrunk_.notify();
@@ -214,23 +244,26 @@ Task<> Daemon::keep(EntryPtr entry) {
 Task<> Daemon::end(Entry& entry, Duration drain) {
   Envelope command{"end", std::to_string(drain / 1ms)};
   const std::optional<LocalReply> reply = co_await entry.worker.ask(std::move(command), drain + kTimeToEnd);
-  if (reply && reply->status == 200 && Json::parse(reply->body)["name"].view() == entry.name)
-    entry.last_state = reply->body;
+  if (reply) note_reply(entry, *reply);
   if (reply) co_await with_timeout(kTimeToEnd, entry.worker.until_gone());
   entry.worker.kill("its process did not end when it was told to");
 }
 
 Task<LocalReply> Daemon::remove(EntryPtr entry) {
   co_await end(*entry, {});
-  while (sessions_.contains(entry->name) && sessions_.at(entry->name) == entry) co_await shrunk_.wait();
+  co_await until_removed(entry);
   co_return LocalReply{200, brief_state(entry->last_state, "ended")};
+}
+
+Task<> Daemon::until_removed(EntryPtr entry) {
+  while (sessions_.contains(entry->name) && sessions_.at(entry->name) == entry) co_await shrunk_.wait();
 }
 
 // One that does not answer is listed as it last was.
 Task<> Daemon::note_state(EntryPtr entry, std::string& state) {
   Envelope command{"list"};
   const LocalReply reply = co_await ask(entry, std::move(command), kTimeToList);
-  if (reply.status != 404 && !entry->last_state.empty()) state = brief_state(entry->last_state);
+  if (reply.status != 404 && !entry->last_state.empty()) state = entry->last_state;
 }
 
 Task<LocalReply> Daemon::list() {
@@ -262,6 +295,10 @@ Task<LocalReply> Daemon::attach(EntryPtr entry, AttachRequest asked) {
     co_return LocalReply::error(409, "cannot_attach", error.what());
   }
   entry->network = network_cookie(sockets.explicit_proxy.get());
+  entry->namespace_inode = inode_of(target);
+  entry->pid = asked.pid.value_or(0);
+  entry->netns = asked.netns;
+  if (entry->folder != nullptr) entry->folder->save(*entry);
   Envelope command{"attach", "", std::move(sockets).to_list()};
   LocalReply reply = co_await ask(entry, std::move(command));
   if (!entry->worker.is_gone()) entry->watcher.emplace(watch(*entry, std::move(target)));

@@ -5,8 +5,7 @@
 #include "net/unix_socket.hpp"
 #include "sandbox/fencer.hpp"
 #include "service/api_input.hpp"
-#include "service/logs.hpp"
-#include "service/worker.hpp"
+#include "service/log_writer.hpp"
 
 namespace outgate {
 
@@ -14,31 +13,44 @@ namespace outgate {
 class Daemon : NonMovable {
  public:
   struct Settings {
-    std::shared_ptr<Log> log;  // Of sessions that name none. If null, each has a file of its own.
+    std::string log;  // Of sessions that name none. If empty, each has a file of its own.
+    uint64_t max_memory = UINT64_MAX;  // For the sum of the sessions' `limits.memory`.
     std::optional<std::pair<Authority::Pem, Authority::Pem>> ca;
     Meter* meter = nullptr;
+    const StateFolder* state = nullptr;  // If sessions are to outlive the daemon.
     bool trusts_other_networks = false;
   };
 
-  Daemon(Settings settings, const ForkingHelper& spawner, Fencer& fencer, Logs& logs)
-      : settings_(std::move(settings)), spawner_(spawner), fencer_(fencer), logs_(logs) {}
+  Daemon(Settings settings, const ForkingHelper& spawner, Fencer& fencer, Health& health)
+      : settings_(std::move(settings)),
+        spawner_(spawner),
+        fencer_(fencer),
+        health_(health),
+        logs_(spawner, settings_.state, health) {}
 
+  // Throws an Error if the daemon's own log cannot be opened.
+  Task<> open_log();
+  // Takes up the sessions in the state folder. One that cannot be is reported, and left running.
+  void take_up_sessions();
+  // After rotation.
+  Task<> reopen_logs();
   // Serves the API for as long as the task runs.
   Task<> serve(Fd listening);
   // Ends every session, after that long at most for what is under way.
   Task<> stop(Duration drain);
 
  private:
-  struct Entry {
-    Entry(const ForkingHelper& spawner, Meter* meter) : worker(spawner, meter) {}
+  struct Entry : SavedSession {
+    Entry(Daemon& owner, SavedSession saved, const Worker::HandOver& hand_over);
+    ~Entry() { reserve(0); }
+    void reserve(uint64_t size) { daemon.reserved_ += size - std::exchange(memory, size); }
 
+    Daemon& daemon;
     Worker worker;
-    std::string name;
-    std::string labels;
-    std::string last_state;  // As the worker last gave it.
+    const StateFolder* folder = nullptr;  // Once it is saved there.
     std::unique_ptr<UnixListener> socket_file;
+    std::unique_ptr<UnixListener> door;
     bool is_attached = false;
-    uint64_t network = 0;
     std::optional<Job> watcher;
   };
   using EntryPtr = std::shared_ptr<Entry>;
@@ -49,21 +61,32 @@ class Daemon : NonMovable {
   Task<LocalReply> route_session(const EntryPtr& entry, const std::string& call, LocalRequest& request);
   Task<LocalReply> create(CreateRequest asked);
   Envelope open_what_it_needs(CreateRequest& asked, Entry& entry);
+  Task<Envelope> give_log(Entry& entry);
+  Task<Envelope> give_memory(Entry& entry, const Envelope& question) const;
+  Task<> close_log(Entry& entry);
+  Task<> make_lasting(EntryPtr entry);
+  void take_up(const SavedSession& saved);
+  Task<> follow_log(EntryPtr entry);
   Task<LocalReply> list();
   Task<LocalReply> attach(EntryPtr entry, AttachRequest asked);
   Task<LocalReply> remove(EntryPtr entry);
   Task<> keep(EntryPtr entry);
+  Task<> until_removed(EntryPtr entry);
 
   static Task<LocalReply> ask(EntryPtr entry, Envelope command, Duration timeout = Worker::kAnswerTime);
   static Task<LocalReply> stream_events(EntryPtr entry, int socket);
   static Task<> note_state(EntryPtr entry, std::string& state);
+  static void note_reply(Entry& entry, const LocalReply& reply);
   static Task<> end(Entry& entry, Duration drain);
+  static uint64_t inode_of(const Target& target);
   static Task<> watch(Entry& entry, Target target);
 
   Settings settings_;
   const ForkingHelper& spawner_;
   Fencer& fencer_;
-  Logs& logs_;
+  Health& health_;
+  LogWriter logs_;
+  uint64_t reserved_ = 0;
   uint64_t own_network_ = 0;
   std::map<std::string, EntryPtr> sessions_;
   Event shrunk_;

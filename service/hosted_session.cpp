@@ -17,7 +17,7 @@ constexpr size_t kMaxFeeds = 16;
 }  // namespace
 
 HostedSession::HostedSession(SessionParts& parts, const RuntimeConfig& config)
-    : session_(parts.name, parts.first.policy, parts.first.secrets, parts.log, parts.labels),
+    : session_(parts.name, parts.policy, std::move(*parts.vault), parts.log, parts.labels),
       authority_(std::move(*parts.authority)),
       labels_(parts.labels),
       proxy_url_(attached_proxy_url()) {
@@ -79,8 +79,13 @@ std::string HostedSession::state(bool with_settings) const {
 Task<LocalReply> HostedSession::describe_fully(int status) { co_return LocalReply{status, state(true)}; }
 Task<LocalReply> HostedSession::describe() { co_return LocalReply{200, state(false)}; }
 
-Task<LocalReply> HostedSession::attach(FenceSockets sockets) {
-  session_.record_event("attach");
+void HostedSession::publish(Fd listening, Publication publication, OpenInside open_inside) {
+  const auto& kept = published_.emplace_back(std::move(publication), std::move(open_inside));
+  live_->publish(std::move(listening), kept.first, kept.second);
+}
+
+Task<LocalReply> HostedSession::attach(FenceSockets sockets, bool is_event) {
+  if (is_event) session_.record_event("attach");
   live_->attach(std::move(sockets));
   is_attached_ = true;
   return describe();

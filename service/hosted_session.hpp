@@ -1,5 +1,6 @@
 #pragma once
 
+#include <list>
 #include <memory>
 
 #include "service/api_input.hpp"
@@ -10,9 +11,10 @@
 namespace outgate {
 
 struct SessionParts {
-  UpdateRequest first;
+  PolicyPtr policy;
+  std::optional<Vault> vault;
   std::string name;
-  std::string labels;
+  std::string labels = "{}";
   std::optional<Duration> ttl;
   std::shared_ptr<LogSink> log;
   std::optional<Authority> authority;
@@ -20,12 +22,13 @@ struct SessionParts {
   std::string socket_path;  // If that is a Unix socket.
 };
 
-// A session of the daemon, in its worker. Each command answers the API, or throws an Error before it has
+// A session in its worker. Each command answers the API, or throws an Error before it has
 // changed anything.
 class HostedSession : NonMovable {
  public:
   HostedSession(SessionParts& parts, const RuntimeConfig& config);
 
+  Session& session() { return session_; }
   const std::string& name() const { return session_.name(); }
   bool has_ended() const { return !live_; }
   // Serves until it is told to end or its time is up, and then ends.
@@ -33,7 +36,9 @@ class HostedSession : NonMovable {
 
   Task<LocalReply> describe_fully(int status);
   Task<LocalReply> describe();
-  Task<LocalReply> attach(FenceSockets sockets);
+  // A session of `run` or `attach` has its sandbox from its start, so that is no event of its own.
+  Task<LocalReply> attach(FenceSockets sockets, bool is_event);
+  void publish(Fd listening, Publication publication, OpenInside open_inside);
   Task<LocalReply> update(UpdateRequest asked);
   // Without a value, it is revoked.
   Task<LocalReply> set_secret(std::string name, std::optional<SecretValue> value);
@@ -56,6 +61,7 @@ class HostedSession : NonMovable {
   Event changed_;
   Deadline expiry_{changed_};
   std::optional<Duration> drain_;  // Set once it is to end.
+  std::list<std::pair<Publication, OpenInside>> published_;
   std::optional<LiveSession> live_;
 };
 

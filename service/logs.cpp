@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/error.hpp"
+#include "base/file.hpp"
 
 namespace outgate {
 
@@ -27,35 +28,9 @@ std::string default_log_path(const std::string& session) {
   return folder / (session + ".jsonl");
 }
 
-std::shared_ptr<Log> Logs::open(const std::string& path, Duration timeout) {
+std::string whole_log_path(const std::string& path) {
   std::error_code error;
-  const std::string whole = path == "-" ? path : fs::absolute(path, error).lexically_normal().string();
-  std::erase_if(open_, [](const std::weak_ptr<Log>& log) { return log.expired(); });
-  for (const std::weak_ptr<Log>& weak : open_) {
-    if (std::shared_ptr<Log> log = weak.lock(); log && log->path() == whole) return log;
-  }
-  const std::string part = "the audit log " + whole;
-  std::shared_ptr<Log> log(new Log(whole, timeout), [health = health_, part](Log* closed) {
-    if (health != nullptr) health->forget(part);
-    delete closed;
-  });
-  if (health_ != nullptr) {
-    log->on_fault = [health = health_, part](int error) {
-      health->report(part, error == 0 ? "" : "cannot be written: " + describe_errno(error));
-    };
-  }
-  open_.push_back(log);
-  return log;
-}
-
-void Logs::reopen() {
-  for (const std::weak_ptr<Log>& weak : open_) {
-    try {
-      if (const std::shared_ptr<Log> log = weak.lock()) log->reopen();
-    } catch (const Error& error) {
-      write_all(STDERR_FILENO, fmt::format("outgate: {}; the old file stays in use\n", error.what()));
-    }
-  }
+  return path == "-" ? path : fs::absolute(path, error).lexically_normal().string();
 }
 
 }  // namespace outgate

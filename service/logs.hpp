@@ -1,11 +1,7 @@
 #pragma once
 
 #include <filesystem>
-#include <memory>
-#include <vector>
-
-#include "audit/log.hpp"
-#include "service/health.hpp"
+#include <string>
 
 namespace outgate {
 
@@ -14,20 +10,7 @@ std::filesystem::path state_folder();
 // A session's own log in that folder, which is made if need be. Throws an Error.
 std::string default_log_path(const std::string& session);
 
-// The logs that a process has open. Sessions that name one file share it.
-class Logs {
- public:
-  // A log that cannot be written is reported to `health`, if that is given. It must outlive the logs.
-  explicit Logs(Health* health = nullptr) : health_(health) {}
-
-  // Throws an Error that names the cause.
-  std::shared_ptr<Log> open(const std::string& path, Duration timeout = Log::kTimeout);
-  // After rotation. Says on stderr which could not be; those stay as they were.
-  void reopen();
-
- private:
-  Health* health_;
-  std::vector<std::weak_ptr<Log>> open_;
-};
+// The one spelling of a log's path, by which sessions that share it are known.
+std::string whole_log_path(const std::string& path);
 
 }  // namespace outgate

@@ -17,13 +17,15 @@ constexpr std::string_view kDied = "its process died";
 
 }  // namespace
 
-Worker::Worker(const ForkingHelper& spawner, Meter* meter) : jobs_(std::in_place) {
-  auto [commands, their_commands] = MessagePipe::open();
-  auto [clerk, their_clerk] = MessagePipe::open();
-  const std::array theirs = {duplicate(their_commands.fd()), duplicate(their_clerk.fd())};
-  if (!spawner.start("start", theirs)) fail_errno("cannot reach the helper that starts sessions");
-  commands_.emplace(duplicate(commands.fd()));
-  clerk_.emplace(duplicate(clerk.fd()), meter);
+Worker::Worker(const HandOver& hand_over, Meter* meter) : jobs_(std::in_place) {
+  auto [commands, their_commands] = Channel::open();
+  auto [clerk, their_clerk] = Channel::open();
+  std::vector<Fd> theirs;
+  theirs.push_back(std::move(their_commands));
+  theirs.push_back(std::move(their_clerk));
+  hand_over(std::move(theirs));
+  commands_.emplace(std::move(commands));
+  clerk_.emplace(std::move(clerk), meter);
   jobs_->spawn(read_answers());
   jobs_->spawn(serve_clerk());
 }
@@ -53,8 +55,8 @@ Task<> Worker::serve_clerk() {
   const bool has_ended = co_await clerk_->serve();
   if (!has_ended) co_return kill(kDied);
   // Its last answers were sent before that.
-  while (const std::optional<Envelope> answer = commands_->receive({})) {
-    if (!note_answer(*answer)) break;
+  for (size_t count = 0; count <= kMaxUnanswered; ++count) {
+    if (const std::optional<Envelope> answer = commands_->receive({})) note_answer(*answer);
   }
   is_gone_ = true;
   changed_.notify();

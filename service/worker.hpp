@@ -2,20 +2,21 @@
 
 #include <map>
 
-#include "sandbox/forking_helper.hpp"
+#include "net/job.hpp"
 #include "service/clerk.hpp"
 #include "service/local_http.hpp"
 
 namespace outgate {
 
-// The daemon's hold on the process of one session. That reads what a sandbox sends, so nothing here trusts it
-// or waits for it without a limit.
+// A supervisor's hold on the process of one session, or on the one that writes logs. Those read what a sandbox sends,
+// so nothing here trusts them or waits for them without a limit.
 class Worker : NonMovable {
  public:
   static constexpr Duration kAnswerTime = std::chrono::minutes(1);
 
-  // Throws an Error.
-  Worker(const ForkingHelper& spawner, Meter* meter);
+  // `hand_over` gets the far ends of its two channels to the process. Throws an Error.
+  using HandOver = std::function<void(std::vector<Fd>)>;
+  Worker(const HandOver& hand_over, Meter* meter);
   // Kills the process, unless its session has ended in good order.
   ~Worker();
 
@@ -28,7 +29,9 @@ class Worker : NonMovable {
   // Why it has gone, if its session has not ended in good order.
   std::string_view cause() const { return cause_; }
   void kill(std::string_view cause);
-  // Once it has gone: closes its log, and drops its CA.
+  // From now on it counts as gone, but is left running.
+  void let_go() { is_gone_ = true; }
+  // Once it has gone: closes its channels, and drops its CA.
   void release();
 
  private:

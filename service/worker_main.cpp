@@ -1,24 +1,41 @@
-// A worker: the process that serves one session of a daemon, and does as that tells it.
+// A worker: the process that serves one session, and does as its supervisor tells it.
 #include "service/worker_main.hpp"
 
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <future>
 
 #include "base/encoding.hpp"
 #include "base/error.hpp"
+#include "base/json_writer.hpp"
 #include "base/text.hpp"
 #include "sandbox/confinement.hpp"
-#include "service/clerk.hpp"
-#include "service/hosted_session.hpp"
+#include "service/clerk_line.hpp"
+#include "service/remote_log.hpp"
 
 namespace outgate {
 namespace {
 
 constexpr size_t kMaxParsedOnTheLoop = 32 * kKiB;
+constexpr Duration kTimeToHandOver = std::chrono::hours(24);
+
+class OverBudget : public Error {
+ public:
+  using Error::Error;
+};
+
+std::string summary_of(const Session& session) {
+  return JsonObject()
+      .number("allowed", session.totals().allowed)
+      .number("refused", session.denials().count())
+      .number("sent", session.totals().sent)
+      .number("received", session.totals().received)
+      .number("lost", session.journal().lost())
+      .number("errno", static_cast<uint64_t>(session.journal().error()))
+      .done();
+}
 
 // A last resort, for memory that `limits.memory` does not count. It is of address space, of which a string
 // that grows takes twice its size.
@@ -45,17 +62,12 @@ Task<UpdateRequest> read_update(std::string body) {
 
 class WorkerMain : NonMovable {
  public:
-  WorkerMain(const WorkerSettings& settings, Fd commands, Fd clerk)
-      : config_(settings.config), commands_(std::move(commands)), clerk_(std::move(clerk)) {
+  WorkerMain(const WorkerSettings& settings, SessionParts parts, Fd commands, Fd clerk)
+      : config_(settings.config), link_(std::move(commands), std::move(clerk)), clerk_(link_), parts_(std::move(parts)) {
     config_.meter = settings.is_metered ? &clerk_ : nullptr;
-    config_.upstream.resolver.ask_host_servers = [this] { return clerk_.host_servers(); };
-  }
-
-  // Before it has read anything that could be hostile.
-  void introduce_itself() {
-    Envelope hello{"hello", std::to_string(getpid())};
-    hello.fds.emplace_back(static_cast<int>(syscall(SYS_pidfd_open, getpid(), 0)));
-    commands_.send(std::move(hello));
+    config_.upstream.resolver.ask_host_servers = [this] { return link_.demand({"servers"}).body; };
+    if (settings.marks_sockets)
+      mark_sockets_with([this](int socket) { link_.ask(envelope_with("mark", "", duplicate(socket))); });
   }
 
   Task<> run() {
@@ -65,30 +77,37 @@ class WorkerMain : NonMovable {
       co_await session_->live();
       while (handlers_.size() > 0) co_await handlers_.shrunk().wait();
     }
+    const std::string summary = summary_of(session_->session());
     session_.reset();
-    clerk_.say_ended();
+    // Otherwise the next daemon would take it to have died.
+    const Deadline limit(link_.changed(), kTimeToHandOver);
+    while (link_.is_away() && !limit.expired()) co_await link_.changed().wait();
+    if (remote_log_) remote_log_->send_backlog();
+    clerk_.send_counts();
+    link_.tell({"ended", summary});
     while (feeds_.size() > 0) co_await feeds_.shrunk().wait();
   }
 
  private:
   Task<> read_commands() {
     for (;;) {
-      std::optional<Envelope> command = co_await commands_.next();
-      if (!command) _exit(1);  // The daemon has gone, and so does the sandbox's network.
-      handlers_.spawn(answer(std::move(*command)));
+      DaemonLink::Command command = co_await link_.next_command();
+      handlers_.spawn(answer(std::move(command.envelope), std::move(command.from)));
     }
   }
 
-  Task<> answer(Envelope command) {
+  Task<> answer(Envelope command, std::shared_ptr<Channel> from) {
     LocalReply reply;
     try {
       reply = co_await handle(command);
     } catch (const Unrecorded& error) {
       reply = LocalReply::error(503, "audit_unavailable", error.what());
+    } catch (const OverBudget& error) {
+      reply = LocalReply::error(429, "limit_exceeded", error.what());
     } catch (const std::exception& error) {
       reply = LocalReply::error(400, "invalid", error.what());
     }
-    commands_.send({std::to_string(reply.status), std::move(reply.body), {}, command.id});
+    from->send({std::to_string(reply.status), std::move(reply.body), {}, command.id});
   }
 
   Task<LocalReply> handle(Envelope& command) {
@@ -99,24 +118,56 @@ class WorkerMain : NonMovable {
     if (verb == "show") return session_->describe_fully(200);
     if (verb == "list") return session_->describe();
     if (verb == "end") return session_->end(std::chrono::milliseconds(parse_unsigned(command.body).value()));
-    if (verb == "attach") return session_->attach(FenceSockets::from_list(std::move(command.fds)));
+    if (verb == "attach")
+      return session_->attach(FenceSockets::from_list(std::move(command.fds)), command.body.empty());
     if (verb == "policy") return update(std::move(command.body));
     if (verb == "suspend" || verb == "resume") return session_->set_suspended(verb == "suspend");
     if (verb == "revoke") return session_->set_secret(command.body, std::nullopt);
     if (const Halves secret = cut(command.body, " "); verb == "rotate")
       return session_->set_secret(std::string(secret.before), read_secret_request(secret.after));
-    if (verb != "events") fail("a session cannot `{}`", verb);
-    feeds_.spawn(EventFeed::serve(session_->add_feed(), std::move(command.fds.at(0))));
+    carry_out(command);
     return at_once({});
   }
 
+  void carry_out(Envelope& command) {
+    const std::string& verb = command.verb;
+    if (verb == "events") {
+      feeds_.spawn(EventFeed::serve(session_->add_feed(), std::move(command.fds.at(0))));
+    } else if (verb == "outlive") {
+      link_.outlive_daemon(std::move(command.fds.at(0)));
+    } else if (verb == "notices") {
+      session_->session().denials().on_denial = [this](const Denial& one) { link_.tell({"notice", notice_of(one)}); };
+      session_->session().on_note = [this](const std::string& line) { link_.tell({"notice", line}); };
+    } else if (verb == "publish") {
+      session_->publish(std::move(command.fds.at(0)), Publication::parse(command.body), [this](int family) {
+        std::optional<Envelope> made = link_.ask({"socket", std::to_string(family)});
+        return made && !made->fds.empty() ? std::move(made->fds.front()) : Fd();
+      });
+    } else if (const Halves secret = cut(command.body, " "); verb == "refresh") {
+      session_->session().set_secret(std::string(secret.before), read_secret_request(secret.after),
+                                     Session::ChangedBy::source);
+    } else if (verb == "log" && own_log_) {
+      own_log_->continue_in(std::move(command.fds.at(0)));
+    } else {
+      fail("this session was started by a daemon that could not `{}`", verb);
+    }
+  }
+
+  void reserve(uint64_t memory) {
+    const Envelope answer = link_.demand({"memory", std::to_string(memory)});
+    if (answer.verb == "refused") throw OverBudget(answer.body);
+  }
+
+  // It objects before any file is made.
   Task<LocalReply> prepare(std::string_view body) {
-    parts_.first = read_first_policy(body);
-    static_cast<void>(
-        Vault(*parts_.first.policy, parts_.first.secrets));  // It objects before any file is made.
+    const UpdateRequest first = read_first_policy(body);
+    parts_.policy = first.policy;
+    parts_.vault.emplace(*first.policy, first.secrets);
+    reserve(first.policy->limits.memory);
     return at_once({});
   }
 
+  // Its descriptor is the log's file if `own_log` is set, and else a listening socket.
   Task<LocalReply> start(Envelope& command) {
     const Json given = Json::parse(command.body);
     SessionParts parts = std::exchange(parts_, {});
@@ -124,10 +175,16 @@ class WorkerMain : NonMovable {
     parts.labels = given["labels"].text();
     parts.socket_path = percent_decode(given["socket"].view());
     if (given["ttl"]) parts.ttl = Duration(given["ttl"].count());
-    if (!command.fds.empty()) parts.listening = std::move(command.fds.front());
-    parts.log = clerk_.log(percent_decode(given["log"].view()));
-    parts.authority = given["ca"] ? clerk_.authority(given["ca"].view()) : Authority::generate(wall_now());
-    limit_memory(parts.first.policy->limits);
+    const std::string log = percent_decode(given["log"].view());
+    if (given["own_log"]) {
+      parts.log = own_log_ = std::make_shared<Log>(log, std::move(command.fds.at(0)));
+    } else {
+      parts.log = remote_log_ = std::make_shared<RemoteLog>(link_, log);
+      if (!command.fds.empty()) parts.listening = std::move(command.fds.front());
+    }
+    if (given["ca"]) parts.authority = clerk_.authority(given["ca"].view());
+    if (!parts.authority) parts.authority = Authority::generate(wall_now());
+    limit_memory(parts.policy->limits);
     session_.emplace(parts, config_);
     started_.notify();
     return session_->describe_fully(201);
@@ -136,50 +193,36 @@ class WorkerMain : NonMovable {
   Task<LocalReply> update(std::string body) {
     UpdateRequest asked = co_await read_update(std::move(body));
     if (session_->has_ended()) co_return no_such_session(session_->name());
-    const Limits limits = asked.policy->limits;
+    const auto limits = [this]() -> const Limits& { return session_->session().policy()->limits; };
+    reserve(std::max(limits().memory, asked.policy->limits.memory));
+    const std::shared_ptr<void> settle(nullptr, [&](void*) {
+      link_.ask({"memory", std::to_string(limits().memory)});
+      limit_memory(limits());
+    });
     LocalReply reply = co_await session_->update(std::move(asked));
-    limit_memory(limits);
     co_return reply;
   }
 
   RuntimeConfig config_;
-  Channel commands_;
+  DaemonLink link_;
   ClerkLine clerk_;
   SessionParts parts_;
+  std::shared_ptr<Log> own_log_;
+  std::shared_ptr<RemoteLog> remote_log_;
   std::optional<HostedSession> session_;
   Event started_;
   JobSet handlers_;
   JobSet feeds_;
 };
 
-void work(const WorkerSettings& settings, MessagePipe::Message request) {
-  prctl(PR_SET_NAME, "outgate-session");
-  Loop loop;
-  WorkerMain worker(settings, std::move(request.fds.at(0)), std::move(request.fds.at(1)));
-  worker.introduce_itself();
-  confine_process(Files::none);
-  loop.run(worker.run());
-}
-
-// A worker can open no file, and what is loaded here is shared by all of them.
-void load_libraries(const RuntimeConfig& config) {
-  config.upstream.roots->get();
-  is_public_suffix("com");
-  Authority::generate(wall_now()).leaf(HostName::parse(kInternalHost).value(), wall_now());
-  SSL_CTX_free(SSL_CTX_new(TLS_method()));
-}
-
 }  // namespace
 
-std::unique_ptr<ForkingHelper> start_spawner(WorkerSettings settings) {
-  const auto prepare = [&settings] {
-    load_libraries(settings.config);
-    if (!drop_privileges(settings.user) && !settings.is_quiet && !settings.user)
-      write_all(STDERR_FILENO,
-                "outgate: sessions run as root with no capabilities, since it may not change its user\n");
-  };
-  return std::make_unique<ForkingHelper>("outgate-spawner", prepare,
-                                         std::bind_front(work, std::cref(settings)));
+void serve_session(const WorkerSettings& settings, SessionParts parts, Fd commands, Fd clerk) {
+  prctl(PR_SET_NAME, "outgate-session");
+  Loop loop;
+  WorkerMain worker(settings, std::move(parts), std::move(commands), std::move(clerk));
+  confine_process(Files::none);
+  loop.run(worker.run());
 }
 
 }  // namespace outgate

@@ -1,7 +1,8 @@
+// The processes that a supervisor starts: a worker for each session, and under a daemon one that writes logs.
 #pragma once
 
 #include "sandbox/forking_helper.hpp"
-#include "service/live_session.hpp"
+#include "service/hosted_session.hpp"
 
 namespace outgate {
 
@@ -10,10 +11,19 @@ struct WorkerSettings {
   std::optional<std::string> user;
   bool is_metered = false;
   bool is_quiet = false;
+  bool marks_sockets = false;
 };
 
-// The helper that forks a worker for each session. Call it before any session's secret or a CA's key is read.
-// Throws an Error.
+// The helper that forks a daemon's processes. Call it before any session's secret or a CA's key is read. Throws an
+// Error.
 std::unique_ptr<ForkingHelper> start_spawner(WorkerSettings settings);
+
+// Makes this fork of `run` or `attach` the worker of their session, of which `parts` has all that is no file and no
+// lasting key. Its channels come through `pipe`.
+void become_worker(const WorkerSettings& settings, SessionParts& parts, const MessagePipe& pipe);
+
+// The life of a worker, and of the writer of logs, which LogWriter holds.
+void serve_session(const WorkerSettings& settings, SessionParts parts, Fd commands, Fd clerk);
+void write_logs(Fd commands, Fd clerk);
 
 }  // namespace outgate

@@ -22,6 +22,9 @@ struct Denial {
 std::string subject_of(const Crossing& crossing);
 Denial explain(const Policy& policy, const Crossing& crossing);
 
+// For the person who started Outgate: a line that tells of it, and any lines of advice.
+std::string notice_of(const Denial& denial);
+
 class Denials {
  public:
   void add(Denial denial, uint64_t count);

@@ -9,11 +9,14 @@
 
 namespace outgate {
 
-Session::Session(std::string name, PolicyPtr policy, const Secrets& secrets, std::shared_ptr<LogSink> log,
+Session::Session(std::string name, const PolicyPtr& policy, const Secrets& secrets, std::shared_ptr<LogSink> log,
                  std::string labels)
+    : Session(std::move(name), policy, Vault(*policy, secrets), std::move(log), std::move(labels)) {}
+
+Session::Session(std::string name, PolicyPtr policy, Vault vault, std::shared_ptr<LogSink> log, std::string labels)
     : name_(std::move(name)),
       policy_(std::move(policy)),
-      vault_(*policy_, secrets),
+      vault_(std::move(vault)),
       journal_(std::move(log), name_, policy_->sha256, std::move(labels)) {
   check_session_name(name_);
 }

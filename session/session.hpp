@@ -32,8 +32,10 @@ class Session : NonMovable {
   };
 
   // Throws an Error if the name or a secret is not valid.
-  Session(std::string name, PolicyPtr policy, const Secrets& secrets, std::shared_ptr<LogSink> log,
+  Session(std::string name, const PolicyPtr& policy, const Secrets& secrets, std::shared_ptr<LogSink> log,
           std::string labels = "{}");
+  // With a vault that was made for that policy.
+  Session(std::string name, PolicyPtr policy, Vault vault, std::shared_ptr<LogSink> log, std::string labels);
 
   const std::string& name() const { return name_; }
   const PolicyPtr& policy() const { return policy_; }

@@ -1,32 +1,24 @@
-import glob
-import os
+import struct
+import subprocess
+from pathlib import Path
 
 import pytest
-
-from world import isolation
 
 
 class Clock:
     """Outgate's clocks, which a test can move."""
 
-    def __init__(self, world):
-        # libfaketime keeps files there, which a confined process cannot remove.
-        isolation.system("mount", "-n", "-t", "tmpfs", "clock", "/dev/shm")
+    def __init__(self, world, library):
         self.file = world.root / "clock"
-        self.file.write_text("+0")
-        world.env |= {
-            "LD_PRELOAD": glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")[0],
-            "FAKETIME_NO_CACHE": "1",
-            "FAKETIME_TIMESTAMP_FILE": str(self.file),
-            "ASAN_OPTIONS": "verify_asan_link_order=0",
-        }
-        self.seconds = 0
+        self.file.write_bytes(bytes(16))
+        world.env |= {"LD_PRELOAD": str(library), "CLOCK_FILE": str(self.file)}
+        world.env["ASAN_OPTIONS"] = "verify_asan_link_order=0"
+        self.seconds, self.moves_wall_alone = 0, False
 
     def set(self, seconds):
         self.seconds = seconds
-        new = self.file.with_suffix(".new")
-        new.write_text(f"{self.seconds:+}")
-        os.replace(new, self.file)
+        with self.file.open("r+b") as file:
+            file.write(struct.pack("qq", seconds, 0 if self.moves_wall_alone else seconds))
 
     def advance(self, sandbox, seconds):
         self.set(self.seconds + seconds)
@@ -35,9 +27,16 @@ class Clock:
         sandbox.lookup("localhost")
 
 
+@pytest.fixture(scope="session")
+def clock_library(tmp_path_factory):
+    library = tmp_path_factory.mktemp("clock") / "clock.so"
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, Path(__file__).with_name("clock.c")], check=True)
+    return library
+
+
 @pytest.fixture
-def clock(world):
-    return Clock(world)
+def clock(world, clock_library):
+    return Clock(world, clock_library)
 
 
 @pytest.fixture(params=["root", "ordinary user"])

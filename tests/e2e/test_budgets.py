@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import itertools
+import os
 import signal
 import threading
 from pathlib import Path
@@ -218,11 +219,11 @@ def test_a_request_that_is_about_to_be_sent_stays_when_the_session_is_suspended(
             200,
             3,
         )
-        sandbox.process.send_signal(signal.SIGSTOP)
-        eventually(lambda: "State:\tT" in Path(f"/proc/{sandbox.process.pid}/status").read_text())
+        os.kill(sandbox.worker, signal.SIGSTOP)
+        eventually(lambda: "State:\tT" in Path(f"/proc/{sandbox.worker}/status").read_text())
         first.send("GET /late HTTP/1.1\r\nHost: a.test\r\n\r\n")
         second.send("PUT / HTTP/1.1\r\nHost: b.test\r\nTransfer-Encoding: chunked\r\n\r\nff\r\n" + "x" * 255)
-        sandbox.process.send_signal(signal.SIGCONT)
+        os.kill(sandbox.worker, signal.SIGCONT)
         assert first.read_reply().reason == "session_suspended"
     assert sandbox.end().log.select(path="/late", verdict="allow") and api.targets == ["/", "/"]
 

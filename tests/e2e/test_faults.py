@@ -285,7 +285,7 @@ def test_the_resolver_dies(world):
 @pytest.mark.parametrize("days", [400, -400])
 def test_the_clock_jumps(world, clock, days):
     """No certificate holds at the false time. The steady clock, which times every wait, does not move."""
-    world.env["FAKETIME_DONT_FAKE_MONOTONIC"] = "1"
+    clock.moves_wall_alone = True
     scene = AttachedScene(world)
     clock.set(days * 86400)
     scene.until("upstream_certificate", "transport error")

@@ -11,6 +11,7 @@ from cryptography.hazmat.primitives import serialization
 from world import isolation
 from world.daemon import Daemon
 from world.run import eventually
+from world.sandbox import worker_of
 
 SECRET = "made-up-" + "Qz7vK2mX9pLw4RtY" * 3
 KEYED = "credentials: {api: {hosts: [h1.test, h2.test], env: KEY}}\nallow: [h1.test, h2.test]"
@@ -40,8 +41,9 @@ def test_the_sandbox_can_look_into_none_of_outgates_processes(world, either_user
     world.write("keys/key", SECRET)
     sandbox = world.sandbox("credentials: {api: {hosts: h1.test, env: KEY, from: {file: keys/key}, refresh: 1h}}")
     pid = sandbox.process.pid
-    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()[1:]
-    assert len(children) == 2  # The witness and the refresher.
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    del children[1]  # The command.
+    assert len(children) == 3  # The worker, the witness and the refresher.
     for one in [pid, *children]:
         attempts = f"cat /proc/{one}/environ /proc/{one}/maps; (exec 3</proc/{one}/mem); readlink -v /proc/{one}/cwd"
         assert sandbox.shell(attempts).count("Permission denied") == 4
@@ -107,6 +109,28 @@ def test_a_worker_holds_no_other_sessions_secret_and_no_lasting_key(world, given
     assert [name for name, secret in secrets.items() if regions_with(daemon.worker("b"), secret)] == ["b"]
     for pid in daemon.processes() - {daemon.process.pid}:
         assert not any(regions_with(pid, key) for key in keys)
+
+
+@pytest.mark.release_only
+def test_the_worker_of_run_holds_no_lasting_key_and_no_other_variable(world):
+    world.origin("h1.test")
+    world.env |= {"KEY": SECRET, "UNRELATED": "made-up-and-none-of-this-sessions"}
+    sandbox = world.sandbox(KEYED, "--ca-cert", world.authority.certificate, "--ca-key", world.authority.key_file)
+    assert sandbox.ask("h1.test").status == 200 and regions_with(sandbox.worker, SECRET)
+    pem = Path(world.authority.key_file).read_text()
+    number = serialization.load_pem_private_key(pem.encode(), None).private_numbers().private_value
+    for text in number.to_bytes(32, "little"), number.to_bytes(32, "big"), pem.splitlines()[2], world.env["UNRELATED"]:
+        assert not regions_with(sandbox.worker, text)
+
+
+@pytest.mark.parametrize("command", ["run", "attach"])
+def test_the_worker_of_a_command_has_no_capability_and_no_file_but_its_log(world, command):
+    folder = Path(f"/proc/{worker_of(serving_process(world, command).pid)}")
+    status = (folder / "status").read_text()
+    assert re.findall(r"Cap(?:Prm|Eff|Amb):\t(\w+)", status) == ["0" * 16] * 3 and "Seccomp:\t2" in status
+    files = {os.readlink(link) for link in (folder / "fd").iterdir() if link.name != "2"}
+    kinds = {Path(name).suffix or name for name in files if not name.startswith(("socket:", "anon_inode:"))}
+    assert kinds == {"/dev/null", ".jsonl"}
 
 
 def test_a_worker_has_no_capability_and_holds_no_file(world):

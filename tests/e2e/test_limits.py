@@ -155,10 +155,10 @@ def test_a_flood_cannot_fill_the_disk_and_every_attempt_is_counted(world, clock)
         with pytest.raises(CUT_OFF):
             wire.ask("api.test")
     # A tally that cannot be written is carried over.
-    limit = resource.prlimit(sandbox.process.pid, resource.RLIMIT_FSIZE)
-    resource.prlimit(sandbox.process.pid, resource.RLIMIT_FSIZE, (sandbox.log.path.stat().st_size, limit[1]))
+    limit = resource.prlimit(sandbox.worker, resource.RLIMIT_FSIZE)
+    resource.prlimit(sandbox.worker, resource.RLIMIT_FSIZE, (sandbox.log.path.stat().st_size, limit[1]))
     clock.advance(sandbox, 61)
-    resource.prlimit(sandbox.process.pid, resource.RLIMIT_FSIZE, limit)
+    resource.prlimit(sandbox.worker, resource.RLIMIT_FSIZE, limit)
     assert counted(sandbox.log) == []
     clock.advance(sandbox, 61)
     eventually(lambda: counted(sandbox.log))

@@ -96,3 +96,46 @@ def test_a_worker_follows_the_hosts_resolver_although_it_cannot_read_its_setting
     assert sandbox.ask("api.test").reason == "dns_failed" and api.connections == []
     isolation.cover("/etc/resolv.conf", "nameserver ::1\nnameserver 127.0.0.1\n")
     eventually(lambda: sandbox.ask("api.test").status == 200)
+
+
+def test_under_run_a_worker_that_dies_leaves_no_network_and_a_closed_log(world):
+    api = world.origin("api.test")
+    sandbox = world.sandbox("allow: [api.test]")
+    with sandbox.tls("api.test") as wire:
+        assert wire.ask("api.test").status == 200
+        os.kill(sandbox.worker, signal.SIGKILL)
+        eventually(lambda: "the sandbox has no network: its process died" in sandbox.stderr)
+        with pytest.raises(CUT_OFF):
+            wire.ask("api.test", "/after")
+    assert sandbox.shell("curl -s https://api.test/after || echo failed") == "failed\n" and api.targets == ["/"]
+    assert sandbox.end().status == 0 and sandbox.log.records[-1]["cause"] == "its process died"
+    assert world.outgate("audit", "verify", sandbox.log.path).status == 0
+
+
+@pytest.mark.parametrize("turns", [1, 3])
+def test_a_writer_of_logs_that_dies_is_replaced_and_the_chain_goes_on(world, daemon, shared, turns):
+    api = world.origin("api.test")
+    sandboxes = list(pair(daemon))
+    for _ in range(turns):
+        os.kill(eventually(lambda: daemon.processes("outgate-logs")).pop(), signal.SIGKILL)
+        assert [one.ask("api.test").status for one in sandboxes] == [200, 200]
+    assert daemon.stderr.read_text().count("writes logs has died") == turns
+    assert daemon.stop() == 0 and len(shared.crossings()) == len(api.requests) == 2 * turns
+    assert "intact and closed" in world.outgate("audit", "verify", shared.path).stdout
+
+
+def test_sessions_together_stay_under_the_daemons_memory(world):
+    daemon = Daemon(world, "--max-memory", "256 MiB")
+
+    def with_memory(mib):
+        return f"limits: {{memory: {mib} MiB}}"
+
+    daemon.create("a", with_memory(128))
+    daemon.create("b", with_memory(64))
+    for reply in daemon.call("POST", "", {"policy": with_memory(65)}), daemon.call("PUT", "b/policy", with_memory(129)):
+        assert (reply.status, json.loads(reply.body)["reason"]) == (429, "limit_exceeded")
+        assert b"--max-memory" in reply.body
+    daemon.must("PUT", "a/policy", with_memory(64))
+    daemon.create("c", with_memory(128))
+    daemon.must("DELETE", "c")
+    daemon.must("PUT", "b/policy", with_memory(192))

@@ -16,6 +16,11 @@ AGENT = ["/usr/bin/python3", "-IS", "-c", (Path(__file__).parent / "agent.py").r
 PATIENCE = 30
 
 
+def worker_of(supervisor: int) -> int:
+    children = Path(f"/proc/{supervisor}/task/{supervisor}/children").read_text().split()
+    return next(int(pid) for pid in children if Path(f"/proc/{pid}/comm").read_text() == "outgate-session\n")
+
+
 class Sandbox:
     def __init__(self, process: subprocess.Popen[bytes], line: socket.socket, log: AuditLog, stderr: Path) -> None:
         self.process, self.log, self._line, self._stderr = process, log, line, stderr
@@ -101,9 +106,14 @@ class Sandbox:
         with self.tls(host) as wire:
             return wire.ask(host, target, method, fields, body)
 
+    @property
+    def worker(self) -> int:
+        """The pid of the session's process."""
+        return worker_of(self.process.pid)
+
     def memory(self, field: str = "VmHWM") -> int:
-        """Of Outgate itself, in KiB."""
-        return int(Path(f"/proc/{self.process.pid}/status").read_text().split(f"{field}:")[1].split()[0])
+        """Of the session's process, in KiB."""
+        return int(Path(f"/proc/{self.worker}/status").read_text().split(f"{field}:")[1].split()[0])
 
     def end(self) -> Run:
         self._line.close()

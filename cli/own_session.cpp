@@ -1,0 +1,163 @@
+#include "cli/own_session.hpp"
+
+#include <unistd.h>
+
+#include "base/encoding.hpp"
+#include "base/text.hpp"
+#include "cli/control_client.hpp"
+#include "identity/sources.hpp"
+#include "service/environment.hpp"
+#include "service/remote_log.hpp"
+
+namespace outgate {
+namespace {
+
+constexpr Duration kTimeToEnd = std::chrono::seconds(10);  // Beyond the time to drain.
+
+}  // namespace
+
+OwnSession::OwnSession(const SessionOptions& options, std::string name, const PolicyPtr& policy,
+                       const std::string& log_path, const WorkerSettings& settings)
+    : parts_{.policy = policy, .name = std::move(name)} {
+  settings.config.guard_passwords(parts_.vault.emplace(*policy, read_secrets(*policy, policy_folder(options.policy))));
+  if (!options.ca.key) parts_.authority = Authority::generate(wall_now());
+  process_.emplace([&](const MessagePipe& pipe) {
+    prepare_for_traffic();
+    become_worker(settings, parts_, pipe);
+  });
+  if (options.ca.key) lasting_authority_ = make_authority(options.ca);
+  ca_pem_ = (options.ca.key ? lasting_authority_ : parts_.authority)->pem();
+  log_ = std::make_shared<Log>(log_path);
+}
+
+std::vector<std::string> OwnSession::variables() const { return session_variables(parts_.name, *parts_.policy, vault()); }
+
+OwnSession::Running::Running(OwnSession& session, Meter* meter, bool quiet)
+    : session_(session),
+      meter_(meter),
+      worker_(
+          [&session](const std::vector<Fd>& channels) {
+            if (!session.process_->pipe().send("start", channels)) fail("the session's process has died");
+          },
+          meter) {
+  if (!quiet) notices_.emplace();
+  Clerk& clerk = worker_.clerk();
+  clerk.authority = std::move(session.lasting_authority_);
+  clerk.listeners["notice"] = [this](const Envelope& news) { note(news.body); };
+  clerk.listeners["ended"] = [this](const Envelope& news) { summary_ = news.body; };
+  clerk.duties["log"] = [this](const Envelope& /*question*/) { return give_log(); };
+  clerk.duties["mark"] = [](const Envelope& question) {
+    if (!question.fds.empty()) mark_as_own(question.fds.front().get());
+    return just(Envelope{"done"});
+  };
+}
+
+void OwnSession::Running::note(std::string_view notice) {
+  if (notices_) notices_->add(notice);
+}
+
+Task<> OwnSession::Running::command(Envelope envelope) {
+  const std::optional<LocalReply> reply = co_await worker_.ask(std::move(envelope));
+  if (!reply) fail("the session's process {}", worker_.is_gone() ? "has died" : "does not answer");
+  if (reply->status >= 300) fail("{}", printable(Json::parse(reply->body)["error"].view(), 1024));
+}
+
+// The worker writes a file itself. A pipe cannot be read back, so its chain stays here.
+Task<Envelope> OwnSession::Running::give_log() {
+  if (!session_.log_->is_stream()) fail("the session has its log already");
+  auto [mine, theirs] = Channel::open();
+  log_line_.emplace(write_for_worker(std::move(mine), session_.log_));
+  return just(envelope_with("done", "", std::move(theirs)));
+}
+
+Task<> OwnSession::Running::start(FenceSockets fence) {
+  const Log& log = *session_.log_;
+  JsonObject out;
+  out.text("name", session_.parts_.name).text("labels", "{}").text("log", percent_encode(log.path()));
+  if (worker_.clerk().authority) out.text("ca", session_.ca_pem_);
+  Envelope next{"start"};
+  if (!log.is_stream()) {
+    out.flag("own_log", true);
+    next.fds.push_back(duplicate(log.file().get()));
+  }
+  next.body = out.done();
+  co_await command(std::move(next));
+  if (meter_ != nullptr) meter_->count_sessions(1);
+  next = {"notices"};
+  if (notices_) co_await command(std::move(next));
+  next = {"attach", "from its start", std::move(fence).to_list()};
+  co_await command(std::move(next));
+}
+
+Task<> OwnSession::Running::publish(std::string flag, Fd listening, const OpenInside& open_inside) {
+  worker_.clerk().duties["socket"] = [&open_inside](const Envelope& question) {
+    Fd made = open_inside(question.body == std::to_string(AF_INET6) ? AF_INET6 : AF_INET);
+    if (!made) fail("no socket can be made in the sandbox");
+    return just(envelope_with("done", "", std::move(made)));
+  };
+  return command(envelope_with("publish", std::move(flag), std::move(listening)));
+}
+
+Task<> OwnSession::Running::replace_secret(std::string credential, SecretValue value) {
+  return command({"refresh", std::move(credential) + ' ' + secret_json(value)});
+}
+
+Task<> OwnSession::Running::keep_fresh(Refresher& refresher) {
+  return refresher.serve(std::bind_front(&Running::replace_secret, this), std::bind_front(&Running::note, this));
+}
+
+Task<> OwnSession::Running::reopen_log() {
+  Log& log = *session_.log_;
+  if (log.is_stream()) co_return;
+  try {
+    log.catch_up();
+    log.continue_in(open_log_file(log.path()));
+    make_log_private(log.file(), log.path());
+    Envelope next = envelope_with("log", "", duplicate(log.file().get()));
+    co_await command(std::move(next));
+  } catch (const Error& error) {
+    write_all(STDERR_FILENO, fmt::format("outgate: {}; the old file stays in use\n", error.what()));
+  }
+}
+
+Task<> OwnSession::Running::until_ended() {
+  co_await worker_.until_gone();
+  log_line_.reset();
+  if (meter_ != nullptr) meter_->count_sessions(-1);
+  Log& log = *session_.log_;
+  try {
+    log.catch_up();
+  } catch (const Error& error) {
+    note(error.what());
+  }
+  if (cause().empty()) co_return;
+  std::string record;
+  append_record(record, {wall_now(), session_.parts_.name, session_.parts_.policy->sha256, "{}"},
+                SessionEvent{.event = "end", .cause = cause()});
+  log.append(record);
+  note(fmt::format("the session has ended, and the sandbox has no network: {}", cause()));
+}
+
+Task<> OwnSession::Running::end(Duration drain) {
+  Envelope order{"end", std::to_string(drain / std::chrono::milliseconds(1))};
+  const std::optional<LocalReply> reply = co_await worker_.ask(std::move(order), drain + kTimeToEnd);
+  if (reply) co_await with_timeout(kTimeToEnd, worker_.until_gone());
+  worker_.kill("its process did not end when it was told to");
+}
+
+void OwnSession::Running::print_summary() {
+  if (!notices_) return;
+  const Json said = Json::parse(summary_);
+  if (const uint64_t lost = said["lost"].count(); lost > 0) {
+    Notices::print_now({fmt::format("{} could not be written: {}", count_of(lost, "record"),
+                                    describe_errno(static_cast<int>(said["errno"].count())))});
+  }
+  Notices::Summary summary{{said["allowed"].count(), said["sent"].count(), said["received"].count()},
+                           said["refused"].count(),
+                           session_.log_->path(),
+                           session_.log_->head()};
+  summary.has_totals = said.is_object();
+  notices_->print_summary(summary);
+}
+
+}  // namespace outgate
