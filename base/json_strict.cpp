@@ -1,6 +1,5 @@
 // Reads JSON that another program will read too, and so must have only one meaning. simdjson does the
-// reading: Boost's parser takes twice as long over strings with escapes, and source code in a prompt is
-// little else.
+// reading, since it is quick over strings with escapes, and source code in a prompt is little else.
 #include <simdjson.h>
 
 #include <boost/json/monotonic_resource.hpp>

@@ -11,10 +11,11 @@ import ssl
 import textwrap
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Callable
+from typing import Callable, Sequence
 
 from world import World
 from world.nginx import certificate_lines, start_nginx
+from world.sandbox import workers_of
 from world.wire import Wire
 
 KEY = "made-up-key-for-the-benchmark"
@@ -40,12 +41,15 @@ class Contestant:
     token: str = "placeholder"
     has_http2: bool = True
 
+    helpers: Sequence[int] = ()  # Its other processes.
+
     def cpu_seconds(self) -> float:
-        threads = Path(f"/proc/{self.pid}/task").glob("*/schedstat")
+        threads = (path for pid in (self.pid, *self.helpers) for path in Path(f"/proc/{pid}/task").glob("*/schedstat"))
         return sum(int(path.read_text().split()[0]) for path in threads) / 1e9
 
     def memory_kib(self) -> int:
-        return int(Path(f"/proc/{self.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") // 1024
+        pages = sum(int(Path(f"/proc/{pid}/statm").read_text().split()[1]) for pid in (self.pid, *self.helpers))
+        return pages * os.sysconf("SC_PAGESIZE") // 1024
 
     def load(self, program: str, path: str = "/v1/item") -> str:
         header = f"-H 'Authorization: Bearer {self.token}'"
@@ -97,7 +101,8 @@ class Arena:
         def connect() -> Wire:
             return sandbox.dial(address, 443).start_tls(context, "api.test")
 
-        return Contestant(name, sandbox.process.pid, "api.test", sandbox.shell, connect, sandbox.env["API_KEY"])
+        pid, token = sandbox.process.pid, sandbox.env["API_KEY"]
+        return Contestant(name, pid, "api.test", sandbox.shell, connect, token, helpers=workers_of(pid))
 
     def nginx(self) -> Contestant:
         address = self.world.host("nginx.test")

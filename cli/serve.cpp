@@ -60,6 +60,7 @@ Task<> serve_until_stopped(const ServeOptions& options, Daemon& daemon, Duration
       // Nothing may fail after this: a daemon that gives up takes its sessions with it.
       leaving.emplace(leave_on_signal(options.control));
       daemon.take_up_sessions();
+      co_await daemon.reopen_logs();  // They may have been rotated.
     }
     if (!options.quiet) write_all(STDERR_FILENO, fmt::format("outgate: serving at {}\n", options.control));
     tell_systemd("READY=1");

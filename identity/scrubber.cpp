@@ -1,8 +1,12 @@
 #include "identity/scrubber.hpp"
 
 #include <algorithm>
+#include <bitset>
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <cstring>
+#include <numeric>
 
+#include "base/file.hpp"
 #include "base/text.hpp"
 
 namespace outgate {
@@ -12,6 +16,7 @@ namespace {
 // make an origin echo its guesses could learn the secret byte by byte. So it depends only on this many bytes
 // at the start, which are mostly a public prefix, and on the kind of the bytes after them.
 constexpr size_t kComparedStart = 3;
+constexpr size_t kMostSearchedInTurn = 16;
 
 size_t find_from(std::string_view text, std::string_view part, size_t from) {
   if (text.size() - from < part.size()) return std::string_view::npos;
@@ -19,6 +24,39 @@ size_t find_from(std::string_view text, std::string_view part, size_t from) {
   return found == nullptr ? std::string_view::npos
                           : static_cast<size_t>(static_cast<const char*>(found) - text.data());
 }
+
+// Which of many secrets may be in a text, found in one pass over it. It goes by their last bytes, taken as one
+// number, so its timing does not tell how much of a guess was right.
+class Sieve {
+ public:
+  void add(std::string_view secret) {
+    const uint64_t end = end_of(secret);
+    filter_.set(slot(end));
+    ends_.emplace(end, false);
+  }
+  void pass(std::string_view text) {
+    uint64_t end = 0;
+    for (const char c : text) {
+      end = followed_by(end, c);
+      if (!filter_[slot(end)]) continue;
+      if (const auto found = ends_.find(end); found != ends_.end()) found->second = true;
+    }
+  }
+  bool has_seen(std::string_view secret) const { return ends_.at(end_of(secret)); }
+
+ private:
+  static constexpr size_t kWidth = Vault::kShortestRecognisable;
+  static uint64_t followed_by(uint64_t end, char c) {
+    return (end << 8 | static_cast<uint8_t>(c)) & ((uint64_t{1} << 8 * kWidth) - 1);
+  }
+  static uint64_t end_of(std::string_view secret) {
+    return std::accumulate(secret.end() - kWidth, secret.end(), uint64_t{0}, followed_by);
+  }
+  static size_t slot(uint64_t end) { return end * 0x9e3779b97f4a7c15 >> 47; }
+
+  std::bitset<size_t{1} << 17> filter_;
+  boost::unordered_flat_map<uint64_t, bool> ends_;
+};
 
 bool could_start(std::string_view end, std::string_view secret) {
   if (!secret.starts_with(end.substr(0, kComparedStart))) return false;
@@ -55,9 +93,16 @@ std::string_view Scrubber::replace_into(std::string& out, std::string_view text)
     size_t at;
     const Substitution* secret;
   };
+  std::optional<Sieve> sieve;
+  if (secrets_ && secrets_->size() > kMostSearchedInTurn && text.size() > kKiB) {
+    sieve.emplace();
+    for_each_secret([&](const Substitution& secret) { sieve->add(secret.real.expose()); });
+    sieve->pass(text);
+  }
   std::vector<Match> matches;
   for_each_secret([&](const Substitution& secret) {
     const std::string_view real = secret.real.expose();
+    if (sieve && !sieve->has_seen(real)) return;
     for (size_t at = find_from(text, real, 0); at != std::string_view::npos;
          at = find_from(text, real, at + real.size())) {
       matches.push_back({at, &secret});

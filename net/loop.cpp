@@ -11,6 +11,7 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/thread_pool.hpp>
+#include <mutex>
 #include <span>
 #include <vector>
 
@@ -55,6 +56,7 @@ struct Loop::Engine {
   bool awaits_sockets = false;
   asio::steady_timer timer{io};
   Instant timer_due;
+  std::mutex alone;
   std::optional<asio::thread_pool> pool;
 
   // By descriptor. The serial tells a late event for a closed descriptor from one for its successor.
@@ -219,6 +221,13 @@ Task<> in_background(std::function<void()> work) {
     });
   });
   while (!errand->is_done) co_await errand->done.wait();
+}
+
+Task<> in_background_alone(std::function<void()> work) {
+  return in_background([&alone = Loop::current().engine_->alone, work = std::move(work)] {
+    const std::scoped_lock lock(alone);
+    work();
+  });
 }
 
 Task<> sleep_for(Duration duration) {

@@ -93,6 +93,7 @@ class Loop : NonMovable {
   friend class Readiness;
   friend class Watch;
   friend Task<> in_background(std::function<void()> work);
+  friend Task<> in_background_alone(std::function<void()> work);
   struct Engine;
 
   void await_sockets();
@@ -123,5 +124,7 @@ Task<> sleep_for(Duration duration);
 // Does blocking work in the loop's pool of threads, and ends when that has. Cancelling the task does not stop
 // work that has begun, so `work` must own everything that it touches, and must not throw.
 Task<> in_background(std::function<void()> work);
+// The same for work that takes much memory. No two such run at once, even if the first has been cancelled.
+Task<> in_background_alone(std::function<void()> work);
 
 }  // namespace outgate

@@ -15,7 +15,10 @@ bool Condition::may_claim(const Rule& own, const Rule& other) const {
 Decision evaluate_conditions(const Conditions& conditions, const Request& request, const Body* body) {
   Decision all{.is_read = true};
   for (const std::shared_ptr<const Condition>& condition : conditions) {
-    Decision one = condition->evaluate(request, body);
+    const bool is_released = body != nullptr && body->is_released();
+    Decision one = condition->evaluate(request, is_released ? nullptr : body);
+    const auto vouches = [&](const auto& other) { return condition->takes_bodies_of(*other); };
+    if (is_released && std::ranges::any_of(body->satisfied(), vouches)) one.wants = Wants::nothing;
     if (one.refusal) return one;
     if (one.wants == Wants::start) all.reader = condition;
     if (all.operation.empty()) all.operation = std::move(one.operation);

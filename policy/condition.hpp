@@ -68,6 +68,10 @@ class Condition {
   // request.
   virtual bool may_claim(const Rule& own, const Rule& other) const;
 
+  // Whether every body that satisfies `other` satisfies this. If that is true of itself, a body is freed once
+  // it has been sent, and this is asked when the policy changes.
+  virtual bool takes_bodies_of(const Condition& /*other*/) const { return false; }
+
   // With Wants::start: whether these first bytes are enough. `scanned` starts at zero and is this function's
   // to keep.
   virtual bool has_enough(std::string_view /*start*/, size_t& /*scanned*/) const { return false; }

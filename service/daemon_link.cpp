@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -39,7 +40,16 @@ void DaemonLink::connect(Fd commands, Fd clerk) {
   changed_.notify();
 }
 
-void DaemonLink::outlive_daemon(Fd door) {
+Task<> DaemonLink::until_abandoned() {
+  for (;;) {
+    while (!left_) co_await changed_.wait();
+    if (struct stat status{}; fstat(door_file_.get(), &status) == 0 && status.st_nlink == 0) co_return;
+    co_await sleep_for(250ms);
+  }
+}
+
+void DaemonLink::outlive_daemon(Fd door, Fd door_file) {
+  door_file_ = std::move(door_file);
   doorman_.reset();
   door_.emplace(std::move(door));
   doorman_.emplace(watch_door());

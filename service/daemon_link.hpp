@@ -16,8 +16,10 @@ class DaemonLink : NonMovable {
 
   DaemonLink(Fd commands, Fd clerk) { connect(std::move(commands), std::move(clerk)); }
 
-  // `door` is a listening Unix socket.
-  void outlive_daemon(Fd door);
+  // `door` is a listening Unix socket, and `door_file` an O_PATH descriptor of its name.
+  void outlive_daemon(Fd door, Fd door_file = {});
+  // Ends when there is no daemon, and that name has been removed, so that none can call.
+  Task<> until_abandoned();
   Task<Command> next_command();
   // Blocks for the clerk's answer. If the daemon has just gone, it also waits a few seconds for the next.
   std::optional<Envelope> ask(const Envelope& question);
@@ -38,6 +40,7 @@ class DaemonLink : NonMovable {
   std::shared_ptr<Channel> commands_;
   std::optional<Channel> clerk_;
   std::optional<Inbox> door_;
+  Fd door_file_;
   std::optional<Instant> left_;
   Event changed_;
   std::optional<Job> doorman_;

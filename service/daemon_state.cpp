@@ -1,5 +1,6 @@
 // How sessions outlive a daemon: it saves what it knows of each, and the next one calls at each worker's
 // door.
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -17,6 +18,8 @@ Task<> Daemon::make_lasting(EntryPtr entry) {
   entry->folder->save(*entry);
   Envelope command{"outlive"};
   command.fds.push_back(entry->door->take());
+  command.fds.emplace_back(open(settings_.state->door(entry->name).c_str(), O_PATH | O_CLOEXEC));
+  if (!command.fds.back()) fail_errno("cannot open the session's socket in the state folder");
   const LocalReply reply = co_await ask(entry, std::move(command));
   if (reply.status != 200 && reply.status != 404) fail("the session's process does not answer");
 }

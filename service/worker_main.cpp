@@ -81,7 +81,7 @@ class WorkerMain : NonMovable {
     session_.reset();
     // Otherwise the next daemon would take it to have died.
     const Deadline limit(link_.changed(), kTimeToHandOver);
-    while (link_.is_away() && !limit.expired()) co_await link_.changed().wait();
+    while (link_.is_away() && !limit.expired() && !abandoned_->done()) co_await link_.changed().wait();
     if (remote_log_) remote_log_->send_backlog();
     clerk_.send_counts();
     link_.tell({"ended", summary});
@@ -89,6 +89,13 @@ class WorkerMain : NonMovable {
   }
 
  private:
+  Task<> end_if_abandoned() {
+    co_await link_.until_abandoned();
+    if (session_ && !session_->has_ended()) handlers_.spawn(end_at_once());
+  }
+
+  Task<> end_at_once() { co_await session_->end({}); }
+
   Task<> read_commands() {
     for (;;) {
       DaemonLink::Command command = co_await link_.next_command();
@@ -134,7 +141,8 @@ class WorkerMain : NonMovable {
     if (verb == "events") {
       feeds_.spawn(EventFeed::serve(session_->add_feed(), std::move(command.fds.at(0))));
     } else if (verb == "outlive") {
-      link_.outlive_daemon(std::move(command.fds.at(0)));
+      link_.outlive_daemon(std::move(command.fds.at(0)), std::move(command.fds.at(1)));
+      abandoned_.emplace(end_if_abandoned(), &link_.changed());
     } else if (verb == "notices") {
       session_->session().denials().on_denial = [this](const Denial& one) { link_.tell({"notice", notice_of(one)}); };
       session_->session().on_note = [this](const std::string& line) { link_.tell({"notice", line}); };
@@ -213,6 +221,7 @@ class WorkerMain : NonMovable {
   Event started_;
   JobSet handlers_;
   JobSet feeds_;
+  std::optional<Job> abandoned_;  // Only a session that has this can be without a daemon.
 };
 
 }  // namespace

@@ -16,6 +16,10 @@ class Inference final : public Condition {
 
   Decision evaluate(const Request& request, const Body* body) const override;
   bool claims(const Request& request, const LoosePath& path) const override;
+  bool takes_bodies_of(const Condition& other) const override {
+    const auto* same = dynamic_cast<const Inference*>(&other);
+    return same != nullptr && &same->service_ == &service_ && (server_fetch_ || !same->server_fetch_);
+  }
 
  private:
   enum class Role { tools, fetching, storing, inert };

@@ -101,7 +101,9 @@ Refusal RegistryCall::inject(const Decision& decision, Grant& grant) {
 }
 
 Task<Refusal> RegistryCall::relay(Permit& permit) {
-  return relay_request(context_, permit, *client_, request_, *client_, filters_);
+  RequestBody body{*client_};
+  Refusal refusal = co_await relay_request(context_, permit, *client_, request_, body, filters_);
+  co_return refusal;
 }
 
 Task<> RegistryCall::relay_to(Client& client) {

@@ -32,6 +32,7 @@ Task<Decision> Authorizer::try_to_authorize() {
   if (has_slots || is_hashed || (!providers.empty() && request_.framing.has_body && has_two_types(request_)))
     decision.refusal = co_await read_for_credentials(is_hashed);
   const bool was_searched = held_.is_whole();
+  has_searched_body_ = has_slots;
   credentials_.emplace(request_, has_slots ? std::string_view(held_.bytes()) : "", destination_, session_,
                        providers);
   if (decision.refusal || is_outdated()) co_return decision;
@@ -69,6 +70,7 @@ Task<> Authorizer::supply(Decision& decision) {
       if (decision.wants != Wants::start) decision.reader.reset();
       decision.refusal = co_await held_.decode(decision.reader.get());
       if (decision.refusal) co_return;
+      if (!decision.reader) co_await held_.parse_if_large();
       reader_ = decision.reader;
     } else if (decision.need) {
       const size_t index = decision.need->principal;

@@ -29,6 +29,7 @@ class Authorizer : NonMovable {
   const Policy& policy() const { return *policy_; }
   const RequestCredentials& credentials() const { return *credentials_; }
   HeldBody& held() { return held_; }
+  bool has_searched_body() const { return has_searched_body_; }
   // The condition for which the start of the body has been read, if any.
   const Condition* reader() const { return reader_.get(); }
   // Set if the body must still be searched for a method as it streams.
@@ -52,6 +53,7 @@ class Authorizer : NonMovable {
   HeldBody held_;
   PolicyPtr policy_;
   uint64_t changes_ = 0;
+  bool has_searched_body_ = false;  // For credentials.
   std::optional<RequestCredentials> credentials_;
   std::shared_ptr<const Condition> reader_;
 };

@@ -38,8 +38,9 @@ Task<Ending> relay_duplex(Permit& permit, Peer& inside, Peer& outside, Duration 
   };
   std::optional<PumpEnd> out;
   std::optional<PumpEnd> in;
-  const Job outward(store_result(pump(inside, outside, count_sent, no_trailers), out), &wake);
-  const Job inward(store_result(pump(outside, inside, count_received, no_trailers), in), &wake);
+  Chunk unsent, undelivered;
+  const Job outward(store_result(pump(inside, outside, count_sent, no_trailers, unsent), out), &wake);
+  const Job inward(store_result(pump(outside, inside, count_received, no_trailers, undelivered), in), &wake);
 
   // When a side can no longer be written to, what it sent before that is still delivered.
   Ending ending;

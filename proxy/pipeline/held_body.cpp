@@ -1,11 +1,13 @@
 #include "proxy/pipeline/held_body.hpp"
 
 #include "net/job.hpp"
+#include "policy/rule.hpp"
 
 namespace outgate {
 namespace {
 
 constexpr uint64_t kMaxDiscarded = 4096 * kMiB;
+constexpr size_t kMaxParsedInLoop = 512 * kKiB;
 
 // Waits for something to come. It is broken if nothing does.
 Task<Chunk> next_chunk(Client& client, Duration limit) {
@@ -55,8 +57,42 @@ Task<Refusal> HeldBody::decode(const Condition* reader) {
   co_return refusal;
 }
 
+Task<> HeldBody::parse_if_large() {
+  if (plain().size() <= kMaxParsedInLoop) co_return;
+  // The other thread owns the bytes meanwhile, since this request may be cancelled.
+  struct Work {
+    std::string bytes;
+    Body body{bytes};
+  };
+  std::string& home = plain();
+  const std::shared_ptr<Work> work(new Work{std::move(home)});
+  std::function<void()> parse = [work] {
+    try {
+      Refusal kept_for_later;
+      work->body.json(kept_for_later);
+    } catch (const std::bad_alloc&) {  // Its judge tries again.
+    }
+  };
+  co_await in_background_alone(std::move(parse));
+  home = std::move(work->bytes);
+  body_ = work->body;
+}
+
 void HeldBody::forget_parse() {
-  if (body_) body_.emplace(decoded_.bytes().empty() ? bytes() : decoded_.bytes());
+  if (body_ && !body_->is_released()) body_.emplace(plain());
+}
+
+bool HeldBody::note_verdict(const std::vector<const Rule*>& rules) {
+  for (const Rule* rule : rules)
+    satisfied_.insert(satisfied_.end(), rule->conditions.begin(), rule->conditions.end());
+  return !satisfied_.empty() &&
+         std::ranges::all_of(satisfied_, [](const auto& one) { return one->takes_bodies_of(*one); });
+}
+
+void HeldBody::release() {
+  bytes_.clear();
+  decoded_.clear();
+  body_ = Body::released(satisfied_);
 }
 
 Task<> HeldBody::discard_rest() {

@@ -30,13 +30,20 @@ class HeldBody : NonMovable {
   // Reads it for a decision. After that, body() is not null.
   Task<Refusal> decode(const Condition* reader);
   const Body* body() const { return body_ ? &*body_ : nullptr; }
+  // Parses it in another thread if that would keep the session's other streams waiting.
+  Task<> parse_if_large();
   // Its parsed form is large, and is needed again only if the policy changes.
   void forget_parse();
+  // Remembers that it has satisfied these rules. True if that is all that they will want to know of it.
+  bool note_verdict(const std::vector<const Rule*>& rules);
+  // Frees it. From now on body() has that verdict, and no bytes.
+  void release();
   // Reads the rest and drops it, for a client that would not hear a reply before it has sent all.
   Task<> discard_rest();
 
  private:
   Refusal add(const Chunk& chunk);
+  std::string& plain() { return decoded_.bytes().empty() ? bytes() : decoded_.bytes(); }
 
   Session& session_;
   Client& client_;
@@ -44,6 +51,7 @@ class HeldBody : NonMovable {
   HeldBytes bytes_;
   HeldBytes decoded_;
   std::optional<Body> body_;
+  Conditions satisfied_;
   bool whole_ = false;
 };
 

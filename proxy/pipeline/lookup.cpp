@@ -21,8 +21,9 @@ class LookupFlow final : public Flow {
   }
   Task<Refusal> relay(Permit& permit) override {
     FilterChain none;
+    RequestBody body{client_};
     const std::optional<Refusal> ended = co_await with_timeout(
-        std::chrono::seconds(10), relay_request(context_, permit, client_, query_.request, client_, none));
+        std::chrono::seconds(10), relay_request(context_, permit, client_, query_.request, body, none));
     if (!ended) permit.fail({Reason::upstream_timeout, "the verifier did not answer within 10 seconds"});
     co_return Refusal();
   }

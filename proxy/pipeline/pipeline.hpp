@@ -38,10 +38,15 @@ class Flow : NonMovable {
   std::unique_ptr<Permit> permit_;
 };
 
+struct RequestBody {
+  Peer& stream;
+  std::string_view held;          // All that the stream will give, if that is in memory anyway.
+  std::function<void()> on_sent;  // Called once the origin has it, and has begun to reply.
+};
+
 // Carries a permitted request to its origin and the reply back, both as they come. If it fails while the
 // client can still be told why, it gives the reason. Otherwise the client has its reply, or has been aborted.
-// The request's body is read from `body`.
 Task<Refusal> relay_request(Context& context, Permit& permit, Client& client, const Request& request,
-                            Peer& body, FilterChain& filters);
+                            RequestBody& body, FilterChain& filters);
 
 }  // namespace outgate

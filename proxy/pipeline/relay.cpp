@@ -31,7 +31,7 @@ void drop_reserved_parts(Response& response) {
 
 class Relay : NonMovable {
  public:
-  Relay(Context& context, Permit& permit, Client& client, const Request& request, Peer& body,
+  Relay(Context& context, Permit& permit, Client& client, const Request& request, RequestBody& body,
         FilterChain& filters)
       : context_(context),
         permit_(permit),
@@ -63,12 +63,13 @@ class Relay : NonMovable {
   Permit& permit_;
   Client& client_;
   const Request& request_;
-  Peer& body_;
+  RequestBody& body_;
+  Chunk unsent_;
   FilterChain& filters_;
   Deadline idle_;
   std::unique_ptr<Origin> origin_;
   std::optional<Job> upload_;
-  RetryBuffer retry_{context_.retry_bytes};
+  RetryBuffer retry_{context_.retry_bytes, body_.held};
   std::optional<Result> result_;
   Refusal refusal_;
   bool replying_ = false;
@@ -134,7 +135,7 @@ Task<> Relay::carry() {
     }
     origin_->put_head(permit_.destination(), request_);
     if (attempt == 1) {
-      if (!origin_->may_need_retry(request_) || request_.framing.length > RetryBuffer::kMaxSize)
+      if (!origin_->may_need_retry(request_) || !retry_.could_hold(request_.framing.length.value_or(0)))
         retry_.give_up();
     } else {
       origin_->put(retry_.bytes());
@@ -149,6 +150,7 @@ Task<> Relay::carry() {
     if (result_) co_return;
   }
   retry_.give_up();
+  if (body_.on_sent && upload_ && upload_->done()) body_.on_sent();
 
   if (head == Origin::Head::ready) {
     permit_.outcome().status = response.status;
@@ -231,7 +233,8 @@ Task<> Relay::download(Origin& origin, Peer& body, const Response& response) {
     filters_.on_trailers(fields);
     return fields;
   };
-  const PumpEnd end = co_await pump(body, client_, count, trailers);
+  Chunk rest;
+  const PumpEnd end = co_await pump(body, client_, count, trailers, rest);
   if (end == PumpEnd::complete) {
     // An origin that accepts a request before it has read it all still wants the rest.
     replied_ = true;
@@ -269,7 +272,7 @@ Task<> Relay::upload(Origin& origin) {
     idle_.set(context_.idle());
     return true;
   };
-  const PumpEnd end = co_await pump(body_, origin, count, no_trailers);
+  const PumpEnd end = co_await pump(body_.stream, origin, count, no_trailers, unsent_);
   if (end == PumpEnd::sender_lost) stop(Result::cancelled);
   if (end == PumpEnd::sender_malformed)
     stop(Result::refused, {Reason::malformed_request, "the framing of its body is broken"});
@@ -278,7 +281,7 @@ Task<> Relay::upload(Origin& origin) {
 }  // namespace
 
 Task<Refusal> relay_request(Context& context, Permit& permit, Client& client, const Request& request,
-                            Peer& body, FilterChain& filters) {
+                            RequestBody& body, FilterChain& filters) {
   Relay work(context, permit, client, request, body, filters);
   Refusal refusal = co_await work.run();
   co_return refusal;

@@ -24,6 +24,7 @@ Refusal RequestFlow::inject(const Decision& decision, Grant& grant) {
   if (injected.refusal) return injected.refusal;
   if (decision.adds != nullptr) added_ = decision.adds->name;
   signer_ = std::move(injected.body_filter);
+  body_is_spent_ = !signer_ && !authorizer_.has_searched_body() && held.note_verdict(decision.guards);
   body_.emplace(client_, signer_.get(), held.chunk());
   if (request_.upgrade == kWebSocket && !decision.guards.empty())
     socket_ = std::make_unique<MessageAuthorizer>(context_.session, client_, request_, decision.guards);
@@ -60,7 +61,10 @@ void RequestFlow::add_filters(const Decision& decision, Substitutions encodings)
 
 Task<Refusal> RequestFlow::relay(Permit& permit) {
   Client& receiver = socket_ ? *socket_ : client_;
-  Refusal refusal = co_await relay_request(context_, permit, receiver, request_, *body_, filters_);
+  HeldBody& held = authorizer_.held();
+  RequestBody body{*body_, held.is_whole() && !signer_ ? held.chunk().bytes : ""};
+  if (held.body() != nullptr && body_is_spent_) body.on_sent = [&held] { held.release(); };
+  Refusal refusal = co_await relay_request(context_, permit, receiver, request_, body, filters_);
   if (socket_ && socket_->refusal()) {
     permit.fail(socket_->refusal());
     co_await socket_->say_why();

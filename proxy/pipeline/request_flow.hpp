@@ -46,6 +46,7 @@ class RequestFlow final : public Flow {
   std::unique_ptr<MessageAuthorizer> socket_;  // If it opens a WebSocket whose messages are judged.
   ReplyScope scope_;
   FilterChain filters_;
+  bool body_is_spent_ = false;  // Once it has been sent, a change of policy can be judged without it.
   bool is_scrubbed_ = false;
   bool contacted_ = false;
 };

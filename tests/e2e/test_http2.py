@@ -1,6 +1,7 @@
 """HTTP/2 towards clients and origins, in every mix with HTTP/1.1, through the same verdict."""
 
 import hashlib
+import os
 import queue
 import random
 import struct
@@ -278,6 +279,22 @@ def test_only_what_is_safe_is_sent_again(world, fate, method, repeated):
     reply = sandbox.ask("h2.test", method=method, body=b"x" * 300000)
     assert (reply.reason or reply.body, len(h2.requests)) == ((b"300000", 3) if repeated else ("upstream_reset", 2))
     assert sandbox.log.outcomes(2)[1]["body_sent"] == 300000
+
+
+def test_a_large_body_that_is_held_anyway_is_sent_again(world):
+    def handler(peer, number):
+        if len(h2.requests) == 2:
+            peer.h2.reset_stream(number, REFUSED_STREAM)
+        else:
+            peer.reply(number, hashlib.sha256(peer.finish(number).body).hexdigest().encode())
+
+    h2 = world.http2_origin("h2.test", handler)
+    sandbox = world.sandbox("allow: [{host: h2.test, paths: /mcp, mcp_tools: [a]}]")
+    for size in (1, 1_500_000):
+        body = b'{"method": "ping", "a": "%s"}' % os.urandom(size).hex().encode()
+        reply = sandbox.ask("h2.test", "/mcp", "POST", "Content-Type: application/json", body)
+        assert reply.body.decode() == hashlib.sha256(body).hexdigest()
+    assert len(h2.requests) == 3
 
 
 def test_a_connection_that_has_fallen_silent_gets_no_more_requests(world, clock):

@@ -3,9 +3,11 @@
 import gzip
 import json
 import subprocess
+import threading
 
 import pytest
 
+from world.daemon import Daemon
 from world.run import eventually
 from world.wire import CUT_OFF
 
@@ -162,6 +164,38 @@ def test_a_32_mb_request_passes_and_one_cut_short_sends_nothing(world):
         wire.send(f"POST /v1/messages HTTP/1.1\r\nHost: {model.host}\r\n{model.key}\r\nContent-Length: 9\r\n\r\n{{}}")
     assert eventually(lambda: model.sandbox.log.crossings())[0]["verdict"] == "deny" and model.origin.connections == []
     assert model.post(said({"type": "text", "text": "x" * (32 << 20)})).status == 200
+
+
+def test_a_body_is_freed_once_sent_and_its_verdict_outlasts_a_new_policy(world):
+    finish = threading.Event()
+
+    def stream(request):
+        request.wire.send("HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\na")
+        finish.wait(60)
+        request.wire.send("b")
+
+    def policy(fetch):
+        rule = f"{{service: anthropic, server_fetch: {fetch}}}"
+        return f"credentials: {{anthropic: {{provider: anthropic}}}}\nallow: [{rule}]\nlimits: {{memory: 8 MiB}}"
+
+    def start():
+        wire, body = sandbox.tls(host), json.dumps(said({"type": "text", "text": "x" * (3 << 20)}))
+        key = f"X-Api-Key: {sandbox.env['ANTHROPIC_API_KEY']}\r\nContent-Length: {len(body)}"
+        wire.send(f"POST /v1/messages HTTP/1.1\r\nHost: {host}\r\n{key}\r\n\r\n{body}")
+        assert wire.read_head().status == 200 and wire.exactly(1) == b"a"
+        return wire
+
+    host, daemon = HOSTS["anthropic"], Daemon(world)
+    world.origin(host, handler=stream)
+    sandbox = daemon.sandbox("job", policy("false"), secrets={"anthropic": REAL})
+    narrow = [start() for _ in range(3)]  # Two of them would not fit at once.
+    daemon.must("PUT", "job/policy", policy("true").encode())
+    wide = start()
+    daemon.must("PUT", "job/policy", policy("false").encode())
+    finish.set()
+    assert [wire.exactly(1) for wire in narrow] == [b"b"] * 3
+    with pytest.raises(CUT_OFF):
+        wide.exactly(1)
 
 
 def test_bodies_that_wait_to_be_judged_share_a_budget(world):

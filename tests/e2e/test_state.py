@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import stat
 import threading
@@ -104,6 +105,26 @@ def test_while_no_daemon_runs_sessions_go_on_and_are_recorded(world, line):
     assert sandbox.ask("api.test", "/no", "PUT").reason == "request_not_allowed" and api.targets == ["/away"]
     assert [one["path"] for one in line.log.crossings()] == ["/away", "/no"]
     assert line.start().must("GET", "job")["counters"]["denied"] == 1
+
+
+def test_the_next_daemon_follows_a_rotated_log(world, line):
+    world.origin("api.test")
+    sandbox = line.daemon.sandbox("job", "allow: [api.test]", audit=None)
+    old = line.log.path.rename(world.logs / "old.jsonl")
+    line.restart(signal.SIGUSR2)
+    eventually(lambda: sandbox.ask("api.test", "/new").status == 200 and "/new" in line.log.path.read_text())
+    assert world.outgate("audit", "verify", old, line.log.path).status == 0
+
+
+def test_sessions_end_when_they_have_neither_a_daemon_nor_a_folder(world, line):
+    api = world.origin("api.test")
+    sandbox = line.daemon.sandbox("job", "allow: [api.test]", audit=None)
+    left = [line.daemon.worker("job"), *line.daemon.processes("outgate-logs")]
+    line.daemon.stop(signal.SIGKILL)
+    shutil.rmtree(line.state)
+    eventually(lambda: all(map(has_exited, left)))
+    assert line.events("job")[-1]["event"] == "end"
+    assert sandbox.shell("curl -sk -m 5 https://api.test/ || echo cut") == "cut\n" and api.connections == []
 
 
 def test_without_a_daemon_or_a_writer_nothing_new_leaves_and_its_records_follow(world, line):

@@ -1,5 +1,7 @@
 #include "identity/scrubber.hpp"
 
+#include <fmt/core.h>
+
 #include <random>
 
 #include "base/text.hpp"
@@ -29,6 +31,18 @@ TEST(Scrubber, GivesTheSameResultHoweverTheStreamIsCut) {
       result += scrubber.feed(chunk, rest.empty());
     }
     ASSERT_EQ(result, replace_all(replace_all(text, secret, "<shown>"), "other-secret", "<other>")) << text;
+  }
+}
+
+TEST(Scrubber, FindsEachOfManySecretsInALongText) {
+  const auto secrets = std::make_shared<Substitutions>();
+  for (int n = 100; n < 356; ++n) secrets->push_back({Secret(fmt::format("key-{}-{}", n, n % 7)), "<shown>"});
+  const std::string filler(2000, '-');
+  for (const Substitution& secret : *secrets) {
+    const std::string real(secret.real.expose());
+    std::string text = real + filler + real.substr(1) + real;
+    Scrubber(secrets, {}).scrub(text);
+    ASSERT_EQ(text, "<shown>" + filler + real.substr(1) + "<shown>");
   }
 }
 

@@ -16,9 +16,14 @@ AGENT = ["/usr/bin/python3", "-IS", "-c", (Path(__file__).parent / "agent.py").r
 PATIENCE = 30
 
 
-def worker_of(supervisor: int) -> int:
+def workers_of(supervisor: int) -> list[int]:
     children = Path(f"/proc/{supervisor}/task/{supervisor}/children").read_text().split()
-    return next(int(pid) for pid in children if Path(f"/proc/{pid}/comm").read_text() == "outgate-session\n")
+    return [int(pid) for pid in children if Path(f"/proc/{pid}/comm").read_text() == "outgate-session\n"]
+
+
+def worker_of(supervisor: int) -> int:
+    (worker,) = workers_of(supervisor)
+    return worker
 
 
 class Sandbox:
