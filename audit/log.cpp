@@ -42,14 +42,16 @@ Fd open_log_file(const std::string& path) {
   }
   Fd file(::open(path.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY, 0600));
   // A process that holds a pipe's reading end would never learn that the real reader has gone.
-  if (file && !is_regular(file)) file = Fd(::open(path.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY));
+  if (file && !is_regular(file))
+    file = Fd(::open(path.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY));
   if (!file) fail_errno("cannot open the audit log {}", path);
   return file;
 }
 
 void make_log_private(const Fd& file, const std::string& path) {
   const struct stat status = status_of(file);
-  if (path != "-" && S_ISREG(status.st_mode) && (status.st_mode & 077) != 0 && ::fchmod(file.get(), 0600) != 0)
+  if (path != "-" && S_ISREG(status.st_mode) && (status.st_mode & 077) != 0 &&
+      ::fchmod(file.get(), 0600) != 0)
     fail_errno("cannot make the audit log {} private", path);
 }
 

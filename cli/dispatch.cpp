@@ -131,7 +131,8 @@ CLI::App& add_serve(CLI::App& app, ServeOptions& options) {
   add_value(serve, "--threads", "N", options.threads, "Has no effect, since each session is a process");
   add_value(serve, "--state", "DIR", options.state,
             "Let sessions outlive the daemon, and take up those in DIR");
-  add_value(serve, "--max-memory", "SIZE", options.max_memory, "The most for all sessions' limits.memory together");
+  add_value(serve, "--max-memory", "SIZE", options.max_memory,
+            "The most for all sessions' limits.memory together");
   add_value(serve, "--user", "NAME", options.user,
             "Whom sessions run as (default for root: outgate, or else nobody)");
   serve.add_option("--drain", options.drain, "How long SIGTERM waits for crossings under way (default: 10s)")

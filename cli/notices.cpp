@@ -43,8 +43,8 @@ void Notices::add(std::string_view notice) {
   const Halves halves = cut(notice.substr(0, kMaxNoticeSize), "\n");
   if (overflowed_ || !seen_.emplace(halves.before).second) return;
   overflowed_ = seen_.size() > kMaxNotices;
-  held_ += fmt::format("outgate: {}\n",
-                       overflowed_ ? "further refusals are in the audit log only" : without_controls(halves.before));
+  held_ += fmt::format("outgate: {}\n", overflowed_ ? "further refusals are in the audit log only"
+                                                    : without_controls(halves.before));
   for (const std::string_view advice : split_words(overflowed_ ? "" : halves.after, "\n"))
     held_ += fmt::format("         {}\n", without_controls(advice));
   added_.notify();
@@ -66,8 +66,9 @@ Task<> Notices::print_when_possible() {
 }
 
 void Notices::print_summary(const Summary& summary) {
-  if (summary.has_totals) held_ += fmt::format("outgate: {} allowed, {} refused; sent {}, received {}\n", summary.totals.allowed,
-                       summary.refused, size_text(summary.totals.sent), size_text(summary.totals.received));
+  if (summary.has_totals)
+    held_ += fmt::format("outgate: {} allowed, {} refused; sent {}, received {}\n", summary.totals.allowed,
+                         summary.refused, size_text(summary.totals.sent), size_text(summary.totals.received));
   held_ += fmt::format("outgate: audit log {}, last hash {}\n", summary.log, summary.head);
   write_all(STDERR_FILENO, std::exchange(held_, {}));
 }

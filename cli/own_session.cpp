@@ -19,7 +19,8 @@ constexpr Duration kTimeToEnd = std::chrono::seconds(10);  // Beyond the time to
 OwnSession::OwnSession(const SessionOptions& options, std::string name, const PolicyPtr& policy,
                        const std::string& log_path, const WorkerSettings& settings)
     : parts_{.policy = policy, .name = std::move(name)} {
-  settings.config.guard_passwords(parts_.vault.emplace(*policy, read_secrets(*policy, policy_folder(options.policy))));
+  settings.config.guard_passwords(
+      parts_.vault.emplace(*policy, read_secrets(*policy, policy_folder(options.policy))));
   if (!options.ca.key) parts_.authority = Authority::generate(wall_now());
   process_.emplace([&](const MessagePipe& pipe) {
     prepare_for_traffic();
@@ -30,7 +31,9 @@ OwnSession::OwnSession(const SessionOptions& options, std::string name, const Po
   log_ = std::make_shared<Log>(log_path);
 }
 
-std::vector<std::string> OwnSession::variables() const { return session_variables(parts_.name, *parts_.policy, vault()); }
+std::vector<std::string> OwnSession::variables() const {
+  return session_variables(parts_.name, *parts_.policy, vault());
+}
 
 OwnSession::Running::Running(OwnSession& session, Meter* meter, bool quiet)
     : session_(session),
@@ -103,7 +106,8 @@ Task<> OwnSession::Running::replace_secret(std::string credential, SecretValue v
 }
 
 Task<> OwnSession::Running::keep_fresh(Refresher& refresher) {
-  return refresher.serve(std::bind_front(&Running::replace_secret, this), std::bind_front(&Running::note, this));
+  return refresher.serve(std::bind_front(&Running::replace_secret, this),
+                         std::bind_front(&Running::note, this));
 }
 
 Task<> OwnSession::Running::reopen_log() {

@@ -9,13 +9,14 @@
 
 namespace outgate {
 
-// The session of a `run` or `attach` that has no daemon. It is served by a worker, which this process supervises.
+// The session of a `run` or `attach` that has no daemon. It is served by a worker, which this process
+// supervises.
 class OwnSession : NonMovable {
  public:
-  // Reads the secrets, forks the worker, and only then reads a lasting CA's key and opens the log. Call it before any
-  // thread or loop exists. Throws an Error.
-  OwnSession(const SessionOptions& options, std::string name, const PolicyPtr& policy, const std::string& log_path,
-             const WorkerSettings& settings);
+  // Reads the secrets, forks the worker, and only then reads a lasting CA's key and opens the log. Call it
+  // before any thread or loop exists. Throws an Error.
+  OwnSession(const SessionOptions& options, std::string name, const PolicyPtr& policy,
+             const std::string& log_path, const WorkerSettings& settings);
 
   const Vault& vault() const { return *parts_.vault; }
   const std::string& ca_pem() const { return ca_pem_; }

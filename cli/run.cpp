@@ -30,7 +30,8 @@ std::vector<PublishedPort> open_published_ports(const RunOptions& options) {
 Task<> start(OwnSession::Running& running, FenceSockets fence, std::vector<PublishedPort> ports,
              const OpenInside& open_inside) {
   co_await running.start(std::move(fence));
-  for (PublishedPort& port : ports) co_await running.publish(port.flag, std::move(port.listening), open_inside);
+  for (PublishedPort& port : ports)
+    co_await running.publish(port.flag, std::move(port.listening), open_inside);
 }
 
 Task<> serve_until_exit(OwnSession::Running& running, Launch& launch, Witness& witness, int& status) {
@@ -57,8 +58,8 @@ int run_alone(const RunOptions& options) {
 
   OwnSession session(given, name, policy, log_path,
                      {.config = config, .is_metered = options.metrics.has_value(), .is_quiet = true});
-  const SandboxEnvironment environment(plan, *policy, session.vault(), config.upstream.resolver.hosts, host_roots,
-                                       session.ca_pem(), session.variables());
+  const SandboxEnvironment environment(plan, *policy, session.vault(), config.upstream.resolver.hosts,
+                                       host_roots, session.ca_pem(), session.variables());
   Launch launch(std::move(plan));
   Witness witness(launch.pid());
   std::optional<SocketMaker> maker;

@@ -85,12 +85,15 @@ int serve(const ServeOptions& options) {
   std::optional<StateFolder> state;
   if (options.state) about("--state", [&] { state.emplace(*options.state); });
   MetricsServer metrics(options.metrics);
-  Daemon::Settings settings{.log = options.audit ? whole_log_path(*options.audit) : "", .ca = read_ca(options.ca),
+  Daemon::Settings settings{.log = options.audit ? whole_log_path(*options.audit) : "",
+                            .ca = read_ca(options.ca),
                             .meter = metrics.meter(),
                             .state = state ? &*state : nullptr,
                             .trusts_other_networks = options.trusts_other_networks};
-  if (options.max_memory) settings.max_memory = about("--max-memory", [&] { return parse_size(*options.max_memory); });
-  if (settings.ca) Authority::from_pem(settings.ca->first, settings.ca->second, wall_now());  // A bad one is found now.
+  if (options.max_memory)
+    settings.max_memory = about("--max-memory", [&] { return parse_size(*options.max_memory); });
+  if (settings.ca)
+    Authority::from_pem(settings.ca->first, settings.ca->second, wall_now());  // A bad one is found now.
   block_stop_signals();
 
   confine_process(Files::writable);

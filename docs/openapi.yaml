@@ -9,7 +9,7 @@ info:
 paths:
   /v1/sessions:
     post:
-      summary: Create a session
+      summary: Create a session. Past the daemon's `--max-memory`, or its most sessions, the answer is 429
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/Order"}}}
@@ -159,7 +159,7 @@ components:
           type: object
           required: [cert, key]
           properties: {cert: {type: string}, key: {type: string}}
-          description: In PEM
+          description: In PEM. A daemon with `--state` refuses it, since the key would not outlive that daemon
     State:
       type: object
       required: [name, state, attached, labels, policy_sha256, audit, counters, upload, received]

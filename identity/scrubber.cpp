@@ -25,8 +25,8 @@ size_t find_from(std::string_view text, std::string_view part, size_t from) {
                           : static_cast<size_t>(static_cast<const char*>(found) - text.data());
 }
 
-// Which of many secrets may be in a text, found in one pass over it. It goes by their last bytes, taken as one
-// number, so its timing does not tell how much of a guess was right.
+// Which of many secrets may be in a text, found in one pass over it. It goes by their last bytes, taken as
+// one number, so its timing does not tell how much of a guess was right.
 class Sieve {
  public:
   void add(std::string_view secret) {

@@ -42,7 +42,8 @@ void serve(const char* name, const MessagePipe& pipe, const std::function<void()
   for (const int fd : {STDIN_FILENO, STDOUT_FILENO}) dup2(nothing, fd);
   close(nothing);
   // It ends when the pipe does. Signals for the whole group are Outgate's to handle.
-  for (const int number : {SIGCHLD, SIGHUP, SIGINT, SIGTERM, SIGPIPE, SIGUSR2, SIGXFSZ}) signal(number, SIG_IGN);
+  for (const int number : {SIGCHLD, SIGHUP, SIGINT, SIGTERM, SIGPIPE, SIGUSR2, SIGXFSZ})
+    signal(number, SIG_IGN);
   try {
     if (prepare) prepare();
   } catch (const Error& error) {

@@ -9,7 +9,8 @@ ClerkLine::ClerkLine(DaemonLink& link) : link_(link), sender_(send_counts_each_t
 
 Authority ClerkLine::authority(std::string_view pem) {
   return Authority::with_issuer(pem, [this](const HostName& host, EVP_PKEY& key) {
-    Certificate leaf = parse_certificate(link_.demand({"issue", host.text() + ' ' + public_key_bytes(key)}).body);
+    Certificate leaf =
+        parse_certificate(link_.demand({"issue", host.text() + ' ' + public_key_bytes(key)}).body);
     if (!leaf) fail("the supervisor made no certificate");
     return leaf;
   });

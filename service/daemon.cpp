@@ -208,7 +208,7 @@ Envelope Daemon::open_what_it_needs(CreateRequest& asked, Entry& entry) {
   } else if (!asked.listen.empty()) {
     command.fds.push_back(open_listener(asked.listen));
   }
-  entry.log = whole_log_path(!asked.audit.empty()      ? asked.audit
+  entry.log = whole_log_path(!asked.audit.empty()     ? asked.audit
                              : !settings_.log.empty() ? settings_.log
                                                       : default_log_path(asked.name));
   if (asked.ttl) out.number("ttl", static_cast<uint64_t>(asked.ttl->count()));
@@ -216,10 +216,8 @@ Envelope Daemon::open_what_it_needs(CreateRequest& asked, Entry& entry) {
     out.text("ca", clerk.authority->pem());
     entry.ca_sha256 = sha256_hex(clerk.authority->pem());
   }
-  command.body = out.text("name", asked.name)
-                     .text("labels", asked.labels)
-                     .text("log", percent_encode(entry.log))
-                     .done();
+  command.body =
+      out.text("name", asked.name).text("labels", asked.labels).text("log", percent_encode(entry.log)).done();
   return command;
 }
 

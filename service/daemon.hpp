@@ -13,7 +13,7 @@ namespace outgate {
 class Daemon : NonMovable {
  public:
   struct Settings {
-    std::string log;  // Of sessions that name none. If empty, each has a file of its own.
+    std::string log;                   // Of sessions that name none. If empty, each has a file of its own.
     uint64_t max_memory = UINT64_MAX;  // For the sum of the sessions' `limits.memory`.
     std::optional<std::pair<Authority::Pem, Authority::Pem>> ca;
     Meter* meter = nullptr;

@@ -19,7 +19,9 @@ Daemon::Entry::Entry(Daemon& owner, SavedSession saved, const Worker::HandOver& 
     : SavedSession(std::move(saved)), daemon(owner), worker(hand_over, owner.settings_.meter) {
   daemon.reserved_ += memory;
   worker.clerk().duties["log"] = [this](const Envelope& /*question*/) { return daemon.give_log(*this); };
-  worker.clerk().duties["memory"] = [this](const Envelope& question) { return daemon.give_memory(*this, question); };
+  worker.clerk().duties["memory"] = [this](const Envelope& question) {
+    return daemon.give_memory(*this, question);
+  };
 }
 
 Task<> Daemon::open_log() {
@@ -45,7 +47,8 @@ Task<> Daemon::close_log(Entry& entry) {
   std::string record;
   if (const std::string_view cause = entry.worker.cause(); !cause.empty() && !entry.last_state.empty()) {
     const std::string policy = Json::parse(entry.last_state)["policy_sha256"].text();
-    append_record(record, {wall_now(), entry.name, policy, entry.labels}, SessionEvent{.event = "end", .cause = cause});
+    append_record(record, {wall_now(), entry.name, policy, entry.labels},
+                  SessionEvent{.event = "end", .cause = cause});
     write_all(STDERR_FILENO, fmt::format("outgate: the session `{}` has ended: {}\n", entry.name, cause));
   }
   try {
@@ -63,9 +66,10 @@ Task<Envelope> Daemon::give_memory(Entry& entry, const Envelope& question) const
   if (size <= entry.memory || others + size <= settings_.max_memory) {
     entry.reserve(size);
   } else {
-    reply = {"refused", fmt::format("its `limits.memory` is {}, and other sessions have {} of the daemon's --max-memory "
-                                    "of {}; lower it, or end one of them",
-                                    size_text(size), size_text(others), size_text(settings_.max_memory))};
+    reply = {"refused",
+             fmt::format("its `limits.memory` is {}, and other sessions have {} of the daemon's --max-memory "
+                         "of {}; lower it, or end one of them",
+                         size_text(size), size_text(others), size_text(settings_.max_memory))};
   }
   return just(std::move(reply));
 }

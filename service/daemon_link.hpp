@@ -5,8 +5,8 @@
 
 namespace outgate {
 
-// A worker's two channels to its supervisor. When they close, the process exits and the sandbox has no network;
-// unless it has been given a door, at which the next daemon will call with new channels.
+// A worker's two channels to its supervisor. When they close, the process exits and the sandbox has no
+// network; unless it has been given a door, at which the next daemon will call with new channels.
 class DaemonLink : NonMovable {
  public:
   struct Command {

@@ -29,7 +29,8 @@ void Daemon::take_up_sessions() {
     try {
       take_up(saved);
     } catch (const Error& error) {
-      health_.report(fmt::format("the session `{}`", saved.name), fmt::format("cannot be taken up: {}", error.what()));
+      health_.report(fmt::format("the session `{}`", saved.name),
+                     fmt::format("cannot be taken up: {}", error.what()));
     }
   }
 }

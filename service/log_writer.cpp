@@ -33,7 +33,9 @@ std::shared_ptr<Worker> LogWriter::process() {
     }
   };
   process_ = std::make_shared<Worker>(hand_over, nullptr);
-  process_->clerk().listeners["closed"] = [this](const Envelope& news) { health_.forget(part_for(news.body)); };
+  process_->clerk().listeners["closed"] = [this](const Envelope& news) {
+    health_.forget(part_for(news.body));
+  };
   process_->clerk().listeners["fault"] = [this](const Envelope& news) {
     const Halves halves = cut(news.body, " ");
     const auto error = static_cast<int>(parse_unsigned(halves.before).value_or(EIO));

@@ -7,8 +7,8 @@
 
 namespace outgate {
 
-// The daemon's hold on the process that writes its logs. The daemon opens the files, since that one cannot. If it
-// dies, another is started. Each task throws an Error that names the cause.
+// The daemon's hold on the process that writes its logs. The daemon opens the files, since that one cannot.
+// If it dies, another is started. Each task throws an Error that names the cause.
 class LogWriter : NonMovable {
  public:
   // `state` may be null. With one, the writer of an earlier daemon is taken up, if it is still there.
@@ -17,8 +17,8 @@ class LogWriter : NonMovable {
   // The process ends by itself once no session writes to it.
   ~LogWriter();
 
-  // Keeps the log open until close(). `user` is a session's name, or empty for the daemon. Users of one path share
-  // its chain. With `line`, that session's RemoteLog is served.
+  // Keeps the log open until close(). `user` is a session's name, or empty for the daemon. Users of one path
+  // share its chain. With `line`, that session's RemoteLog is served.
   Task<> open(std::string user, std::string path, Fd line = {});
   // `last_record` may be empty.
   Task<> close(std::string user, std::string last_record);

@@ -24,7 +24,8 @@ class LogWriterMain : NonMovable {
   // Until it has neither a daemon nor a session.
   Task<> run() {
     const Job reader(read_commands());
-    while (!link_.is_away() || std::ranges::any_of(users_, [](const auto& user) { return user.second.is_writing(); }))
+    while (!link_.is_away() ||
+           std::ranges::any_of(users_, [](const auto& user) { return user.second.is_writing(); }))
       co_await link_.changed().wait();
   }
 

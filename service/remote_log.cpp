@@ -19,7 +19,8 @@ std::optional<Envelope> RemoteLog::send(std::string verb, std::string_view batch
       line_.emplace(std::move(given->fds.front()));
     }
     const uint64_t id = is_repeated || tries > 0 ? kRepeated : 0;
-    if (std::optional<Envelope> answer = line_->ask({verb, std::string(batch), {}, id}, kAnswerTime)) return answer;
+    if (std::optional<Envelope> answer = line_->ask({verb, std::string(batch), {}, id}, kAnswerTime))
+      return answer;
     line_->shut();
     line_.reset();
   }
@@ -66,8 +67,8 @@ Task<> write_for_worker(Fd line, std::shared_ptr<Log> log) {
     Envelope reply;
     bool is_late = false;
     if (batch->id != kRepeated || !log->began_after(batch->body)) {
-      reply.id =
-          static_cast<uint64_t>(log->append(batch->body, batch->verb == "append" ? nullptr : &reply.body, &is_late));
+      reply.id = static_cast<uint64_t>(
+          log->append(batch->body, batch->verb == "append" ? nullptr : &reply.body, &is_late));
     }
     reply.verb = is_late ? "late" : "done";
     if (!channel.send(std::move(reply))) break;

@@ -7,11 +7,12 @@
 
 namespace outgate {
 
-// A worker's log, which another process writes. The clerk gives it a channel to that one, and a new channel if
-// that one dies. While it has none, records are late: their crossings are refused, and they follow later.
+// A worker's log, which another process writes. The clerk gives it a channel to that one, and a new channel
+// if that one dies. While it has none, records are late: their crossings are refused, and they follow later.
 class RemoteLog final : public LogSink {
  public:
-  RemoteLog(DaemonLink& link, std::string path) : link_(link), path_(std::move(path)), sender_(send_on_return()) {}
+  RemoteLog(DaemonLink& link, std::string path)
+      : link_(link), path_(std::move(path)), sender_(send_on_return()) {}
 
   const std::string& path() const override { return path_; }
   int append(std::string_view batch, std::string* written, bool* is_late) override;

@@ -28,7 +28,8 @@ void wipe_environment() {
 void give_up_all(const WorkerSettings& settings) {
   wipe_environment();
   if (!drop_privileges(settings.user) && !settings.is_quiet && !settings.user)
-    write_all(STDERR_FILENO, "outgate: sessions run as root with no capabilities, since it may not change its user\n");
+    write_all(STDERR_FILENO,
+              "outgate: sessions run as root with no capabilities, since it may not change its user\n");
 }
 
 }  // namespace

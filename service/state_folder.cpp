@@ -27,9 +27,9 @@ constexpr std::array kTexts = {std::pair{"labels", &SavedSession::labels},
                                std::pair{"socket", &SavedSession::socket},
                                std::pair{"ca_sha256", &SavedSession::ca_sha256},
                                std::pair{"netns", &SavedSession::netns}};
-constexpr std::array kNumbers = {std::pair{"memory", &SavedSession::memory}, std::pair{"network", &SavedSession::network},
-                                 std::pair{"namespace_inode", &SavedSession::namespace_inode},
-                                 std::pair{"pid", &SavedSession::pid}};
+constexpr std::array kNumbers = {
+    std::pair{"memory", &SavedSession::memory}, std::pair{"network", &SavedSession::network},
+    std::pair{"namespace_inode", &SavedSession::namespace_inode}, std::pair{"pid", &SavedSession::pid}};
 
 SavedSession read_one(const fs::path& path) {
   const Json root = Json::parse(read_file(path, kMiB));

@@ -8,8 +8,8 @@
 
 namespace outgate {
 
-// A supervisor's hold on the process of one session, or on the one that writes logs. Those read what a sandbox sends,
-// so nothing here trusts them or waits for them without a limit.
+// A supervisor's hold on the process of one session, or on the one that writes logs. Those read what a
+// sandbox sends, so nothing here trusts them or waits for them without a limit.
 class Worker : NonMovable {
  public:
   static constexpr Duration kAnswerTime = std::chrono::minutes(1);

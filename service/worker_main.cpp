@@ -63,7 +63,10 @@ Task<UpdateRequest> read_update(std::string body) {
 class WorkerMain : NonMovable {
  public:
   WorkerMain(const WorkerSettings& settings, SessionParts parts, Fd commands, Fd clerk)
-      : config_(settings.config), link_(std::move(commands), std::move(clerk)), clerk_(link_), parts_(std::move(parts)) {
+      : config_(settings.config),
+        link_(std::move(commands), std::move(clerk)),
+        clerk_(link_),
+        parts_(std::move(parts)) {
     config_.meter = settings.is_metered ? &clerk_ : nullptr;
     config_.upstream.resolver.ask_host_servers = [this] { return link_.demand({"servers"}).body; };
     if (settings.marks_sockets)
@@ -144,7 +147,9 @@ class WorkerMain : NonMovable {
       link_.outlive_daemon(std::move(command.fds.at(0)), std::move(command.fds.at(1)));
       abandoned_.emplace(end_if_abandoned(), &link_.changed());
     } else if (verb == "notices") {
-      session_->session().denials().on_denial = [this](const Denial& one) { link_.tell({"notice", notice_of(one)}); };
+      session_->session().denials().on_denial = [this](const Denial& one) {
+        link_.tell({"notice", notice_of(one)});
+      };
       session_->session().on_note = [this](const std::string& line) { link_.tell({"notice", line}); };
     } else if (verb == "publish") {
       session_->publish(std::move(command.fds.at(0)), Publication::parse(command.body), [this](int family) {

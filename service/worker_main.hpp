@@ -14,12 +14,12 @@ struct WorkerSettings {
   bool marks_sockets = false;
 };
 
-// The helper that forks a daemon's processes. Call it before any session's secret or a CA's key is read. Throws an
-// Error.
+// The helper that forks a daemon's processes. Call it before any session's secret or a CA's key is read.
+// Throws an Error.
 std::unique_ptr<ForkingHelper> start_spawner(WorkerSettings settings);
 
-// Makes this fork of `run` or `attach` the worker of their session, of which `parts` has all that is no file and no
-// lasting key. Its channels come through `pipe`.
+// Makes this fork of `run` or `attach` the worker of their session, of which `parts` has all that is no file
+// and no lasting key. Its channels come through `pipe`.
 void become_worker(const WorkerSettings& settings, SessionParts& parts, const MessagePipe& pipe);
 
 // The life of a worker, and of the writer of logs, which LogWriter holds.

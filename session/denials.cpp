@@ -53,8 +53,9 @@ Denial explain(const Policy& policy, const Crossing& crossing) {
 
 std::string notice_of(const Denial& denial) {
   const Refusal& refusal = denial.refusal;
-  std::string text = fmt::format("{} {}: {} ({})", is_failure(refusal.reason) ? "could not complete" : "refused",
-                                 denial.subject, printable(refusal.detail, 400), describe(refusal.reason).code);
+  std::string text =
+      fmt::format("{} {}: {} ({})", is_failure(refusal.reason) ? "could not complete" : "refused",
+                  denial.subject, printable(refusal.detail, 400), describe(refusal.reason).code);
   if (!denial.rule.empty()) text += fmt::format("\nto allow it: --allow '{}'", denial.rule);
   if (!refusal.remedy.empty()) text += '\n' + refusal.remedy;
   return text;

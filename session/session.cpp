@@ -9,11 +9,12 @@
 
 namespace outgate {
 
-Session::Session(std::string name, const PolicyPtr& policy, const Secrets& secrets, std::shared_ptr<LogSink> log,
-                 std::string labels)
+Session::Session(std::string name, const PolicyPtr& policy, const Secrets& secrets,
+                 std::shared_ptr<LogSink> log, std::string labels)
     : Session(std::move(name), policy, Vault(*policy, secrets), std::move(log), std::move(labels)) {}
 
-Session::Session(std::string name, PolicyPtr policy, Vault vault, std::shared_ptr<LogSink> log, std::string labels)
+Session::Session(std::string name, PolicyPtr policy, Vault vault, std::shared_ptr<LogSink> log,
+                 std::string labels)
     : name_(std::move(name)),
       policy_(std::move(policy)),
       vault_(std::move(vault)),

@@ -11,7 +11,8 @@ inline Fields no_trailers() { return {}; }
 
 // Moves one body, behind any head that `to` has queued. It takes more only after flushing, so a slow receiver
 // slows the sender. `observe` sees each piece before it leaves, and can refuse it. The receiver gets an end
-// only if the sender gave one. `rest` is what has been taken and not yet sent, for a second try to go on with.
+// only if the sender gave one. `rest` is what has been taken and not yet sent, for a second try to go on
+// with.
 template <typename Observe, typename Trailers>
 Task<PumpEnd> pump(Peer& from, Peer& to, const Observe& observe, const Trailers& trailers, Chunk& rest) {
   for (bool flushed = false;;) {
