@@ -27,9 +27,13 @@ bool read_netlink(int fd, const std::function<void(const nlmsghdr&)>& on_message
   return true;
 }
 
+bool NetlinkRequest::send(int fd) const {
+  return ::send(fd, message_, message_->nlmsg_len, MSG_DONTWAIT) >= 0;
+}
+
 // The kernel handles a request inside send(), so its answer is there at once.
 bool NetlinkRequest::perform(int fd, const std::function<void(const nlmsghdr&)>& on_message) const {
-  if (send(fd, message_, message_->nlmsg_len, 0) < 0) return false;
+  if (!send(fd)) return false;
   std::optional<int> error;
   const auto sort = [&](const nlmsghdr& message) {
     if (message.nlmsg_type == NLMSG_ERROR) {

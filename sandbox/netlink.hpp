@@ -36,6 +36,7 @@ class NetlinkRequest {
     return *this;
   }
 
+  bool send(int fd) const;
   // Sends it and reads up to its acknowledgement. Other messages go to `on_message`. False, with errno set,
   // if the kernel refuses.
   bool perform(int fd, const std::function<void(const nlmsghdr&)>& on_message = {}) const;

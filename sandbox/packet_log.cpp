@@ -16,6 +16,7 @@ namespace {
 constexpr int kConfigure = NFNL_SUBSYS_ULOG << 8 | NFULNL_MSG_CONFIG;
 constexpr int kPacket = NFNL_SUBSYS_ULOG << 8 | NFULNL_MSG_PACKET;
 constexpr int kGetCounter = NFNL_SUBSYS_NFTABLES << 8 | NFT_MSG_GETOBJ;
+constexpr int kCounter = NFNL_SUBSYS_NFTABLES << 8 | NFT_MSG_NEWOBJ;
 
 constexpr uint32_t kCopiedBytes = 64;  // The IP header and the ports.
 // Sent one by one, most of a burst would be lost. The kernel gathers this many, for a hundredth of a second.
@@ -76,8 +77,12 @@ Fd open_packet_log() {
 }
 
 void PacketLog::note(const nlmsghdr& message) {
-  if (message.nlmsg_type != kPacket) return;
   const std::string_view attributes = attributes_of(message, sizeof(nfgenmsg));
+  if (message.nlmsg_type == kCounter) {
+    const std::string_view data = find_attribute(attributes, NFTA_OBJ_DATA);
+    rejected_ = ByteReader(find_attribute(data, NFTA_COUNTER_PACKETS)).number(8);
+  }
+  if (message.nlmsg_type != kPacket) return;
   const auto sequence = static_cast<uint32_t>(ByteReader(find_attribute(attributes, NFULA_SEQ)).number(4));
   const uint32_t skipped = sequence - static_cast<uint32_t>(accounted_);
   if (skipped != 0) burst_[std::nullopt] += skipped;
@@ -106,23 +111,26 @@ Task<> PacketLog::run() {
   }
 }
 
-void PacketLog::finish() {
-  for (int reads = 0; reads < kReadsAtFinish && read_some(); ++reads) report_burst();
+void ask_for_last_packets(int socket) {
+  sockaddr_storage own{};
+  socklen_t size = sizeof own;
+  if (getsockname(socket, reinterpret_cast<sockaddr*>(&own), &size) != 0 || own.ss_family != AF_NETLINK)
+    return;
   NetlinkRequest(kConfigure, 0, log_header())
       .value(NFULA_CFG_CMD, nfulnl_msg_config_cmd{NFULNL_CFG_CMD_UNBIND})
-      .perform(inbox_.fd(), [this](const nlmsghdr& message) { note(message); });
-
-  uint64_t rejected = 0;
+      .send(socket);
   NetlinkRequest(kGetCounter, 0, nfgenmsg{NFPROTO_INET, NFNETLINK_V0, 0})
       .bytes(NFTA_OBJ_TABLE, with_nul(kFenceTable))
       .bytes(NFTA_OBJ_NAME, with_nul(kRejectedCounter))
       .value(NFTA_OBJ_TYPE, htonl(NFT_OBJECT_COUNTER))
-      .perform(inbox_.fd(), [&](const nlmsghdr& message) {
-        if (message.nlmsg_type == kPacket) return note(message);
-        const std::string_view data = find_attribute(attributes_of(message, sizeof(nfgenmsg)), NFTA_OBJ_DATA);
-        rejected = ByteReader(find_attribute(data, NFTA_COUNTER_PACKETS)).number(8);
-      });
-  if (rejected > accounted_) burst_[std::nullopt] += rejected - accounted_;
+      .send(socket);
+}
+
+void PacketLog::finish(const std::function<void(int socket)>& ask) {
+  for (int reads = 0; reads < kReadsAtFinish && read_some(); ++reads) report_burst();
+  ask(inbox_.fd());
+  for (int reads = 0; reads < kReadsAtFinish && read_some(); ++reads) report_burst();
+  if (rejected_ > accounted_) burst_[std::nullopt] += rejected_ - accounted_;
   report_burst();
 }
 

@@ -31,6 +31,10 @@ std::optional<RejectedPacket> parse_ip_packet(std::string_view packet);
 // Opens the log of the calling process's network namespace. Throws an Error.
 Fd open_packet_log();
 
+// Has the kernel queue, on that socket, the packets that it still holds back and the fence's own count. It
+// takes CAP_NET_ADMIN over the sandbox's namespace.
+void ask_for_last_packets(int socket);
+
 class PacketLog : NonMovable {
  public:
   // Identical packets of one burst are reported once, with their count. Without a packet, the count is of
@@ -40,8 +44,8 @@ class PacketLog : NonMovable {
   PacketLog(Fd socket, Report report) : inbox_(std::move(socket)), report_(std::move(report)) {}
 
   Task<> run();
-  // Reports what the kernel still holds back, and settles the count against the fence's own counter.
-  void finish();
+  // Reports the last packets, and settles the count. `ask` sees to it that ask_for_last_packets() is called.
+  void finish(const std::function<void(int socket)>& ask);
 
  private:
   bool read_some();
@@ -52,6 +56,7 @@ class PacketLog : NonMovable {
   Report report_;
   std::map<std::optional<RejectedPacket>, uint64_t> burst_;
   uint64_t accounted_ = 0;
+  uint64_t rejected_ = 0;  // By the fence's counter, once that has been asked.
 };
 
 }  // namespace outgate

@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "dns/channel.hpp"
+#include "sandbox/packet_log.hpp"
 
 namespace outgate {
 namespace {
@@ -33,6 +34,8 @@ Task<Envelope> Clerk::answer(Envelope question) {
   try {
     if (question.verb == "servers") {
       reply.body = DnsChannel::host_servers();
+    } else if (question.verb == "packets" && question.fds.size() == 1) {
+      ask_for_last_packets(question.fds.front().get());
     } else if (question.verb == "issue") {
       reply.body = issue(question.body);
     } else {

@@ -24,8 +24,10 @@ Daemon::Entry::Entry(Daemon& owner, SavedSession saved, const Worker::HandOver& 
   };
 }
 
+// Either starts the writer, so that the first session need not wait for it.
 Task<> Daemon::open_log() {
-  if (!settings_.log.empty()) co_await logs_.open("", settings_.log);
+  Task<> opening = settings_.log.empty() ? logs_.close("", "") : logs_.open("", settings_.log);
+  co_await opening;
 }
 
 Task<> Daemon::reopen_logs() {

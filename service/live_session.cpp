@@ -25,6 +25,7 @@ void RuntimeConfig::guard_passwords(Vault& vault) const {
 
 LiveSession::LiveSession(Session& session, Authority& authority, const RuntimeConfig& config)
     : session_(session),
+      config_(config),
       names_(config.synthetic_range),
       stub_(session, names_, config.upstream.resolver.search_suffixes),
       proxy_(std::in_place, session, authority, names_, config.upstream),
@@ -38,7 +39,7 @@ LiveSession::LiveSession(Session& session, Authority& authority, const RuntimeCo
 LiveSession::~LiveSession() {
   servers_.reset();
   proxy_.reset();
-  if (packets_) packets_->finish();
+  if (packets_) packets_->finish(config_.ask_for_last_packets);
   session_.end();
   if (Meter* meter = session_.journal().meter) meter->count_sessions(-1);
 }

@@ -15,6 +15,7 @@ struct RuntimeConfig {
   UpstreamSettings upstream;
   Cidr synthetic_range;
   Meter* meter = nullptr;
+  std::function<void(int socket)> ask_for_last_packets = outgate::ask_for_last_packets;
 
   // Keeps the company proxy's password from the sandbox.
   void guard_passwords(Vault& vault) const;
@@ -47,6 +48,7 @@ class LiveSession : NonMovable {
   void serve(FenceSockets::Family family);
 
   Session& session_;
+  const RuntimeConfig& config_;
   NameTable names_;
   Stub stub_;
   std::optional<Proxy> proxy_;

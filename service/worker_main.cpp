@@ -68,7 +68,10 @@ class WorkerMain : NonMovable {
         clerk_(link_),
         parts_(std::move(parts)) {
     config_.meter = settings.is_metered ? &clerk_ : nullptr;
-    config_.upstream.resolver.ask_host_servers = [this] { return link_.demand({"servers"}).body; };
+    config_.upstream.resolver.ask_host_servers = [this] { return host_servers(); };
+    config_.ask_for_last_packets = [this](int socket) {
+      link_.ask(envelope_with("packets", "", duplicate(socket)));
+    };
     if (settings.marks_sockets)
       mark_sockets_with([this](int socket) { link_.ask(envelope_with("mark", "", duplicate(socket))); });
   }
@@ -92,6 +95,15 @@ class WorkerMain : NonMovable {
   }
 
  private:
+  // Without a daemon, the last answer stands.
+  std::string host_servers() {
+    const std::optional<Envelope> answer = link_.is_away() ? std::nullopt : link_.ask({"servers"});
+    if (answer && answer->verb == "failed") fail("{}", answer->body);
+    if (answer) servers_ = answer->body;
+    if (servers_.empty()) fail("no supervisor has named the host's DNS servers");
+    return servers_;
+  }
+
   Task<> end_if_abandoned() {
     co_await link_.until_abandoned();
     if (session_ && !session_->has_ended()) handlers_.spawn(end_at_once());
@@ -145,6 +157,7 @@ class WorkerMain : NonMovable {
       feeds_.spawn(EventFeed::serve(session_->add_feed(), std::move(command.fds.at(0))));
     } else if (verb == "outlive") {
       link_.outlive_daemon(std::move(command.fds.at(0)), std::move(command.fds.at(1)));
+      if (!config_.upstream.resolver.server) host_servers();
       abandoned_.emplace(end_if_abandoned(), &link_.changed());
     } else if (verb == "notices") {
       session_->session().denials().on_denial = [this](const Denial& one) {
@@ -220,6 +233,7 @@ class WorkerMain : NonMovable {
   DaemonLink link_;
   ClerkLine clerk_;
   SessionParts parts_;
+  std::string servers_;
   std::shared_ptr<Log> own_log_;
   std::shared_ptr<RemoteLog> remote_log_;
   std::optional<HostedSession> session_;

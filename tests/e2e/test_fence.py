@@ -1,6 +1,7 @@
 """Promise 1: there is no IP route but Outgate."""
 
 import os
+import select
 import signal
 import socket
 import subprocess
@@ -99,8 +100,10 @@ def test_a_killed_outgate_leaves_no_network(world):
     sandbox = world.sandbox(ALLOW_API)
     synthetic = sandbox.lookup("api.test").addresses[0]
     clients = [sandbox.open(), sandbox.open()]
+    worker = os.pidfd_open(sandbox.worker)
     sandbox.process.kill()
     sandbox.process.wait()
+    assert select.select([worker], [], [], 30)[0]
 
     for client, address in zip(clients, [synthetic, api.address]):
         with client, pytest.raises(ConnectionRefusedError):

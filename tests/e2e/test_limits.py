@@ -148,6 +148,7 @@ def counted(log):
 
 
 def test_a_flood_cannot_fill_the_disk_and_every_attempt_is_counted(world, clock):
+    world.launcher = ["unshare", "--user", "--map-user=1000", "--map-group=1000"]  # The worker keeps this user.
     api = world.origin("api.test")
     sandbox = world.sandbox(ALLOW_API + "\nlimits: {audit: 50kB}")
     with sandbox.tls("api.test") as wire:

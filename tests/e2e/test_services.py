@@ -170,6 +170,7 @@ def test_a_body_is_freed_once_sent_and_its_verdict_outlasts_a_new_policy(world):
     finish = threading.Event()
 
     def stream(request):
+        request.read_body()
         request.wire.send("HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\na")
         finish.wait(60)
         request.wire.send("b")
@@ -182,8 +183,9 @@ def test_a_body_is_freed_once_sent_and_its_verdict_outlasts_a_new_policy(world):
         wire, body = sandbox.tls(host), json.dumps(said({"type": "text", "text": "x" * (3 << 20)}))
         key = f"X-Api-Key: {sandbox.env['ANTHROPIC_API_KEY']}\r\nContent-Length: {len(body)}"
         wire.send(f"POST /v1/messages HTTP/1.1\r\nHost: {host}\r\n{key}\r\n\r\n{body}")
-        assert wire.read_head().status == 200 and wire.exactly(1) == b"a"
-        return wire
+        reply = wire.body_parts(wire.read_head())
+        assert next(reply) == b"a"
+        return reply
 
     host, daemon = HOSTS["anthropic"], Daemon(world)
     world.origin(host, handler=stream)
@@ -193,9 +195,9 @@ def test_a_body_is_freed_once_sent_and_its_verdict_outlasts_a_new_policy(world):
     wide = start()
     daemon.must("PUT", "job/policy", policy("false").encode())
     finish.set()
-    assert [wire.exactly(1) for wire in narrow] == [b"b"] * 3
+    assert [b"".join(reply) for reply in narrow] == [b"b"] * 3
     with pytest.raises(CUT_OFF):
-        wide.exactly(1)
+        next(wide)
 
 
 def test_bodies_that_wait_to_be_judged_share_a_budget(world):

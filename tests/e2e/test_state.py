@@ -113,6 +113,7 @@ def test_the_next_daemon_follows_a_rotated_log(world, line):
     old = line.log.path.rename(world.logs / "old.jsonl")
     line.restart(signal.SIGUSR2)
     eventually(lambda: sandbox.ask("api.test", "/new").status == 200 and "/new" in line.log.path.read_text())
+    line.daemon.must("DELETE", "job")
     assert world.outgate("audit", "verify", old, line.log.path).status == 0
 
 
@@ -160,7 +161,8 @@ def test_what_ended_meanwhile_is_recorded_once_and_cleared_away(world, line):
     ends = {name: [one.get("cause") for one in line.events(name) if one["event"] == "end"] for name in workers}
     assert ends == {"left": [None], "died": ["its process died"], "timed": [None]}
     assert (line.events("died")[-1]["policy_sha256"], line.events("died")[-1]["labels"]) == (policy, {"a": "b"})
-    assert list(line.state.iterdir()) == [] and not socket.exists()
+    assert [path.name for path in line.state.iterdir()] == ["_logs.door"] and not socket.exists()
+    assert daemon.stop() == 0 and list(line.state.iterdir()) == []
 
 
 @pytest.mark.parametrize(
