@@ -97,8 +97,8 @@ def test_a_worker_holds_no_other_sessions_secret_and_no_lasting_key(world, given
     if given == "with the session":
         flags, ca = [], {"cert": Path(authority.certificate).read_text(), "key": pem}
     daemon, secrets = Daemon(world, *flags), {name: f"made-up-secret-of-{name}" for name in "abc"}
-    for name, secret in secrets.items():
-        sandbox = daemon.sandbox(name, KEYED, secrets={"api": secret}, ca=ca)
+    sandboxes = [daemon.sandbox(name, KEYED, secrets={"api": secret}, ca=ca) for name, secret in secrets.items()]
+    for sandbox, secret in zip(sandboxes, secrets.values()):
         assert sandbox.ask("h1.test", fields=f"X-Api-Key: {sandbox.env['KEY']}").status == 200
         assert (
             origin.requests[-1].header("X-Api-Key") == secret and sandbox.ca == Path(authority.certificate).read_text()
