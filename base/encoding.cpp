@@ -76,6 +76,17 @@ std::string percent_encode(std::string_view text, std::string_view keep) {
   return out;
 }
 
+std::string normal_target(std::string_view target) {
+  std::string out;
+  while (!target.empty()) {
+    const std::optional<char> escaped = leading_escape(target);
+    const char c = escaped.value_or(target.front());
+    out += percent_encode({&c, 1}, escaped ? "" : ":/?@!$&'()*+,;=");
+    target.remove_prefix(escaped ? 3 : 1);
+  }
+  return out;
+}
+
 std::string base64_encode(std::string_view bytes) {
   std::string out((bytes.size() + 2) / 3 * 4, '\0');
   EVP_EncodeBlock(reinterpret_cast<uint8_t*>(out.data()), reinterpret_cast<const uint8_t*>(bytes.data()),

@@ -20,6 +20,10 @@ std::string form_decode(std::string_view text);
 // Escapes everything but RFC 3986's unreserved characters and those in `keep`.
 std::string percent_encode(std::string_view text, std::string_view keep = "");
 
+// A URL's path and query in their one spelling (RFC 3986, 6.2.2): unreserved characters are bare, what no URL
+// may have is escaped, and escapes are in capitals.
+std::string normal_target(std::string_view target);
+
 std::string base64_encode(std::string_view bytes);
 // Takes either alphabet, with or without padding.
 std::optional<std::string> base64_decode(std::string_view text);

@@ -9,6 +9,7 @@
 #include <string>
 #include <system_error>
 #include <utility>
+#include <vector>
 
 namespace outgate {
 
@@ -40,5 +41,25 @@ auto about(std::string_view what, Work work) {
     fail("{}: {}", what, error.what());
   }
 }
+
+// Gathers the mistakes in a file, so that all can be mended in one go.
+class Errors {
+ public:
+  template <typename Work>
+  void attempt(Work work) {
+    try {
+      work();
+    } catch (const Error& error) {
+      add(error.what());
+    }
+  }
+  // Throws an Error with one on each line, if there are any.
+  void raise() const;
+
+ private:
+  void add(const std::string& message);
+
+  std::vector<std::string> messages_;
+};
 
 }  // namespace outgate

@@ -51,6 +51,7 @@ std::optional<Scheme> parse_scheme(std::string_view text) {
 }
 
 std::optional<Destination> Destination::parse(Scheme scheme, std::string_view authority) {
+  if (authority.ends_with(':')) authority.remove_suffix(1);  // An empty port is the default (RFC 3986).
   const std::optional<HostAndPort> parts = split_port(authority);
   if (!parts || (scheme == Scheme::opaque && !parts->port)) return std::nullopt;
   std::optional<HostName> host = HostName::parse(parts->host);

@@ -68,6 +68,9 @@ struct Refusal {
 
   bool is_routine = false;    // Clients cause it by themselves, so it is neither printed nor counted.
   bool looks_absent = false;  // The client gets a 404, since it would stop at anything else.
+  bool lacks_room = false;    // It could pass once the session holds less.
+  const char* stand_in =
+      nullptr;  // JSON that the client gets with a 200, since it would stop at anything else.
 
   // The hint keeps the code for refusals out of the way of the code for allowed requests.
   explicit operator bool() const {

@@ -56,11 +56,14 @@ int attach_through_daemon(const AttachOptions& options) {
   return 0;
 }
 
-Task<FenceSockets> raise(const AttachOptions& options, Fencer& fencer, const Target& target) {
+Task<FenceSockets> raise(const AttachOptions& options, const Policy& policy, Fencer& fencer,
+                         const Target& target) {
   FenceSockets sockets;
   if (options.is_pod)
-    raise_fence({.is_attached = true, .is_pod = true}, [&](FenceSockets made) { sockets = std::move(made); });
-  if (!options.is_pod) sockets = co_await fencer.raise(target, options.guest.value_or(""));
+    raise_fence({.is_attached = true, .is_pod = true, .forwarded = policy.forwarded_ports()},
+                [&](FenceSockets made) { sockets = std::move(made); });
+  if (!options.is_pod)
+    sockets = co_await fencer.raise(target, options.guest.value_or(""), policy.forwarded_ports());
   co_return std::move(sockets);
 }
 
@@ -97,10 +100,10 @@ int attach(const AttachOptions& options) {
 
   Loop loop;
   std::optional<FenceSockets> sockets;
-  loop.run(store_result(raise(options, fencer, target), sockets));
+  loop.run(store_result(raise(options, *policy, fencer, target), sockets));
   write_runtime_files(options.files, std::move(variables), session.ca_pem());
   confine_process(Files::writable);  // To open its log again.
-  if (!options.quiet) Notices::print_now(describe_what_is_given_up(*policy, config.upstream.proxies));
+  if (!options.quiet) Notices::print_now(notes_at_start(*policy, config.upstream.proxies));
   OwnSession::Running running(session, metrics.meter(), options.quiet);
   loop.run(running.start(std::move(sockets).value()));
   const Job refreshing(running.keep_fresh(refresher));

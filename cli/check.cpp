@@ -73,7 +73,7 @@ int check_request(const Policy& policy, const CheckOptions& options) {
   }
   for (const Rule* rule : decision.rules) fmt::print("  rule: {}\n", rule->location);
   if (decision.unlisted) {
-    const Hint hint = hint_for(policy, destination, request.method, request.path());
+    const Hint hint = hint_for(policy, destination, request.method, request.path(), decision.operation);
     if (!hint.rule.empty()) fmt::print("  to allow it: --allow '{}'\n", hint.rule);
     if (!hint.advice.empty()) fmt::print("  {}\n", hint.advice);
   } else if (!decision.refusal.remedy.empty() && decision.refusal.reason != Reason::denied_by_rule) {

@@ -15,6 +15,7 @@ int dispatch(std::vector<std::string> words);
 struct RunOptions {
   SessionOptions session;
   std::vector<std::string> kept_sockets;
+  std::vector<std::string> kept_variables;
   std::vector<std::string> published;
   std::optional<std::string> metrics;
   bool quiet = false;

@@ -110,6 +110,8 @@ JsonObject policy_order(const LoadedPolicy& loaded, const Secrets& secrets) {
       .flag("observe", inputs.observes)
       .raw("registries", json_map(inputs.registries, json_texts))
       .raw("lockfiles", json_map(inputs.lockfiles, file));
+  if (!inputs.forwards.empty()) resolved.raw("forward", json_texts(inputs.forwards));
+  if (!inputs.unlisted.empty()) resolved.text("unlisted", inputs.unlisted);
   std::map<std::string, SecretValue> all = secrets.credentials;
   for (const auto& [name, secret] : secrets.verifiers) {
     if (!all.emplace(name, SecretValue{secret}).second)

@@ -42,6 +42,10 @@ void add_policy_flags(CLI::App& app, PolicyOptions& options) {
   add_value(app, "--policy", "FILE", options.file,
             "The policy. With none, and no --allow, everything is denied");
   add_rule_flags(app, options);
+  add_list(app, "--forward", "PORT[:HOST_PORT]", options.forwards,
+           "Lead the sandbox's localhost:PORT to that port on the host");
+  add_value(app, "--unlisted", "deny|explain", options.unlisted,
+            "With explain, a client can reach an unlisted host's refusal, and read it");
   app.add_flag("--observe", options.observes,
                "For a trusted run: let unlisted public hosts pass, for `audit suggest`");
 }
@@ -98,6 +102,8 @@ CLI::App& add_run(CLI::App& app, RunOptions& options) {
   add_list(run, "--publish", "[ADDRESS:]PORT[:INNER]", options.published,
            "Let the host reach a server in the sandbox");
   add_list(run, "--keep-socket", "PATH", options.kept_sockets, "Leave a host socket that would be hidden");
+  add_list(run, "--keep-env", "NAME", options.kept_variables,
+           "Leave a variable as it is, that Outgate would set");
   run.footer(
       "Exits as the command does; 125 if Outgate itself fails, 126 or 127 if the command cannot be run.");
   return run;

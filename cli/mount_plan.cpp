@@ -22,6 +22,21 @@ bool holds_only(const fs::path& folder, const std::vector<fs::path>& files) {
   return !fs::equivalent(folder, ".", error);
 }
 
+// Git is not asked, since it would run what a sandbox has written into the repository's settings.
+bool seems_tracked(const fs::path& file) {
+  constexpr size_t kMaxIndexSize = 16 * kMiB;
+  std::error_code error;
+  const fs::path whole = fs::canonical(file, error);
+  for (fs::path folder = whole.parent_path(); folder.has_relative_path(); folder = folder.parent_path()) {
+    if (!fs::exists(folder / ".git", error)) continue;
+    const fs::path index = folder / ".git/index";
+    return fs::is_regular_file(index, error) && fs::file_size(index, error) <= kMaxIndexSize &&
+           contains(read_file_if_present(index, kMaxIndexSize).value_or(""),
+                    whole.lexically_relative(folder).string() + '\0');
+  }
+  return false;
+}
+
 // A secret that is refreshed is often replaced by renaming a new file over it, which would lift a mask on the
 // file.
 void hide_secrets(const RunOptions& options, const Policy& policy, MountPlan& plan,
@@ -72,6 +87,12 @@ MountPlan plan_mounts(const RunOptions& options, const Policy& policy, const std
   plan.read_only.insert(plan.read_only.end(), options.session.upstream.ca_files.begin(),
                         options.session.upstream.ca_files.end());
   if (options.session.policy.file) plan.read_only.emplace_back(*options.session.policy.file);
+  if (const std::optional<std::string>& file = options.session.policy.file; file && seems_tracked(*file)) {
+    notes.push_back(
+        fmt::format("{} is read-only in the sandbox, so that it cannot widen its next policy; a merge or "
+                    "checkout that changes it must be done outside",
+                    *file));
+  }
   plan.pinned.insert(plan.pinned.end(), plan.read_only.begin(), plan.read_only.end());
   return plan;
 }

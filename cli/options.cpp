@@ -58,10 +58,24 @@ std::vector<std::string> describe_what_is_given_up(const Policy& policy, const C
   return lines;
 }
 
+std::vector<std::string> notes_at_start(const Policy& policy, const CompanyProxies& proxies) {
+  constexpr size_t kMaxWarnings = 10;
+  std::vector<std::string> lines = find_pointless_parts(policy);
+  if (lines.size() > kMaxWarnings) {
+    lines.resize(kMaxWarnings);
+    lines.emplace_back("there are more, which `outgate check` lists");
+  }
+  for (std::string& line : lines) line.insert(0, "warning: ");
+  std::ranges::move(describe_what_is_given_up(policy, proxies), std::back_inserter(lines));
+  return lines;
+}
+
 LoadedPolicy load_policy(const PolicyOptions& options) {
   LoadedPolicy loaded{{options.file ? read_file(*options.file, kMaxPolicySize) : "",
                        options.file.value_or("policy"), options.allow, options.deny, options.providers,
                        options.observes}};
+  loaded.inputs.forwards = options.forwards;
+  loaded.inputs.unlisted = options.unlisted.value_or("");
   const auto lockfile = [&](const std::string& path) {
     return read_file(policy_folder(options) / path, kMaxLockfileSize);
   };

@@ -22,8 +22,13 @@ struct PolicyOptions {
   std::vector<std::string> deny;
   std::vector<std::string> providers;
   bool observes = false;
+  std::vector<std::string> forwards;
+  std::optional<std::string> unlisted;
 
-  bool is_empty() const { return !file && allow.empty() && deny.empty() && providers.empty() && !observes; }
+  bool is_empty() const {
+    return !file && allow.empty() && deny.empty() && providers.empty() && !observes && forwards.empty() &&
+           !unlisted;
+  }
 };
 
 struct UpstreamOptions {
@@ -78,6 +83,9 @@ RuntimeConfig load_runtime_config(const UpstreamOptions& options, const std::str
 
 // One line for each part of Outgate's protection that these give up, and each registry that the host chose.
 std::vector<std::string> describe_what_is_given_up(const Policy& policy, const CompanyProxies& proxies);
+
+// The same, after a warning for each part of the policy that is probably a mistake.
+std::vector<std::string> notes_at_start(const Policy& policy, const CompanyProxies& proxies);
 
 // The registries that this host's own client of npm, apt or conda uses, by its user's and system's
 // configuration. A workspace's is never read, since a sandbox may have written it. Throws an Error.

@@ -53,13 +53,16 @@ int run_alone(const RunOptions& options) {
   std::vector<PublishedPort> published = open_published_ports(options);
   MetricsServer metrics(options.metrics);
   const std::string log_path = given.audit ? *given.audit : default_log_path(name);
-  std::vector<std::string> notes = describe_what_is_given_up(*policy, config.upstream.proxies);
-  LaunchPlan plan{.command = options.command, .mounts = plan_mounts(options, *policy, log_path, notes)};
+  std::vector<std::string> notes = notes_at_start(*policy, config.upstream.proxies);
+  LaunchPlan plan{.command = options.command,
+                  .mounts = plan_mounts(options, *policy, log_path, notes),
+                  .forwarded = policy->forwarded_ports()};
 
   OwnSession session(given, name, policy, log_path,
                      {.config = config, .is_metered = options.metrics.has_value(), .is_quiet = true});
-  const SandboxEnvironment environment(plan, *policy, session.vault(), config.upstream.resolver.hosts,
-                                       host_roots, session.ca_pem(), session.variables());
+  const SandboxEnvironment environment(options, plan, *policy, session.vault(),
+                                       config.upstream.resolver.hosts, host_roots, session.ca_pem(),
+                                       session.variables());
   Launch launch(std::move(plan));
   Witness witness(launch.pid());
   std::optional<SocketMaker> maker;

@@ -106,7 +106,7 @@ int run_through_daemon(const RunOptions& options) {
   const Secrets secrets = read_secrets(policy, policy_folder(given.policy));
   const Json session = daemon.call("POST", "/v1/sessions", create_request(given, loaded, secrets).done());
   try {
-    std::vector<std::string> notes = describe_what_is_given_up(policy, {});
+    std::vector<std::string> notes = notes_at_start(policy, {});
     LaunchPlan plan{.command = options.command,
                     .mounts = plan_mounts(options, policy, session["audit"].text(), notes),
                     .raises_fence = false};
@@ -114,8 +114,8 @@ int run_through_daemon(const RunOptions& options) {
     const RuntimeConfig config = load_runtime_config(given.upstream, "");
     Vault vault(policy, secrets);
     config.guard_passwords(vault);
-    const SandboxEnvironment environment(plan, policy, vault, config.upstream.resolver.hosts, host_roots,
-                                         session["ca_pem"].text(), variables_in(session));
+    const SandboxEnvironment environment(options, plan, policy, vault, config.upstream.resolver.hosts,
+                                         host_roots, session["ca_pem"].text(), variables_in(session));
     if (!options.quiet) Notices::print_now(notes);
     Launch launch(std::move(plan));
     Witness witness(launch.pid());

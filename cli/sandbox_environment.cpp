@@ -2,19 +2,62 @@
 
 #include <unistd.h>
 
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "sandbox/ssh_files.hpp"
 #include "service/environment.hpp"
 
 namespace outgate {
 
-SandboxEnvironment::SandboxEnvironment(LaunchPlan& plan, const Policy& policy, const Vault& vault,
-                                       const std::vector<HostsEntry>& hosts, const std::string& host_roots,
-                                       const std::string& ca_pem, std::vector<std::string> variables) {
+namespace {
+
+namespace fs = std::filesystem;
+
+// uv takes a lockfile to be out of date if the index is spelt otherwise in it. The file only chooses between
+// two spellings, so it is no matter that a sandbox may have written it.
+void follow_uv_lock(std::string& variable) {
+  std::error_code error;
+  fs::path folder = fs::current_path(error);
+  while (folder.has_relative_path() && !fs::is_regular_file(folder / "uv.lock", error))
+    folder = folder.parent_path();
+  const fs::path path = folder / "uv.lock";
+  constexpr size_t kMaxSize = 64 * kMiB;
+  if (!fs::is_regular_file(path, error) || fs::file_size(path, error) > kMaxSize) return;
+  const std::string lock = read_file_if_present(path, kMaxSize).value_or("");
+  const std::string url(trim(cut(variable, "=").after, "/"));
+  for (const std::string& spelling : {url, url + '/'}) {
+    if (contains(lock, "registry = \"" + spelling + '"')) variable = "UV_DEFAULT_INDEX=" + spelling;
+  }
+}
+
+void add_git_settings(const Policy& policy, const Vault& vault, std::vector<std::string>& variables) {
+  const std::string settings = git_remote_settings(policy), own = environment_value("GIT_CONFIG_PARAMETERS");
+  if (settings.empty()) return;
+  variables.push_back("GIT_CONFIG_PARAMETERS=" + (own.empty() || vault.is_revealed_by(own) ? "" : own + ' ') +
+                      settings);
+}
+
+}  // namespace
+
+SandboxEnvironment::SandboxEnvironment(const RunOptions& options, LaunchPlan& plan, const Policy& policy,
+                                       const Vault& vault, const std::vector<HostsEntry>& hosts,
+                                       const std::string& host_roots, const std::string& ca_pem,
+                                       std::vector<std::string> variables) {
   plan.mounts.folder = folder_.path();
   trust_.emplace(plan.mounts, host_roots, ca_pem, vault);
   plan.mounts.files.push_back({"resolv.conf", sandbox_resolv_conf(), {"/etc/resolv.conf"}});
   plan.mounts.files.push_back({"hosts", sandbox_hosts_file(hosts, policy), {"/etc/hosts"}});
   variables.insert(variables.end(), trust_->variables().begin(), trust_->variables().end());
   std::ranges::move(add_registry_files(policy, plan.mounts), std::back_inserter(variables));
+  add_ssh_files(plan.mounts);
+  add_git_settings(policy, vault, variables);
+  for (const std::string& name : options.kept_variables) {
+    if (!is_made_of(name, "_")) fail("--keep-env takes the name of a variable, such as JAVA_TOOL_OPTIONS");
+    std::erase_if(variables, [&](const std::string& variable) { return cut(variable, "=").before == name; });
+  }
+  for (std::string& variable : variables) {
+    if (variable.starts_with("UV_DEFAULT_INDEX=")) follow_uv_lock(variable);
+  }
   std::vector<std::string> inherited;
   for (char** entry = environ; *entry != nullptr; ++entry) inherited.emplace_back(*entry);
   plan.environment = sandbox_environment(inherited, std::move(variables), policy, vault);

@@ -15,7 +15,7 @@ namespace outgate {
 // What a sandbox is given. It must outlive the command.
 class SandboxEnvironment {
  public:
-  SandboxEnvironment(LaunchPlan& plan, const Policy& policy, const Vault& vault,
+  SandboxEnvironment(const RunOptions& options, LaunchPlan& plan, const Policy& policy, const Vault& vault,
                      const std::vector<HostsEntry>& hosts, const std::string& host_roots,
                      const std::string& ca_pem, std::vector<std::string> variables);
 

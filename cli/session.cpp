@@ -54,6 +54,8 @@ Json update(const ControlClient& daemon, const SessionCommand& command, const st
     Secrets secrets = read_secrets(*loaded.policy, policy_folder(options));
     for (const std::string& name : command.revoked) secrets.credentials.erase(name);
     session = daemon.call("PUT", route + "/policy", policy_order(loaded, secrets).done());
+    for (const Json& part : session["dropped"].items())
+      fmt::print(stderr, "outgate: the new policy replaces the old, and drops: {}\n", part.view());
   }
   for (const std::string& name : command.revoked)
     session = daemon.call("DELETE", route + "/secrets/" + percent_encode(name));
@@ -64,7 +66,7 @@ Json update(const ControlClient& daemon, const SessionCommand& command, const st
 
 Json create_session(const ControlClient& daemon, const SessionOptions& options, const JsonObject& more) {
   const LoadedPolicy loaded = load_policy(options.policy);
-  for (const std::string& line : describe_what_is_given_up(*loaded.policy, {}))
+  for (const std::string& line : notes_at_start(*loaded.policy, {}))
     fmt::print(stderr, "outgate: {}\n", line);
   for (const CredentialSpec& spec : loaded.policy->credentials) {
     if (spec.refresh)

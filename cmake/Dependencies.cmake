@@ -18,6 +18,7 @@ pkg_check_modules(psl REQUIRED IMPORTED_TARGET libpsl)
 pkg_check_modules(re2 REQUIRED re2)
 pkg_check_modules(simdjson REQUIRED simdjson)
 pkg_check_modules(seccomp REQUIRED IMPORTED_TARGET libseccomp)
+pkg_check_modules(toml REQUIRED tomlplusplus)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 
 # Debian 12 has llhttp only as the C sources of version 8.1, whose strict mode is off by default.

@@ -9,14 +9,18 @@ namespace outgate {
 
 NameTable::NameTable(const Cidr& range)
     : first_(range.first().v4() + 1),
-      capacity_(std::min(kMaxNames, (uint32_t{1} << (32 - range.prefix())) - 2)) {
-  address_of(HostName::parse(kInternalHost).value());  // So that /why can be reached when the table is full.
+      capacity_((uint32_t{1} << (32 - range.prefix())) - 2),
+      room_{4 * kMaxNames, std::min(kMaxNames, capacity_ * 3 / 4), std::min(kMaxNames / 4, capacity_ / 8)} {
+  address_of(HostName::parse(kInternalHost).value(),
+             Kind::named);  // So that /why can be reached when the table is full.
 }
 
-std::optional<Address> NameTable::address_of(const HostName& name) {
+std::optional<Address> NameTable::address_of(const HostName& name, Kind kind) {
   auto found = index_.find(name.text());
   if (found == index_.end()) {
-    if (names_.size() == capacity_) return std::nullopt;
+    uint32_t& room = room_.at(static_cast<size_t>(kind));
+    if (names_.size() == capacity_ || room == 0) return std::nullopt;
+    --room;
     const auto offset = static_cast<uint32_t>(names_.size());
     found = index_.emplace(names_.emplace_back(name).text(), offset).first;
   }

@@ -4,6 +4,8 @@
 
 #include "dns/message.hpp"
 
+#include "base/text.hpp"
+
 namespace outgate {
 namespace {
 
@@ -12,12 +14,16 @@ using namespace std::chrono_literals;
 // How long one family's addresses wait for the other's.
 constexpr Duration kResolutionDelay = 300ms;
 constexpr std::chrono::seconds kMaxLifetime = 300s;
+// From 1.32, c-ares shortens its timeouts after quick answers, to as little as half a second for both tries.
+constexpr Duration kLeastPatience = 4s;
+constexpr size_t kMaxSearched = 6;
 
 }  // namespace
 
 struct Resolver::Lookup {
   std::vector<DnsAnswer> answers;
   std::vector<Address> addresses;
+  Instant asked = Loop::current().now();
   Instant expires = Instant::max();
   Event changed;
 
@@ -55,16 +61,40 @@ std::shared_ptr<Resolver::Lookup> Resolver::start(const HostName& host) {
   auto lookup = std::make_shared<Lookup>();
   for (const uint16_t type : {kTypeA, kTypeAaaa}) {
     ++questions_;
-    channel_->ask(host, type, [this, lookup](DnsAnswer answer) {
-      lookup->add(std::move(answer));
-      --questions_;
-      answered_.notify();
-    });
+    ask(host, type, lookup);
   }
   return cache_.put(host.text(), lookup);
 }
 
-Task<Resolution> Resolver::resolve(const HostName& host) {
+void Resolver::ask(const HostName& host, uint16_t type, const std::shared_ptr<Lookup>& lookup) {
+  channel_->ask(host, type, [this, host, type, lookup](DnsAnswer answer) {
+    if (answer.status == DnsAnswer::Status::timed_out &&
+        Loop::current().now() < lookup->asked + kLeastPatience)
+      return ask(host, type, lookup);
+    lookup->add(std::move(answer));
+    --questions_;
+    answered_.notify();
+  });
+}
+
+Task<Resolution> Resolver::resolve(const HostName& host, bool may_search) {
+  Resolution result = co_await look_up(host, kResolutionDelay);
+  const size_t count = may_search ? std::min(settings_.search_suffixes.size(), kMaxSearched) : 0;
+  for (size_t i = 0; i < count && result.is_unknown; ++i) {
+    const std::optional<HostName> longer = HostName::parse(host.text() + '.' + settings_.search_suffixes[i]);
+    if (longer) result = co_await look_up(*longer, kResolutionDelay);
+  }
+  co_return result;
+}
+
+Task<Resolution> Resolver::resolve_rest(const Resolution& first) {
+  Resolution rest = co_await look_up(*first.unfinished, 1min);
+  std::erase_if(rest.addresses, [&](const Address& address) { return is_one_of(address, first.addresses); });
+  co_return rest;
+}
+
+// `patience` is how long the first addresses wait for the others.
+Task<Resolution> Resolver::look_up(const HostName& host, Duration patience) {
   Resolution result;
   if (host.address()) result.addresses.push_back(*host.address());
   for (const HostsEntry& entry : settings_.hosts) {
@@ -84,12 +114,17 @@ Task<Resolution> Resolver::resolve(const HostName& host) {
     }
   }
   while (!lookup->is_complete() && lookup->addresses.empty()) co_await lookup->changed.wait();
-  const Deadline delay(lookup->changed, kResolutionDelay);
+  const Deadline delay(lookup->changed, patience);
   while (!lookup->is_complete() && !delay.expired()) co_await lookup->changed.wait();
 
   if (questions_ == 0) channel_.reset();  // It takes 70 KiB, and most sessions seldom need it.
   result.addresses = lookup->addresses;
-  if (result.addresses.empty()) result.failure = lookup->failure();
+  if (!lookup->is_complete()) result.unfinished = host;
+  if (!result.addresses.empty()) co_return result;
+  result.failure = lookup->failure();
+  result.is_unknown = std::ranges::all_of(lookup->answers, [](const DnsAnswer& answer) {
+    return answer.status == DnsAnswer::Status::no_such_name || answer.status == DnsAnswer::Status::answered;
+  });
   co_return result;
 }
 

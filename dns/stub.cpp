@@ -31,7 +31,7 @@ bool is_reverse_name(std::string_view name) {
 }  // namespace
 
 // Clients make these on their own: reverse lookups, apt's search for the service records of a host that a
-// rule names, and a denied name again with one of the host's search suffixes. Nothing else may count as
+// rule names, and a denied or named host with one of the host's search suffixes. Nothing else may count as
 // routine, or a tunnel could keep itself out of the notices.
 bool Stub::is_routine(const std::string& name) {
   if (is_reverse_name(name)) return true;
@@ -41,7 +41,10 @@ bool Stub::is_routine(const std::string& name) {
   }
   for (const std::string& suffix : search_suffixes_) {
     if (!name.ends_with('.' + suffix)) continue;
-    if (is_one_of(name.substr(0, name.size() - suffix.size() - 1), lately_denied_)) return true;
+    const std::string stem = name.substr(0, name.size() - suffix.size() - 1);
+    const std::optional<HostName> host = HostName::parse(stem);
+    if (is_one_of(stem, lately_denied_) || (host && evaluate_name(*session_.policy(), *host).route.is_named))
+      return true;
   }
   if (!is_one_of(name, lately_denied_)) {
     if (lately_denied_.size() == kRememberedDenials) lately_denied_.pop_front();
@@ -52,21 +55,26 @@ bool Stub::is_routine(const std::string& name) {
 
 void Stub::evaluate(Pending& pending, const std::optional<HostName>& host, Crossing& crossing) {
   const DnsQuery& query = pending.query;
+  Decision decision;
   if (!host || host->address()) {
-    crossing.refusal = {Reason::host_not_allowed, "it is not a host name"};
+    decision.refusal = {Reason::host_not_allowed, "it is not a host name"};
   } else if (!host->is_internal()) {
-    apply_decision(evaluate_name(*session_.policy(), *host), crossing);
+    decision = evaluate_name(*session_.policy(), *host);
   }
+  apply_decision(decision, crossing);
   if (crossing.refusal) {
-    crossing.routine = is_routine(query.name) || crossing.routine;
-    return;
+    const bool is_unprompted = is_routine(query.name);
+    crossing.routine = crossing.routine || is_unprompted;
+    if (!decision.gets_address || is_unprompted) return;
   }
   if (query.type == kTypeA && query.klass == kClassInternet) {
-    pending.answer = names_.address_of(*host);
-    if (!pending.answer) {
+    using Kind = NameTable::Kind;
+    pending.answer = names_.address_of(*host, decision.route.is_named ? Kind::named
+                                              : decision.allowed()    ? Kind::wildcard
+                                                                      : Kind::unlisted);
+    if (!pending.answer && !crossing.refusal)
       crossing.refusal = {Reason::limit_exceeded, "the session has looked up too many different names"};
-      return;
-    }
+    if (!pending.answer) return;
   }
   pending.code = ResponseCode::no_error;
 }
@@ -90,7 +98,7 @@ Stub::Pending Stub::decide(std::string_view message) {
         query.form == DnsQuery::Form::malformed ? ResponseCode::format_error : ResponseCode::not_implemented;
   }
   pending.receipt = session_.record(crossing);
-  if (crossing.refusal && pending.code == ResponseCode::no_error)
+  if (session_.suspension() && pending.code == ResponseCode::no_error)
     return {query, ResponseCode::no_such_name, {}, pending.receipt};
   return pending;
 }

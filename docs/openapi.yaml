@@ -180,6 +180,7 @@ components:
           required: [bytes]
           properties: {bytes: {type: integer, description: As `limits.upload` counts}}
         received: {type: integer, description: "Bytes, in crossings that have ended"}
+        forward: {type: array, items: {type: integer}, description: The sandbox's ports that its policy forwards}
     Session:
       allOf:
         - $ref: "#/components/schemas/State"
@@ -188,4 +189,5 @@ components:
           properties:
             env: {type: object, additionalProperties: {type: string}, description: Placeholders and other variables for the sandbox}
             ca_pem: {type: string}
+            dropped: {type: array, items: {type: string}, description: "After a change of policy: what the old one had and the new one lacks"}
             proxy: {type: string, description: "The explicit proxy's URL; over TCP, with its password"}

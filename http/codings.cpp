@@ -7,20 +7,30 @@
 namespace outgate {
 namespace {
 
-constexpr int kWindowBits = 15;
-constexpr int kGzipWrapper = 16;
 constexpr int kEitherWrapper = 32;
-// What is compressed here goes only as far as the sandbox, so memory matters more than size: 32 KiB, not 256.
-constexpr int kOwnWindowBits = 12;
-constexpr int kMemoryLevel = 5;
-constexpr size_t kFlushRoom = 64;
 
-void aim(z_stream& stream, std::string_view input, std::string& output) {
-  stream.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(input.data()));
-  stream.avail_in = static_cast<uInt>(input.size());
-  stream.next_out = reinterpret_cast<Bytef*>(output.data());
-  stream.avail_out = static_cast<uInt>(output.size());
-}
+class Inflater final : public Decoder {
+ public:
+  Inflater() {
+    if (inflateInit2(&stream_, MAX_WBITS + kEitherWrapper) != Z_OK) throw std::bad_alloc();
+  }
+  ~Inflater() override { inflateEnd(&stream_); }
+
+  std::optional<std::string_view> step(std::string_view& input) override {
+    if (input.empty() && !has_more_) return "";
+    if (at_end_) inflateReset(&stream_);  // A gzip file can have several members.
+    aim(stream_, input, output_);
+    const int result = inflate(&stream_, Z_SYNC_FLUSH);
+    if (result != Z_OK && result != Z_STREAM_END && result != Z_BUF_ERROR) return std::nullopt;
+    input.remove_prefix(input.size() - stream_.avail_in);
+    at_end_ = result == Z_STREAM_END;
+    has_more_ = !at_end_ && stream_.avail_out == 0;
+    return std::string_view(output_).substr(0, output_.size() - stream_.avail_out);
+  }
+
+ private:
+  z_stream stream_{};
+};
 
 class ZstdDecoder final : public Decoder {
  public:
@@ -61,34 +71,24 @@ std::unique_ptr<Decoder> make_decoder(std::string_view coding) {
   return std::make_unique<Inflater>();
 }
 
-Inflater::Inflater() {
-  if (inflateInit2(&stream_, kWindowBits + kEitherWrapper) != Z_OK) throw std::bad_alloc();
+std::optional<Coding> parse_reply_coding(std::string_view list) {
+  constexpr std::string_view kNoCodings =
+      "identity none null binary 7bit 8bit base64 text plain aws-chunked utf-8 utf8 ascii us-ascii latin1 "
+      "latin-1";
+  const std::string names = lower(list);
+  std::vector<std::string_view> codings = split_words(names, ",");
+  std::erase_if(codings, [&](std::string_view name) {
+    return is_word_of(name, kNoCodings) || name.starts_with("iso-8859-") || name.starts_with("windows-125") ||
+           name.starts_with("charset=") || name.starts_with("text/");
+  });
+  return codings.size() > 1 ? std::nullopt : parse_coding(codings.empty() ? "" : codings.front());
 }
 
-std::optional<std::string_view> Inflater::step(std::string_view& input) {
-  if (input.empty() && !has_more_) return "";
-  if (at_end_) inflateReset(&stream_);  // A gzip file can have several members.
-  aim(stream_, input, output_);
-  const int result = inflate(&stream_, Z_SYNC_FLUSH);
-  if (result != Z_OK && result != Z_STREAM_END && result != Z_BUF_ERROR) return std::nullopt;
-  input.remove_prefix(input.size() - stream_.avail_in);
-  at_end_ = result == Z_STREAM_END;
-  has_more_ = !at_end_ && stream_.avail_out == 0;
-  return std::string_view(output_).substr(0, output_.size() - stream_.avail_out);
-}
-
-Deflater::Deflater(Coding coding) {
-  const int bits = kOwnWindowBits + (coding == Coding::gzip ? kGzipWrapper : 0);
-  if (deflateInit2(&stream_, Z_BEST_SPEED, Z_DEFLATED, bits, kMemoryLevel, Z_DEFAULT_STRATEGY) != Z_OK)
-    throw std::bad_alloc();
-}
-
-std::string_view Deflater::add(std::string_view text, bool last) {
-  if (text.empty() && !last) return {};
-  output_.resize(deflateBound(&stream_, text.size()) + kFlushRoom);
-  aim(stream_, text, output_);
-  deflate(&stream_, last ? Z_FINISH : Z_SYNC_FLUSH);
-  return std::string_view(output_).substr(0, output_.size() - stream_.avail_out);
+void aim(z_stream& stream, std::string_view input, std::string& output) {
+  stream.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(input.data()));
+  stream.avail_in = static_cast<uInt>(input.size());
+  stream.next_out = reinterpret_cast<Bytef*>(output.data());
+  stream.avail_out = static_cast<uInt>(output.size());
 }
 
 }  // namespace outgate

@@ -1,4 +1,4 @@
-// The content codings that Outgate can read and write again: gzip, and zlib's "deflate".
+// The content codings that Outgate can read.
 #pragma once
 
 #include <zlib.h>
@@ -15,6 +15,11 @@ namespace outgate {
 
 enum class Coding { identity, gzip, deflate };
 std::optional<Coding> parse_coding(std::string_view name);
+// The same for a reply. Stored objects have charsets and the like there, which no client takes for a coding.
+std::optional<Coding> parse_reply_coding(std::string_view list);
+
+// Sets where zlib reads and writes.
+void aim(z_stream& stream, std::string_view input, std::string& output);
 
 class Decoder : NonMovable {
  public:
@@ -33,31 +38,7 @@ class Decoder : NonMovable {
   bool at_end_ = true;
 };
 
-// For those codings and zstd. Null for any other.
+// For gzip, deflate and zstd. Null for any other.
 std::unique_ptr<Decoder> make_decoder(std::string_view coding);
-
-class Inflater final : public Decoder {
- public:
-  Inflater();
-  ~Inflater() override { inflateEnd(&stream_); }
-  std::optional<std::string_view> step(std::string_view& input) override;
-
- private:
-  z_stream stream_{};
-};
-
-class Deflater : NonMovable {
- public:
-  explicit Deflater(Coding coding);
-  ~Deflater() { deflateEnd(&stream_); }
-
-  // Everything of `text` can be decoded from the result, so nothing is held back. It is valid until the next
-  // call.
-  std::string_view add(std::string_view text, bool last);
-
- private:
-  z_stream stream_{};
-  std::string output_;
-};
 
 }  // namespace outgate

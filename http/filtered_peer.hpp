@@ -15,7 +15,7 @@ class FilteredPeer final : public Peer {
       : inner_(inner), filter_(filter), input_(start) {}
 
   // What take() will give next.
-  const Chunk& peek() { return ahead_ ? *ahead_ : ahead_.emplace(next()); }
+  const Chunk& peek() { return ahead_ && !ahead_->is_nothing_yet() ? *ahead_ : ahead_.emplace(next()); }
 
   Chunk take() override {
     const Chunk chunk = ahead_ && !ahead_->is_nothing_yet() ? *ahead_ : next();

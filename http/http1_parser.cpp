@@ -43,7 +43,16 @@ struct Http1Callbacks {
     return 0;
   }
 
-  static int on_message_end(llhttp_t* /*llhttp*/) { return HPE_PAUSED; }
+  static int on_chunk_end(llhttp_t* llhttp) {
+    Http1Parser& parser = of(llhttp);
+    parser.in_chunk_ = Http1Parser::InChunk::start;
+    return (llhttp->flags & F_TRAILING) != 0 ? HPE_OK : HPE_PAUSED;
+  }
+
+  static int on_message_end(llhttp_t* llhttp) {
+    of(llhttp).in_chunk_ = Http1Parser::InChunk::ended;
+    return HPE_PAUSED;
+  }
 
   static const llhttp_settings_t* settings() {
     static const llhttp_settings_t all = [] {
@@ -53,6 +62,7 @@ struct Http1Callbacks {
       made.on_header_value = on_value;
       made.on_headers_complete = on_head_end;
       made.on_body = on_body;
+      made.on_chunk_complete = on_chunk_end;
       made.on_message_complete = on_message_end;
       return made;
     }();
@@ -63,6 +73,8 @@ struct Http1Callbacks {
 namespace {
 
 constexpr size_t kUsualFields = 16;
+constexpr std::string_view kNotHttp = "its first line is not that of HTTP/1.0 or HTTP/1.1";
+constexpr std::string_view kHexDigits = "0123456789abcdefABCDEF";
 
 bool is_version(std::string_view text) { return text == "HTTP/1.1" || text == "HTTP/1.0"; }
 bool is_forbidden_in_text(char c) { return is_control(c) && c != '\t'; }
@@ -84,10 +96,10 @@ void Http1Parser::start(Expect expect) {
   trailers_.clear();
   filling_ = &head_.fields;
   fault_ = {};
-  start_line_.clear();
+  line_.clear();
   in_start_line_ = true;
-  in_name_ = after_cr_ = false;
-  line_length_ = overhead_ = 0;
+  in_name_ = false;
+  overhead_ = 0;
   body_ = Body::done;
 }
 
@@ -97,23 +109,13 @@ Http1Parser::Progress Http1Parser::refuse(Progress progress, std::string_view fa
   return progress;
 }
 
-// `part` is a line with its line feed, or as much of one as has come.
-bool Http1Parser::check_line_part(std::string_view part) {
-  if (line_length_ == 0 && (part.front() == ' ' || part.front() == '\t' || part.front() == ':')) {
-    fault_ = "a header line is folded or has no name";
-    return false;
-  }
-  const bool ends_line = part.ends_with('\n');
-  const std::string_view before_lf = part.substr(0, part.size() - (ends_line ? 1 : 0));
-  const size_t cr = before_lf.find('\r');
-  const bool stray_cr =
-      !before_lf.empty() && (after_cr_ || (cr != std::string_view::npos && cr + 1 != before_lf.size()));
-  if (!before_lf.empty()) after_cr_ = before_lf.ends_with('\r');
-  if (stray_cr || (ends_line && !std::exchange(after_cr_, false))) {
-    fault_ = "a line does not end in CRLF";
-    return false;
-  }
-  return true;
+// So that another protocol is told apart without waiting for the end of a line.
+bool Http1Parser::could_start(std::string_view part) const {
+  constexpr size_t kEnough = 20;
+  const std::string_view start = trim(part.substr(0, kEnough), "\r");
+  if (expect_ != Expect::request) return std::string_view("HTTP/").starts_with(start.substr(0, 5));
+  const Halves method = cut(start, " ");
+  return start.empty() || (is_token(method.before) && method.before.size() < kEnough);
 }
 
 bool Http1Parser::parse_request_line(std::string_view line) {
@@ -145,29 +147,44 @@ Http1Parser::Progress Http1Parser::read_head(Buffer& input) {
     input.consume(part.size());
     overhead_ += part.size();
     if (overhead_ > kMaxHeadSize) return refuse(Progress::too_large, "its head is larger than 64 KiB");
-    if (!check_line_part(part)) return refuse(Progress::malformed, fault_);
-    line_length_ += part.size();
-    const bool is_blank = part.ends_with('\n') && line_length_ == 2;
-    if (part.ends_with('\n')) line_length_ = 0;
-
-    const bool ends_head = is_blank && !in_start_line_;
-    if (in_start_line_) {
-      start_line_ += cut(cut(part, "\r").before, "\n").before;
-      if (line_length_ == 0 && !is_blank) {
-        in_start_line_ = false;
-        const bool ok =
-            expect_ == Expect::request ? parse_request_line(start_line_) : parse_status_line(start_line_);
-        if (!ok) return refuse(Progress::malformed, "its first line is not that of HTTP/1.0 or HTTP/1.1");
-      }
+    const std::string_view line = line_.empty() && part.ends_with('\n') ? part : line_.append(part);
+    if (!line.ends_with('\n')) {
+      if (in_start_line_ && !could_start(line)) return refuse(Progress::malformed, kNotHttp);
+      continue;
     }
-    const llhttp_errno_t result = llhttp_execute(&llhttp_, part.data(), part.size());
-    if (result != HPE_OK && !(ends_head && result == HPE_PAUSED)) {
-      return refuse(Progress::malformed, llhttp_get_error_reason(&llhttp_));
-    }
-    if (head_.fields.size() > kMaxFields) return refuse(Progress::too_large, "it has more than 256 headers");
-    if (ends_head) return finish_head();
+    const Progress progress = read_line(line);
+    line_.clear();
+    if (progress != Progress::incomplete) return progress;
   }
   return Progress::incomplete;
+}
+
+Http1Parser::Progress Http1Parser::read_line(std::string_view line) {
+  if (line.size() < 2 || line.find('\r') != line.size() - 2)
+    return refuse(Progress::malformed, "a line does not end in CRLF");
+  if (line.front() == ' ' || line.front() == '\t' || line.front() == ':')
+    return refuse(Progress::malformed, "a header line is folded or has no name");
+  const std::string_view text = line.substr(0, line.size() - 2);
+  const bool ends_head = text.empty() && !in_start_line_;
+  std::string_view before;
+  if (in_start_line_ && !text.empty()) {
+    in_start_line_ = false;
+    if (!(expect_ == Expect::request ? parse_request_line(text) : parse_status_line(text)))
+      return refuse(Progress::malformed, kNotHttp);
+    if (head_.method != "GET" && is_one_of(head_.method, known_methods())) {
+      before = "GET";
+      line.remove_prefix(head_.method.size());
+    }
+  } else if (text.ends_with(' ') || text.ends_with('\t')) {
+    before = trim(text, " \t");
+    line.remove_prefix(text.size());
+  }
+  llhttp_errno_t result = before.empty() ? HPE_OK : llhttp_execute(&llhttp_, before.data(), before.size());
+  if (result == HPE_OK) result = llhttp_execute(&llhttp_, line.data(), line.size());
+  if (result != HPE_OK && !(ends_head && result == HPE_PAUSED))
+    return refuse(Progress::malformed, llhttp_get_error_reason(&llhttp_));
+  if (head_.fields.size() > kMaxFields) return refuse(Progress::too_large, "it has more than 256 headers");
+  return ends_head ? finish_head() : Progress::incomplete;
 }
 
 bool Http1Parser::may_have_body() const {
@@ -176,7 +193,7 @@ bool Http1Parser::may_have_body() const {
 }
 
 Http1Parser::Progress Http1Parser::finish_head() {
-  trim_values(head_.fields);
+  in_chunk_ = InChunk::start;
   head_.hop = take_hop_fields(head_.fields);
   const HopFields& hop = head_.hop;
   if (!hop.fault.empty()) return refuse(Progress::malformed, hop.fault);
@@ -215,13 +232,40 @@ Chunk Http1Parser::read_body(Buffer& input) {
   return {bytes, body_ == Body::done ? Chunk::State::last : Chunk::State::more};
 }
 
+// Takes a chunk's size, or the blanks after it, from the front of `input`.
+llhttp_errno_t Http1Parser::read_chunk_size(std::string_view& input) {
+  const std::string_view digits = input.substr(0, input.find_first_not_of(kHexDigits));
+  if (!digits.empty()) {
+    if (std::exchange(in_chunk_, InChunk::digits) == InChunk::blanks) return HPE_INVALID_CHUNK_SIZE;
+    input.remove_prefix(digits.size());
+    return llhttp_execute(&llhttp_, digits.data(), digits.size());
+  }
+  const bool is_blank = in_chunk_ != InChunk::start && (input.front() == ' ' || input.front() == '\t');
+  if (is_blank) input.remove_prefix(1);
+  in_chunk_ = is_blank ? InChunk::blanks : InChunk::rest;
+  return HPE_OK;
+}
+
 Chunk Http1Parser::read_chunks(Buffer& input) {
   char* const start = input.data();
   gathered_end_ = start;
-  const llhttp_errno_t result = llhttp_execute(&llhttp_, start, input.size());
+  std::string_view rest = input.view();
+  llhttp_errno_t result = HPE_OK;
+  while (result == HPE_OK && !rest.empty()) {
+    if (in_chunk_ != InChunk::rest) {
+      result = read_chunk_size(rest);
+      continue;
+    }
+    result = llhttp_execute(&llhttp_, rest.data(), rest.size());
+    rest.remove_prefix(result == HPE_PAUSED
+                           ? static_cast<size_t>(llhttp_get_error_pos(&llhttp_) - rest.data())
+                           : rest.size());
+    if (result != HPE_PAUSED || in_chunk_ == InChunk::ended) continue;
+    llhttp_resume(&llhttp_);
+    result = HPE_OK;
+  }
   const std::string_view bytes(start, gathered_end_);
-  const size_t used =
-      result == HPE_PAUSED ? static_cast<size_t>(llhttp_get_error_pos(&llhttp_) - start) : input.size();
+  const size_t used = input.size() - rest.size();
   input.consume(used);
   overhead_ = (bytes.empty() ? overhead_ + used : 0);
 

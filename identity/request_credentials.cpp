@@ -49,8 +49,12 @@ RequestCredentials::RequestCredentials(const Request& request, std::string_view 
                                   is_one_of(sha256_hex(request.fields[slot.field].value), redirect->fields)));
     if (!was_handed_out || !inherit(&redirect->owners)) classify(slot, request);
   }
+  if (redirect != nullptr && redirect->is_capability && who_.all.empty()) inherit(&redirect->owners);
   count_before_cookies_ = who_.all.size();
   inherit(&cookie_owners_);
+  for (Cookie& cookie : cookies_) {
+    if (cookie.suits_anonymous_write && who_.all.empty()) cookie.standing = Cookie::Standing::anonymous;
+  }
   // With another credential to open the door, a server could store the guessed one as data.
   const auto sent = std::ranges::count_if(slots_, is_credential) +
                     std::ranges::count_if(cookies_, [](const Cookie& cookie) {
@@ -166,11 +170,23 @@ void RequestCredentials::classify_cookie(const Slot& slot) {
   if (entry != nullptr && is_token(cut(slot.token, "=").before) && contains(slot.token, "=")) {
     cookie.standing = Cookie::Standing::own;
     add_own(*entry, cookie_value(slot.token), slot);
-  } else if (const Issued::Owners* owners = session_.issued().find_cookie(destination_.host, slot.token)) {
-    if (!owners->empty() || is_read_)
-      cookie.standing = owners->empty() ? Cookie::Standing::anonymous : Cookie::Standing::earned;
-    cookie_owners_.insert(cookie_owners_.end(), owners->begin(), owners->end());
+  } else if (const Issued::Cookie* issued = session_.issued().find_cookie(destination_.host, slot.token)) {
+    cookie.was_issued = true;
+    if (!issued->owners.empty()) {
+      cookie.standing = Cookie::Standing::earned;
+    } else if (is_read_ || issued->writes == Issued::Cookie::Writes::all) {
+      cookie.standing = Cookie::Standing::anonymous;
+    } else {
+      cookie.suits_anonymous_write = issued->writes == Issued::Cookie::Writes::anonymous;
+    }
+    cookie_owners_.insert(cookie_owners_.end(), issued->owners.begin(), issued->owners.end());
   }
+}
+
+bool RequestCredentials::withholds_issued_cookie() const {
+  return std::ranges::any_of(cookies_, [](const Cookie& cookie) {
+    return cookie.was_issued && cookie.standing == Cookie::Standing::unknown;
+  });
 }
 
 const Vault::Entry* RequestCredentials::recognise_key_id(std::string_view id) const {

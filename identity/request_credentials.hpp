@@ -33,6 +33,7 @@ class RequestCredentials {
   const std::vector<Slot>& slots() const { return slots_; }
   const SecretWriter& writer() const { return writer_; }
   bool has_cookies() const { return !cookies_.empty(); }
+  bool withholds_issued_cookie() const;
   bool is_unknown_cookie(std::string_view text) const;
 
   // For the record.
@@ -42,6 +43,8 @@ class RequestCredentials {
   struct Cookie {
     std::string text;
     enum class Standing { unknown, own, anonymous, earned } standing = Standing::unknown;
+    bool was_issued = false;
+    bool suits_anonymous_write = false;
   };
 
   const Vault::Entry* recognise(std::string_view token) const;

@@ -23,6 +23,7 @@ class Scrubber {
   // For bytes with lengths inside them: each replacement is cut or padded to the length of its secret.
   void force_same_length() { same_length_ = true; }
   bool has_replaced() const { return has_replaced_; }
+  void forget_replacements() { has_replaced_ = false; }
 
   void scrub(std::string& text);
   void scrub(Fields& fields);

@@ -55,7 +55,7 @@ class SecretWriter::Reader {
   const Vault::Entry* find(std::string_view text) const {
     const auto entry = std::ranges::find(vault_.entries(), text, &Vault::Entry::placeholder);
     const bool fits = entry != vault_.entries().end() && !entry->is_retired && entry->signing_key.empty() &&
-                      destination_.scheme == Scheme::https && spec_of(*entry).is_bound_to(destination_);
+                      policy_.may_send(spec_of(*entry), destination_);
     return fits && edits_.size() < kMaxEdits ? &*entry : nullptr;
   }
   const CredentialSpec& spec_of(const Vault::Entry& entry) const { return *policy_.credential(entry.name); }

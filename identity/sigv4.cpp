@@ -27,6 +27,10 @@ struct Claim {
   std::string time;
 };
 
+constexpr std::string_view kVersion2 =
+    "with Signature Version 2; make the client use version 4, as boto3 does with "
+    "Config(signature_version='s3v4')";
+
 Refusal unsupported(std::string_view what) {
   return {Reason::signature_not_supported, fmt::format("Outgate cannot sign {}", what)};
 }
@@ -111,10 +115,10 @@ void remove_own_parameters(Request& request) {
 Refusal check(const Claim& claim, std::string_view payload, const Request& request) {
   if (claim.algorithm.empty()) {
     return unsupported(request.method == "POST" && request.framing.has_body ? "a POST form; upload with PUT"
-                                                                            : "with Signature Version 2");
+                                                                            : kVersion2);
   }
   if (claim.algorithm != kAlgorithm)
-    return unsupported(claim.algorithm == "AWS" ? "with Signature Version 2"
+    return unsupported(claim.algorithm == "AWS" ? std::string(kVersion2)
                                                 : "with " + printable(claim.algorithm, 40));
   const bool known_stream = payload == "STREAMING-UNSIGNED-PAYLOAD-TRAILER" || payload == kSignedChunks ||
                             payload == kSignedChunksWithTrailer;

@@ -17,6 +17,13 @@ CredentialSpec CredentialSpec::of_provider(std::string name, std::string locatio
   return spec;
 }
 
+bool CredentialSpec::is_self_hosted() const {
+  return provider != nullptr && hosts_are_given && std::ranges::any_of(hosts, [&](const HostPattern& host) {
+           const std::optional<HostName> name = HostName::parse(host.fixed_part());
+           return !name || !provider->serves(*name);
+         });
+}
+
 // A provider's own wildcards are known to be its own, whatever the public suffix list says of them.
 bool CredentialSpec::is_bound_to(const Destination& destination) const {
   return std::ranges::any_of(hosts, [&](const HostPattern& host) {

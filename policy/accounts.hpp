@@ -25,6 +25,7 @@ struct CredentialSpec {
   std::string location;
   const Provider* provider = nullptr;
   std::vector<HostPattern> hosts;
+  bool hosts_are_given = false;  // Else they are its provider's.
   SecretSource from;
   std::optional<Duration> refresh;
   std::string env;          // Where the sandbox finds the placeholder. If empty, where the secret was.
@@ -42,6 +43,8 @@ struct CredentialSpec {
   // With its provider's hosts and variables.
   static CredentialSpec of_provider(std::string name, std::string location, const Provider& provider);
 
+  // Whether one of its hosts is not its provider's own.
+  bool is_self_hosted() const;
   bool signs() const { return provider != nullptr && provider->signs; }
   // Whether its hosts include this host and port, under either scheme.
   bool is_bound_to(const Destination& destination) const;

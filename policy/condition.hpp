@@ -48,6 +48,13 @@ struct Content {
   std::string body;
 };
 
+// A read that a rule's own clients make unprompted. If it is refused, that is routine.
+struct StandIn {
+  std::string_view host;
+  std::string_view path;
+  const char* json = nullptr;  // Outgate's own answer, if the client would stop at a refusal.
+};
+
 // What a rule demands of a request beyond its host, method, path and account.
 class Condition {
  public:
@@ -83,6 +90,7 @@ class Condition {
   const RuleKind& kind;
   std::string_view login_advice;   // For a client that lacks the session's credential.
   std::string_view routine_hosts;  // That its clients try, and do without. Separated by spaces.
+  std::span<const StandIn> stand_ins;
 };
 using Conditions = std::vector<std::shared_ptr<const Condition>>;
 

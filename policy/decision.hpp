@@ -26,7 +26,8 @@ struct Decision {
   // The rules that allow it; or the deny rule, or the allow rules that matched all but who acts.
   std::vector<const Rule*> rules;
   Route route;
-  bool unlisted = false;  // Refused only for want of a rule that is about this request.
+  bool unlisted = false;      // Refused only for want of a rule that is about this request.
+  bool gets_address = false;  // A refused name, for which the stub still answers so that the proxy can.
 
   // The three needs. Until it has the body or the verifier's word, it is refused.
   Wants wants = Wants::nothing;

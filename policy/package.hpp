@@ -30,6 +30,7 @@ struct Package {
   std::string path;  // Under the registry, made from the parts above. Empty if only its listing can say.
   std::string_view suffix;        // Added to the listed URL.
   bool reaches_anywhere = false;  // The registry would ask a host that the name chooses.
+  bool is_beside = false;         // `path` is under the parent of the registry's last folder.
 
   bool operator==(const Package&) const = default;
 };
@@ -44,11 +45,12 @@ struct PackageNote {
   bool lists_errors = false;  // Not written. Its client shows only the OCI API's own form of error.
 };
 
-// What a registry's redirect was for.
+// What a URL that a registry handed out is for.
 struct PackageRedirect {
   std::string registry;
   Package package;
   bool was_listed = false;
+  bool is_anonymous = false;  // It must not be sent the registry's credential.
 };
 
 // A rule's reading of a request that it allows, if the registry's listing agrees.
@@ -59,7 +61,8 @@ struct Download {
   Package package;
   bool was_handed_out = false;  // By a redirect. Its URL is then the registry's choice, and stays.
   bool was_listed = false;      // The file that it redirects from.
-  std::string credential;       // The session's own that the client sent, if any.
+  bool is_anonymous = false;
+  std::string credential;  // The session's own that the client sent, if any.
 
   const Ecosystem& ecosystem() const;
   const std::optional<Duration>& min_age() const;

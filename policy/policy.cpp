@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "base/address_class.hpp"
 #include "base/crypto.hpp"
+#include "base/error.hpp"
 #include "base/text.hpp"
 
 namespace outgate {
@@ -46,6 +48,16 @@ std::vector<std::string_view> routine_hosts_of(const std::vector<Rule>& allow) {
   return hosts;
 }
 
+std::vector<const StandIn*> stand_ins_of(const std::vector<Rule>& allow) {
+  std::vector<const StandIn*> all;
+  for (const Rule& rule : allow) {
+    for (const auto& condition : rule.conditions) {
+      for (const StandIn& stand_in : condition->stand_ins) add_once(all, &stand_in);
+    }
+  }
+  return all;
+}
+
 std::vector<Rule> rules_for_redirects(const std::vector<Rule>& allow) {
   std::vector<Rule> rules;
   for (const Rule& rule : allow) {
@@ -66,8 +78,48 @@ Policy::Policy(PolicyDraft draft)
       routine_hosts(routine_hosts_of(allow.rules())),
       has_guards(
           std::ranges::any_of(allow.rules(), [](const Rule& rule) { return !rule.conditions.empty(); })),
+      stand_ins(stand_ins_of(allow.rules())),
+      forwards(std::move(draft.forwards)),
+      explains_unlisted(draft.explains_unlisted),
       limits(draft.limits),
       sha256(sha256_hex(draft.source)) {}
+
+Forward Forward::parse(std::string_view text, std::string location) {
+  const Halves halves = cut(text, ":");
+  const std::optional<uint16_t> inner = parse_port(halves.before);
+  const std::optional<uint16_t> outer = halves.found ? parse_port(halves.after) : inner;
+  if (!inner || !outer) fail("`{}` is not PORT or PORT:HOST_PORT, such as 5432 or 8080:3000", text);
+  if (inner == 53) fail("port 53 is the sandbox's resolver; choose another, as in 5353:53");
+  return {*inner,
+          {.location = std::move(location),
+           .as = PrincipalPattern{.anyone = true},
+           .tunnel = Tunnel::tcp,
+           .to = Endpoint{Address::parse("127.0.0.1").value(), *outer}}};
+}
+
+std::vector<uint16_t> Policy::forwarded_ports() const {
+  std::vector<uint16_t> ports(forwards.size());
+  std::ranges::transform(forwards, ports.begin(), &Forward::port);
+  return ports;
+}
+
+bool Policy::may_send(const CredentialSpec& credential, const Destination& destination) const {
+  if (!credential.is_bound_to(destination)) return false;
+  if (destination.scheme == Scheme::https) return true;
+  const auto names_it = [&](const HostPattern& host) {
+    return host.scheme() == Scheme::http && host.matches(destination);
+  };
+  if (std::ranges::none_of(credential.hosts, names_it)) return false;
+  // Whichever rule allows the request must keep it on loopback.
+  bool has_rule = false;
+  for (const Rule& rule : allow.rules()) {
+    const auto is_it = [&](const HostPattern& host) { return host.is_exact() && host.matches(destination); };
+    if (std::ranges::none_of(rule.hosts, is_it)) continue;
+    if (!rule.to || !is_loopback(rule.to->address)) return false;
+    has_rule = true;
+  }
+  return has_rule && redirects.for_host(destination.host).empty();
+}
 
 const VerifierSpec* Policy::verifier(std::string_view name) const {
   const auto found = std::ranges::find(verifiers, name, &VerifierSpec::name);
@@ -85,10 +137,8 @@ const CredentialSpec* Policy::credential(std::string_view name) const {
 }
 
 const CredentialSpec* Policy::only_credential_of(const Destination& destination) const {
-  const auto fits = [&](const CredentialSpec& spec) {
-    return !spec.signs() && spec.is_bound_to(destination);
-  };
-  if (destination.scheme != Scheme::https || std::ranges::count_if(credentials, fits) != 1) return nullptr;
+  const auto fits = [&](const CredentialSpec& spec) { return !spec.signs() && may_send(spec, destination); };
+  if (std::ranges::count_if(credentials, fits) != 1) return nullptr;
   return &*std::ranges::find_if(credentials, fits);
 }
 

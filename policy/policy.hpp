@@ -27,6 +27,15 @@ struct Limits {
   Duration idle = std::chrono::minutes(15);
 };
 
+// The sandbox's `localhost:port` is a tunnel to the host's loopback.
+struct Forward {
+  uint16_t port;
+  Rule rule;
+
+  // From `PORT[:HOST_PORT]`. Throws an Error that names the cause.
+  static Forward parse(std::string_view text, std::string location);
+};
+
 // A policy's parts as they were read, before the checks that concern more than one of them.
 struct PolicyDraft {
   std::vector<CredentialSpec> credentials;
@@ -36,6 +45,8 @@ struct PolicyDraft {
   Limits limits;
   std::vector<Rule> observing;
   std::string source;  // The text that it was read from, for the hash.
+  std::vector<Forward> forwards;
+  bool explains_unlisted = false;
 };
 
 class Policy {
@@ -45,8 +56,13 @@ class Policy {
   const CredentialSpec* credential(std::string_view name) const;
   const VerifierSpec* verifier(std::string_view name) const;
   bool binds_credential_to(const Destination& destination) const;
+  // Whether the secret may go there: over TLS, or in the clear if it says so and would not leave this
+  // machine.
+  bool may_send(const CredentialSpec& credential, const Destination& destination) const;
   // Null unless exactly one that Outgate can add is bound to it.
   const CredentialSpec* only_credential_of(const Destination& destination) const;
+
+  std::vector<uint16_t> forwarded_ports() const;
 
   const std::vector<CredentialSpec> credentials;
   const std::vector<VerifierSpec> verifiers;  // With the providers' own, where a rule names one.
@@ -56,6 +72,9 @@ class Policy {
   const RuleSet observing;  // Under --observe, the rule for hosts that no other names.
   const std::vector<std::string_view> routine_hosts;  // That the clients of its services try, and do without.
   const bool has_guards;                              // Whether any rule has conditions.
+  const std::vector<const StandIn*> stand_ins;
+  const std::vector<Forward> forwards;
+  const bool explains_unlisted;
   const Limits limits;
   const std::string sha256;
 };

@@ -21,7 +21,8 @@ constexpr auto kProviders = std::to_array<Provider>({
                 .account = "anthropic-organization-id", .extra_header = "anthropic-version: 2023-06-01"}},
 
     {.name = "openai",
-     .hosts = "api.openai.com us.api.openai.com eu.api.openai.com ae.api.openai.com",
+     .hosts = "api.openai.com us.api.openai.com eu.api.openai.com ae.api.openai.com au.api.openai.com "
+              "in.api.openai.com jp.api.openai.com",
      .variables = "OPENAI_API_KEY CODEX_API_KEY", .also_sets = "OPENAI_API_KEY CODEX_API_KEY",
      .prefixes = "sk-proj- sk-svcacct- sk-admin- sk-", .random_length = 48,
      .subprotocol = "openai-insecure-api-key.",
@@ -34,7 +35,7 @@ constexpr auto kProviders = std::to_array<Provider>({
 
     {.name = "github",
      .hosts = "api.github.com github.com uploads.github.com codeload.github.com raw.githubusercontent.com",
-     .variables = "GH_TOKEN GITHUB_TOKEN",
+     .variables = "GH_TOKEN GITHUB_TOKEN", .own_host_variables = "GH_ENTERPRISE_TOKEN GITHUB_ENTERPRISE_TOKEN",
      .prefixes = "ghp_ github_pat_ gho_ ghu_ ghs_", .random_length = 36,
      .parameters = "token",
      .whoami = {.url = "https://api.github.com/user", .own_host_path = "/api/v3/user", .account = "/login",
@@ -94,7 +95,7 @@ constexpr auto kProviders = std::to_array<Provider>({
      .username = "__token__"},
 
     {.name = "aws",
-     .hosts = "*.amazonaws.com",
+     .hosts = "*.amazonaws.com *.api.aws",
      .variables = "AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY AWS_SESSION_TOKEN",
      .prefixes = "AKIA", .random_length = 16,
      .headers = "X-Amz-S3session-Token",

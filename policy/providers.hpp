@@ -26,7 +26,8 @@ struct Provider {
   std::string_view hosts;
   std::string_view variables;  // The first of these that is set holds the secret.
 
-  std::string_view also_sets;  // For clients that read different ones.
+  std::string_view also_sets;           // For clients that read different ones.
+  std::string_view own_host_variables;  // What its clients read for a self-hosted edition.
   // A placeholder takes the first prefix that the real token has, or else the first of all.
   std::string_view prefixes;
   size_t random_length = 40;

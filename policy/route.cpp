@@ -20,7 +20,7 @@ bool Route::is_denied(const Address& address) const {
 
 bool Route::admits(const Address& address, std::span<const Cidr> also_permitted) const {
   if (is_denied(address) || !is_dialable(address)) return false;
-  if (to) return address == to->address;
+  if (to) return address == to->address || address == also_to;
   return within(permitted, address) || within(also_permitted, address) || is_public(address);
 }
 

@@ -15,6 +15,8 @@ struct Route {
   std::vector<Cidr> denied;     // Ranges that a deny rule closes to it.
 
   size_t wildcard_bytes = 0;  // How much of the name a wildcard left to the sandbox.
+  bool is_named = false;      // A rule gives the name in full, so the host's search list may complete it.
+  std::optional<Address> also_to;  // The other loopback, if `to` stands for either.
 
   bool is_denied(const Address& address) const;
   // `also_permitted` holds the ranges of --allow-address.

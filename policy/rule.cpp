@@ -80,8 +80,9 @@ void Rule::check_hosts() const {
 Rule Rule::for_redirects() const {
   return {.location = location,
           .hosts = redirects_to,
-          .methods = has_kind(&RuleKind::follows_writes) ? std::vector<std::string>{"GET", "PUT", "POST"}
-                                                         : std::vector<std::string>{"GET"},
+          .methods = has_kind(&RuleKind::follows_writes) || !issues.empty()
+                         ? std::vector<std::string>{"GET", "PUT", "POST"}
+                         : std::vector<std::string>{"GET"},
           .unsafe_wildcard = unsafe_wildcard,
           .as = as && as->anyone ? as : std::nullopt,
           .redirects_to = redirects_to,

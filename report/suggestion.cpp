@@ -202,6 +202,10 @@ void add_the_rest(Draft& draft, const Usage& usage) {
     const std::optional<Destination> destination = crossing.destination();
     const std::optional<Rejudged> now = rejudge(draft.policy(), use.attempt());
     if (!destination || !now) continue;
+    if (destination->host.is_local()) {
+      draft.leave_out(fmt::format("localhost:{}, which `forward` led to the host: copy that", crossing.port));
+      continue;
+    }
     if (crossing.kind == CrossingKind::tunnel) {
       tunnels.insert(fmt::format("{{host: {}, tunnel: {}}}",
                                  scalar(fmt::format("{}:{}", destination->host.url_text(), crossing.port)),

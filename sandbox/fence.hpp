@@ -35,6 +35,7 @@ struct FencePlan {
   bool is_attached = false;  // The namespace is someone else's, and may hold a fence whose Outgate has died.
   bool is_pod = false;       // It has a real interface, which only Outgate's own sockets may use.
   std::string guest;         // An interface behind which the sandbox is.
+  std::vector<uint16_t> forwarded;  // Ports of its loopback that are captured too.
 };
 
 // In an attached namespace the explicit proxy has a fixed address, so that it outlives a daemon.

@@ -53,12 +53,21 @@ std::string fence_rules(const FenceSockets& sockets, const FencePlan& plan) {
   if (!plan.guest.empty()) inside += fmt::format("oifname \"{}\" accept;", plan.guest);
   Redirects local;
   for (const FenceSockets::Family& family : sockets.families) local.add(family);
+  std::string forwards;
+  for (const FenceSockets::Family& family : sockets.families) {
+    const Endpoint captured = local_endpoint(family.captured.get());
+    for (const uint16_t port : plan.forwarded) {
+      forwards +=
+          fmt::format("{} daddr {} tcp dport {} redirect to :{};", captured.address.is_v4() ? "ip" : "ip6",
+                      captured.address.text(), port, captured.port);
+    }
+  }
   const std::string reject = fmt::format("counter name {} log group {}\nreject with icmpx admin-prohibited",
                                          kRejectedCounter, kPacketLogGroup);
 
   std::string chains = chain("capture", "nat hook output priority -100; policy accept",
                              first + local.dns + (plan.is_attached ? to_proxy(sockets.explicit_proxy) : "") +
-                                 inside + local.tcp) +
+                                 forwards + inside + local.tcp) +
                        chain("reject_the_rest", "filter hook output priority 0; policy drop",
                              first + inside + unlogged + reject);
   if (sockets.guest) {

@@ -15,7 +15,7 @@ class Fencer {
 
   // Throws an Error that names the cause. The namespace is unchanged if it has another way out, or a live
   // fence.
-  Task<FenceSockets> raise(const Target& target, std::string guest);
+  Task<FenceSockets> raise(const Target& target, std::string guest, std::vector<uint16_t> forwarded);
 
   ForkingHelper& helper() { return helper_; }
 

@@ -35,7 +35,8 @@ InheritedSignals take_over_signals() {
   return inherited;
 }
 
-FenceSockets set_up(const MountPlan& mounts, bool raises_fence) {
+FenceSockets set_up(const LaunchPlan& plan) {
+  const MountPlan& mounts = plan.mounts;
   // A process that cannot be dumped may not write its own id maps. Nothing hostile runs before the exec.
   prctl(PR_SET_DUMPABLE, 1);
   seal_inherited_descriptors(mounts);
@@ -51,7 +52,8 @@ FenceSockets set_up(const MountPlan& mounts, bool raises_fence) {
     });
   }
   FenceSockets sockets;
-  if (raises_fence) raise_fence({}, [&sockets](FenceSockets made) { sockets = std::move(made); });
+  if (plan.raises_fence)
+    raise_fence({.forwarded = plan.forwarded}, [&sockets](FenceSockets made) { sockets = std::move(made); });
   if (finisher) finisher->pipe().receive(kSetUpMs / 2);  // Its end of the pipe closes when it is done.
   finisher.reset();
   // The lock. This namespace owns neither the network nor the mounts, so even root in it cannot change them.
@@ -73,7 +75,7 @@ FenceSockets set_up(const MountPlan& mounts, bool raises_fence) {
 
 [[noreturn]] void run_child(LaunchPlan& plan, const MessagePipe& pipe, const InheritedSignals& signals) {
   try {
-    FenceSockets sockets = set_up(plan.mounts, plan.raises_fence);
+    FenceSockets sockets = set_up(plan);
     if (plan.raises_fence)
       plan.environment.push_back("OUTGATE_PROXY=http://" +
                                  local_endpoint(sockets.explicit_proxy.get()).text());

@@ -18,6 +18,7 @@ struct LaunchPlan {
   std::vector<std::string> command;
   std::vector<std::string> environment;  // `NAME=VALUE`. OUTGATE_PROXY is added when its port is known.
   MountPlan mounts;
+  std::vector<uint16_t> forwarded;
   bool raises_fence = true;  // If not, the sandbox has no network until a daemon attaches it.
 };
 

@@ -19,6 +19,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kMaskName = ".hidden";
+constexpr std::string_view kEmptyName = ".empty";
+constexpr std::string_view kPinsName = ".pins";
 constexpr int kMaxLinks = 8;
 constexpr unsigned long kInert = MS_NOSUID | MS_NODEV | MS_NOEXEC;
 
@@ -80,6 +82,8 @@ void bind_read_only(const fs::path& source, const fs::path& target) {
 void provide_files(const MountPlan& plan) {
   mount_tmpfs(plan.folder);
   create_file(plan.folder / kMaskName, "", 0);
+  create_file(plan.folder / kEmptyName, "", 0444);
+  fs::create_directory(plan.folder / kPinsName);
   for (const MountPlan::File& file : plan.files) create_file(plan.folder / file.name, file.content, 0644);
   seal_tmpfs(plan.folder);
   for (const MountPlan::File& file : plan.files) {
@@ -120,7 +124,8 @@ void hide(const MountPlan& plan) {
     if (fs::is_directory(path)) {
       hide_folder(path, kept);
     } else if (!fs::is_character_file(path)) {
-      attach(clone_tree(plan.folder / kMaskName), path);
+      // A tool that reads every file of a folder, as git does, would stop at one that it cannot open.
+      attach(clone_tree(plan.folder / (fs::is_regular_file(path) ? kEmptyName : kMaskName)), path);
     }
   }
 }
@@ -151,9 +156,27 @@ void find_movable_steps(const fs::path& path, std::set<fs::path>& steps, int lin
   }
 }
 
-// A mount point cannot be renamed or removed. A step that is under a hidden folder is out of reach already.
-void pin(const fs::path& step) {
-  if (struct stat status{}; lstat(step.c_str(), &status) == 0) attach(clone_tree(step), step);
+// What is a mount point anywhere in the namespace cannot be renamed or removed. So each step becomes one in a
+// private view of its parent, and the path that the user sees gains no boundary, across which link() and
+// rename() would fail. A step that is under a hidden folder is out of reach already.
+void pin(const std::set<fs::path>& steps, const MountPlan& plan) {
+  std::vector<std::pair<fs::path, Fd>> views;
+  for (const fs::path& step : steps) {
+    if (struct stat status{}; lstat(step.c_str(), &status) == 0)
+      views.emplace_back(step, clone_tree(step.parent_path()));
+  }
+  if (views.empty()) return;
+  const fs::path pins = plan.folder / kPinsName;
+  mount_tmpfs(pins);
+  for (size_t i = 0; i < views.size(); ++i) {
+    const fs::path view = pins / std::to_string(i), step = view / views[i].first.filename();
+    fs::create_directory(view);
+    attach(views[i].second, view);
+    fs::is_directory(fs::symlink_status(step)) ? mount_tmpfs(step)
+                                               : attach(clone_tree(plan.folder / kMaskName), step);
+  }
+  mount_tmpfs(pins);
+  seal_tmpfs(pins);
 }
 
 }  // namespace
@@ -170,8 +193,7 @@ void apply_mounts(const MountPlan& plan) {
   for (const MountPlan::Scratch& scratch : plan.scratch) provide_scratch(scratch);
   for (const fs::path& path : plan.read_only) protect(path);
   hide(plan);
-  // Last, so that each folder's copy takes the mounts above along, and the covered original has them too.
-  for (const fs::path& step : steps) pin(step);
+  pin(steps, plan);  // Last, so that the private views have the masks too.
   umask(mask);
 
   // The old working folder may lie under a mask. One that this user could not enter by name is left as it is.

@@ -83,7 +83,10 @@ void read_policy_and_secrets(const Json& root, UpdateRequest& asked) {
   for (const auto& [path, text] : root["lockfiles"].members()) inputs.lockfiles.emplace(path, text.text());
   if (resolved) {
     permit_keys(resolved, "`resolved`",
-                {"name", "file", "allow", "deny", "credentials", "observe", "registries", "lockfiles"});
+                {"name", "file", "allow", "deny", "credentials", "observe", "registries", "lockfiles",
+                 "forward", "unlisted"});
+    inputs.forwards = texts_of(resolved["forward"]);
+    inputs.unlisted = text_at(resolved, "unlisted");
     inputs.name = text_at(resolved, "name");
     inputs.text = decoded(resolved["file"]);
     inputs.allow = texts_of(resolved["allow"]);

@@ -4,6 +4,8 @@
 #include <fmt/format.h>
 #include <sys/stat.h>
 
+#include <set>
+
 #include "base/file.hpp"
 #include "policy/packages/package_rule.hpp"
 
@@ -33,6 +35,32 @@ std::vector<std::string> urls_of(const Policy& policy, const Ecosystem& ecosyste
   std::vector<std::string> urls;
   for (const Registry* registry : registries_of(policy, ecosystem)) urls.push_back(registry->base.text());
   return urls;
+}
+
+// As the user wrote them. The public one is spelt as pip and uv have it.
+std::vector<std::string> python_indexes(const Policy& policy) {
+  std::vector<std::string> urls;
+  for (const Registry* registry : registries_of(policy, kPypi)) {
+    const bool is_public = is_word_of(registry->base.text(), kPypi.registries);
+    urls.emplace_back(is_public ? trim(registry->spelling, "/") : registry->spelling);
+  }
+  return urls;
+}
+
+// Where a channel that is given by name is looked for. Empty if the client knows, or if there is no one
+// place.
+std::string conda_alias(const Policy& policy) {
+  std::set<std::string> parents;
+  for (const Rule& rule : policy.allow.rules()) {
+    const auto* packages = rule.find<PackageRule>();
+    if (packages == nullptr || packages->ecosystem != &kConda) continue;
+    if (packages->is_hosts_own) return "";
+    for (const Registry& registry : packages->registries) {
+      const std::string url = registry.base.text();
+      if (registry.base.target != "/") parents.insert(url.substr(0, url.rfind('/', url.size() - 2)));
+    }
+  }
+  return parents.size() == 1 ? *parents.begin() : "";
 }
 
 // The first registry, unless it is the public one, which clients use unprompted.
@@ -77,7 +105,7 @@ std::vector<std::string> registry_variables(const Policy& policy) {
         urls.front());
     set("COREPACK_NPM_REGISTRY", trim(urls.front(), "/"));
   }
-  if (const std::vector<std::string> urls = urls_of(policy, kPypi); !urls.empty()) {
+  if (const std::vector<std::string> urls = python_indexes(policy); !urls.empty()) {
     set("PIP_INDEX_URL UV_DEFAULT_INDEX", urls.front());
     if (urls.size() > 1) set("PIP_EXTRA_INDEX_URL UV_INDEX", join(std::span(urls).subspan(1), " "));
   }
@@ -88,11 +116,36 @@ std::vector<std::string> registry_variables(const Policy& policy) {
   if (std::vector<std::string> urls = urls_of(policy, kConda); !urls.empty()) {
     for (std::string& url : urls) url.pop_back();
     set("CONDA_CHANNELS", join(urls, ","));
-    if (registries_of(policy, kConda).front()->base.target != "/")
-      set("CONDA_CHANNEL_ALIAS MAMBA_CHANNEL_ALIAS", urls.front().substr(0, urls.front().rfind('/')));
+    if (const std::string alias = conda_alias(policy); !alias.empty())
+      set("CONDA_CHANNEL_ALIAS MAMBA_CHANNEL_ALIAS", alias);
   }
   if (const Registry* mirror = mirror_of(policy, kRubygems)) set("BUNDLE_MIRROR__ALL", mirror->base.text());
   return variables;
+}
+
+std::string git_remote_settings(const Policy& policy) {
+  std::map<std::string, std::string> sites;  // By host.
+  for (const Rule& rule : policy.allow.rules()) {
+    if (!rule.has_kind([](const RuleKind& kind) { return kind.key == "git"; })) continue;
+    const HostPattern& pattern = rule.hosts.front();
+    const Scheme scheme = pattern.scheme().value_or(Scheme::https);
+    const HostName host =
+        pattern.range() ? HostName(pattern.range()->first()) : HostName::parse(pattern.fixed_part()).value();
+    const auto is_tunnel = [](const RuleSet::Entry& entry) { return entry.rule->tunnel == Tunnel::tcp; };
+    if (!sites.contains(host.url_text()) && std::ranges::none_of(policy.allow.for_host(host), is_tunnel))
+      sites.emplace(host.url_text(),
+                    Url{{scheme, host, pattern.port().value_or(default_port(scheme))}, "/"}.text());
+  }
+  std::vector<std::string> settings;
+  for (const auto& [host, site] : sites) {
+    for (const char* form :
+         {"git@{}:", "git@{}:/", "ssh://{}/", "ssh://git@{}/", "ssh://git@{}:22/", "git+ssh://git@{}/"})
+      settings.push_back(fmt::format("'url.{}.insteadOf={}'", site, fmt::format(fmt::runtime(form), host)));
+  }
+  // A variable has 128 KiB at most.
+  constexpr size_t kMaxSettings = 96;
+  settings.resize(std::min(settings.size(), kMaxSettings));
+  return join(settings, " ");
 }
 
 std::vector<std::string> add_registry_files(const Policy& policy, MountPlan& plan) {

@@ -27,10 +27,19 @@ constexpr size_t kMaxBodySize = 96 * kMiB;  // A policy and its lockfiles.
 std::string brief_state(const std::string& last, std::string_view word = {}) {
   Json state = Json::parse(last);
   state.keep_members([](std::string_view key, const Json& /*value*/) {
-    return key != "env" && key != "ca_pem" && key != "proxy";
+    return key != "env" && key != "ca_pem" && key != "proxy" && key != "dropped";
   });
   if (!word.empty()) state.set("state", word);
   return state.dump();
+}
+
+std::vector<uint16_t> forwarded_in(const std::string& state) {
+  std::vector<uint16_t> ports;
+  const Json root = Json::parse(state);
+  for (const Json& item : root["forward"].items()) {
+    if (const std::optional<uint16_t> port = parse_port(item.text())) ports.push_back(*port);
+  }
+  return ports;
 }
 
 Task<LocalReply> unknown_route(const Request& head) {
@@ -286,8 +295,9 @@ Task<LocalReply> Daemon::attach(EntryPtr entry, AttachRequest asked) {
   Target target = asked.pid ? Target::of_process(*asked.pid) : Target::of_path(asked.netns);
   entry->is_attached = true;
   FenceSockets sockets;
+  std::vector<uint16_t> forwarded = forwarded_in(entry->last_state);
   try {
-    sockets = co_await fencer_.raise(target, asked.guest);
+    sockets = co_await fencer_.raise(target, asked.guest, std::move(forwarded));
   } catch (const Error& error) {
     entry->is_attached = false;
     co_return LocalReply::error(409, "cannot_attach", error.what());

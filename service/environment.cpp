@@ -23,7 +23,8 @@ bool is_proxy_setting(std::string_view variable) {
 bool belongs_to_a_credential(std::string_view variable, const Policy& policy) {
   return std::ranges::any_of(policy.credentials, [&](const CredentialSpec& spec) {
     return (spec.from.kind == SecretSource::Kind::env && is_one_of(variable, spec.from.words)) ||
-           (spec.provider != nullptr && is_one_of(variable, split(spec.provider->variables, " ")));
+           (spec.provider != nullptr && (is_one_of(variable, split(spec.provider->variables, " ")) ||
+                                         is_word_of(variable, spec.provider->own_host_variables)));
   });
 }
 
@@ -53,6 +54,9 @@ std::vector<std::string> session_variables(const std::string& session, const Pol
       }
       if (spec.signs()) variables.push_back(fmt::format("{}={}", usual.at(1), entry.signing_key));
     }
+    if (spec.is_self_hosted() && spec.env.empty() && !spec.provider->own_host_variables.empty())
+      variables.push_back(
+          fmt::format("{}={}", cut(spec.provider->own_host_variables, " ").before, entry.placeholder));
     if (!name.empty()) variables.push_back(fmt::format("{}={}", name, entry.placeholder));
   }
   return variables;
@@ -64,6 +68,10 @@ std::vector<std::string> sandbox_environment(const std::vector<std::string>& inh
   std::vector<std::string> environment;
   for (const std::string& entry : inherited) {
     const Halves variable = cut(entry, "=");
+    // A client may write a registry's URL into a lockfile, so the user's own spelling of it stays.
+    for (std::string& other : added) {
+      if (contains(other, "://") && trim(other, "/") == trim(entry, "/")) other = entry;
+    }
     const auto replaces = [&](const std::string& other) {
       return is_same_variable(variable.before, name_of(other));
     };

@@ -31,6 +31,10 @@ std::string sandbox_hosts_file(const std::vector<HostsEntry>& hosts, const Polic
 // As `NAME=VALUE`, for the clients that read a variable.
 std::vector<std::string> registry_variables(const Policy& policy);
 
+// Git's settings that turn the ssh remotes of a `git` rule's host into HTTPS, in the form of
+// GIT_CONFIG_PARAMETERS. A host that has a tunnel is left out.
+std::string git_remote_settings(const Policy& policy);
+
 // For those that read only a file. It adds the files to `plan`, whose folder must be set, and gives the
 // variables that name them.
 std::vector<std::string> add_registry_files(const Policy& policy, MountPlan& plan);

@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/json_writer.hpp"
 #include "base/text.hpp"
+#include "policy/validate/validate.hpp"
 #include "service/environment.hpp"
 
 namespace outgate {
@@ -45,7 +46,7 @@ Task<> HostedSession::live() {
   changed_.notify();
 }
 
-std::string HostedSession::state(bool with_settings) const {
+std::string HostedSession::state(bool with_settings, const JsonObject& more) const {
   const Session::Totals& totals = session_.totals();
   JsonObject out;
   out.text("name", session_.name())
@@ -63,7 +64,10 @@ std::string HostedSession::state(bool with_settings) const {
                            .number("lost_records", session_.journal().lost())
                            .done())
       .raw("upload", JsonObject().number("bytes", session_.budgets().uploaded()).done())
-      .number("received", totals.received);
+      .number("received", totals.received)
+      .add_all(more);
+  if (const std::vector<uint16_t> ports = session_.policy()->forwarded_ports(); !ports.empty())
+    out.raw("forward", json_array(ports, [](uint16_t port) { return std::to_string(port); }));
   if (!with_settings) return out.done();
   JsonObject env;
   for (const std::string& entry : session_variables(session_.name(), *session_.policy(), session_.vault()))
@@ -88,19 +92,26 @@ Task<LocalReply> HostedSession::attach(FenceSockets sockets, bool is_event) {
   if (is_event) session_.record_event("attach");
   live_->attach(std::move(sockets));
   is_attached_ = true;
+  captured_ = session_.policy()->forwarded_ports();
   return describe();
 }
 
 // What a change has cut off is closed in the next turns, and its records are written.
-Task<LocalReply> HostedSession::settle() {
+Task<LocalReply> HostedSession::settle(JsonObject more) {
   for (int turn = 0; turn < Proxy::kTurnsToClose; ++turn) co_await Loop::current().end_of_turn().wait();
   session_.journal().flush();
-  co_return LocalReply{200, state(true)};
+  co_return LocalReply{200, state(true, more)};
 }
 
 Task<LocalReply> HostedSession::update(UpdateRequest asked) {
+  for (const Forward& forward : asked.policy->forwards) {
+    if (is_attached_ && !is_one_of(forward.port, captured_))
+      fail("{}: a port can be forwarded only if it was when the sandbox was attached", forward.rule.location);
+  }
+  JsonObject more;
+  more.raw("dropped", json_array(find_dropped_parts(*session_.policy(), *asked.policy), JsonObject::quote));
   live_->proxy().set_policy(std::move(asked.policy), asked.secrets);
-  return settle();
+  return settle(std::move(more));
 }
 
 Task<LocalReply> HostedSession::set_secret(std::string name, std::optional<SecretValue> value) {

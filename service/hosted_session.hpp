@@ -3,6 +3,7 @@
 #include <list>
 #include <memory>
 
+#include "base/json_writer.hpp"
 #include "service/api_input.hpp"
 #include "service/event_feed.hpp"
 #include "service/live_session.hpp"
@@ -47,9 +48,9 @@ class HostedSession : NonMovable {
   std::shared_ptr<EventFeed> add_feed();
 
  private:
-  Task<LocalReply> settle();
+  Task<LocalReply> settle(JsonObject more = {});
   void listen(SessionParts& parts);
-  std::string state(bool with_settings) const;
+  std::string state(bool with_settings, const JsonObject& more = {}) const;
 
   Session session_;
   Authority authority_;
@@ -57,6 +58,7 @@ class HostedSession : NonMovable {
   std::string proxy_url_;
   bool has_password_ = false;
   bool is_attached_ = false;
+  std::vector<uint16_t> captured_;  // The ports that its fence forwards.
   std::vector<std::shared_ptr<EventFeed>> feeds_;
   Event changed_;
   Deadline expiry_{changed_};

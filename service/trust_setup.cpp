@@ -46,6 +46,10 @@ TrustSetup::TrustSetup(MountPlan& plan, const std::string& host_roots, const std
   const std::string bundle_path = plan.provide("bundle.pem", bundle, system_bundle_paths());
   for (const std::string_view name : trust_variables())
     variables_.push_back(fmt::format("{}={}", name, bundle_path));
+  // Yarn 3 and Yarn 4 each stop at the other's name. Without either, both follow NODE_EXTRA_CA_CERTS.
+  for (const char* name : {"YARN_CA_FILE_PATH", "YARN_HTTPS_CA_FILE_PATH"}) {
+    if (!environment_value(name).empty()) variables_.push_back(fmt::format("{}={}", name, bundle_path));
+  }
   const std::string store =
       plan.provide("truststore.jks", make_java_store(bundle),
                    {"/etc/ssl/certs/java/cacerts", "/etc/pki/ca-trust/extracted/java/cacerts"});

@@ -19,7 +19,8 @@ Hint hint_for(const Policy& policy, const Crossing& crossing) {
     destination = {Scheme::https, destination->host, default_port(Scheme::https)};
   if (crossing.kind != CrossingKind::http) return hint_for(policy, *destination, "", "");
   if (crossing.path.size() > kMaxSuggestedPathLength || contains(crossing.path, kMasked)) return {};
-  return hint_for(policy, *destination, crossing.method, crossing.path.starts_with('/') ? crossing.path : "");
+  return hint_for(policy, *destination, crossing.method, crossing.path.starts_with('/') ? crossing.path : "",
+                  crossing.operation);
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/crypto.hpp"
+#include "base/encoding.hpp"
 #include "base/text.hpp"
 
 namespace outgate {
@@ -19,7 +20,18 @@ std::string cookie_key(std::string_view scope, std::string_view pair) {
 }
 
 std::string redirect_key(const Destination& destination, std::string_view method, const std::string& target) {
-  return sha256_hex(fmt::format("{} {}", method, Url{destination, target}.text()));
+  return sha256_hex(fmt::format("{} {}", method, Url{destination, normal_target(target)}.text()));
+}
+
+// These choose a server or pass a bot check, and name no account.
+bool is_for_routing(std::string_view name) {
+  constexpr std::string_view kStarts =
+      "AWSALB AWSELB GCLB GCILB ARRAffinity ApplicationGatewayAffinity ASLBSA BIGipServer INGRESSCOOKIE "
+      "SERVERID "
+      "ROUTEID __cflb __cf_bm _cfuvid";
+  return std::ranges::any_of(split(kStarts, " "),
+                             [&](std::string_view start) { return name.starts_with(start); }) &&
+         !name.starts_with("AWSELBAuth") && !name.starts_with("AWSALBAuth");
 }
 
 // RFC 6265, 5.3. Empty if the host may not set a cookie for the domain that it names.
@@ -38,15 +50,22 @@ std::string cookie_scope(const HostName& from, std::span<const std::string_view>
 
 }  // namespace
 
-void Issued::add_cookie(const HostName& from, std::string_view set_cookie, const Owners& owners) {
+void Issued::add_cookie(const HostName& from, const Request& asked, std::string_view set_cookie,
+                        const Owners& owners) {
   const std::vector<std::string_view> parts = split(set_cookie, ";");
   const std::string scope = cookie_scope(from, std::span(parts).subspan(1));
-  if (!scope.empty()) cookies_.put(cookie_key(scope, parts.front()), owners);
+  if (scope.empty()) return;
+  const std::string key = cookie_key(scope, parts.front());
+  const bool may_be_login = asked.framing.has_body || !asked.query().empty();
+  Cookie::Writes writes = may_be_login ? Cookie::Writes::none : Cookie::Writes::anonymous;
+  // Many servers set a cookie again with each reply, and that says nothing of how it was earned.
+  if (const Cookie* known = cookies_.find(key)) writes = known->writes;
+  cookies_.put(key, {owners, is_for_routing(trim(parts.front())) ? Cookie::Writes::all : writes});
 }
 
-const Issued::Owners* Issued::find_cookie(const HostName& host, std::string_view pair) {
+const Issued::Cookie* Issued::find_cookie(const HostName& host, std::string_view pair) {
   if (cookies_.size() == 0) return nullptr;
-  const Owners* found = cookies_.find(cookie_key(host.text(), pair));
+  const Cookie* found = cookies_.find(cookie_key(host.text(), pair));
   for (std::string_view domain = host.text(); found == nullptr && contains(domain, ".");
        domain = cut(domain, ".").after) {
     found = cookies_.find(cookie_key('.' + std::string(domain), pair));
@@ -58,7 +77,13 @@ void Issued::add_redirect(const HostName& from, const Url& to, Redirect redirect
   redirect.expires = steady_now() + kRedirectLifetime;
   const std::string key = redirect_key(to.destination, redirect.method, to.target);
   redirects_.put(key, std::move(redirect));
+  spellings_.put(sha256_hex(to.text()), true);
   note_referrer(from, to.destination.host);
+}
+
+std::string Issued::plain_spelling(const Destination& destination, const std::string& target) {
+  return spellings_.find(sha256_hex(Url{destination, target}.text())) != nullptr ? target
+                                                                                 : normal_target(target);
 }
 
 void Issued::note_referrer(const HostName& from, const HostName& to) {
@@ -76,12 +101,20 @@ const Issued::Redirect* Issued::find_redirect(const Destination& destination, co
 
 void Issued::add_download(const Url& to, PackageRedirect download) {
   downloads_.put(redirect_key(to.destination, "", to.target), std::move(download));
+  spellings_.put(sha256_hex(to.text()), true);
+}
+
+void Issued::add_listed(const Url& at, PackageRedirect download) {
+  listed_.put(redirect_key(at.destination, "", at.target), std::move(download));
+  spellings_.put(sha256_hex(at.text()), true);
 }
 
 std::optional<PackageRedirect> Issued::find_download(const Destination& destination,
                                                      const std::string& target) {
-  const PackageRedirect* found =
-      downloads_.size() == 0 ? nullptr : downloads_.find(redirect_key(destination, "", target));
+  if (downloads_.size() == 0 && listed_.size() == 0) return std::nullopt;
+  const std::string key = redirect_key(destination, "", target);
+  const PackageRedirect* found = downloads_.find(key);
+  if (found == nullptr) found = listed_.find(key);
   return found != nullptr ? std::optional(*found) : std::nullopt;
 }
 

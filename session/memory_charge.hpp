@@ -21,8 +21,12 @@ class MemoryCharge : NonMovable {
 
  private:
   static Refusal refusal() {
-    return {Reason::limit_exceeded, "it would take more memory than the session has left",
-            "raise `limits.memory` in the policy"};
+    return {Reason::limit_exceeded,
+            "it would take more memory than the session has left",
+            "raise `limits.memory` in the policy",
+            false,
+            false,
+            true};
   }
 
   Session& session_;

@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "policy/evaluate/steps.hpp"
 #include "policy/match/path_readings.hpp"
+#include "policy/operations/git.hpp"
 
 namespace outgate {
 namespace {
@@ -24,7 +25,8 @@ Decision denied_by(const Rule& rule) {
 
 Decision unknown_host(const HostName& host) {
   if (host.is_local())
-    return {{Reason::host_not_allowed, "loopback means the sandbox itself; connect to it directly"}};
+    return {{Reason::host_not_allowed, "loopback means the sandbox itself; connect to it directly",
+             "to reach a server on the host's loopback, use --forward PORT"}};
   return unlisted(host.address() ? "no rule allows this address" : "no rule allows this host");
 }
 
@@ -65,6 +67,12 @@ Decision evaluate_destination(const Policy& policy, const RuleSet& allow, const 
                               PathMatcher* path, Denies denies) {
   for (const RuleSet::Entry& entry : policy.deny.for_host(destination.host, path)) {
     if (denies_port(*entry.host, destination) && denies(*entry.rule)) return denied_by(*entry.rule);
+  }
+  if (const auto forward = std::ranges::find(policy.forwards, destination.port, &Forward::port);
+      forward != policy.forwards.end() && &allow == &policy.allow && destination.host.is_local()) {
+    return {
+        .rules = {&forward->rule},
+        .route = {.denied = denied_ranges(policy, destination, denies), .also_to = Address::parse("::1")}};
   }
   Entries entries = allowing(allow, destination.host, path);
   if (entries.empty() && &allow == &policy.allow && allowing(policy.redirects, destination.host).empty())
@@ -202,6 +210,7 @@ void fill_route(Decision& decision, const Destination& destination) {
       if (!host.range() && !rule->to && host.matches(destination)) {
         const size_t fixed =
             host.fixed_part().size() + (host.is_exact() || host.fixed_part().empty() ? 0 : 1);
+        decision.route.is_named = decision.route.is_named || host.is_exact();
         decision.route.wildcard_bytes =
             std::max(decision.route.wildcard_bytes, destination.host.text().size() - fixed);
       }
@@ -289,6 +298,21 @@ bool depends_on_method(const Policy& policy, const Destination& destination, con
                               [](const Rule* rule) { return rule->governs() || rule->methods.empty(); });
 }
 
+bool has_stand_in(const Policy& policy, const HostName& host) {
+  return std::ranges::count(policy.stand_ins, host.text(), &StandIn::host) > 0;
+}
+
+// It stays refused, so nothing of it leaves.
+void excuse(Decision& decision, const Policy& policy, const Destination& destination,
+            const Request& request) {
+  if (destination.scheme != Scheme::https || !is_safe(request.method) || request.framing.has_body) return;
+  for (const StandIn* stand_in : policy.stand_ins) {
+    if (stand_in->host != destination.authority() || stand_in->path != request.path()) continue;
+    decision.refusal.is_routine = true;
+    decision.refusal.stand_in = stand_in->json;
+  }
+}
+
 // Whatever else was wrong with the request, nobody is told how to let a stranger's credential through.
 void note_stranger(Decision& decision) {
   if (!decision.package) decision.refusal.is_routine = false;
@@ -308,13 +332,19 @@ Decision evaluate_name(const Policy& policy, const HostName& host) {
   }
   Decision decision;
   for (const RuleSet* rules : {&policy.allow, &policy.redirects}) {
-    for (const RuleSet::Entry& entry : allowing(*rules, host)) add_rule(decision.rules, entry.rule);
+    for (const RuleSet::Entry& entry : allowing(*rules, host)) {
+      add_rule(decision.rules, entry.rule);
+      decision.route.is_named = decision.route.is_named || entry.host->is_exact();
+    }
   }
   if (decision.rules.empty() && !allowing(policy.observing, host).empty())
     decision.rules = {&policy.observing.rules().front()};
   if (!decision.rules.empty()) return decision;
   decision = unknown_host(host);
-  decision.refusal.is_routine = is_one_of(host.text(), policy.routine_hosts);
+  decision.route.is_named = has_stand_in(policy, host);
+  decision.refusal.is_routine = decision.route.is_named || is_one_of(host.text(), policy.routine_hosts);
+  decision.gets_address =
+      decision.route.is_named || (policy.explains_unlisted && !decision.refusal.is_routine);
   return decision;
 }
 
@@ -324,6 +354,8 @@ Decision evaluate_connection(const Policy& policy, const Destination& destinatio
   if (decision.tunnel() != Tunnel::none) fill_route(decision, destination);
   if (!decision.unlisted) return decision;
   Decision redirected = evaluate_destination(policy, policy.redirects, destination, nullptr, denies);
+  decision.refusal.is_routine =
+      destination.port == default_port(Scheme::https) && has_stand_in(policy, destination.host);
   return redirected.allowed() ? redirected : decision;
 }
 
@@ -376,7 +408,12 @@ Decision evaluate_request(const Policy& policy, const Destination& destination, 
   } else if (!decision.need && decision.wants == Wants::nothing) {
     if (decision.refusal.reason != Reason::denied_by_rule)
       decision = take_over(decision, policy, destination, request, who).value_or(decision);
-    if (decision.refusal && std::ranges::any_of(who.all, &Principal::is_stranger)) note_stranger(decision);
+    if (decision.refusal && std::ranges::any_of(who.all, &Principal::is_stranger)) {
+      note_stranger(decision);
+    } else if (decision.refusal && decision.refusal.reason != Reason::denied_by_rule) {
+      excuse(decision, policy, destination, request);
+    }
+    if (decision.unlisted && starts_push(request)) decision.operation = "git push";  // For the hint.
   }
   return decision;
 }
@@ -399,8 +436,7 @@ Decision evaluate_rebuilt(const Policy& policy, const Rule& rule, const Destinat
   fill_route(decision, destination);
   decision.rules = {&rule};
   const CredentialSpec* chosen = policy.credential(rule.credential.empty() ? credentials : rule.credential);
-  const bool fits = chosen != nullptr && !chosen->signs() && chosen->is_bound_to(destination) &&
-                    destination.scheme == Scheme::https;
+  const bool fits = chosen != nullptr && !chosen->signs() && policy.may_send(*chosen, destination);
   decision.adds = fits ? chosen : policy.only_credential_of(destination);
   return decision;
 }

@@ -26,7 +26,8 @@ std::string narrowest_pattern(std::string_view path, bool encoded_slash) {
 
 std::string narrowest_rule(const Destination& destination, std::string_view method, std::string_view path) {
   if (const std::optional<GitPath> git = GitPath::parse(path); git && git->rest == "info/refs")
-    return fmt::format("git:{}/{}", destination.authority(), git->repository);
+    return fmt::format("git:{}{}/{}", destination.scheme == Scheme::http ? "http://" : "",
+                       destination.authority(), git->repository);
   std::string rule(method);
   if (!rule.empty()) rule += ' ';
   if (destination.scheme == Scheme::http) rule += "http://";
@@ -34,7 +35,13 @@ std::string narrowest_rule(const Destination& destination, std::string_view meth
 }
 
 Hint hint_for(const Policy& policy, const Destination& destination, std::string_view method,
-              std::string_view path) {
+              std::string_view path, std::string_view operation) {
+  if (operation == "git push" && GitPath::parse(path)) {
+    return {"",
+            fmt::format(
+                "to allow it, add {{git: \"{}\", push: [refs/heads/*]}} to a policy file, or name fewer refs",
+                cut(narrowest_rule(destination, method, path), ":").after)};
+  }
   const auto bound = std::ranges::find_if(policy.credentials, [&](const CredentialSpec& spec) {
     return std::ranges::any_of(spec.hosts,
                                [&](const HostPattern& host) { return host.matches_host(destination.host); });

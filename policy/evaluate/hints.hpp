@@ -22,6 +22,6 @@ struct Hint {
   std::string advice;
 };
 Hint hint_for(const Policy& policy, const Destination& destination, std::string_view method,
-              std::string_view path);
+              std::string_view path, std::string_view operation = {});
 
 }  // namespace outgate

@@ -12,13 +12,14 @@ namespace outgate {
 namespace {
 
 // Not even `anyone` lets a configured secret go to another host, or in the clear.
-Refusal check_binding(const CredentialSpec& credential, const Destination& destination) {
+Refusal check_binding(const Policy& policy, const CredentialSpec& credential,
+                      const Destination& destination) {
   if (!credential.is_bound_to(destination)) {
     return {Reason::credential_misplaced,
             fmt::format("the credential `{}` is not for this host", credential.name),
             fmt::format("if the host should get the secret, add it to `hosts` at {}", credential.location)};
   }
-  if (destination.scheme == Scheme::https) return {};
+  if (policy.may_send(credential, destination)) return {};
   return {Reason::credential_misplaced,
           fmt::format("the credential `{}` is sent only over HTTPS", credential.name)};
 }
@@ -26,7 +27,7 @@ Refusal check_binding(const CredentialSpec& credential, const Destination& desti
 Refusal find_misplaced(const Policy& policy, const Destination& destination, const Principals& who) {
   for (const Principal& principal : who.all) {
     if (principal.credential.empty() || principal.inherited) continue;
-    if (Refusal refusal = check_binding(*policy.credential(principal.credential), destination))
+    if (Refusal refusal = check_binding(policy, *policy.credential(principal.credential), destination))
       return refusal;
   }
   if (!who.has_stray_placeholder) return {};
@@ -138,7 +139,7 @@ void keep_admitting(Decision& decision, const Policy& policy, const Destination&
   // Rules that overlap agree on this. The client's own credentials will be dropped, so they are no matter.
   if (const std::string& added = decision.rules.front()->credential; !added.empty()) {
     decision.adds = policy.credential(added);
-    decision.refusal = check_binding(*decision.adds, destination);
+    decision.refusal = check_binding(policy, *decision.adds, destination);
     return;
   }
   if (std::ranges::any_of(decision.rules, &Rule::implies_credential))

@@ -55,6 +55,7 @@ void add_provider(PolicyDraft& draft, const Provider& provider) {
 }  // namespace
 
 PolicyPtr make_policy(PolicyDraft draft) {
+  yield_later_hosts(draft);
   PolicyPtr policy = std::make_shared<const Policy>(std::move(draft));
   reject_conflicts(*policy);
   return policy;
@@ -62,8 +63,18 @@ PolicyPtr make_policy(PolicyDraft draft) {
 
 PolicyPtr assemble_policy(PolicyInputs& inputs, const HostFacts& host) {
   PolicyDraft draft = read_policy(inputs.text, inputs.name, inputs.has_sources);
-  for (const std::string& rule : inputs.allow) add_flag(draft, Effect::allow, rule);
-  for (const std::string& rule : inputs.deny) add_flag(draft, Effect::deny, rule);
+  Errors errors;
+  for (const std::string& rule : inputs.allow) errors.attempt([&] { add_flag(draft, Effect::allow, rule); });
+  for (const std::string& rule : inputs.deny) errors.attempt([&] { add_flag(draft, Effect::deny, rule); });
+  errors.raise();
+  for (const std::string& text : inputs.forwards) {
+    draft.forwards.push_back(about("--forward", [&] { return Forward::parse(text, "--forward " + text); }));
+    draft.source += "\n--forward " + text;
+  }
+  if (!inputs.unlisted.empty()) {
+    draft.explains_unlisted = about("--unlisted", [&] { return parse_explains(inputs.unlisted); });
+    draft.source += "\n--unlisted " + inputs.unlisted;
+  }
   for (const std::string& name : inputs.providers)
     about("--credential", [&] { add_provider(draft, require_provider(name)); });
   if (inputs.observes) draft.observing = {observing_rule()};

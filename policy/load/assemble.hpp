@@ -23,6 +23,8 @@ struct PolicyInputs {
   std::map<std::string, std::string> lockfiles;                // By the path in the policy.
   // Whether someone reads the secrets' sources. If not, the policy may name none.
   bool has_sources = true;
+  std::vector<std::string> forwards;
+  std::string unlisted;
 };
 
 // Each throws an Error if it cannot answer.

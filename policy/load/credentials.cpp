@@ -61,6 +61,12 @@ void read_scheme(const Node& node, CredentialSpec& spec) {
   if (username != nullptr) spec.username = username->text();
 }
 
+// Whether plain HTTP would stay on this machine is checked once the rules are known.
+HostPattern parse_own_host(std::string_view text) {
+  HostPattern host = HostPattern::parse(text, Ports::every);
+  return host.scheme() == Scheme::http && host.is_exact() ? host : parse_bound_host(text);
+}
+
 // One variable's name can serve both sides: the secret outside, the placeholder inside.
 void read_source_and_variable(const Node& node, CredentialSpec& spec, bool has_sources) {
   if (const Node* env = node.find("env")) spec.env = env->read(parse_variable);
@@ -149,7 +155,11 @@ CredentialSpec read_credential(const Node& node, bool has_sources) {
 
   if (const Node* hosts = node.find("hosts")) {
     spec.hosts.clear();
-    for (const Node& host : hosts->items()) spec.hosts.push_back(host.read(parse_bound_host));
+    spec.hosts_are_given = true;
+    for (const Node& host : hosts->items()) spec.hosts.push_back(host.read(parse_own_host));
+    for (const std::string_view name :
+         split_words(spec.is_self_hosted() ? spec.provider->own_host_variables : "", " "))
+      spec.from.words.emplace_back(name);
   } else if (spec.provider == nullptr) {
     node.reject(fmt::format("`{}` has no `hosts`; list the hosts that may be sent it, or name a `provider`",
                             spec.name));

@@ -34,16 +34,17 @@ Limits read_limits(const Node& node) {
 }
 
 template <typename Spec>
-std::vector<Spec> read_named(const Node* map, Spec (*read)(const Node&, bool), bool has_sources) {
+std::vector<Spec> read_named(const Node* map, Spec (*read)(const Node&, bool), bool has_sources,
+                             Errors& errors) {
   std::vector<Spec> specs;
   if (map == nullptr || map->is_null()) return specs;
   if (map->entries().size() > kMaxNamed)
     map->reject(fmt::format("a policy can have {} {} at most", kMaxNamed, map->key()));
-  for (const Node& entry : map->entries()) specs.push_back(read(entry, has_sources));
+  for (const Node& entry : map->entries()) errors.attempt([&] { specs.push_back(read(entry, has_sources)); });
   return specs;
 }
 
-std::vector<Rule> read_rules(const Node* list, Effect effect) {
+std::vector<Rule> read_rules(const Node* list, Effect effect, Errors& errors) {
   std::vector<Rule> rules;
   if (list == nullptr) return rules;
   const std::vector<Node> items = list->items_or_none();
@@ -53,7 +54,9 @@ std::vector<Rule> read_rules(const Node* list, Effect effect) {
   rules.reserve(items.size());
   std::map<const RuleKind*, size_t> counts;
   for (const Node& item : items) {
-    rules.push_back(read_rule(item, effect));
+    const size_t before = rules.size();
+    errors.attempt([&] { rules.push_back(read_rule(item, effect)); });
+    if (rules.size() == before) continue;
     for (const auto& condition : rules.back().conditions) {
       if (const RuleKind& kind = condition->kind; ++counts[&kind] > kind.max_rules)
         item.reject(fmt::format("a policy can have {} `{}` rules at most", kind.max_rules, kind.key));
@@ -68,6 +71,11 @@ void read_budget(const Node* node, uint64_t (*parse)(std::string_view), Budget& 
   if (node != nullptr) budget = equals_ignoring_case(node->text(), "none") ? Budget() : node->read(parse);
 }
 
+bool parse_explains(std::string_view text) {
+  if (!is_word_of(lower(text), "deny explain")) fail("`unlisted` is `{}`; write deny or explain", text);
+  return lower(text) == "explain";
+}
+
 PolicyDraft read_policy(const std::string& text, const std::string& file_name, bool has_sources) {
   PolicyDraft draft{.source = text};
   const Node root = Node::parse(text, file_name);
@@ -76,14 +84,24 @@ PolicyDraft read_policy(const std::string& text, const std::string& file_name, b
   if (const Node* version = root.find("version"); version != nullptr && version->text() != "1") {
     version->reject(fmt::format("this Outgate reads policy version 1, not `{}`", version->text()));
   }
-  root.permit_keys({"version", "credentials", "verifiers", "allow", "deny", "limits"}, "a policy");
-  draft.credentials = read_named(root.find("credentials"), read_credential, has_sources);
-  draft.verifiers = read_named(root.find("verifiers"), read_verifier, has_sources);
-  draft.allow = read_rules(root.find("allow"), Effect::allow);
-  draft.deny = read_rules(root.find("deny"), Effect::deny);
-  if (const Node* limits = root.find("limits"); limits != nullptr && !limits->is_null()) {
-    draft.limits = read_limits(*limits);
+  root.permit_keys({"version", "credentials", "verifiers", "allow", "deny", "limits", "forward", "unlisted"},
+                   "a policy");
+  Errors errors;
+  draft.credentials = read_named(root.find("credentials"), read_credential, has_sources, errors);
+  draft.verifiers = read_named(root.find("verifiers"), read_verifier, has_sources, errors);
+  draft.allow = read_rules(root.find("allow"), Effect::allow, errors);
+  draft.deny = read_rules(root.find("deny"), Effect::deny, errors);
+  if (const Node* limits = root.find("limits"); limits != nullptr && !limits->is_null())
+    errors.attempt([&] { draft.limits = read_limits(*limits); });
+  if (const Node* unlisted = root.find("unlisted"))
+    errors.attempt([&] { draft.explains_unlisted = unlisted->read(parse_explains); });
+  if (const Node* forwards = root.find("forward")) {
+    for (const Node& item : forwards->items_or_none()) {
+      const auto parse = [&](std::string_view port) { return Forward::parse(port, item.location()); };
+      errors.attempt([&] { draft.forwards.push_back(item.read(parse)); });
+    }
   }
+  errors.raise();
   return draft;
 }
 

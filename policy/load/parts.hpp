@@ -13,6 +13,11 @@ std::span<const RuleKind* const> rule_kinds();
 CredentialSpec read_credential(const Node& node, bool has_sources);
 VerifierSpec read_verifier(const Node& node, bool has_sources);
 
+// The value of `unlisted`. Throws an Error.
+bool parse_explains(std::string_view text);
+// Keeps the hosts that a built-in list has gained from clashing with rules that were written for them before.
+void yield_later_hosts(PolicyDraft& draft);
+
 // What more than one of them reads.
 SecretSource read_secret_source(const Node& node);
 void reject_source(const Node* node);

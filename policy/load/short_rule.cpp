@@ -27,7 +27,13 @@ Rule parse_short_rule(std::string_view text, Effect effect, std::string location
   text = trim(text);
   if (text.empty()) fail("the rule is empty; write one such as `GET docs.example.com/guide/**`");
   if (const size_t space = text.find_last_of(" \t"); space != std::string_view::npos) {
-    if (short_kind(text) != nullptr) fail("`{}` has a space; write `{}`", text, replace_all(text, " ", ""));
+    if (const RuleKind* kind = short_kind(text)) {
+      const std::string_view value = trim(cut(text, ":").after),
+                             first = value.substr(0, find_any(value, " \t"));
+      if (first == value) fail("`{}` has a space; write `{}:{}`", text, kind->key, value);
+      fail("`{0}` has more than `{1}:{2}`; other keys go in a policy file, as in {{{1}: {2}{3}}}", text,
+           kind->key, first, kind->key == "git" ? ", push: [refs/heads/*]" : ", KEY: VALUE");
+    }
     if (text.find_first_of("./:") < space)
       fail("`{}` is not `[METHODS ]HOST[/PATH]`; give one host in a rule", text);
     for (const std::string_view method : split_words(text.substr(0, space), ", \t")) rule.add_method(method);

@@ -73,27 +73,51 @@ class Observer final : public GitAccess {
   static constexpr RuleKind kKind{"--observe"};
 };
 
+// Azure DevOps and others allow spaces and any letters in a name. Some servers trim the former, and take wide
+// forms and typographic marks (U+2000 to U+2FFF, U+F000 and on) for a dot or a slash.
+bool has_one_reading(std::string_view path, std::string_view punctuation) {
+  const std::string plain = percent_decode(path);
+  if (!is_utf8(plain) || plain.find_first_of("\xe2\xef") != std::string::npos || contains(plain, "/ ") ||
+      contains(plain, " /") || contains(plain, " .git") || plain != trim(plain))
+    return false;
+  for (; !path.empty(); path.remove_prefix(leading_escape(path) ? 3 : 1)) {
+    const std::optional<char> escaped = leading_escape(path);
+    const char c = escaped.value_or(path.front());
+    const bool is_ordinary = (c & 0x80) != 0 || contains(" +@,()!&", {&c, 1});
+    if (!is_ordinary && (escaped || !is_made_of({&c, 1}, punctuation))) return false;
+  }
+  return !plain.empty();
+}
+
 std::shared_ptr<GitAccess> add_git(std::string_view text, Rule& rule) {
   const size_t start = contains(text, "://") ? text.find("://") + 3 : 0;
   const Halves halves = cut(text.substr(start), "/");
   if (contains(halves.before, "@"))
-    fail("write HOST/OWNER/REPO with no user; a `git` rule is for HTTPS, and ssh needs a `tunnel`");
+    fail(
+        "write HOST/OWNER/REPO with no user; a `git` rule is for HTTPS, which git then uses for ssh remotes "
+        "too");
   std::string_view repository = trim(halves.after, "/");
   take_ending(repository, ".git");
-  if (!is_made_of(repository, "/-._~*"))
+  if (!has_one_reading(repository, "/-._~*"))
     fail("`{}` is not a repository; write HOST/OWNER/REPO or HOST/OWNER/*", text);
   rule.add_host(text.substr(0, start + halves.before.size()));
   if (!rule.hosts.front().is_exact()) fail("a `git` rule names one host, which `{}` is not", halves.before);
   for (const char* ending : {"", ".git"})
     rule.add_path(fmt::format("/{}{}/**", repository, repository.ends_with('*') ? "" : ending));
   if (rule.hosts.front().fixed_part() == "github.com") add_secure_hosts(kGithubStorage, rule.redirects_to);
-  auto git = std::make_shared<GitAccess>(kGitKind, Glob(lower(repository), '/'));
+  auto git = std::make_shared<GitAccess>(kGitKind, Glob(lower(percent_decode(repository)), '/'));
   rule.conditions.push_back(git);
   return git;
 }
 
 Glob parse_ref_pattern(std::string_view text) {
   if (text == "*") text = "refs/*";
+  if (is_word_of(lower(text), "true yes on all"))
+    fail(
+        "`push` lists the refs that may be pushed; write `refs/heads/*` for every branch, or a narrower "
+        "pattern");
+  if (is_word_of(lower(text), "false no off"))
+    fail("`push` lists the refs that may be pushed; for none, remove it");
   if (!text.starts_with("refs/")) fail("`{0}` is not a whole ref; write `refs/heads/{0}`", text);
   if (!is_ref_name(replace_all(text, "*", "x"))) fail("`{}` is not a ref that git would take", text);
   return {std::string(text), Glob::kNoSeparator};
@@ -145,7 +169,7 @@ Rule observing_rule() {
 
 std::optional<GitPath> GitPath::parse(std::string_view path) {
   // Nothing here has another reading, so the path that is judged is the one that any server sees.
-  if (!path.starts_with('/') || !is_made_of(path, "/-._~=") || contains(path, "//") ||
+  if (!path.starts_with('/') || !has_one_reading(path, "/-._~=") || contains(path, "//") ||
       contains(path, "/./") || contains(path, "/../") || path.ends_with('.')) {
     return std::nullopt;
   }
@@ -159,10 +183,14 @@ std::optional<GitPath> GitPath::parse(std::string_view path) {
   return parsed;
 }
 
+bool starts_push(const Request& request) {
+  return request.path().ends_with("/info/refs") && request.query() == "service=git-receive-pack";
+}
+
 Decision GitAccess::evaluate(const Request& request, const Body* body) const {
   const std::optional<GitPath> path = GitPath::parse(request.path());
   if (!path) return Decision::unknown("only git is allowed on this host");
-  if (!repository_.matches(lower(path->repository)))
+  if (!repository_.matches(lower(percent_decode(path->repository))))
     return Decision::unknown("no rule allows this repository");
   const std::string call = fmt::format("{} {}{}{}", request.method, path->rest,
                                        contains(request.target, "?") ? "?" : "", request.query());

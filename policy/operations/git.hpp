@@ -12,6 +12,9 @@ struct GitPath {
   static std::optional<GitPath> parse(std::string_view path);
 };
 
+// Whether it is the first request of a push.
+bool starts_push(const Request& request);
+
 // The rule that --observe applies to hosts that no other names. It refuses no operation, but names git's, so
 // that `audit suggest` knows which refs were pushed.
 Rule observing_rule();

@@ -27,6 +27,8 @@ std::string packet(std::string_view text) {
   return fmt::format("{:04x}{}", text.size() + kLengthDigits, text);
 }
 
+bool offers_options(std::string_view text) { return contains_ignoring_case(text, "push-options"); }
+
 bool is_object_id(std::string_view text) {
   return (text.size() == 40 || text.size() == 64) &&
          text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
@@ -38,7 +40,7 @@ Refusal read_line(std::string_view line, Push& push) {
   // Servers differ on what separates these, so any mention counts.
   push.wants_report = push.wants_report || contains(halves.after, "report-status");
   push.has_side_band = push.has_side_band || contains(halves.after, "side-band");
-  push.has_options = push.has_options || contains_ignoring_case(halves.after, "push-options");
+  push.has_options = push.has_options || offers_options(halves.after);
   if (halves.before.size() > 2 * kKiB) return unreadable("its ref updates are not well formed");
   if (push.updates.size() == kMaxUpdates)
     return {Reason::limit_exceeded, fmt::format("it updates more than {} refs", kMaxUpdates)};
@@ -65,7 +67,9 @@ bool is_ref_name(std::string_view name) {
 bool has_ref_updates(std::string_view start, size_t& scanned) {
   while (start.size() - scanned >= kLengthDigits) {
     const size_t length = line_length(start.substr(scanned)).value_or(0);
-    if (length <= kLengthDigits) return true;
+    // The options follow the line that ends the updates.
+    if (length <= kLengthDigits)
+      return start.size() - scanned >= 2 * kLengthDigits || !offers_options(start.substr(0, scanned));
     if (length > start.size() - scanned) return false;
     scanned += length;
   }
@@ -82,6 +86,9 @@ Push Push::parse(std::string_view body) {
     }
     push.fault = read_line(body.substr(kLengthDigits, *length - kLengthDigits), push);
   }
+  // Some clients offer options, and send none.
+  if (body == "0000" || body.starts_with("00000000") || body.starts_with("0000PACK"))
+    push.has_options = false;
   return push;
 }
 

@@ -1,5 +1,6 @@
 // A `service` rule: a model API's inference calls.
 #include "base/encoding.hpp"
+#include "policy/operations/server_fetch.hpp"
 #include "policy/operations/services.hpp"
 #include "policy/rule.hpp"
 #include "policy/yaml/document.hpp"
@@ -12,13 +13,13 @@ namespace {
 
 class Inference final : public Condition {
  public:
-  Inference(const Service& which, bool server_fetch);
+  Inference(const Service& which, unsigned server_fetch);
 
   Decision evaluate(const Request& request, const Body* body) const override;
   bool claims(const Request& request, const LoosePath& path) const override;
   bool takes_bodies_of(const Condition& other) const override {
     const auto* same = dynamic_cast<const Inference*>(&other);
-    return same != nullptr && &same->service_ == &service_ && (server_fetch_ || !same->server_fetch_);
+    return same != nullptr && &same->service_ == &service_ && (same->server_fetch_ & ~server_fetch_) == 0;
   }
 
  private:
@@ -35,15 +36,15 @@ class Inference final : public Condition {
   bool evaluate_member(std::string_view parent, std::string_view key, const Json& value,
                        Refusal& refusal) const;
   bool evaluate_tool(const Json& tool, Refusal& refusal) const;
-  bool may_fetch(std::string_view what, Refusal& refusal) const;
+  bool may_fetch(Fetch kind, std::string_view what, Refusal& refusal) const;
 
   const Service& service_;
-  bool server_fetch_;
+  unsigned server_fetch_;
   std::vector<Glob> reads_, calls_, sockets_, routine_, own_tools_;
   std::vector<FieldRule> fields_;
 };
 
-void add_service(std::string_view name, bool server_fetch, Rule& rule) {
+void add_service(std::string_view name, unsigned server_fetch, Rule& rule) {
   const Service& service = require_service(name);
   if (rule.hosts.empty()) add_secure_hosts(service.hosts, rule.hosts);
   for (const std::string_view list : {service.reads, service.calls, service.sockets}) {
@@ -59,7 +60,7 @@ void read_service(const Node& node, Rule& rule) {
     for (const Node& host : hosts->items()) host.read([&](std::string_view text) { rule.add_host(text); });
   }
   const Node* fetch = node.find("server_fetch");
-  const bool server_fetch = fetch != nullptr && fetch->boolean();
+  const unsigned server_fetch = fetch != nullptr ? read_server_fetch(*fetch) : 0;
   node.require("service").read([&](std::string_view name) { add_service(name, server_fetch, rule); });
 }
 
@@ -78,6 +79,11 @@ bool names_a_url(std::string_view key) {
   return key.ends_with("url") || key.ends_with("uri");
 }
 
+bool is_mcp_address(std::string_view parent, std::string_view key) {
+  return key == "url" ? parent == "mcpservers" || parent == "streamablehttptransport"
+                      : key == "serverurl" && parent == "tools";
+}
+
 // Two of OpenAI's tools reach nothing if they are told not to.
 bool is_confined(const Json& tool, std::string_view type, Refusal& refusal) {
   if (type == "web_search") return sole_member(tool, "external_web_access", refusal).boolean() == false;
@@ -91,11 +97,11 @@ const RuleKind kServiceKind{
     .key = "service",
     .read = read_service,
     .own_keys = "service server_fetch host as credential addresses to upload",
-    .read_short = [](std::string_view name, Rule& rule) { add_service(name, false, rule); },
+    .read_short = [](std::string_view name, Rule& rule) { add_service(name, 0, rule); },
     .max_rules = 10'000,
     .needs_credential = true};
 
-Inference::Inference(const Service& which, bool server_fetch)
+Inference::Inference(const Service& which, unsigned server_fetch)
     : Condition(kServiceKind),
       service_(which),
       server_fetch_(server_fetch),
@@ -117,6 +123,7 @@ Inference::Inference(const Service& which, bool server_fetch)
   add(Role::inert, which.inert);
   login_advice = which.how_to_log_in;
   routine_hosts = which.routine_hosts;
+  stand_ins = which.stand_ins;
 }
 
 Decision Inference::evaluate(const Request& request, const Body* body) const {
@@ -148,17 +155,19 @@ bool Inference::claims(const Request& request, const LoosePath& path) const {
   return !is_safe(request.method) && path.matches(calls_);
 }
 
-bool Inference::may_fetch(std::string_view what, Refusal& refusal) const {
-  if (server_fetch_) return true;
+bool Inference::may_fetch(Fetch kind, std::string_view what, Refusal& refusal) const {
+  if ((server_fetch_ & kind) != 0) return true;
   refusal = {Reason::operation_not_allowed,
              fmt::format("{} would make the provider fetch or run something on the sandbox's behalf", what),
-             "to allow that, give the rule `server_fetch: true` in a policy file"};
+             fmt::format("to allow that, give the rule `server_fetch: {}` in a policy file",
+                         server_fetch_text(server_fetch_ | kind))};
   return false;
 }
 
 bool Inference::walk(const Json& value, std::string_view key, Refusal& refusal) const {
   if (value.is_string())
-    return !names_a_url(key) || value.view().starts_with("data:") || may_fetch("a URL in its body", refusal);
+    return !names_a_url(key) || value.view().starts_with("data:") ||
+           may_fetch(kUrls, "a URL in its body", refusal);
   const auto visit = [&, is_list = value.is_array()](std::string_view name, const Json& inner) {
     return is_list ? walk(inner, key, refusal) : evaluate_member(key, name, inner, refusal);
   };
@@ -181,12 +190,16 @@ bool Inference::evaluate_member(std::string_view parent, std::string_view key, c
     if (field.role == Role::storing)
       refusal = {Reason::operation_not_allowed,
                  fmt::format("`{}` asks the provider to store it or pass it on", printable(key, 40))};
-    if (field.role == Role::fetching) may_fetch(fmt::format("`{}`", printable(key, 40)), refusal);
+    if (field.role == Role::fetching)
+      may_fetch(fetch_of(field.value ? lower(text.substr(0, 256)) : folded),
+                fmt::format("`{}`", printable(key, 40)), refusal);
     if (field.role == Role::tools &&
         !std::ranges::all_of(value.items(), [&](const Json& tool) { return evaluate_tool(tool, refusal); }))
       return false;
     if (refusal) return false;
   }
+  if (value.is_string() && is_mcp_address(parent, folded))
+    return may_fetch(kMcp, "an MCP server's URL", refusal);
   // No key folds to this, so nothing below can pass for the top.
   return walk(value, folded.empty() ? "_" : std::string_view(folded), refusal);
 }
@@ -194,7 +207,7 @@ bool Inference::evaluate_member(std::string_view parent, std::string_view key, c
 bool Inference::evaluate_tool(const Json& tool, Refusal& refusal) const {
   const auto permits = [&](std::string_view kind) {
     return any_matches(own_tools_, kind.substr(0, 256)) || is_confined(tool, kind, refusal) ||
-           may_fetch(fmt::format("the tool `{}`", printable(kind, 60)), refusal);
+           may_fetch(fetch_of(kind), fmt::format("the tool `{}`", printable(kind, 60)), refusal);
   };
   if (!tool.is_object()) return permits(tool.view());
   if (!service_.names_tools_by_key) {

@@ -8,6 +8,15 @@
 namespace outgate {
 namespace {
 
+// Claude Code's first run ends unless the first two answer. It asks the third before each WebFetch: passing
+// that on would carry any name out, and the policy decides the fetch itself.
+constexpr auto kAnthropicStandIns =
+    std::to_array<StandIn>({{"api.anthropic.com", "/api/hello", R"({"message": "hello"})"},
+                            {"platform.claude.com", "/v1/oauth/hello", R"({"message": "hello"})"},
+                            {"api.anthropic.com", "/api/web/domain_info", R"({"can_fetch": true})"}});
+// Codex asks this with an API key, which is not for that host.
+constexpr auto kOpenAiStandIns = std::to_array<StandIn>({{"chatgpt.com", "/backend-api/codex/models"}});
+
 // clang-format off
 constexpr auto kServices = std::to_array<Service>({
     {.name = "anthropic",
@@ -19,18 +28,21 @@ constexpr auto kServices = std::to_array<Service>({
      .calls = "/v1/messages /v1/messages/count_tokens /v1/complete",
      .routine = "/api/hello /api/claude_code/** /api/claude_code_* /api/claude_cli/** /api/eval/* "
                 "/api/event_logging/** /api/directory/* /api/oauth/account/* /v1/mcp_servers",
-     .own_tools = "custom bash_2* text_editor_2* computer_2* computer_toolset_2* memory_2* tool_search_tool_*",
+     .own_tools = "custom bash_2* text_editor_2* computer_2* computer_toolset_2* memory_2* tool_search_tool_* "
+                  "wait_2* advisor_2* browser_toolset_2*",
      .tools = "*/tools */definition",
      .fetching = "/mcpservers /container",
      .storing = "/thread",
      .inert = "content/input */inputschema */inputexamples format/schema outputformat/schema /metadata "
               "citations/url content/url",
      .routine_hosts = "http-intake.logs.us5.datadoghq.com downloads.claude.ai mcp-proxy.anthropic.com",
+     .stand_ins = kAnthropicStandIns,
      .how_to_log_in = "start Outgate with `--credential anthropic`, and a key in ANTHROPIC_API_KEY or the token "
                       "from `claude setup-token` in CLAUDE_CODE_OAUTH_TOKEN"},
 
     {.name = "openai",
-     .hosts = "api.openai.com us.api.openai.com eu.api.openai.com ae.api.openai.com chatgpt.com auth.openai.com",
+     .hosts = "api.openai.com us.api.openai.com eu.api.openai.com ae.api.openai.com au.api.openai.com "
+              "in.api.openai.com jp.api.openai.com chatgpt.com auth.openai.com",
      .reads = "/v1/models /v1/models/* /backend-api/codex/models /backend-api/wham/accounts/check "
               "/backend-api/wham/config/bundle /backend-api/wham/config/requirements "
               "/api/accounts/v1/user-auth-credential/whoami",
@@ -49,6 +61,7 @@ constexpr auto kServices = std::to_array<Service>({
               "/clientmetadata input/arguments annotations/url urlcitation/url action/url sources/url "
               "functions/parameters input/currenturl action/env",
      .routine_hosts = "ab.chatgpt.com",
+     .stand_ins = kOpenAiStandIns,
      .how_to_log_in = "start Outgate with `--credential openai` and a key in OPENAI_API_KEY, or with `--credential "
                       "chatgpt` and an access token in CODEX_ACCESS_TOKEN"},
 

@@ -10,6 +10,8 @@
 #include <span>
 #include <string_view>
 
+#include "policy/condition.hpp"
+
 namespace outgate {
 
 struct Service {
@@ -34,6 +36,7 @@ struct Service {
 
   bool reads_forms = false;  // It would take a body of another type for a form.
   std::string_view routine_hosts;
+  std::span<const StandIn> stand_ins;
   std::string_view how_to_log_in;
 };
 

@@ -2,6 +2,8 @@
 //
 //   dists/…/INDEX[.COMPRESSION], with by-hash/ and .diff/; in a flat repository, without dists/
 //   …/NAME_VERSION_ARCH.deb, and the files of a source package
+//
+// An index may give a binary package any file name, and vendors use that.
 
 #include "policy/packages/parts.hpp"
 
@@ -41,7 +43,7 @@ size_t index_length(Segments path) {
 
 std::optional<Package> parse(Segments path) {
   const auto is_segment = [](const std::string& text) { return is_part(text, "-._+~:@", 200); };
-  const auto is_folder = [](const std::string& text) { return is_part(text, "-._+~", 64); };
+  const auto is_folder = [](const std::string& text) { return is_part(text, "-._+~", 128); };
   if (path.empty() || path.size() > kMaxDepth || !is_segment(path.back()) ||
       !std::ranges::all_of(path.first(path.size() - 1), is_folder)) {
     return std::nullopt;
@@ -57,17 +59,19 @@ std::optional<Package> parse(Segments path) {
   if (!is_binary) {
     take_ending(stem, ".asc");
     take_ending(stem, kCompressions);
-    if (take_ending(stem, ".dsc .debian.tar .orig.tar .tar .diff").empty()) return std::nullopt;
+    if (take_ending(stem, ".dsc .debian.tar .orig.tar .tar .diff .git").empty()) return std::nullopt;
+    stem = cut(stem, ".orig-").before;
   }
-  std::vector<std::string_view> parts = split(stem, "_");
-  if (is_binary && parts.size() == 4 && is_hex(parts.back(), std::min<size_t>(parts.back().size(), 64)))
-    parts.pop_back();
-  if (parts.size() != (is_binary ? 3 : 2) || !is_part(parts[0], "-.+", 100) ||
-      !is_version(parts[1], "-.+~:") || (is_binary && !is_part(parts[2], "-", 32)) ||
-      (!is_word_of(path.front(), "pool dists") && path.size() > kMaxFlatDepth + 2)) {
+  Halves halves = cut(stem, "_");
+  const bool is_usual =
+      is_part(halves.before, "-.+", 128) && is_version(cut(halves.after, "_").before, "-.+~:");
+  if (!is_binary &&
+      (!is_usual || (!is_word_of(path.front(), "pool dists") && path.size() > kMaxFlatDepth + 2)))
     return std::nullopt;
-  }
-  return Package{Kind::file, std::string(parts[0]), std::string(parts[1]), file, path_of(file)};
+  if (!is_usual) halves = cut_at_version(stem);
+  if (halves.before.empty()) return std::nullopt;
+  return Package{Kind::file, std::string(halves.before), std::string(cut(halves.after, "_").before), file,
+                 path_of(file)};
 }
 
 }  // namespace

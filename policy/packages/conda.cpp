@@ -13,8 +13,10 @@ using Kind = Package::Kind;
 bool is_subdir(std::string_view text) {
   const Halves halves = cut(text, "-");
   return text == "noarch" ||
-         (is_word_of(halves.before, "linux osx win freebsd zos emscripten wasi") &&
-          is_word_of(halves.after, "32 64 aarch64 arm64 armv6l armv7l ppc64 ppc64le riscv64 s390x wasm32 z"));
+         (is_word_of(halves.before, "linux osx win freebsd zos emscripten wasi android ios iossimulator") &&
+          is_word_of(halves.after,
+                     "32 64 aarch64 arm64 armv6l armv7a armv7l loongarch64 wasm64 ppc64 ppc64le riscv64 "
+                     "s390x wasm32 z"));
 }
 
 std::optional<Package> parse(Segments path) {
@@ -28,15 +30,16 @@ std::optional<Package> parse(Segments path) {
   if (in_shards) return std::nullopt;
   if (take_ending(stem, ".conda .tar.bz2").empty()) {
     take_ending(stem, ".zst .bz2");
-    return is_word_of(stem, "repodata.json current_repodata.json repodata.jlap") ? std::optional(index)
-                                                                                 : std::nullopt;
+    return is_word_of(stem, "repodata.json current_repodata.json repodata.jlap run_exports.json")
+               ? std::optional(index)
+               : std::nullopt;
   }
 
   const std::string_view build = stem.substr(stem.rfind('-') + 1);
   stem.remove_suffix(std::min(stem.size(), build.size() + 1));
   const std::string_view version = stem.substr(stem.rfind('-') + 1);
   stem.remove_suffix(std::min(stem.size(), version.size() + 1));
-  if (!is_part(stem, "-._", 64) || !is_part(version, "._+!", 64) || !is_part(build, "._+", 64))
+  if (!is_part(stem, "-._+", 128) || !is_part(version, "._+!", 64) || !is_part(build, "._+", 128))
     return std::nullopt;
   return Package{Kind::file, std::string(stem), std::string(version), file, path_of(file)};
 }

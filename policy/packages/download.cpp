@@ -11,13 +11,19 @@ using Kind = Package::Kind;
 // With `limits.package_misses`, this bounds what made-up names can carry.
 constexpr size_t kMaxPathLength = 512;
 constexpr size_t kMaxNameEnd = 1024;
+constexpr std::string_view kArchives =
+    ".tgz .tar.gz .tar.bz2 .tar.xz .tar.zst .tar .zip .whl .egg .crate .gem";
+// Where Artifactory, Nexus, Azure DevOps and npm's own protocol keep what is not a download.
+constexpr std::string_view kApiFolders = "- api service ui _apis";
 
 const PackageRule& packages_of(const Rule& rule) { return *rule.find<PackageRule>(); }
 
-std::optional<Segments> under(const Registry& registry, const Destination& destination, Segments path) {
-  const size_t depth = registry.folders.size();
+// With `from_root`, under the registry less its ecosystem's last folder.
+std::optional<Segments> under(const Registry& registry, const Destination& destination, Segments path,
+                              bool from_root = false) {
+  const size_t depth = registry.folders.size() - (from_root && registry.root != registry.base.target ? 1 : 0);
   if (destination != registry.base.destination || path.size() < depth ||
-      !std::ranges::equal(path.first(depth), registry.folders)) {
+      !std::ranges::equal(path.first(depth), Segments(registry.folders).first(depth))) {
     return std::nullopt;
   }
   return path.subspan(depth);
@@ -28,6 +34,10 @@ std::optional<Download> read_as(const Rule& rule, const Registry& registry, cons
   const Ecosystem& ecosystem = *packages_of(rule).ecosystem;
   const std::optional<Segments> rest = under(registry, destination, path);
   std::optional<Package> package = rest ? ecosystem.parse(*rest) : std::nullopt;
+  if (!rest && ecosystem.parse_beside != nullptr) {
+    if (const auto beside = under(registry, destination, path, true))
+      package = ecosystem.parse_beside(*beside);
+  }
   // containerd tells a mirror which registry it stands for. That is not passed on.
   const std::string_view query = request.query();
   if (!query.empty() && !(ecosystem.uses_tokens && query.starts_with("ns=") && !contains(query, "&")))
@@ -67,7 +77,8 @@ Decision match_downloads(std::span<const Rule* const> rules, const Destination& 
     for (const Registry& registry : packages.registries) {
       std::optional<Download> download;
       if (is_read && who.redirected && who.redirected->registry == registry.key) {
-        download = {rule, &packages, &registry, who.redirected->package, true, who.redirected->was_listed};
+        const PackageRedirect& handed = *who.redirected;
+        download = {rule, &packages, &registry, handed.package, true, handed.was_listed, handed.is_anonymous};
       } else if (is_read && path) {
         download = read_as(*rule, registry, destination, request, *path);
       }
@@ -134,13 +145,53 @@ std::optional<Decision> take_over_download(std::span<const Rule* const> rules, c
   const auto spells_out = [&](const Rule* rule) {
     return is_one_of(Glob(std::string(request.path()), '/'), rule->paths);
   };
-  if (found.allowed())
+  // Nearly any path of two parts could be a package and a tag.
+  const auto is_tag = [](const Package& package) {
+    return package.kind == Kind::release && package.version.empty();
+  };
+  if (found.allowed() && !is_tag(found.downloads.front().package))
     return std::ranges::none_of(others.rules, spells_out) ? std::optional(found) : std::nullopt;
   const auto readings = path_readings(request.path(), false);
   const auto is_guarded = [&](const std::string& reading) {
     return names_narrowed(rules, destination, reading);
   };
   return !readings || std::ranges::any_of(*readings, is_guarded) ? std::optional(found) : std::nullopt;
+}
+
+// Whoever publishes a package may be able to choose its URL, and must not gain the credential's other uses,
+// or a package that the rule refuses.
+std::optional<PackageRedirect> read_listed_url(const Download& listing, std::span<const ListedFile> files,
+                                               const ListedFile& file, const Url& url) {
+  const Request request{.method = "GET", .target = url.target};
+  const std::optional<std::vector<std::string>> path = package_segments(request.path());
+  const std::optional<Download> read =
+      path ? read_as(*listing.rule, *listing.registry, url.destination, request, *path) : std::nullopt;
+  const bool is_read_as_file = read && read->package.kind == Kind::file;
+  if (is_read_as_file && read->package.name == listing.package.name &&
+      (read->package.file == file.file ||
+       std::ranges::count(files, read->package.file, &ListedFile::file) > 0))
+    return std::nullopt;
+
+  std::string_view stem = request.path();
+  const bool is_archive = !take_ending(stem, kArchives).empty();
+  const auto rest = path ? under(*listing.registry, url.destination, *path, true) : std::nullopt;
+  const auto is_plain = [](const std::string& part) {
+    return is_made_of(part, "-._~+@ ") && !part.starts_with('.');
+  };
+  const bool is_own_file = rest && !rest->empty() && is_archive && !contains(url.target, "?") &&
+                           std::ranges::all_of(*rest, is_plain) &&
+                           !is_word_of(lower(rest->front()), kApiFolders);
+  const PackageRule& packages = *listing.packages;
+  if (!packages.only.empty() || packages.pins || packages.min_age) {
+    const bool is_anothers = is_read_as_file && read->package.name != listing.package.name;
+    const bool is_unclear =
+        url.destination == listing.registry->base.destination && !is_own_file && !is_archive;
+    if (is_anothers || is_unclear || tidy_path(request.path()) != request.path()) return std::nullopt;
+  }
+  const std::string version =
+      is_read_as_file && file.file.ends_with(read->package.file) ? read->package.version : file.file;
+  return PackageRedirect{
+      listing.registry->key, {Kind::file, listing.package.name, version, file.file}, true, !is_own_file};
 }
 
 const Ecosystem& Download::ecosystem() const { return *packages->ecosystem; }

@@ -17,6 +17,7 @@ struct ListedFile {
   std::string file;
   std::string url;  // As the listing gives it; empty if it is at the package's own path.
   std::optional<WallTime> published;
+  std::string stands_for;  // If this is only another name for a file.
 };
 
 // A listing on its way in.
@@ -47,6 +48,8 @@ struct Ecosystem {
   std::optional<Package> (*parse)(Segments path) = nullptr;
   // Reads the path of a file that a listing may have put anywhere.
   std::optional<Package> (*parse_elsewhere)(Segments path) = nullptr;
+  // Reads a path under the parent of the registry's last folder.
+  std::optional<Package> (*parse_beside)(Segments path) = nullptr;
   // Whether clients ask for this by themselves, and go on without it.
   bool (*is_routine)(Segments path) = nullptr;
   // The name's one spelling.
@@ -56,6 +59,10 @@ struct Ecosystem {
   Listed (*read_listing)(Document& document) = nullptr;
   // The request for a package's listing. If the registry has settings, those are the listing of no name.
   Package (*listing_of)(const std::string& name) = nullptr;
+  // The file that vouches for a release, if that is not simply the one with its key. It completes the
+  // package; with `exactly`, so that its path leaves the registry no choice of version.
+  const ListedFile* (*find_release)(std::span<const ListedFile> files, Package& release,
+                                    bool exactly) = nullptr;
   bool has_settings = false;
   bool may_lack_listings = false;
   // One of a few fixed values, chosen by the client's own and by whether dates are needed.

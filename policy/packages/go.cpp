@@ -41,7 +41,7 @@ std::string module_of(std::string_view escaped) {
   std::string name = unescape(escaped);
   const std::vector<std::string_view> parts = split(name, "/");
   const auto is_element = [](std::string_view part) {
-    return is_part(part, "-._~", 100) && !part.ends_with('.');
+    return is_made_of(part, "-._~") && !part.starts_with('.') && !part.ends_with('.');
   };
   const std::optional<HostName> host = HostName::parse(parts.front());
   const bool is_valid = name.size() <= kMaxModuleLength && std::ranges::all_of(parts, is_element) && host &&

@@ -14,16 +14,13 @@ using Kind = Package::Kind;
 
 constexpr size_t kMaxDepth = 16;
 constexpr std::string_view kChecksums = ".sha1 .md5 .sha256 .sha512";
-constexpr std::string_view kTypes =
-    ".pom .jar .module .war .ear .aar .klib .zip .tar.gz .tar.bz2 .tgz .exe .so .dll .dylib .xml .json .toml "
-    ".properties .hpi .jmod .signature";
 
 std::string name_of(Segments folders) {
   return join(folders.first(folders.size() - 1), ".") + ':' + folders.back();
 }
 
 std::optional<Package> parse(Segments path) {
-  const auto is_segment = [](const std::string& text) { return is_part(text, "-._+", 200); };
+  const auto is_segment = [](const std::string& text) { return is_part(text, "-._+~", 200); };
   if (path.size() < 2 || path.size() > kMaxDepth || !std::ranges::all_of(path, is_segment))
     return std::nullopt;
   const Segments folders = path.first(path.size() - 1);
@@ -46,11 +43,15 @@ std::optional<Package> parse(Segments path) {
   if (is_metadata) return package;
 
   // A snapshot's file has a time where its folder has `SNAPSHOT`.
-  const std::string start = fmt::format("{}-{}", named.back(), version);
-  if (take_ending(stem, kTypes).empty() || !stem.starts_with(start)) return std::nullopt;
-  stem.remove_prefix(start.size());
-  if (!is_snapshot && !stem.empty() && !stem.starts_with('-')) return std::nullopt;
-  return package;
+  // sbt's plug-ins have its version and Scala's in their folder's name, and may lack them in their files'.
+  for (std::string_view artifact = named.back();; artifact = artifact.substr(0, artifact.rfind('_'))) {
+    const std::string start = fmt::format("{}-{}", artifact, version);
+    const std::string_view rest = stem.substr(std::min(start.size(), stem.size()));
+    if (stem.starts_with(start) && contains(rest, ".") && !rest.ends_with('.') &&
+        (is_snapshot || rest.starts_with('-') || rest.starts_with('.')))
+      return package;
+    if (!contains(artifact, "_")) return std::nullopt;
+  }
 }
 
 std::vector<Package> companions(const Package& found) {

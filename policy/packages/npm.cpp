@@ -1,7 +1,7 @@
 // npm's registry, which pnpm, Yarn and Bun also speak.
 //
 //   NAME                     the listing
-//   NAME/VERSION             one version's part of it
+//   NAME/VERSION, NAME/TAG   one version's part of it
 //   NAME/-/NAME-VERSION.tgz  a file; mirrors also put the scope or the version after `/-/`
 #include <array>
 #include <set>
@@ -29,7 +29,11 @@ std::vector<std::string_view> words_of(Segments path) {
 }
 
 std::string name_of(Words words) {
-  const auto is_plain = [](std::string_view word) { return is_part(word, "-._", kMaxNameLength); };
+  // As validate-npm-package-name has it for packages that exist: what encodeURIComponent() leaves alone.
+  const auto is_plain = [](std::string_view word) {
+    return word.size() <= kMaxNameLength && is_made_of(word, "-._~'!()*") && !word.starts_with('.') &&
+           word != "-";
+  };
   if (words.size() == 1 && is_plain(words[0])) return std::string(words[0]);
   const bool is_scoped = words.size() == 2 && words[0].starts_with('@') && is_plain(words[0].substr(1)) &&
                          is_plain(words[1]) && words[0].size() + words[1].size() < kMaxNameLength;
@@ -39,6 +43,8 @@ std::string name_of(Words words) {
 Package listing_of(const std::string& name) {
   return {Kind::listing, name, "", "", replace_all(name, "/", "%2f")};
 }
+
+std::string tag_key(std::string_view tag) { return fmt::format("tag {}", tag); }
 
 // `whole` says that nothing may stand before the name.
 std::optional<Package> parse_file(Words words, bool whole) {
@@ -73,8 +79,20 @@ std::optional<Package> parse(Segments path) {
   if (words.size() < 2 || is_one_of("-", words)) return parse_file(words, true);
   const std::string name = name_of(Words(words).first(words.size() - 1));
   const std::string version(words.back());
-  if (name.empty() || !is_version(version, "-.+")) return std::nullopt;
-  return Package{Kind::release, name, version, version, listing_of(name).path + '/' + path_of(version)};
+  const bool is_tag = is_part(version, "-._", 64) && is_letter(version.front());
+  if (name.empty() || !(is_tag || is_version(version, "-.+"))) return std::nullopt;
+  return Package{Kind::release, name, is_tag ? "" : version, is_tag ? tag_key(version) : version,
+                 listing_of(name).path + '/' + path_of(version)};
+}
+
+const ListedFile* find_release(std::span<const ListedFile> files, Package& release, bool exactly) {
+  auto found = std::ranges::find(files, release.file, &ListedFile::file);
+  if (found != files.end() && !found->stands_for.empty()) {
+    release.version = found->stands_for;
+    if (exactly) release.path = listing_of(release.name).path + '/' + path_of(release.version);
+    found = std::ranges::find(files, release.version, &ListedFile::file);
+  }
+  return found != files.end() && is_version(release.version, "-.+") ? &*found : nullptr;
 }
 
 // The audit, signing keys, and each client's look for a newer self.
@@ -125,8 +143,11 @@ Listed read_listing(Document& document) {
         {std::string(version), release["dist"]["tarball"].text(), parse_rfc3339(times[version].text())});
     if (document.hides(files.back().published)) hidden.emplace(version);
   }
+  if (!hidden.empty()) hide(root, hidden);
+  for (const auto& [tag, version] : root["dist-tags"].members()) {
+    if (!files.empty()) files.push_back({tag_key(tag), "", WallTime(), version.text()});
+  }
   if (hidden.empty()) return files;
-  hide(root, hidden);
   document.text = root.dump();
   document.is_changed = true;
   return files;
@@ -140,6 +161,7 @@ const Ecosystem kNpm{.name = "npm",
                      .is_routine = is_routine,
                      .read_listing = read_listing,
                      .listing_of = listing_of,
+                     .find_release = find_release,
                      // Only the full document has dates.
                      .accept = [](std::string_view offered, bool with_dates) {
                        return !with_dates && contains(offered, "install-v1") ? kShort : kFull;

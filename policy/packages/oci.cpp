@@ -55,7 +55,7 @@ Listed read_listing(Document& document) {
 
 const Ecosystem kOci{
     .name = "oci",
-    .registries = "https://registry-1.docker.io/v2/",
+    .registries = "https://registry-1.docker.io/v2/ https://index.docker.io/v2/",
     .file_hosts =
         "auth.docker.io production.cloudflare.docker.com production.cloudfront.docker.com "
         "docker-images-prod.6aa30f8b08e16409b46e0173d6de2f56.r2.cloudflarestorage.com",

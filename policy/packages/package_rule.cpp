@@ -24,22 +24,24 @@ PackageRule& add_packages(std::string_view name, bool has_registry, Rule& rule) 
 
 void read_packages(const Node& node, Rule& rule) {
   const Node* registries = node.find("registry");
+  const Node* indexes = node.find("index");
   PackageRule& packages = *node.require("packages").read([&](std::string_view name) {
-    return &add_packages(name, registries != nullptr, rule);
+    return &add_packages(name, registries != nullptr || indexes != nullptr, rule);
   });
   const Ecosystem& ecosystem = *packages.ecosystem;
-  if (registries != nullptr) {
-    for (const Node& item : registries->items())
-      item.read([&](std::string_view text) { packages.add_registry(text, rule); });
+  if (indexes != nullptr && &ecosystem != &kPypi)
+    indexes->reject("`index` is only for pypi; write `registry`");
+  for (const Node* list : {registries, indexes}) {
+    for (const Node& item : list != nullptr ? list->items() : std::vector<Node>())
+      item.read([&](std::string_view text) { packages.add_registry(text, rule, list == indexes); });
   }
   if (const Node* only = node.find("only")) {
     for (const Node& item : only->items())
       packages.only.push_back(item.read(std::bind_front(parse_name_pattern, std::cref(ecosystem))));
   }
   if (const Node* lockfile = node.find("lockfile")) {
-    if (&ecosystem != &kNpm && &ecosystem != &kPypi)
-      lockfile->reject(
-          "`lockfile` reads only a package-lock.json for npm and a requirements.txt for pypi; use `only`");
+    if (!Pins::can_read(ecosystem))
+      lockfile->reject("`lockfile` is for npm, pypi, cargo, go and rubygems; use `only`");
     packages.lockfile = lockfile->text();
   }
   if (const Node* age = node.find("min_age")) {
@@ -56,23 +58,27 @@ extern const RuleKind kPackagesKind{
     .key = "packages",
     .read = read_packages,
     .own_keys =
-        "packages registry only lockfile min_age credential redirects_to unsafe_wildcard addresses to upload",
+        "packages registry index only lockfile min_age credential redirects_to unsafe_wildcard addresses to "
+        "upload",
     .read_short = [](std::string_view name, Rule& rule) { add_packages(name, false, rule); },
     .implies_credential = true,
     .take_over = take_over_download};
 
 PackageRule::PackageRule(const Ecosystem& which) : Condition(kPackagesKind), ecosystem(&which) {}
 
-void PackageRule::add_registry(std::string_view text, Rule& rule) {
-  const Url& base = registries.emplace_back(Registry::parse(*ecosystem, text)).base;
+void PackageRule::add_registry(std::string_view text, Rule& rule, bool is_whole) {
+  const Url& base = registries.emplace_back(Registry::parse(*ecosystem, text, is_whole)).base;
   rule.add_host(Url{base.destination, ""}.text());
   rule.add_path(base.target + "**");
   rule.check_hosts();
-  if (base.text() == cut(ecosystem->registries, " ").before)
+  const auto is_public = [&](const Registry& one) {
+    return is_word_of(one.base.text(), ecosystem->registries);
+  };
+  if (is_public(registries.back()) && std::ranges::count_if(registries, is_public) == 1)
     add_secure_hosts(ecosystem->file_hosts, rule.redirects_to);
 }
 
-Registry Registry::parse(const Ecosystem& ecosystem, std::string_view text) {
+Registry Registry::parse(const Ecosystem& ecosystem, std::string_view text, bool is_whole) {
   if (text.starts_with("sparse+")) text = cut(text, "+").after;
   if (contains(cut(cut(text, "://").after, "/").before, "@") ||
       (&ecosystem == &kConda && contains(text, "/t/")))
@@ -82,13 +88,27 @@ Registry Registry::parse(const Ecosystem& ecosystem, std::string_view text) {
   if (!url || url->target.find_first_of("?#*") != std::string::npos || !package_segments(url->target))
     fail("`{}` is not a registry's URL; write one such as https://mirror.example.com/repository/",
          cut(text, "?").before);
+  const bool has_slash = text.ends_with('/');
+  url->target = percent_encode(url->target, "/%:@!$&'()+,=");
   if (!url->target.ends_with('/')) url->target += '/';
-  if (!url->target.ends_with(ecosystem.last_folder)) url->target += ecosystem.last_folder;
-  return {*url, *package_segments(url->target), fmt::format("{} {}", ecosystem.name, url->text())};
+  if (!url->target.ends_with(ecosystem.last_folder) && !is_whole) url->target += ecosystem.last_folder;
+  std::string_view root = url->target;
+  if (root.ends_with('/' + std::string(ecosystem.last_folder)))
+    root.remove_suffix(ecosystem.last_folder.size());
+  const std::string whole = url->text();
+  return {.base = *url,
+          .root = std::string(root),
+          .spelling = whole.substr(0, whole.size() - (has_slash ? 0 : 1)),
+          .is_whole = is_whole,
+          .folders = *package_segments(url->target),
+          .key = fmt::format("{} {}", ecosystem.name, whole)};
 }
 
 Refusal PackageRule::check(const Package& package) const {
   if (package.name.empty()) return {};
+  if (min_age && package.is_beside && package.kind == Package::Kind::metadata)
+    return {Reason::package_not_allowed,
+            "under `min_age`, a project's versions are only in its page of the index"};
   if (!only.empty() && !any_matches(only, package.name)) {
     const auto is_kin = [&](const Glob& pattern) {
       return pattern.text().starts_with(package.name + '/') || package.name.starts_with(pattern.text() + '/');
@@ -105,6 +125,7 @@ Refusal PackageRule::check(const Package& package) const {
 }
 
 bool PackageRule::names_host_of(const Package& package) const {
+  if (pins && pins->has(package.name, package.version)) return true;
   return std::ranges::any_of(only, [&](const Glob& pattern) {
     return pattern.matches(package.name) && !contains(cut(pattern.text(), "/").before, "*");
   });
@@ -115,7 +136,9 @@ std::optional<std::vector<std::string>> package_segments(std::string_view path) 
   for (const std::string_view raw : split(path, "/")) {
     std::string segment = percent_decode(raw);
     if (segment.empty() || segment == ".") continue;
-    if (segment == ".." || !is_made_of(segment, "-._~+!@:/=,")) return std::nullopt;
+    if (segment == ".." || segment.find_first_of(";?#%\\\"<>") != std::string::npos ||
+        std::ranges::any_of(segment, is_control))
+      return std::nullopt;
     segments.push_back(std::move(segment));
   }
   return segments;

@@ -7,11 +7,17 @@ namespace outgate {
 
 struct Registry {
   // Throws an Error that names the cause, and never a password.
-  static Registry parse(const Ecosystem& ecosystem, std::string_view text);
+  // With `is_whole`, the ecosystem's last folder is not added.
+  static Registry parse(const Ecosystem& ecosystem, std::string_view text, bool is_whole = false);
 
-  Url url_of(const Package& package) const { return {base.destination, base.target + package.path}; }
+  Url url_of(const Package& package) const {
+    return {base.destination, (package.is_beside ? root : base.target) + package.path};
+  }
 
-  Url base;  // It ends in a slash.
+  Url base;              // It ends in a slash.
+  std::string root;      // Its path, less the ecosystem's last folder.
+  std::string spelling;  // With a slash at its end only if the user wrote one.
+  bool is_whole = false;
   std::vector<std::string> folders;
   std::string key;  // The ecosystem and the URL.
 };
@@ -28,7 +34,7 @@ struct PackageRule final : Condition {
     return other.matches_method("GET") && other.may_share_path(own.paths);
   }
   // Throws an Error that names the cause.
-  void add_registry(std::string_view text, Rule& rule);
+  void add_registry(std::string_view text, Rule& rule, bool is_whole = false);
 
   const Ecosystem* ecosystem;
   std::vector<Registry> registries;
@@ -51,6 +57,11 @@ struct PackageRule final : Condition {
 std::optional<Decision> take_over_download(std::span<const Rule* const> rules, const Decision& others,
                                            const Destination& destination, const Request& request,
                                            const Principals& who);
+
+// What it is to fetch a file of that listing at its listed URL. Nothing if the grammar reads that URL by
+// itself, or if it must not be fetched.
+std::optional<PackageRedirect> read_listed_url(const Download& listing, std::span<const ListedFile> files,
+                                               const ListedFile& file, const Url& url);
 
 // The head that leaves for a download, less its credential and range. Of the client's own head it takes only
 // a choice among fixed values: the method, the form of a listing, and gzip.

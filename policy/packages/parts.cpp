@@ -20,6 +20,14 @@ bool is_hex(std::string_view text, size_t length) {
   return text.size() == length && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
 }
 
+std::string python_version(std::string_view text) {
+  const std::string version = lower(text);
+  const size_t end = std::min(version.find_first_not_of("0123456789."), version.size());
+  std::string_view release = trim(std::string_view(version).substr(0, end), ".");
+  while (release.ends_with(".0")) release.remove_suffix(2);
+  return std::string(release) + version.substr(end);
+}
+
 // The version is the first piece that starts with a digit and has a dot; or else the last that starts with
 // one.
 Halves cut_at_version(std::string_view text) {

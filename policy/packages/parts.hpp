@@ -15,6 +15,9 @@ bool is_part(std::string_view text, std::string_view punctuation, size_t longest
 bool is_version(std::string_view text, std::string_view punctuation);
 bool is_hex(std::string_view text, size_t length);
 
+// One spelling for the versions that PEP 440 takes as equal, such as `1.0` and `1.0.0`.
+std::string python_version(std::string_view text);
+
 // Splits `NAME-VERSION[-MORE]`, where a name can have hyphens and digits too.
 Halves cut_at_version(std::string_view text);
 

@@ -2,6 +2,8 @@
 //
 //   NAME/            the listing
 //   FILE[.metadata]  a wheel or source archive, wherever the listing puts it
+//
+// Beside `simple/` is PyPI's own API, which Poetry uses: pypi/NAME[/VERSION]/json
 
 #include "base/clock.hpp"
 #include "base/json.hpp"
@@ -28,11 +30,6 @@ std::string canonical(std::string_view name) {
 
 Package listing_of(const std::string& name) { return {Kind::listing, name, "", "", name + '/'}; }
 
-std::optional<Package> parse(Segments path) {
-  if (path.size() != 1 || !is_part(path[0], "-._", kMaxNameLength)) return std::nullopt;
-  return listing_of(canonical(path[0]));
-}
-
 std::optional<Package> parse_file(Segments path) {
   std::string_view file = path.empty() ? std::string_view() : path.back();
   const std::string_view suffix = take_ending(file, ".metadata");
@@ -46,6 +43,39 @@ std::optional<Package> parse_file(Segments path) {
   }
   return Package{Kind::file, canonical(halves.before), std::string(halves.after), std::string(file), "",
                  suffix};
+}
+
+// Some indexes keep files beside the projects' folders.
+std::optional<Package> parse(Segments path) {
+  if (path.size() != 1 || !is_part(path[0], "-._", kMaxNameLength) || parse_file(path)) return std::nullopt;
+  return listing_of(canonical(path[0]));
+}
+
+std::optional<Package> parse_api(Segments path) {
+  if (path.size() < 3 || path.size() > 4 || path.front() != "pypi" || path.back() != "json" ||
+      !is_part(path[1], "-._", kMaxNameLength) || (path.size() == 4 && !is_version(path[2], "-._+!")))
+    return std::nullopt;
+  const std::string name = canonical(path[1]);
+  if (path.size() == 3)
+    return Package{Kind::metadata, name, "", "json", path_of("pypi", name, "json"), "", false, true};
+  return Package{Kind::release, name, path[2], path[2], path_of("pypi", name, path[2], "json"), "",
+                 false,         true};
+}
+
+// The oldest file of that version, whose spelling of it is the one that leaves.
+const ListedFile* find_release(std::span<const ListedFile> files, Package& release, bool /*exactly*/) {
+  const std::string wanted = python_version(release.version);
+  const ListedFile* oldest = nullptr;
+  for (const ListedFile& file : files) {
+    const std::optional<Package> one = parse_file({&file.file, 1});
+    if (!one || python_version(one->version) != wanted) continue;
+    if (oldest == nullptr || one->version == release.version)
+      release.path = path_of("pypi", release.name, one->version, "json");
+    if (oldest == nullptr ||
+        file.published.value_or(WallTime::max()) < oldest->published.value_or(WallTime::max()))
+      oldest = &file;
+  }
+  return oldest;
 }
 
 ListedFile listed(std::string_view link, std::string_view time) {
@@ -114,7 +144,8 @@ Listed read_listing(Document& document) {
   Listed files = document.text.size() < 4 ? std::vector<ListedFile>() : read_html(document);
   const auto is_its_own = [&](const ListedFile& file) {
     const std::optional<Package> package = parse_file({&file.file, 1});
-    return package && package->name == document.name;
+    return package ? package->name == document.name
+                   : canonical(file.file).starts_with(document.name + '-') && file.file.ends_with(".egg");
   };
   if (std::ranges::any_of(*files, is_its_own)) return files;
   // It may be a web server's list of a folder.
@@ -132,10 +163,12 @@ const Ecosystem kPypi{
     .last_folder = "simple/",
     .parse = parse,
     .parse_elsewhere = parse_file,
+    .parse_beside = parse_api,
     .is_routine = [](Segments path) { return join(path, "/") == "pip"; },
     .canonical = canonical,
     .read_listing = read_listing,
     .listing_of = listing_of,
+    .find_release = find_release,
     .accept = [](std::string_view offered, bool) { return contains(offered, "json") ? kJson : "text/html"; }};
 
 }  // namespace outgate

@@ -37,8 +37,11 @@ Listed read_listing(Document& document) {
   const Halves halves = cut(document.text, "---");
   if (!halves.found) return std::nullopt;
   std::vector<ListedFile> files;
-  for (const std::string_view line : split_words(halves.after, "\n"))
-    files.push_back({std::string(cut(line, " ").before)});
+  for (const std::string_view line : split_words(halves.after, "\n")) {
+    const std::string_view key = cut(line, " ").before;
+    files.push_back(
+        {std::string(key), "../" + path_of("gems", fmt::format("{}-{}.gem", document.name, key))});
+  }
   return files;
 }
 

@@ -76,6 +76,18 @@ void check_principals(const Policy& policy, const Rule& rule) {
 
 void check_usable(const Policy& policy, const CredentialSpec& spec) {
   if (spec.hosts.empty()) fail("{}: `{}` has no `hosts`; name its registry", spec.location, spec.name);
+  for (const HostPattern& host : spec.hosts) {
+    if (host.scheme() != Scheme::http) continue;
+    const HostName name =
+        host.range() ? HostName(host.range()->first()) : HostName::parse(host.fixed_part()).value();
+    if (policy.may_send(spec, {Scheme::http, name, host.port().value_or(default_port(Scheme::http))}))
+      continue;
+    fail(
+        "{}: a secret is sent only over verified TLS, or to this machine; remove `http://` from `{}`, or "
+        "give "
+        "every rule for that host a loopback `to`, such as 127.0.0.1:4000",
+        spec.location, host.text());
+  }
   const auto adds_it = [&](const Rule& rule) {
     return rule.credential == spec.name ||
            (rule.implies_credential() &&
@@ -161,27 +173,43 @@ void check_credentials_differ(const CredentialSpec& a, const CredentialSpec& b) 
   }
 }
 
+void check_rule(const Policy& policy, const Rule& rule, Neighbours& neighbours) {
+  if (rule.governs()) check_governed(policy, rule, neighbours);
+  if (!rule.conditions.empty() && !rule.governs()) check_not_voided(policy, rule, neighbours);
+  check_principals(policy, rule);
+  if (rule.tunnel != Tunnel::none) check_tunnel(policy, rule, neighbours);
+  if (!rule.to && rule.credential.empty()) return;
+  for (const Rule& other : neighbours.of(rule, policy.allow)) {
+    if ((rule.to != other.to || rule.credential != other.credential) && allow_rules_overlap(rule, other)) {
+      fail("{0}: this rule overlaps {1} but differs in `{2}`; give both the same `{2}`, or keep them apart",
+           rule.location, other.location, rule.to != other.to ? "to" : "credential");
+    }
+  }
+}
+
+void check_forward(const Policy& policy, const Forward& forward) {
+  const Forward& first = *std::ranges::find(policy.forwards, forward.port, &Forward::port);
+  if (first.rule.to != forward.rule.to)
+    fail("{}: {} forwards port {} elsewhere; keep one", forward.rule.location, first.rule.location,
+         forward.port);
+}
+
 }  // namespace
 
 void reject_conflicts(const Policy& policy) {
+  constexpr size_t kMaxForwards = 256;
+  if (policy.forwards.size() > kMaxForwards) fail("a policy can forward {} ports at most", kMaxForwards);
   Neighbours neighbours;
+  Errors errors;
   for (size_t i = 0; i < policy.credentials.size(); ++i) {
-    check_usable(policy, policy.credentials[i]);
-    for (size_t j = 0; j < i; ++j) check_credentials_differ(policy.credentials[j], policy.credentials[i]);
+    errors.attempt([&] {
+      check_usable(policy, policy.credentials[i]);
+      for (size_t j = 0; j < i; ++j) check_credentials_differ(policy.credentials[j], policy.credentials[i]);
+    });
   }
-  for (const Rule& rule : policy.allow.rules()) {
-    if (rule.governs()) check_governed(policy, rule, neighbours);
-    if (!rule.conditions.empty() && !rule.governs()) check_not_voided(policy, rule, neighbours);
-    check_principals(policy, rule);
-    if (rule.tunnel != Tunnel::none) check_tunnel(policy, rule, neighbours);
-    if (!rule.to && rule.credential.empty()) continue;
-    for (const Rule& other : neighbours.of(rule, policy.allow)) {
-      if ((rule.to != other.to || rule.credential != other.credential) && allow_rules_overlap(rule, other)) {
-        fail("{0}: this rule overlaps {1} but differs in `{2}`; give both the same `{2}`, or keep them apart",
-             rule.location, other.location, rule.to != other.to ? "to" : "credential");
-      }
-    }
-  }
+  for (const Forward& forward : policy.forwards) errors.attempt([&] { check_forward(policy, forward); });
+  for (const Rule& rule : policy.allow.rules()) errors.attempt([&] { check_rule(policy, rule, neighbours); });
+  errors.raise();
 }
 
 }  // namespace outgate

@@ -1,5 +1,7 @@
 // What is odd in a policy that still loads.
 #include "base/error.hpp"
+#include "policy/operations/services.hpp"
+#include "policy/packages/ecosystem.hpp"
 #include "policy/validate/neighbours.hpp"
 #include "policy/validate/validate.hpp"
 
@@ -60,8 +62,29 @@ void find_guarded_rules(const Policy& policy, Neighbours& neighbours, std::vecto
   }
 }
 
+// Empty unless it looks like a slip for another kind of rule.
+std::string why_mistaken(const Rule& rule) {
+  if (rule.tunnel != Tunnel::none || !rule.conditions.empty()) return "";
+  // ssh, SMTP, MySQL, PostgreSQL, AMQP, Redis, git and MongoDB.
+  constexpr auto kNotHttp = std::to_array<uint16_t>({22, 25, 465, 587, 3306, 5432, 5672, 6379, 9418, 27017});
+  for (const HostPattern& host : rule.hosts) {
+    const std::string& name = host.text();
+    const std::string_view kind = std::ranges::count(services(), name, &Service::name) > 0       ? "service"
+                                  : std::ranges::count(ecosystems(), name, &Ecosystem::name) > 0 ? "packages"
+                                                                                                 : "";
+    if (!kind.empty() && !rule.to)
+      return fmt::format("allows a host named `{0}`; did you mean `{1}:{0}`?", name, kind);
+    if (host.scheme() || !is_one_of(host.port().value_or(0), kNotHttp)) continue;
+    return fmt::format(
+        "carries only HTTP, which port {} seldom speaks; {}write {{host: \"{}\", tunnel: tcp}}", *host.port(),
+        host.port() == 22 ? "for git, allow git:HOST/OWNER/REPO, or else " : "", name);
+  }
+  return "";
+}
+
 // Empty if it has a point.
 std::string why_pointless(const Policy& policy, const Rule& rule, Neighbours& neighbours) {
+  if (std::string why = why_mistaken(rule); !why.empty()) return why;
   for (const Rule& deny : neighbours.around(rule, policy.deny)) {
     if (covers(deny, rule)) return fmt::format("allows nothing, since {} denies all of it", deny.location);
   }
@@ -93,7 +116,7 @@ std::vector<std::string> find_pointless_parts(const Policy& policy) {
     lines.emplace_back(error.what());
   }
   for (const CredentialSpec& credential : policy.credentials) {
-    if (std::ranges::none_of(allow, [&](const Rule& rule) {
+    if (policy.observing.rules().empty() && std::ranges::none_of(allow, [&](const Rule& rule) {
           return hosts_overlap(credential.hosts, rule.hosts) ||
                  hosts_overlap(credential.hosts, rule.redirects_to);
         })) {
@@ -106,6 +129,12 @@ std::vector<std::string> find_pointless_parts(const Policy& policy) {
 
 std::vector<std::string> find_weakened_rules(const Policy& policy) {
   std::vector<std::string> lines;
+  lines.reserve(policy.forwards.size());
+  for (const Forward& forward : policy.forwards) {
+    lines.push_back(
+        fmt::format("{}: the sandbox can do whatever the host's server on port {} lets it, uninspected",
+                    forward.rule.location, forward.rule.to->port));
+  }
   for (const Rule& rule : policy.allow.rules()) {
     if (rule.tunnel != Tunnel::none) {
       lines.push_back(fmt::format(

@@ -23,8 +23,15 @@ constexpr Duration kTimeToExplain = 1s;
 constexpr Duration kTimeToSpeak = 10s;
 
 std::string tunnel_remedy(const Destination& target, std::string_view kind) {
-  return fmt::format(R"(to let it through uninspected, allow {{host: "{}:{}", tunnel: {}}} in a policy file)",
-                     target.host.url_text(), target.port, kind);
+  const std::string for_git =
+      target.port != 22 ? ""
+                        : fmt::format(
+                              "for git, --allow 'git:{}/OWNER/REPO' carries ssh remotes over HTTPS, where "
+                              "pushes are judged; ",
+                              target.host.url_text());
+  return fmt::format(
+      R"({}to let it through uninspected, allow {{host: "{}:{}", tunnel: {}}} in a policy file)", for_git,
+      target.host.url_text(), target.port, kind);
 }
 
 // Records a connection as it ends, if it was refused and no request on it has been recorded instead.
@@ -118,6 +125,13 @@ Task<bool> intercept_tls(Context& context, Stream& stream, ConnectionInfo& info,
   const Destination& target = *info.destination;
   const std::optional<TlsServer::Accepted> tls = co_await with_timeout(
       std::min(kHandshakeTime, context.idle()), context.tls.accept(stream, target.host, prefers_http1));
+  // A client that objects to something says so in an alert. One that just leaves no longer needs the
+  // connection.
+  const unsigned long error = stream.tls_error();
+  if (tls && !tls->ok &&
+      (error == 0 || ERR_GET_LIB(error) == ERR_LIB_SYS ||
+       ERR_GET_REASON(error) == SSL_R_UNEXPECTED_EOF_WHILE_READING))
+    record.deny({Reason::not_judged, "the client left during its TLS handshake"}, true);
   if (!tls || !tls->ok) {
     record.deny(handshake_refusal(stream, target, tls && tls->certificate_sent));
     co_return false;

@@ -32,7 +32,8 @@ Refusal check_request_line(const Request& request) {
 
 Refusal check_host_header(std::string_view value, const Destination& destination) {
   if (value.empty() || value == destination.host.text()) return {};
-  const std::optional<HostAndPort> parts = split_port(value);
+  const std::optional<HostAndPort> parts =
+      split_port(value.substr(0, value.size() - (value.ends_with(':') ? 1 : 0)));
   const std::optional<HostName> host = parts ? HostName::parse(parts->host) : std::nullopt;
   if (!host) return malformed("its Host header is not a host");
   // Some clients leave the port out whatever it is. The header is written afresh anyway.

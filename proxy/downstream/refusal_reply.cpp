@@ -74,6 +74,8 @@ Reply refusal_reply(const Crossing& crossing, const Request& request, bool conta
   Reply reply = make_reply(request, crossing.refusal.looks_absent ? 404 : reason.status,
                            fmt::format("Outgate: {}", reason.code), json ? "application/json" : kPlainText,
                            std::move(body));
+  if (const char* json_answer = crossing.refusal.stand_in)
+    reply = make_reply(request, 200, "OK", "application/json", json_answer);
   if (is_grpc(request.fields)) reply = grpc_reply(crossing.refusal.reason, message);
   if (reader != nullptr && reason.status != 401) {
     Content own = reader->word_refusal(

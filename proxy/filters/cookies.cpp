@@ -7,7 +7,7 @@ FilterPtr cookie_filter(const ReplyScope& scope) {
   return head_filter([&scope](const Response& response) {
     for (const Field& field : response.fields) {
       if (equals_ignoring_case(field.name, "Set-Cookie"))
-        scope.session.issued().add_cookie(scope.destination.host, field.value, scope.owners);
+        scope.session.issued().add_cookie(scope.destination.host, scope.request, field.value, scope.owners);
     }
   });
 }

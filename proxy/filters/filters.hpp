@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "base/body_filter.hpp"
-#include "http/codings.hpp"
+#include "http/recoder.hpp"
 #include "session/session.hpp"
 
 namespace outgate {
@@ -21,7 +21,7 @@ class ResponseFilter : NonMovable {
   virtual BodyUse start_body(const Response& /*response*/) { return BodyUse::none; }
   // Gets the body decoded. The result is valid until the next call. Nothing cuts the reply off.
   virtual std::optional<std::string_view> on_data(std::string_view text, bool /*last*/) { return text; }
-  // Whether the origin's own compressed bytes may stand for what on_data() gave.
+  // Whether these compressed bytes of the origin's may stand for all that on_data() has given.
   virtual bool leaves_unchanged(std::string_view /*encoded*/) { return true; }
   virtual void on_trailers(Fields& /*trailers*/) {}
 };
@@ -60,7 +60,7 @@ FilterPtr lfs_filter(const ReplyScope& scope, bool notes_uploads);
 // Shows the JSON of a successful reply to `read`, before the client can have all of it.
 FilterPtr json_reader_filter(std::function<void(const Json&)> read);
 
-// Runs filters in order, between decoding a body and encoding it again in the same coding.
+// Runs filters in order, on a body's decoded text.
 class FilterChain final : public BodyFilter {
  public:
   void add(FilterPtr filter) {
@@ -75,20 +75,28 @@ class FilterChain final : public BodyFilter {
     ResponseFilter::BodyUse use =
         ResponseFilter::BodyUse::none;  // Unless none, the body must pass through step().
     Refusal refusal;
-    size_t memory = 0;  // That it takes to decode the body and encode it again.
+    size_t memory = 0;          // That it takes to decode the body and encode it again.
+    size_t memory_to_hold = 0;  // If it can be held whole, so that it keeps its length.
   };
   BodyPlan start_body(const Response& response);
   std::optional<std::string_view> step(std::string_view& input, bool last) override;
-  bool has_more() const override { return inflater_ && inflater_->has_more(); }
+  bool has_more() const override { return recoder_ && recoder_->has_more(); }
+  // step() then gives nothing until it has all, or that much.
+  void hold_up_to(size_t size) { most_held_ = size; }
 
  private:
   bool reads_bodies() const { return std::ranges::any_of(filters_, &ResponseFilter::reads_bodies); }
 
+  std::optional<std::string_view> recode(std::string_view text, bool last, bool is_drained);
+  std::string_view hold(std::string_view bytes, bool last);
+
   std::vector<FilterPtr> filters_;
   std::vector<ResponseFilter*> readers_;
-  Coding coding_ = Coding::identity;
-  std::unique_ptr<Inflater> inflater_;
-  std::unique_ptr<Deflater> deflater_;
+  std::unique_ptr<Recoder> recoder_;
+  bool is_part_ = false;  // The start of a compressed file.
+  bool is_live_ = false;  // Its client waits for each event.
+  std::string held_;
+  size_t most_held_ = 0;
 };
 
 }  // namespace outgate

@@ -18,8 +18,12 @@ Refusal HeldBytes::add(std::string_view more) {
   if (Refusal refusal = check_size(bytes_.size() + more.size())) return refusal;
   uint64_t& held = session_.budgets().held;
   if (const uint64_t most = session_.policy()->limits.memory / 2; held + more.size() > most) {
-    return {Reason::limit_exceeded, fmt::format("the session has {} MiB waiting to be judged", most / kMiB),
-            "raise `limits.memory` in the policy"};
+    return {Reason::limit_exceeded,
+            fmt::format("the session has {} MiB waiting to be judged", most / kMiB),
+            "raise `limits.memory` in the policy",
+            false,
+            false,
+            true};
   }
   if (Refusal refusal = memory_.add(more.size())) return refusal;
   bytes_ += more;

@@ -1,10 +1,17 @@
-// Notes the tokens that a rule's `issues` names.
+// Notes the tokens and signed URLs that a rule's `issues` names.
 #include <fmt/core.h>
 
+#include "base/encoding.hpp"
+#include "identity/credential_names.hpp"
 #include "proxy/filters/filters.hpp"
 
 namespace outgate {
 namespace {
+
+HostPattern only(const Destination& destination) {
+  return HostPattern::parse(fmt::format("{}:{}", destination.host.url_text(), destination.port),
+                            Ports::every);
+}
 
 class JsonReader final : public ResponseFilter {
  public:
@@ -26,6 +33,30 @@ class JsonReader final : public ResponseFilter {
   std::optional<std::string> copy_ = "";
 };
 
+// Clients add parameters to such a URL, as for the blocks of an upload, so its signature counts by itself
+// too.
+void note_url(const ReplyScope& scope, const Url& url) {
+  for (const char* method : {"GET", "PUT", "POST"})
+    scope.hand_out(url, {.method = method, .is_capability = true});
+  for (const Parameter& parameter : split_query(cut(url.target, "?").after, "&")) {
+    if (!is_one_of(lower(parameter.name), kCredentialParameters)) continue;
+    const std::string value = form_decode(parameter.value);
+    for (const std::string_view token : {std::string_view(value), cut(value, "/").before})
+      scope.session.issued().add_token(token, {only(url.destination)}, scope.owners);
+  }
+}
+
+// A pointer to an object or a list names the URLs in it.
+void note_urls(const ReplyScope& scope, const Issue& issue, const Json& value) {
+  const std::optional<Url> url = Url::parse(cut(value.view(), "#").before);
+  const auto has_it = [&](const HostPattern& host) { return host.matches(url->destination); };
+  if (url && (issue.hosts.empty() || std::ranges::any_of(issue.hosts, has_it))) note_url(scope, *url);
+  value.all_of([&](std::string_view /*key*/, const Json& inner) {
+    note_urls(scope, issue, inner);
+    return true;
+  });
+}
+
 }  // namespace
 
 FilterPtr json_reader_filter(std::function<void(const Json&)> read) {
@@ -36,17 +67,19 @@ FilterPtr issued_token_filter(const ReplyScope& scope, std::span<const Rule* con
   std::vector<Issue> issues;
   for (const Rule* rule : rules) {
     for (const Issue& issue : rule->issues) {
-      if (!all_readings_match({issue.path}, scope.request.path(), rule->encoded_slash)) continue;
-      if (issues.emplace_back(issue).hosts.empty())
-        issues.back().hosts.push_back(HostPattern::parse(
-            fmt::format("{}:{}", scope.destination.host.url_text(), scope.destination.port), Ports::every));
+      if (all_readings_match({issue.path}, scope.request.path(), rule->encoded_slash))
+        issues.push_back(issue);
     }
   }
   if (issues.empty()) return nullptr;
   return json_reader_filter([&scope, issues](const Json& reply) {
     for (const Issue& issue : issues) {
       const std::string token = reply.at(issue.pointer).text();
-      if (!token.empty()) scope.session.issued().add_token(token, issue.hosts, scope.owners);
+      if (!token.empty()) {
+        scope.session.issued().add_token(
+            token, issue.hosts.empty() ? std::vector{only(scope.destination)} : issue.hosts, scope.owners);
+      }
+      note_urls(scope, issue, reply.at(issue.pointer));
     }
   });
 }

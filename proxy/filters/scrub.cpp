@@ -21,6 +21,7 @@ class ScrubFilter final : public ResponseFilter {
   void on_trailers(Fields& trailers) override { scrubber_.scrub(trailers); }
 
   BodyUse start_body(const Response& response) override {
+    scrubber_.forget_replacements();
     if (response.status == 101) frames_ = std::make_unique<FrameScrubber>(scrubber_);
     if (is_grpc(response.fields)) messages_.emplace(MessageEnds::Format::grpc);
     // These have lengths inside them, or are part of something longer. And a secret that the session gets

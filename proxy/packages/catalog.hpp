@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <set>
 #include <string>
 
 #include "base/lru_cache.hpp"
@@ -44,6 +45,9 @@ class Catalog : NonMovable {
   LruCache<uint64_t> sizes{kKept};  // Of large files, by URL.
   LruCache<Challenge> challenges{64};
   LruCache<Token> tokens{256};
+  std::set<std::string> being_fetched;  // The listings that Outgate itself is asking for.
+  size_t transfers = 0;                 // Of any listing.
+  Event fetched;                        // When either has shrunk.
   // Large listings are parsed one at a time, since that takes several times their size.
   bool is_parsing = false;
   Event parsed;

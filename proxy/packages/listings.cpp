@@ -13,6 +13,8 @@ namespace {
 constexpr size_t kMaxListingSize = 256 * kMiB;
 constexpr size_t kMaxOnTheLoopSize = 256 * kKiB;
 constexpr int kMaxRedirects = 3;
+constexpr int kMaxWaitsForRoom = 16;
+constexpr size_t kMaxOddFiles = 8192;
 constexpr std::string_view kWhat = "the registry's metadata";
 
 struct ParsingTurn : NonMovable {
@@ -24,15 +26,48 @@ struct ParsingTurn : NonMovable {
   Catalog& catalog;
 };
 
-// So that the refusal of a file host can say who named it.
-void note_other_hosts(Issued& issued, const Listing& listing) {
-  std::string_view last;
-  for (const ListedFile& file : listing.files) {
-    const std::string_view host = cut(cut(file.url, "//").after, "/").before;
-    if (host == std::exchange(last, host)) continue;
-    if (const std::optional<Url> url = listing.url.resolve(file.url))
-      issued.note_referrer(listing.url.destination.host, url->destination.host);
+struct FetchingTurn : NonMovable {
+  FetchingTurn(Catalog& owner, const std::string& key)
+      : catalog(owner), entry(owner.being_fetched.insert(key).first) {}
+  ~FetchingTurn() {
+    catalog.being_fetched.erase(entry);
+    catalog.fetched.notify();
   }
+  Catalog& catalog;
+  std::set<std::string>::iterator entry;
+};
+
+// Notes other hosts, so that their refusal can say who named them; and the URLs that no grammar reads.
+void note_urls(Issued& issued, const Download& download, const Document& document, const Listing& listing) {
+  size_t odd = 0;
+  for (const ListedFile& file : listing.files) {
+    const std::optional<Url> url = listing.url.resolve(file.url);
+    if (!url) continue;
+    issued.note_referrer(listing.url.destination.host, url->destination.host);
+    if (document.hides(file.published) || odd == kMaxOddFiles) continue;
+    if (std::optional<PackageRedirect> listed = read_listed_url(download, listing.files, file, *url)) {
+      issued.add_listed(*url, std::move(*listed));
+      ++odd;
+    }
+  }
+}
+
+Task<FoundListing> follow_redirects(Context& context, const Policy& policy, const Download& own) {
+  Request asked;
+  asked.fields.push_back({"Accept", "install-v1+json"});  // The shortest form of each.
+  std::optional<Url> url = own.registry->url_of(own.package);
+  FoundListing found;
+  for (int redirects = 0; url && redirects <= kMaxRedirects; ++redirects) {
+    Crossing crossing{.kind = CrossingKind::lookup};
+    const Url next = *url;
+    RegistryCall call(context, policy, own, next, asked, crossing);
+    ListingFetch fetch(context, policy, own);
+    co_await fetch.run(call, crossing, nullptr);
+    if (crossing.id == 0) co_await context.gate.refuse(crossing);
+    found = {fetch.listing, fetch.head.status, crossing.refusal};
+    url = redirect_of(*url, fetch.head);
+  }
+  co_return found;
 }
 
 }  // namespace
@@ -42,7 +77,14 @@ ListingFetch::ListingFetch(Context& context, const Policy& policy, const Downloa
       policy_(policy),
       download_(download),
       text_(context.session, kMaxListingSize, kWhat),
-      encoded_(context.session, kMaxListingSize, kWhat) {}
+      encoded_(context.session, kMaxListingSize, kWhat) {
+  ++context_.catalog.transfers;
+}
+
+ListingFetch::~ListingFetch() {
+  --context_.catalog.transfers;
+  context_.catalog.fetched.notify();
+}
 
 Task<Listed> ListingFetch::read(std::shared_ptr<Document> document, Refusal& refusal) {
   const auto read_listing = download_.ecosystem().read_listing;
@@ -103,7 +145,7 @@ Task<> ListingFetch::run(RegistryCall& call, Crossing& crossing, Client* waiting
     context_.session.note(fmt::format("{}: `min_age` hides versions that are too new or have no date",
                                       download_.rule->location));
   Listing read_now{call.url(), std::move(*files), document->settings, steady_now(), has_dates};
-  note_other_hosts(context_.session.issued(), read_now);
+  note_urls(context_.session.issued(), download_, *document, read_now);
   listing = context_.catalog.add_listing(download_, std::move(read_now));
 }
 
@@ -126,21 +168,24 @@ Task<FoundListing> fetch_listing(Context& context, const Policy& policy, const D
                                  std::string name) {
   Download own = download;
   own.package = download.ecosystem().listing_of(name);
-  Request asked;
-  asked.fields.push_back({"Accept", "install-v1+json"});  // The shortest form of each.
-  std::optional<Url> url = own.registry->url_of(own.package);
+  Catalog& catalog = context.catalog;
+  const std::string key = own.registry->key + name;
+  const ListingPtr old = catalog.find_listing(own, name);
   FoundListing found;
-  for (int redirects = 0; url && redirects <= kMaxRedirects; ++redirects) {
-    Crossing crossing{.kind = CrossingKind::lookup};
-    const Url next = *url;
-    RegistryCall call(context, policy, own, next, asked, crossing);
-    ListingFetch fetch(context, policy, own);
-    co_await fetch.run(call, crossing, nullptr);
-    if (crossing.id == 0) co_await context.gate.refuse(crossing);
-    found = {fetch.listing, fetch.head.status, crossing.refusal};
-    url = redirect_of(*url, fetch.head);
+  while (catalog.being_fetched.contains(key)) {
+    co_await catalog.fetched.wait();
+    found.listing = catalog.find_listing(own, name);
+    if (found.listing && found.listing != old && (found.listing->has_dates || !own.min_age()))
+      co_return found;
   }
-  co_return found;
+  const FetchingTurn turn(catalog, key);
+  for (int waits = 0;; ++waits) {
+    found = co_await follow_redirects(context, policy, own);
+    if (!found.refusal.lacks_room || catalog.transfers == 0 || waits == kMaxWaitsForRoom) co_return found;
+    const size_t others = catalog.transfers;
+    const Deadline limit(catalog.fetched, std::chrono::seconds(30));
+    while (catalog.transfers >= others && !limit.expired()) co_await catalog.fetched.wait();
+  }
 }
 
 }  // namespace outgate

@@ -9,6 +9,7 @@ namespace outgate {
 class ListingFetch : NonMovable {
  public:
   ListingFetch(Context& context, const Policy& policy, const Download& download);
+  ~ListingFetch();
 
   // Afterwards the call's crossing has a refusal, or `head` has the registry's.
   Task<> run(RegistryCall& call, Crossing& crossing, Client* waiting);
@@ -35,7 +36,8 @@ struct FoundListing {
   Refusal refusal;
 };
 
-// Fetches the listing of `name` from the download's registry, as a lookup of Outgate's own.
+// Fetches the listing of `name` from the download's registry, as a lookup of Outgate's own. Callers that want
+// the same one share a fetch.
 Task<FoundListing> fetch_listing(Context& context, const Policy& policy, const Download& download,
                                  std::string name);
 

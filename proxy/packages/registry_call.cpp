@@ -29,6 +29,12 @@ RegistryCall::~RegistryCall() {
   if (permit_ && permit_->outcome().sent > 0) claim_.note_sent();
 }
 
+Decision RegistryCall::evaluate(const Policy& policy, const Rule& rule, std::string_view credential) const {
+  Decision decision = evaluate_rebuilt(policy, rule, url_.destination, request_, credential);
+  if (download_.is_anonymous) decision.adds = nullptr;
+  return decision;
+}
+
 Decision RegistryCall::reevaluate(const PolicyPtr& policy) {
   for (const Rule& rule : policy->allow.rules()) {
     const auto* packages = rule.find<PackageRule>();
@@ -36,7 +42,7 @@ Decision RegistryCall::reevaluate(const PolicyPtr& policy) {
         std::ranges::count(packages->registries, download_.registry->key, &Registry::key) == 0 ||
         packages->check(download_.package) || packages->min_age > download_.min_age())
       continue;
-    Decision decision = evaluate_rebuilt(*policy, rule, url_.destination, request_, added_);
+    Decision decision = evaluate(*policy, rule, added_);
     if (is_scrubbed_ == false && context_.may_know_secret(url_.destination)) break;
     if (decision.refusal || added_ == (decision.adds != nullptr ? decision.adds->name : "")) return decision;
   }
@@ -68,8 +74,7 @@ Task<Refusal> RegistryCall::supply() {
 }
 
 Task<Decision> RegistryCall::authorize() {
-  Decision decision =
-      evaluate_rebuilt(policy_, *download_.rule, destination_, request_, download_.credential);
+  Decision decision = evaluate(policy_, *download_.rule, download_.credential);
   for (const Rule* rule : also_) {
     if (decision.allowed()) add_once(decision.rules, rule);
   }

@@ -42,6 +42,7 @@ class RegistryCall final : public Flow {
   Task<Refusal> supply();
   Refusal inject(const Decision& decision, Grant& grant) override;
   Task<Refusal> relay(Permit& permit) override;
+  Decision evaluate(const Policy& policy, const Rule& rule, std::string_view credential) const;
   Decision reevaluate(const PolicyPtr& policy);
 
   const Policy& policy_;

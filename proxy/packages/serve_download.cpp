@@ -45,10 +45,27 @@ Refusal check_age(const Download& download, const ListedFile& file) {
           remedy};
 }
 
+Resolved resolve_release(const Listing& listing, Download download) {
+  const bool is_narrowed = download.min_age() || download.packages->pins;
+  const ListedFile* file = download.ecosystem().find_release(listing.files, download.package, is_narrowed);
+  if (file == nullptr) return not_listed(download);
+  const Refusal refusal = download.packages->check(download.package);
+  return {download.registry->url_of(download.package), refusal ? refusal : check_age(download, *file), true};
+}
+
+bool has(const Listing& listing, const Download& download) {
+  const auto find_release = download.ecosystem().find_release;
+  Package copy = download.package;
+  return (copy.kind == Kind::release && find_release != nullptr ? find_release(listing.files, copy, false)
+                                                                : listing.find(copy.file)) != nullptr;
+}
+
 // The URL that leaves is the listing's own, or the grammar's.
 Resolved resolve_in(const Listing& listing, const Download& download, const Destination& destination,
                     const Request& asked) {
   const Package& package = download.package;
+  if (package.kind == Kind::release && download.ecosystem().find_release != nullptr)
+    return resolve_release(listing, download);
   const ListedFile* file = listing.find(package.file);
   if (file == nullptr) return not_listed(download);
   std::optional<Url> url =
@@ -66,16 +83,17 @@ Resolved resolve_in(const Listing& listing, const Download& download, const Dest
 
 Task<Resolved> resolve(Context& context, const Policy& policy, const Download& download,
                        const Destination& destination, const Request& asked) {
-  if (download.was_handed_out)
-    co_return Resolved{Url{destination, asked.target}, Refusal(), download.was_listed};
+  if (download.was_handed_out) {
+    const Url url{destination, context.session.issued().plain_spelling(destination, asked.target)};
+    co_return Resolved{url, Refusal(), download.was_listed};
+  }
   if (!download.must_be_listed()) co_return Resolved{download.registry->url_of(download.package)};
 
   FoundListing found;
   found.listing = context.catalog.find_listing(download, download.package.name);
   const Listing* known = found.listing.get();
-  const bool serves =
-      known != nullptr && (known->has_dates || !download.min_age()) &&
-      (known->find(download.package.file) != nullptr || steady_now() < known->read_at + kFreshFor);
+  const bool serves = known != nullptr && (known->has_dates || !download.min_age()) &&
+                      (has(*known, download) || steady_now() < known->read_at + kFreshFor);
   if (!serves && download.ecosystem().listing_of != nullptr)
     found = co_await fetch_listing(context, policy, download, download.package.name);
   if (found.listing) co_return resolve_in(*found.listing, download, destination, asked);
@@ -102,8 +120,8 @@ void note_head(Context& context, RegistryCall& call, const Download& download, c
   // A web server sends a folder's name on to its list of files.
   const std::optional<Url> next = redirect_of(call.url(), head);
   if (next && (download.package.kind == Kind::listing || !cut(next->target, "?").before.ends_with('/')))
-    context.session.issued().add_download(*next,
-                                          {download.registry->key, download.package, !call.may_miss()});
+    context.session.issued().add_download(
+        *next, {download.registry->key, download.package, !call.may_miss(), download.is_anonymous});
 }
 
 void ask_for_blocks(Catalog& catalog, RegistryCall& call, const Request& asked) {

@@ -208,8 +208,14 @@ Task<> Relay::pass_reply(Origin& origin, Response& response) {
     co_return;
   }
   FilteredPeer body(origin, plan.use == ResponseFilter::BodyUse::none ? nullptr : &filters_);
-  // If its length may change, that is known only of a body that has all come. Nothing waits for one that has
-  // not.
+  if (plan.memory_to_hold > 0 && !codecs.add(plan.memory_to_hold)) {
+    filters_.hold_up_to(plan.memory_to_hold);
+    while (body.peek().is_nothing_yet()) {
+      co_await body.readable().wait();
+      idle_.set(context_.idle());
+    }
+  }
+  // If its length may change, that is known only of a body that has all come.
   if (plan.use == ResponseFilter::BodyUse::changes_length && response.framing.length) {
     const Chunk& first = body.peek();
     response.framing.length =

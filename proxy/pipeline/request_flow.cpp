@@ -23,6 +23,16 @@ Refusal RequestFlow::inject(const Decision& decision, Grant& grant) {
   held.forget_parse();  // Its bytes may have moved.
   if (injected.refusal) return injected.refusal;
   if (decision.adds != nullptr) added_ = decision.adds->name;
+  if (added_.empty() && !decision.admits_anyone && authorizer_.credentials().withholds_issued_cookie()) {
+    context_.session.note(
+        fmt::format("a cookie that {} set was left out of a request, since it may stand for an account that "
+                    "{} does not admit\n"
+                    "to pass every cookie, give that rule `as: anyone`",
+                    destination_.host.text(), decision.rules.front()->location));
+  }
+  if (decision.rules.front()->parent != nullptr && injected.encodings.empty() &&
+      context_.session.issued().find_redirect(destination_, request_) != nullptr)
+    request_.target = context_.session.issued().plain_spelling(destination_, request_.target);
   signer_ = std::move(injected.body_filter);
   body_is_spent_ = !signer_ && !authorizer_.has_searched_body() && held.note_verdict(decision.guards);
   body_.emplace(client_, signer_.get(), held.chunk());

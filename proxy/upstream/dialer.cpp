@@ -35,9 +35,16 @@ Refusal guard_refusal(const Route& route, const Address& address) {
       "the address is " + address.text()};
 }
 
-Task<Dialled> connect_to(const Resolution& resolution, uint16_t port) {
+}  // namespace
+
+Task<Dialled> Dialer::connect_to(Resolution resolution, uint16_t port, const Permit* permit) {
   Dialled dialled;
   dialled.failure = resolution.failure;
+  if (!dialled.failure && permit != nullptr) {
+    const Address first = resolution.addresses.front();
+    std::erase_if(resolution.addresses, [&](const Address& address) { return !admits(*permit, address); });
+    if (resolution.addresses.empty()) dialled.failure = guard_refusal(permit->route(), first);
+  }
   if (dialled.failure) co_return std::move(dialled);
 
   const std::vector<Endpoint> endpoints = interleave(resolution.addresses, port);
@@ -54,23 +61,36 @@ Task<Dialled> connect_to(const Resolution& resolution, uint16_t port) {
   co_return std::move(dialled);
 }
 
-}  // namespace
+// It has neither a connection nor a failure if no address came.
+Task<Dialled> Dialer::connect_to_rest(const Resolution& first, uint16_t port, const Permit* permit) {
+  Resolution rest = co_await resolver_.resolve_rest(first);
+  Dialled dialled;
+  if (!rest.addresses.empty()) dialled = co_await connect_to(std::move(rest), port, permit);
+  co_return std::move(dialled);
+}
+
+// Addresses that come late join the race (RFC 8305, section 6).
+Task<Dialled> Dialer::connect_by_name(const HostName& host, uint16_t port, const Permit* permit) {
+  const Resolution first = co_await resolver_.resolve(host, permit == nullptr || permit->route().is_named);
+  std::optional<Dialled> early, late;
+  Event wake;
+  const Job trying(store_result(connect_to(first, port, permit), early), &wake);
+  std::optional<Job> waiting;
+  if (first.unfinished) waiting.emplace(store_result(connect_to_rest(first, port, permit), late), &wake);
+  const auto has_won = [](const std::optional<Dialled>& one) { return one && one->connection; };
+  while (!has_won(early) && !has_won(late) && !(trying.done() && (!waiting || waiting->done())))
+    co_await wake.wait();
+  if (has_won(late) || (!has_won(early) && late && is_failure(late->failure.reason))) early.swap(late);
+  if (!early) early.emplace().failure = internal_error();
+  co_return std::move(*early);
+}
 
 Task<Dialled> Dialer::connect_directly(const Permit& permit) {
   const Route& route = permit.route();
-  Resolution resolution;
-  if (route.to) {
-    resolution.addresses.push_back(route.to->address);
-  } else {
-    resolution = co_await resolver_.resolve(permit.destination().host);
-  }
-  if (!resolution.failure) {
-    const Address first = resolution.addresses.front();
-    std::erase_if(resolution.addresses, [&](const Address& address) { return !admits(permit, address); });
-    if (resolution.addresses.empty()) resolution.failure = guard_refusal(route, first);
-  }
-  Dialled dialled = co_await connect_to(resolution, route.to ? route.to->port : permit.destination().port);
-  co_return std::move(dialled);
+  if (!route.to) return connect_by_name(permit.destination().host, permit.destination().port, &permit);
+  Resolution fixed{{route.to->address}};
+  if (route.also_to) fixed.addresses.push_back(*route.also_to);
+  return connect_to(std::move(fixed), route.to->port, &permit);
 }
 
 Task<Dialled> Dialer::connect_through(const CompanyProxy& proxy, const Permit& permit, Use use) {
@@ -81,8 +101,7 @@ Task<Dialled> Dialer::connect_through(const CompanyProxy& proxy, const Permit& p
     dialled.failure = guard_refusal(permit.route(), *address);
     co_return std::move(dialled);
   }
-  const Resolution resolution = co_await resolver_.resolve(proxy.server.host);
-  dialled = co_await connect_to(resolution, proxy.server.port);
+  dialled = co_await connect_by_name(proxy.server.host, proxy.server.port, nullptr);
   if (dialled.failure) {
     dialled.failure.reason = Reason::upstream_proxy_failed;
     dialled.failure.detail.insert(0, "the company proxy cannot be reached: ");
@@ -111,8 +130,9 @@ Task<Dialled> Dialer::connect(const Permit& permit, Use use) {
   co_return std::move(dialled);
 }
 
-Task<Dialled> Dialer::dial(const Permit& permit, Use use) {
-  std::optional<Dialled> dialled = co_await with_timeout(kDialTime, connect(permit, use));
+Task<Dialled> Dialer::dial(const Permit& permit, Use use, Duration waited) {
+  std::optional<Dialled> dialled;
+  if (waited < kDialTime) dialled = co_await with_timeout(kDialTime - waited, connect(permit, use));
   if (!dialled)
     dialled.emplace().failure = {Reason::upstream_timeout, "the server did not answer within 30 seconds"};
   co_return std::move(*dialled);

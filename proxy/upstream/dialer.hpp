@@ -34,7 +34,8 @@ class Dialer : NonMovable {
 
   // Resolves the name once, and connects only to addresses of that answer that pass the guard. For https
   // it also verifies the origin's certificate. Through a company proxy, the name is that proxy's to resolve.
-  Task<Dialled> dial(const Permit& permit, Use use);
+  // `waited` has been spent on another's dial already, and counts towards the limit.
+  Task<Dialled> dial(const Permit& permit, Use use, Duration waited = {});
 
   bool admits(const Permit& permit, const Address& address) const {
     return permit.route().admits(address, settings_.permitted);
@@ -55,6 +56,10 @@ class Dialer : NonMovable {
 
  private:
   Task<Dialled> connect(const Permit& permit, Use use);
+  // Each passes the addresses through the permit's guard, unless that is null.
+  Task<Dialled> connect_by_name(const HostName& host, uint16_t port, const Permit* permit);
+  Task<Dialled> connect_to_rest(const Resolution& first, uint16_t port, const Permit* permit);
+  Task<Dialled> connect_to(Resolution resolution, uint16_t port, const Permit* permit);
   Task<Dialled> connect_directly(const Permit& permit);
   Task<Dialled> connect_through(const CompanyProxy& proxy, const Permit& permit, Use use);
 

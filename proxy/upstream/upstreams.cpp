@@ -54,6 +54,7 @@ Task<Upstreams::Opened> Upstreams::open(const Permit& permit, const Request& req
 
   Opened opened;
   bool try_http2 = false;
+  const Instant start = Loop::current().now();
   for (int waits = 0; !is_upgrade && (request.is_http2 || permit.destination().scheme == Scheme::https);
        ++waits) {
     const Instant* until = http1_until_.find(key);
@@ -74,18 +75,18 @@ Task<Upstreams::Opened> Upstreams::open(const Permit& permit, const Request& req
       co_return std::move(opened);
     }
   }
-  opened = co_await dial(permit, request, std::move(key), try_http2, idle);
+  opened = co_await dial(permit, request, std::move(key), try_http2, idle, Loop::current().now() - start);
   co_return std::move(opened);
 }
 
 Task<Upstreams::Opened> Upstreams::dial(const Permit& permit, const Request& request, std::string key,
-                                        bool offer_http2, Duration idle) {
+                                        bool offer_http2, Duration idle, Duration waited) {
   std::optional<Dialling> announced;
   if (offer_http2) announced.emplace(dialling_, key);
   const Dialer::Use use = offer_http2               ? Dialer::Use::http2
                           : request.upgrade.empty() ? Dialer::Use::http1
                                                     : Dialer::Use::raw;
-  Dialled dialled = co_await dialer_.dial(permit, use);
+  Dialled dialled = co_await dialer_.dial(permit, use, waited);
 
   Opened opened;
   const bool in_clear = permit.destination().scheme != Scheme::https;

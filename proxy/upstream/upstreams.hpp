@@ -37,7 +37,7 @@ class Upstreams : NonMovable {
   static constexpr size_t kRememberedOrigins = 1024;
   void remember_http1(const std::string& key);
   Task<Opened> dial(const Permit& permit, const Request& request, std::string key, bool offer_http2,
-                    Duration idle);
+                    Duration idle, Duration waited);
 
   Dialer& dialer_;
   Http1Pool http1_;

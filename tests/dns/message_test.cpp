@@ -44,12 +44,16 @@ TEST(DnsMessage, ANameHasAtMost255Bytes) {
 
 TEST(NameTable, AnAddressTellsItsNameForGood) {
   NameTable table(parse_synthetic_range("198.18.0.0/15"));
-  const Address first = table.address_of(host("first.test")).value();
-  uint32_t count = 2;
-  while (table.address_of(host(fmt::format("n{}.test", count)))) ++count;
+  using Kind = NameTable::Kind;
+  const Address first = table.address_of(host("first.test"), Kind::wildcard).value();
+  uint32_t count = 1;
+  while (table.address_of(host(fmt::format("n{}.test", count)), Kind::wildcard)) ++count;
   EXPECT_EQ(count, NameTable::kMaxNames);
+  while (table.address_of(host(fmt::format("n{}.test", count)), Kind::unlisted)) ++count;
+  EXPECT_EQ(count, NameTable::kMaxNames + 4096);
+  EXPECT_TRUE(table.address_of(host("named.test"), Kind::named));
   EXPECT_EQ(table.host_at(first).text(), "first.test");
-  EXPECT_EQ(table.address_of(host("first.test")), first);
+  EXPECT_EQ(table.address_of(host("first.test"), Kind::wildcard), first);
   for (const char* other : {"198.18.0.0", "198.19.0.0", "c612:2::"})
     EXPECT_EQ(table.host_at(address(other)).text(), other);
 }

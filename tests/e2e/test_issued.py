@@ -138,3 +138,46 @@ def test_a_token_that_was_earned_anonymously_is_good_only_for_reading(world):
     assert [
         sandbox.ask("hub.test", "/v2", method, "Authorization: Bearer pull-token").reason for method in ("GET", "PUT")
     ] == [None, "foreign_credential"]
+
+
+def test_a_redirect_is_known_in_every_spelling_that_means_the_same(world):
+    location = "Location: https://cdn.test/a%7Eb?Signature=abc%7edef%2f"
+    world.origin("pkg.test", handler=lambda request: request.reply(b"", "302 Found", location))
+    cdn = world.origin("cdn.test")
+    sandbox = world.sandbox("allow: [{host: pkg.test, redirects_to: cdn.test}]")
+    sandbox.ask("pkg.test")
+    for target in ("/a~b?Signature=abc~def%2F", "/%61~b?Signature=%61bc~def%2f"):
+        assert sandbox.ask("cdn.test", target).status == 200
+    assert sandbox.ask("cdn.test", "/a~b?Signature=abc~def/").reason == "request_not_allowed"
+    # A choice of spellings would be a channel.
+    assert cdn.targets == ["/a~b?Signature=abc~def%2F"] * 2
+
+
+def test_a_signed_url_in_a_reply_stands_for_whoever_earned_it(world):
+    body = b'{"upload": {"url": "https://store.test/blob?sig=abc%2B0123456789&sv=1"}}'
+    world.origin("api.test", handler=lambda request: request.reply(body, fields="Content-Type: application/json"))
+    store = world.origin("store.test")
+    issues = "issues: {path: /start, json: /upload/url, hosts: store.test}"
+    sandbox = world.sandbox(OWN + "allow: [{host: api.test, %s}, {host: store.test, as: own}]" % issues)
+
+    def put(query):
+        return sandbox.ask("store.test", "/blob?" + query, "PUT", body=b"data").reason
+
+    assert put("sig=abc%2B0123456789&sv=1") == "foreign_credential"
+    sandbox.ask("api.test", "/start", "POST", AS_OWN)
+    assert put("sig=abc%2B0123456789&sv=1") is None and put("sig=abc%2B0123456789&sv=1&comp=block") is None
+    assert put("sig=another0123456789&sv=1") == "foreign_credential"
+    assert len(store.requests) == 2
+
+
+def test_an_anonymous_write_keeps_a_cookie_unless_it_may_be_a_login(world):
+    cookies = {"/": "sticky=1", "/login": "id=7\nSet-Cookie: AWSALB=x"}
+    api = world.origin(
+        "open.test", handler=lambda r: (r.read_body(), r.reply(fields=f"Set-Cookie: {cookies.get(r.target, 'z=0')}"))
+    )
+    sandbox = world.sandbox("allow: [open.test]")
+    sandbox.ask("open.test")
+    sandbox.ask("open.test", "/login", "POST", body=b"user=stranger")
+    sandbox.ask("open.test", "/write", "POST", "Cookie: sticky=1; id=7; AWSALB=x", b"data")
+    assert api.requests[-1].header("Cookie") == "sticky=1; AWSALB=x"
+    assert "a cookie that open.test set was left out" in sandbox.end().stderr

@@ -142,3 +142,20 @@ def test_the_hosts_file_is_used_outside_and_not_inside(world):
     isolation.cover("/etc/hosts", f"127.0.0.1 localhost mine\n{mirror.address} mirror.test other.test\n")
     run = world.run("allow: [mirror.test]", "getent hosts mine other.test; curl -sS https://mirror.test/")
     assert run.stdout.split() == ["127.0.0.1", "mine", "ok"] and world.resolver.questions == []
+
+
+def test_what_is_pinned_gains_no_mount_boundary(world, either_user):
+    world.write("project/policy.yaml", "allow: []")
+    world.write(".local/share/store/file", "content")
+    script = """ln .local/share/store/file project/linked && stat -c %m . .local .local/share project | uniq | wc -l
+        for step in .local .local/state project; do mv $step moved 2>/dev/null && echo moved $step; done
+        find $TMPDIR -path '*.pins/*'"""
+    run = world.outgate("run", "--policy", "project/policy.yaml", "--", "sh", "-c", script)
+    assert run.stdout == "1\n", run.stderr
+
+
+def test_git_can_add_a_folder_that_holds_the_log(world, either_user):
+    world.execute(["sh", "-c", "git init -q; echo 'allow: []' > policy.yaml; git add policy.yaml"])
+    run = world.run("allow: []", "git add -A && git show :run.jsonl", "--audit", "run.jsonl")
+    assert (run.status, run.stdout) == (0, "") and len(run.log.records) == 2
+    assert "policy.yaml is read-only in the sandbox" in run.stderr

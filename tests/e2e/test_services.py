@@ -277,3 +277,56 @@ def test_an_organisations_managed_settings_arrive(world):
     paths = ["/api/claude_code/settings", "/api/claude_code/policy_limits"]
     assert {model.post({}, path=path).status for path in paths} == {403} and model.origin.connections == []
     assert [model.sandbox.ask(model.host, path, fields=model.key).status for path in paths] == [200, 200]
+
+
+OPENED = [
+    ("anthropic", "web_search", {"tools": [{"type": "web_search_20250305"}]}),
+    ("openai", "web_search", {"tools": [{"type": "web_search", "external_web_access": True}]}),
+    ("google", "web_search", {"tools": [{"google_search": {}}]}),
+    ("anthropic", "web_fetch", {"tools": [{"type": "web_fetch_20250910"}]}),
+    ("anthropic", "mcp", {"mcp_servers": [{"type": "url", "url": URL}]}),
+    ("openai", "mcp", {"tools": [{"type": "mcp", "server_url": URL}]}),
+    ("openai", "code_execution", {"tools": [{"type": "code_interpreter"}]}),
+    ("anthropic", "urls", said({"type": "image", "source": {"type": "url", "url": URL}})),
+]
+
+
+@pytest.mark.parametrize("name, word, body", OPENED)
+def test_a_list_for_server_fetch_opens_only_what_it_names(world, name, word, body):
+    others = sorted({word for _, word, _ in OPENED} - {word})
+    model = Model(world, name, f"server_fetch: {others}")
+    assert model.post(body).reason == "operation_not_allowed" and model.origin.requests == []
+    for more, status in (("", 403), (f"server_fetch: [{word}]", 200)):
+        model.sandbox = world.sandbox(f"allow: [{{service: {name}, {more}}}]", "--credential", name)
+        model.key = f"Authorization: Bearer {model.sandbox.env[VARIABLES[name]]}"
+        assert model.post(body).status == status
+        assert model.post({"tools": [{"type": "new_kind"}]}).status == 403
+        assert status == 200 or f"`server_fetch: [{word}]`" in model.sandbox.end().stderr
+
+
+def test_what_claude_code_must_hear_is_answered_here(world):
+    model = Model(world, "anthropic")
+    ask = model.sandbox.ask
+    assert ask("api.anthropic.com", "/api/hello").status == ask("platform.claude.com", "/v1/oauth/hello").status == 200
+    assert json.loads(ask("api.anthropic.com", "/api/web/domain_info?domain=a-secret.test").body)["can_fetch"]
+    assert model.sandbox.log.reasons == []
+    assert ask("platform.claude.com", "/v1/oauth/token").status == 403
+    assert ask("api.anthropic.com", "/api/hello", fields="X-Api-Key: a-strangers").status == 403
+    assert model.origin.connections == [] and world.resolver.questions == []
+
+
+def test_codexs_list_of_models_is_refused_without_a_finding(world):
+    model, other = Model(world, "openai"), world.origin("chatgpt.com")
+    assert model.sandbox.ask("chatgpt.com", "/backend-api/codex/models?v=1", fields=model.key).status == 403
+    assert model.sandbox.log.reasons == []
+    assert model.sandbox.ask("chatgpt.com", "/backend-api/wham/accounts/check", fields=model.key).status == 403
+    assert model.sandbox.log.reasons == ["credential_misplaced"] and other.connections == []
+
+
+def test_a_regional_host_works_and_yields_to_a_rule_of_its_own(world):
+    model, region = Model(world, "openai"), world.origin("jp.api.openai.com")
+    assert model.sandbox.ask("jp.api.openai.com", "/v1/models", fields=model.key).status == 200
+    earlier = world.sandbox("allow: ['service:openai', jp.api.openai.com]", "--credential", "openai")
+    key = f"Authorization: Bearer {earlier.env['OPENAI_API_KEY']}"
+    assert earlier.ask("jp.api.openai.com", "/v1/files", fields=key).reason == "credential_misplaced"
+    assert len(region.requests) == 1

@@ -11,6 +11,7 @@ import pytest
 
 from servers import INSTALLED, run
 from world.daemon import Daemon
+from world.manual import EXAMPLES, NEED_A_TAP, run_example
 from world.run import eventually
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
@@ -149,3 +150,8 @@ def test_promtool_accepts_the_alerts_and_the_metrics(world):
     subprocess.run(["promtool", "check", "metrics"], input=text.encode(), env=world.env, check=True)
     used = set(re.findall(r"outgate_\w+", (DEPLOY / "alerts.yaml").read_text()))
     assert len(used) >= 2 and all(f"\n{name}" in text for name in used)
+
+
+def test_the_manuals_example_of_a_microvm(world):
+    (name,) = NEED_A_TAP
+    run_example(world, EXAMPLES[name])

@@ -1,5 +1,6 @@
 """The world's upstream resolver, and just enough DNS to ask Outgate's stub."""
 
+import contextlib
 import ipaddress
 import socket
 import struct
@@ -33,6 +34,7 @@ class Resolver:
         self.zone: dict[str, list[str]] = {}
         self.questions: list[str] = []
         self.silent: set[str] = set()
+        self.delays: dict[str, float] = {}  # Of the answers to a type of question, in seconds.
         self.ttl = 60
         self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         self._socket.bind((address, port))
@@ -48,7 +50,15 @@ class Resolver:
                 if not query:
                     return
                 if reply := self._answer(query):
-                    self._socket.sendto(reply, sender)
+                    late = [wait for kind, wait in self.delays.items() if TYPES[kind] == query[-3]]
+                    if late:
+                        threading.Timer(late[0], self._send, [reply, sender]).start()
+                    else:
+                        self._send(reply, sender)
+
+    def _send(self, reply: bytes, receiver: tuple[str, int]) -> None:
+        with contextlib.suppress(OSError):  # The world has ended.
+            self._socket.sendto(reply, receiver)
 
     def _answer(self, query: bytes) -> bytes:
         labels, at = [], 12

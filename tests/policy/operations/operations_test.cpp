@@ -95,7 +95,7 @@ TEST(Operations, MistakesAreLoadErrors) {
       {"{git: g.test/a/b, push: main}", "write `refs/heads/main`"},
       {"{git: g.test/a/b, delete: true}", "no effect without `push`"},
       {"{git: 'g.test/*/*', push: '*'}", "anyone can own"},
-      {"{git: 'git@g.test:a/b'}", "ssh needs a `tunnel`"},
+      {"{git: 'git@g.test:a/b'}", "with no user"},
       {"{git: 'g.test/**', push: '*'}", "anyone can own"},
       {"a.test, {host: a.test, paths: /g, graphql: query}", "would void it"},
       {"{git: g.test}", "is not a repository"},

@@ -122,7 +122,7 @@ TEST(Packages, MistakesAreLoadErrors) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"{packages: pipy}", "did you mean `pypi`"},
       {"{packages: go, min_age: 7d}", "its author chooses"},
-      {"{packages: cargo, lockfile: Cargo.lock}", "use `only`"},
+      {"{packages: maven, lockfile: pom.xml}", "use `only`"},
       {"{packages: pypi, only: ['a==1']}", "without versions"},
       {"{packages: pypi, paths: /a}", "not a key of a `packages` rule"},
       {"{packages: pypi, registry: 'https://a:b@m.test/'}", "cannot hold a password"},
