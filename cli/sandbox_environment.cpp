@@ -4,31 +4,13 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "cli/uv_index.hpp"
 #include "sandbox/ssh_files.hpp"
 #include "service/environment.hpp"
 
 namespace outgate {
 
 namespace {
-
-namespace fs = std::filesystem;
-
-// uv takes a lockfile to be out of date if the index is spelt otherwise in it. The file only chooses between
-// two spellings, so it is no matter that a sandbox may have written it.
-void follow_uv_lock(std::string& variable) {
-  std::error_code error;
-  fs::path folder = fs::current_path(error);
-  while (folder.has_relative_path() && !fs::is_regular_file(folder / "uv.lock", error))
-    folder = folder.parent_path();
-  const fs::path path = folder / "uv.lock";
-  constexpr size_t kMaxSize = 64 * kMiB;
-  if (!fs::is_regular_file(path, error) || fs::file_size(path, error) > kMaxSize) return;
-  const std::string lock = read_file_if_present(path, kMaxSize).value_or("");
-  const std::string url(trim(cut(variable, "=").after, "/"));
-  for (const std::string& spelling : {url, url + '/'}) {
-    if (contains(lock, "registry = \"" + spelling + '"')) variable = "UV_DEFAULT_INDEX=" + spelling;
-  }
-}
 
 void add_git_settings(const Policy& policy, const Vault& vault, std::vector<std::string>& variables) {
   const std::string settings = git_remote_settings(policy), own = environment_value("GIT_CONFIG_PARAMETERS");
@@ -55,9 +37,7 @@ SandboxEnvironment::SandboxEnvironment(const RunOptions& options, LaunchPlan& pl
     if (!is_made_of(name, "_")) fail("--keep-env takes the name of a variable, such as JAVA_TOOL_OPTIONS");
     std::erase_if(variables, [&](const std::string& variable) { return cut(variable, "=").before == name; });
   }
-  for (std::string& variable : variables) {
-    if (variable.starts_with("UV_DEFAULT_INDEX=")) follow_uv_lock(variable);
-  }
+  fit_uv_index(variables);
   std::vector<std::string> inherited;
   for (char** entry = environ; *entry != nullptr; ++entry) inherited.emplace_back(*entry);
   plan.environment = sandbox_environment(inherited, std::move(variables), policy, vault);

@@ -93,9 +93,9 @@ std::string_view Scrubber::replace_into(std::string& out, std::string_view text)
     size_t at;
     const Substitution* secret;
   };
-  std::optional<Sieve> sieve;
+  std::unique_ptr<Sieve> sieve;  // An optional's 16 KiB would be zeroed on every call.
   if (secrets_ && secrets_->size() > kMostSearchedInTurn && text.size() > kKiB) {
-    sieve.emplace();
+    sieve = std::make_unique<Sieve>();
     for_each_secret([&](const Substitution& secret) { sieve->add(secret.real.expose()); });
     sieve->pass(text);
   }

@@ -46,8 +46,8 @@ TrustSetup::TrustSetup(MountPlan& plan, const std::string& host_roots, const std
   const std::string bundle_path = plan.provide("bundle.pem", bundle, system_bundle_paths());
   for (const std::string_view name : trust_variables())
     variables_.push_back(fmt::format("{}={}", name, bundle_path));
-  // Yarn 3 and Yarn 4 each stop at the other's name. Without either, both follow NODE_EXTRA_CA_CERTS.
-  for (const char* name : {"YARN_CA_FILE_PATH", "YARN_HTTPS_CA_FILE_PATH"}) {
+  // Needed only to override the user's own. Yarn 3 and Yarn 4 each stop at the other's name.
+  for (const char* name : {"YARN_CA_FILE_PATH", "YARN_HTTPS_CA_FILE_PATH", "MAMBA_SSL_VERIFY"}) {
     if (!environment_value(name).empty()) variables_.push_back(fmt::format("{}={}", name, bundle_path));
   }
   const std::string store =

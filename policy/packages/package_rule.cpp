@@ -88,7 +88,7 @@ Registry Registry::parse(const Ecosystem& ecosystem, std::string_view text, bool
   if (!url || url->target.find_first_of("?#*") != std::string::npos || !package_segments(url->target))
     fail("`{}` is not a registry's URL; write one such as https://mirror.example.com/repository/",
          cut(text, "?").before);
-  const bool has_slash = text.ends_with('/');
+  const bool has_slash = text.ends_with('/') && (is_whole || text.ends_with(ecosystem.last_folder));
   url->target = percent_encode(url->target, "/%:@!$&'()+,=");
   if (!url->target.ends_with('/')) url->target += '/';
   if (!url->target.ends_with(ecosystem.last_folder) && !is_whole) url->target += ecosystem.last_folder;

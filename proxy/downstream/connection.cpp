@@ -128,7 +128,7 @@ Task<bool> intercept_tls(Context& context, Stream& stream, ConnectionInfo& info,
   // A client that objects to something says so in an alert. One that just leaves no longer needs the
   // connection.
   const unsigned long error = stream.tls_error();
-  if (tls && !tls->ok &&
+  if (tls && !tls->ok && tls->certificate_sent &&
       (error == 0 || ERR_GET_LIB(error) == ERR_LIB_SYS ||
        ERR_GET_REASON(error) == SSL_R_UNEXPECTED_EOF_WHILE_READING))
     record.deny({Reason::not_judged, "the client left during its TLS handshake"}, true);

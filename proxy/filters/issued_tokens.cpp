@@ -39,7 +39,7 @@ void note_url(const ReplyScope& scope, const Url& url) {
   for (const char* method : {"GET", "PUT", "POST"})
     scope.hand_out(url, {.method = method, .is_capability = true});
   for (const Parameter& parameter : split_query(cut(url.target, "?").after, "&")) {
-    if (!is_one_of(lower(parameter.name), kCredentialParameters)) continue;
+    if (!is_one_of(lower(parameter.name), kCredentialParameters) && parameter.name != "sig") continue;
     const std::string value = form_decode(parameter.value);
     for (const std::string_view token : {std::string_view(value), cut(value, "/").before})
       scope.session.issued().add_token(token, {only(url.destination)}, scope.owners);

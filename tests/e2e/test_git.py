@@ -115,7 +115,9 @@ def lines(*texts):
     "body, fields, reason",
     [
         (b"0000", "", None),
-        (lines(f"{OLD} {NEW} refs/heads/agent/x\0a\tpush-options=1"), "", "operation_not_allowed"),
+        (lines(f"{OLD} {NEW} refs/heads/agent/x\0a\tpush-options=1") + lines("merge"), "", "operation_not_allowed"),
+        (lines(f"{OLD} {NEW} refs/heads/agent/x\0push-options") + b"0004" + lines("a"), "", "operation_not_allowed"),
+        (lines(f"{OLD} {NEW} refs/heads/agent/x\0push-options") + b"0000PACK", "", None),
         (lines(*[f"{OLD} {NEW} refs/heads/agent/x"] * 20001), "", "limit_exceeded"),
         (gzip.compress(lines(f"shallow {OLD}", f"{OLD} {NEW} refs/heads/agent/x\n")), "Content-Encoding: gzip", None),
         (gzip.compress(lines(f"{OLD} {NEW} refs/heads/main")), "Content-Encoding: gzip", "operation_not_allowed"),

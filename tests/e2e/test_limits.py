@@ -111,15 +111,14 @@ def test_a_compression_bomb_in_a_registrys_metadata(capped):
 
 
 def test_a_compression_bomb_in_a_scrubbed_reply_passes_in_flat_memory(capped):
-    capped.origin(
-        "api.test", handler=lambda request: request.reply(gzip_of_zeros(640), fields="Content-Encoding: gzip")
-    )
+    bomb = zlib.compress(b"made-up-secret", wbits=31) + gzip_of_zeros(640)
+    capped.origin("api.test", handler=lambda request: request.reply(bomb, fields="Content-Encoding: gzip"))
     capped.env["KEY"] = "made-up-secret"
     reply = capped.sandbox("credentials: {api: {hosts: api.test, env: KEY}}\n" + ALLOW_API).ask("api.test")
     decoder, size, rest = zlib.decompressobj(31), 0, reply.body
     while not decoder.eof:
         size, rest = size + len(decoder.decompress(rest, 1 << 24)), decoder.unconsumed_tail
-    assert size == 640 << 20
+    assert size - (640 << 20) in range(14, 100)  # The placeholder.
 
 
 def flood(sandbox, names):

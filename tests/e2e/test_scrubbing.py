@@ -93,7 +93,8 @@ def test_a_secret_that_is_split_at_any_byte_and_an_event_that_is_not_held_back(w
     with sandbox.tls("api.test") as wire:
         wire.send("GET / HTTP/1.1\r\nHost: api.test\r\n\r\n")
         parts = wire.body_parts(wire.read_head())
-        events = map(zlib.decompressobj(31).decompress, parts) if compressed else parts
+        # The header of gzip holds no text, and may come by itself.
+        events = filter(None, map(zlib.decompressobj(31).decompress, parts)) if compressed else parts
         for cut in range(1, len(SECRET)):
             pieces.put(b"data: " + SECRET[:cut])
             assert next(events) == b"data: "

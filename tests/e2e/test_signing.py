@@ -75,7 +75,7 @@ def test_a_foreign_key_and_a_form_that_cannot_be_signed(world):
     for target, fields, body, named in [
         ("/", header % "AWS4-HMAC-SHA256" + "\nX-Amz-Content-Sha256: STREAMING-AWS4-HMAC-SHA256-EVENTS", "", "EVENTS"),
         ("/", header % "AWS4-ECDSA-P256-SHA256", "", "AWS4-ECDSA-P256-SHA256"),
-        ("/", "Authorization: AWS {}:c2ln", "", "Signature Version 2"),
+        ("/", "Authorization: AWS {}:c2ln", "", "signature_version='s3v4'"),
         ("/?AWSAccessKeyId={}&Signature=c2ln", "", "", "Signature Version 2"),
         ("/?X-Amz-Algorithm=AWS4-HMAC-SHA256&X-Amz-Credential={}%2Fx&X-Amz-Signature=0", "", "", "scope"),
         ("/", "Content-Type: multipart/form-data; boundary=b", form, "POST form"),

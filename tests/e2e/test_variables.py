@@ -8,7 +8,9 @@ INDEX = "https://mirror.test/simple"
 @pytest.mark.parametrize(
     "rule, own, locked, expected",
     [
-        ("", None, None, "https://pypi.org/simple"),
+        ("", None, None, None),
+        ("", "https://other.test/simple", None, "https://pypi.org/simple"),
+        ("https://mirror.test/", None, None, INDEX),
         (INDEX, None, None, INDEX),
         (INDEX + "/", None, None, INDEX + "/"),
         (INDEX + "/", INDEX, None, INDEX),
@@ -20,7 +22,13 @@ def test_the_spelling_of_uvs_index(world, rule, own, locked, expected):
     world.env |= {"UV_DEFAULT_INDEX": own} if own else {}
     world.write("uv.lock", f'source = {{ registry = "{locked}" }}')
     sandbox = world.sandbox("allow: [{packages: pypi, %s}]" % (rule and f"registry: '{rule}'"))
-    assert sandbox.env["UV_DEFAULT_INDEX"] == expected
+    assert sandbox.env.get("UV_DEFAULT_INDEX") == expected
+
+
+@pytest.mark.parametrize("own, expected", [(INDEX, None), ("https://other.test/simple", INDEX)])
+def test_uv_is_not_told_what_its_own_settings_say(world, own, expected):
+    world.write("pyproject.toml", f'[[tool.uv.index]]\nurl = "{own}"\ndefault = true')
+    assert world.sandbox(f"allow: [{{packages: pypi, registry: '{INDEX}'}}]").env.get("UV_DEFAULT_INDEX") == expected
 
 
 def test_yarns_variable_is_changed_only_if_the_user_has_it(world):

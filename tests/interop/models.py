@@ -7,7 +7,7 @@ DONE = "The stand-in is done"
 
 def anthropic(body, calls):
     offered = {tool.get("name") for tool in body.get("tools", [])}
-    calls = [call for call in calls if call[0] in offered]
+    calls = calls if calls[0][0] in offered else ()
     turn = json.dumps(body["messages"]).count('"type": "tool_result"')
     block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": DONE if calls else "Fine"}
     if turn < len(calls):
@@ -26,7 +26,7 @@ def anthropic(body, calls):
 
 def openai(body, calls):
     item = {"id": "m", "type": "message", "role": "assistant", "content": [{"type": "output_text", "text": DONE}]}
-    if "call_output" not in json.dumps(body.get("input")):
+    if not any(one.get("type") == "function_call_output" for one in body["input"]):
         ((name, arguments),) = calls
         item = {"id": "f", "type": "function_call", "call_id": "c", "name": name, "arguments": json.dumps(arguments)}
     items = [] if body.get("generate") is False else [item]

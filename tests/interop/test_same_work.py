@@ -200,15 +200,14 @@ def test_gradle(world, mirror, jars):
 
 
 def test_bundler(world, mirror):
-    versions = "created_at: 2020-01-01T00:00:00Z\n---\n"
+    (tree := world.home / "tree/gems").mkdir(parents=True)
     for name, needs in (("left", ""), ("base", ""), ("top", "base")):
         fields = f"s.name='{name}'; s.version='1.0'; s.summary='x'; s.author='none'; s.files=['a.gemspec']; "
         world.write("a.gemspec", f"Gem::Specification.new {{|s| {fields}{needs and 's.add_dependency(%(base))'}}}")
-        run(world, "gem", "build", "-q", "a.gemspec", "-o", "made.gem")
-        mirror.put(f"gems/{name}-1.0.gem", gem := (world.home / "made.gem").read_bytes())
-        mirror.put(f"info/{name}", info := f"---\n1.0 {needs and 'base:>= 0'}|checksum:{sha256(gem)}\n".encode())
-        versions += f"{name} 1.0 {hashlib.md5(info).hexdigest()}\n"
-    mirror.put("versions", versions.encode())
+        run(world, "gem", "build", "-q", "a.gemspec", "-o", tree / f"{name}-1.0.gem")
+    run(world, "gem", "generate_index", "-q", "-d", "tree")
+    for path in filter(lambda path: path.is_file(), tree.parent.rglob("*")):
+        mirror.put(str(path.relative_to(tree.parent)), path.read_bytes())
     world.write("app/Gemfile", f"source '{mirror.url}'\ngem 'left'\n")
     world.env["BUNDLE_PATH"] = "vendor"
     same_work(world, rule("rubygems", mirror), "bundle install", "bundle add top")
@@ -223,7 +222,8 @@ def test_apt_with_a_vendors_file_names(world, mirror):
         run(world, "dpkg-deb", "-b", name, "made.deb")
         mirror.put(path := f"pool/main/l/{name}/{name}-8.1.0-all.deb", data := (world.home / "made.deb").read_bytes())
         packages += f"{control}Filename: {path}\nSize: {len(data)}\nSHA256: {sha256(data)}\n\n"
-    mirror.put("Packages", packages.encode())
+    for path in ("Packages", "./Packages"):
+        mirror.put(path, packages.encode())
     for folder in ("var/lib/apt/lists", "var/cache/apt/archives", "etc/apt/preferences.d", "etc/apt/apt.conf.d"):
         (world.home / "root" / folder).mkdir(parents=True)
     world.write("root/var/lib/dpkg/status", "")
