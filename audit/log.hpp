@@ -21,6 +21,9 @@ class LogSink : NonMovable {
   // it returns errno, and none of them counts as written. `is_late` is set if they will still follow, when a
   // pipe has room.
   virtual int append(std::string_view batch, std::string* written, bool* is_late) = 0;
+
+  // False if records would only wait in this process, and be lost with it.
+  virtual bool has_writer() { return true; }
 };
 
 // Creates the file if need be. `-` is stdout. Throws an Error that names the cause.

@@ -104,8 +104,8 @@ def versions(world: World, rounds: int, seconds: int, others: Sequence[Path]) ->
     }
     for title, load in trials.items():
         rates = race(f"{title} per CPU-second", rounds, field, *load)
-        for other in field[1:]:
-            ratio(rates, "Outgate", [other.name])
+        for rival in field[1:]:
+            ratio(rates, "Outgate", [rival.name])
 
 
 def idle_kib(start: Callable[[Arena], Contestant], count: int) -> float:

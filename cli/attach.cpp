@@ -105,6 +105,7 @@ int attach(const AttachOptions& options) {
   confine_process(Files::writable);  // To open its log again.
   if (!options.quiet) Notices::print_now(notes_at_start(*policy, config.upstream.proxies));
   OwnSession::Running running(session, metrics.meter(), options.quiet);
+  if (options.metrics) running.report_to(metrics.health());
   loop.run(running.start(std::move(sockets).value()));
   const Job refreshing(running.keep_fresh(refresher));
   const Job metering(metrics.serve());

@@ -31,6 +31,10 @@ void add_rule_flags(CLI::App& app, PolicyOptions& options) {
   add_list(app, "--credential", "PROVIDER", options.providers,
            "A credential for that provider, from its usual variable");
   add_list(app, "--deny", "RULE", options.deny, "Deny it, whatever is allowed; may be repeated");
+  add_list(app, "--forward", "PORT[:HOST_PORT]", options.forwards,
+           "Lead the sandbox's localhost:PORT to that port on the host");
+  add_value(app, "--unlisted", "MODE", options.unlisted,
+            "deny, or explain: a client can then reach an unlisted host's refusal, and read it");
 }
 
 void add_proxy_flag(CLI::App& app, std::optional<std::string>& url) {
@@ -42,10 +46,6 @@ void add_policy_flags(CLI::App& app, PolicyOptions& options) {
   add_value(app, "--policy", "FILE", options.file,
             "The policy. With none, and no --allow, everything is denied");
   add_rule_flags(app, options);
-  add_list(app, "--forward", "PORT[:HOST_PORT]", options.forwards,
-           "Lead the sandbox's localhost:PORT to that port on the host");
-  add_value(app, "--unlisted", "deny|explain", options.unlisted,
-            "With explain, a client can reach an unlisted host's refusal, and read it");
   app.add_flag("--observe", options.observes,
                "For a trusted run: let unlisted public hosts pass, for `audit suggest`");
 }

@@ -55,6 +55,16 @@ OwnSession::Running::Running(OwnSession& session, Meter* meter, bool quiet)
   };
 }
 
+void OwnSession::Running::report_to(Health& health) {
+  const auto report = [&health, part = "the audit log " + session_.log_->path()](int error) {
+    health.report(part, error == 0 ? "" : "cannot be written: " + describe_errno(error));
+  };
+  session_.log_->on_fault = report;
+  worker_.clerk().listeners["fault"] = [report](const Envelope& news) {
+    report(static_cast<int>(parse_unsigned(news.body).value_or(EIO)));
+  };
+}
+
 void OwnSession::Running::note(std::string_view notice) {
   if (notices_) notices_->add(notice);
 }

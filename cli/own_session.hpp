@@ -4,6 +4,7 @@
 #include "cli/notices.hpp"
 #include "cli/process.hpp"
 #include "cli/refresher.hpp"
+#include "service/health.hpp"
 #include "service/worker.hpp"
 #include "service/worker_main.hpp"
 
@@ -37,6 +38,9 @@ class OwnSession::Running : NonMovable {
  public:
   // `meter` may be null. Unless `quiet`, refusals and a summary are printed.
   Running(OwnSession& session, Meter* meter, bool quiet);
+
+  // From now on it is told when the log cannot be written.
+  void report_to(Health& health);
 
   // Writes the first record, and serves the fence.
   Task<> start(FenceSockets fence);

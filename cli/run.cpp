@@ -17,11 +17,15 @@ struct PublishedPort {
   Fd listening;
 };
 
-std::vector<PublishedPort> open_published_ports(const RunOptions& options) {
+std::vector<PublishedPort> open_published_ports(const RunOptions& options, const Policy& policy) {
   std::vector<PublishedPort> ports;
   for (const std::string& text : options.published) {
     about("--publish", [&] {
-      ports.push_back({text, open_server_socket(Publication::parse(text).outside, SOCK_STREAM)});
+      const Publication publication = Publication::parse(text);
+      if (is_one_of(publication.inside, policy.forwarded_ports()))
+        fail("the sandbox's port {} is forwarded to the host, so no server can be reached there",
+             publication.inside);
+      ports.push_back({text, open_server_socket(publication.outside, SOCK_STREAM)});
     });
   }
   return ports;
@@ -50,7 +54,7 @@ int run_alone(const RunOptions& options) {
   const std::string name = session_name(given);
   const std::string host_roots = read_host_roots();
   const RuntimeConfig config = load_runtime_config(given.upstream, host_roots);
-  std::vector<PublishedPort> published = open_published_ports(options);
+  std::vector<PublishedPort> published = open_published_ports(options, *policy);
   MetricsServer metrics(options.metrics);
   const std::string log_path = given.audit ? *given.audit : default_log_path(name);
   std::vector<std::string> notes = notes_at_start(*policy, config.upstream.proxies);
@@ -74,6 +78,7 @@ int run_alone(const RunOptions& options) {
   Loop loop;
   if (!options.quiet) Notices::print_now(notes);
   OwnSession::Running running(session, metrics.meter(), options.quiet);
+  if (options.metrics) running.report_to(metrics.health());
   loop.run(start(running, launch.take_sockets(), std::move(published), open_inside));
   const Job refreshing(running.keep_fresh(refresher));
   const Job metering(metrics.serve());

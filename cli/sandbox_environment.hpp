@@ -19,7 +19,11 @@ class SandboxEnvironment {
                      const std::vector<HostsEntry>& hosts, const std::string& host_roots,
                      const std::string& ca_pem, std::vector<std::string> variables);
 
+  // Says on stderr if a file that the next launch will trust is no longer the same.
+  ~SandboxEnvironment();
+
  private:
+  std::vector<std::pair<std::string, uint64_t>> trusted_;  // Paths and their inodes.
   MountFolder folder_;
   std::optional<TrustSetup> trust_;
 };

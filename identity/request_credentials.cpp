@@ -47,7 +47,10 @@ RequestCredentials::RequestCredentials(const Request& request, std::string_view 
                                 (slot.part == RequestPart::query ||
                                  (slot.part == RequestPart::field &&
                                   is_one_of(sha256_hex(request.fields[slot.field].value), redirect->fields)));
-    if (!was_handed_out || !inherit(&redirect->owners)) classify(slot, request);
+    const Issued::Owners* owners = was_handed_out ? &redirect->owners : nullptr;
+    if (owners == nullptr && slot.part == RequestPart::query && recognise(slot.token) == nullptr)
+      owners = session.issued().find_signature(destination, request, slot.token);
+    if (!inherit(owners)) classify(slot, request);
   }
   if (redirect != nullptr && redirect->is_capability && who_.all.empty()) inherit(&redirect->owners);
   count_before_cookies_ = who_.all.size();

@@ -82,7 +82,8 @@ Policy::Policy(PolicyDraft draft)
       forwards(std::move(draft.forwards)),
       explains_unlisted(draft.explains_unlisted),
       limits(draft.limits),
-      sha256(sha256_hex(draft.source)) {}
+      sha256(sha256_hex(draft.source)),
+      settings_sha256(sha256_hex(draft.settings)) {}
 
 Forward Forward::parse(std::string_view text, std::string location) {
   const Halves halves = cut(text, ":");

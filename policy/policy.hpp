@@ -44,7 +44,8 @@ struct PolicyDraft {
   std::vector<Rule> deny;
   Limits limits;
   std::vector<Rule> observing;
-  std::string source;  // The text that it was read from, for the hash.
+  std::string source;    // The text that it was read from, for the hash.
+  std::string settings;  // All of that but the rules, and what the host has added.
   std::vector<Forward> forwards;
   bool explains_unlisted = false;
 };
@@ -77,6 +78,7 @@ class Policy {
   const bool explains_unlisted;
   const Limits limits;
   const std::string sha256;
+  const std::string settings_sha256;
 };
 
 using PolicyPtr = std::shared_ptr<const Policy>;

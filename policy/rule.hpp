@@ -41,6 +41,7 @@ struct Rule {
   Effect effect = Effect::allow;
   std::string location;  // `FILE:LINE`, or the flag that gave it. Messages and records name a rule by this.
 
+  size_t digest = 0;  // Of its text, so that a later policy can tell whether it has the same rule.
   std::vector<HostPattern> hosts;
   std::vector<std::string> methods;  // Empty: the default.
   std::vector<Glob> paths;           // Empty: any. In a deny rule, lower case with no trailing slash.

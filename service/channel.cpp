@@ -63,6 +63,11 @@ std::optional<Envelope> Channel::receive(Duration timeout) const {
   return envelope;
 }
 
+bool Channel::has_room() const {
+  pollfd wait{.fd = pipe_.fd(), .events = POLLOUT};
+  return poll(&wait, 1, 0) == 1;
+}
+
 void Channel::shut() const { shutdown(pipe_.fd(), SHUT_RDWR); }
 
 Task<std::optional<Envelope>> Channel::next() {

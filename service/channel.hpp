@@ -36,6 +36,7 @@ class Channel : NonMovable {
   // Sends, and blocks for the answer.
   std::optional<Envelope> ask(Envelope question, Duration timeout) const;
 
+  bool has_room() const;
   // Both ends then find it closed.
   void shut() const;
 

@@ -28,6 +28,7 @@ void ClerkLine::count(const Outcome& outcome) {
 void ClerkLine::count_lost(uint64_t records) { add_count({kLost, 0, 0, records}); }
 
 void ClerkLine::add_count(std::initializer_list<uint64_t> numbers) {
+  if (counts_.size() >= kMiB) return;  // The supervisor has stopped, and traffic must not wait for metrics.
   Count one{};
   std::ranges::copy(numbers, one.begin());
   counts_.append(reinterpret_cast<const char*>(one.data()), sizeof one);
@@ -42,6 +43,7 @@ Task<> ClerkLine::send_counts_each_turn() {
   for (;;) {
     while (counts_.empty()) co_await counted_.wait();
     co_await Loop::current().end_of_turn().wait();
+    while (!link_.can_tell_at_once()) co_await sleep_for(std::chrono::milliseconds(100));
     send_counts();
   }
 }

@@ -70,6 +70,9 @@ std::string Daemon::objection(int socket) const {
   if (network == 0 ||
       std::ranges::any_of(sessions_, [&](const auto& entry) { return entry.second->network == network; }))
     return "a sandbox may not control the daemon";
+  if (has_strays_)
+    return "the caller is in another network namespace, and could be the sandbox of a session that was not "
+           "taken up";
   return settings_.trusts_other_networks ? ""
                                          : "the caller is in another network namespace than the daemon, "
                                            "which needs --trust-other-namespaces";
@@ -180,6 +183,12 @@ Task<LocalReply> Daemon::create(CreateRequest asked) {
     co_return LocalReply::error(
         409, "name_in_use",
         fmt::format("there is a session `{}` already; end it, or choose another name", asked.name));
+  }
+  if (settings_.state != nullptr && settings_.state->has(asked.name)) {
+    co_return LocalReply::error(
+        409, "name_in_use",
+        fmt::format("the state folder has a session `{}` that was not taken up; choose another name",
+                    asked.name));
   }
   if (sessions_.size() == kMaxSessions)
     co_return LocalReply::error(429, "limit_exceeded",
@@ -306,7 +315,14 @@ Task<LocalReply> Daemon::attach(EntryPtr entry, AttachRequest asked) {
   entry->namespace_inode = inode_of(target);
   entry->pid = asked.pid.value_or(0);
   entry->netns = asked.netns;
-  if (entry->folder != nullptr) entry->folder->save(*entry);
+  try {
+    if (entry->folder != nullptr) entry->folder->save(*entry);
+  } catch (const Error& error) {
+    // The fence is dead without its sockets, and the next try replaces it.
+    entry->is_attached = false;
+    entry->network = 0;
+    co_return LocalReply::error(409, "cannot_attach", error.what());
+  }
   Envelope command{"attach", "", std::move(sockets).to_list()};
   LocalReply reply = co_await ask(entry, std::move(command));
   if (!entry->worker.is_gone()) entry->watcher.emplace(watch(*entry, std::move(target)));

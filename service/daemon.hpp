@@ -88,6 +88,7 @@ class Daemon : NonMovable {
   LogWriter logs_;
   uint64_t reserved_ = 0;
   uint64_t own_network_ = 0;
+  bool has_strays_ = false;  // Sessions that were not taken up, whose sandboxes it cannot recognise.
   std::map<std::string, EntryPtr> sessions_;
   Event shrunk_;
   JobSet keepers_;

@@ -40,12 +40,20 @@ Task<> Daemon::reopen_logs() {
 Task<Envelope> Daemon::give_log(Entry& entry) {
   if (entry.log.empty()) fail("the session has not started");
   std::pair<Fd, Fd> line = Channel::open();
-  co_await logs_.open(entry.name, entry.log, std::move(line.first));
+  const std::string part = fmt::format("the audit log of `{}`", entry.name);
+  try {
+    co_await logs_.open(entry.name, entry.log, std::move(line.first));
+  } catch (const Error& error) {
+    health_.report(part, fmt::format("is out of reach: {}", error.what()));
+    throw;
+  }
+  health_.report(part, "");
   co_return envelope_with("done", "", std::move(line.second));
 }
 
 // A worker that has died has written no last record.
 Task<> Daemon::close_log(Entry& entry) {
+  health_.forget(fmt::format("the audit log of `{}`", entry.name));
   std::string record;
   if (const std::string_view cause = entry.worker.cause(); !cause.empty() && !entry.last_state.empty()) {
     const std::string policy = Json::parse(entry.last_state)["policy_sha256"].text();

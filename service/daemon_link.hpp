@@ -27,6 +27,7 @@ class DaemonLink : NonMovable {
   Envelope demand(const Envelope& question);
   void tell(Envelope news) const { clerk_->send(std::move(news)); }
 
+  bool can_tell_at_once() const { return clerk_->has_room(); }
   bool is_away() const { return left_.has_value(); }
   // When the daemon goes, or the next one calls.
   Event& changed() { return changed_; }

@@ -25,6 +25,7 @@ Task<> Daemon::make_lasting(EntryPtr entry) {
 }
 
 void Daemon::take_up_sessions() {
+  const size_t faults = health_.count();
   for (const SavedSession& saved : settings_.state->read(health_)) {
     try {
       take_up(saved);
@@ -33,6 +34,7 @@ void Daemon::take_up_sessions() {
                      fmt::format("cannot be taken up: {}", error.what()));
     }
   }
+  has_strays_ = health_.count() > faults;
 }
 
 // So that this daemon learns if the log is failing.

@@ -33,12 +33,16 @@ std::shared_ptr<Worker> LogWriter::process() {
     }
   };
   process_ = std::make_shared<Worker>(hand_over, nullptr);
+  // The new one reports them again at its first write, if they still fail.
+  for (const std::string& path : std::exchange(failing_, {})) health_.forget(part_for(path));
   process_->clerk().listeners["closed"] = [this](const Envelope& news) {
+    failing_.erase(news.body);
     health_.forget(part_for(news.body));
   };
   process_->clerk().listeners["fault"] = [this](const Envelope& news) {
     const Halves halves = cut(news.body, " ");
     const auto error = static_cast<int>(parse_unsigned(halves.before).value_or(EIO));
+    error == 0 ? void(failing_.erase(std::string(halves.after))) : void(failing_.emplace(halves.after));
     health_.report(part_for(halves.after), error == 0 ? "" : "cannot be written: " + describe_errno(error));
   };
   watcher_.emplace(watch(process_, is_new));

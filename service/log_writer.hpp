@@ -5,6 +5,8 @@
 #include "service/state_folder.hpp"
 #include "service/worker.hpp"
 
+#include <set>
+
 namespace outgate {
 
 // The daemon's hold on the process that writes its logs. The daemon opens the files, since that one cannot.
@@ -36,6 +38,7 @@ class LogWriter : NonMovable {
   const StateFolder* state_;
   Health& health_;
   std::shared_ptr<Worker> process_;
+  std::set<std::string> failing_;  // The paths that this process has reported.
   std::optional<UnixListener> door_;
   std::optional<Job> watcher_;
 };

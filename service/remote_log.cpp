@@ -66,7 +66,7 @@ Task<> write_for_worker(Fd line, std::shared_ptr<Log> log) {
     if (!batch) break;
     Envelope reply;
     bool is_late = false;
-    if (batch->id != kRepeated || !log->began_after(batch->body)) {
+    if (batch->verb != "ping" && (batch->id != kRepeated || !log->began_after(batch->body))) {
       reply.id = static_cast<uint64_t>(
           log->append(batch->body, batch->verb == "append" ? nullptr : &reply.body, &is_late));
     }

@@ -16,6 +16,7 @@ class RemoteLog final : public LogSink {
 
   const std::string& path() const override { return path_; }
   int append(std::string_view batch, std::string* written, bool* is_late) override;
+  bool has_writer() override { return send_backlog() != ENOTCONN && send("ping", "", false); }
   // Gives errno, or zero.
   int send_backlog();
 

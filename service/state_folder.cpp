@@ -86,6 +86,10 @@ void StateFolder::save(const SavedSession& session) const {
     fail_errno("cannot write {}", final.string());
 }
 
+bool StateFolder::has(const std::string& name) const {
+  return access((path_ / (name + ".json")).c_str(), F_OK) == 0;
+}
+
 void StateFolder::remove(const std::string& name) const {
   for (const char* ending : {".json", ".new", ".door"}) unlink((path_ / (name + ending)).c_str());
 }

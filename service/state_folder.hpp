@@ -34,6 +34,7 @@ class StateFolder {
   std::vector<SavedSession> read(Health& health) const;
   // Throws an Error.
   void save(const SavedSession& session) const;
+  bool has(const std::string& name) const;
   void remove(const std::string& name) const;
   std::string door(const std::string& name) const;
 

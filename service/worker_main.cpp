@@ -204,6 +204,7 @@ class WorkerMain : NonMovable {
     const std::string log = percent_decode(given["log"].view());
     if (given["own_log"]) {
       parts.log = own_log_ = std::make_shared<Log>(log, std::move(command.fds.at(0)));
+      own_log_->on_fault = [this](int error) { link_.tell({"fault", std::to_string(error)}); };
     } else {
       parts.log = remote_log_ = std::make_shared<RemoteLog>(link_, log);
       if (!command.fds.empty()) parts.listening = std::move(command.fds.front());

@@ -56,7 +56,13 @@ void Issued::add_cookie(const HostName& from, const Request& asked, std::string_
   const std::string scope = cookie_scope(from, std::span(parts).subspan(1));
   if (scope.empty()) return;
   const std::string key = cookie_key(scope, parts.front());
-  const bool may_be_login = asked.framing.has_body || !asked.query().empty();
+  bool may_be_login = asked.framing.has_body || !asked.query().empty();
+  // A server can also give one login's cookie in exchange for another.
+  const std::string sent = all_values(asked.fields, "Cookie");
+  for (const std::string_view pair : split_words(sent, ";")) {
+    const Cookie* earlier = find_cookie(from, pair);
+    may_be_login = may_be_login || earlier == nullptr || earlier->writes == Cookie::Writes::none;
+  }
   Cookie::Writes writes = may_be_login ? Cookie::Writes::none : Cookie::Writes::anonymous;
   // Many servers set a cookie again with each reply, and that says nothing of how it was earned.
   if (const Cookie* known = cookies_.find(key)) writes = known->writes;
@@ -116,6 +122,16 @@ std::optional<PackageRedirect> Issued::find_download(const Destination& destinat
   const PackageRedirect* found = downloads_.find(key);
   if (found == nullptr) found = listed_.find(key);
   return found != nullptr ? std::optional(*found) : std::nullopt;
+}
+
+void Issued::add_signature(const Url& url, std::string_view text, const Owners& owners) {
+  signatures_.put(redirect_key(url.destination, text, std::string(cut(url.target, "?").before)), owners);
+}
+
+const Issued::Owners* Issued::find_signature(const Destination& destination, const Request& request,
+                                             std::string_view text) {
+  if (signatures_.size() == 0) return nullptr;
+  return signatures_.find(redirect_key(destination, text, std::string(request.path())));
 }
 
 void Issued::add_token(std::string_view token, std::vector<HostPattern> hosts, const Owners& owners) {

@@ -54,6 +54,9 @@ class Issued {
 
   void add_token(std::string_view token, std::vector<HostPattern> hosts, const Owners& owners);
   const Owners* find_token(const Destination& destination, std::string_view token);
+  // Part of a URL's signature, which is good only in a query for that same path.
+  void add_signature(const Url& url, std::string_view text, const Owners& owners);
+  const Owners* find_signature(const Destination& destination, const Request& request, std::string_view text);
 
  private:
   struct Token {
@@ -69,6 +72,7 @@ class Issued {
   LruCache<Redirect> redirects_{kKept};
   LruCache<PackageRedirect> downloads_{kKept};
   LruCache<Token> tokens_{kKept};
+  LruCache<Owners> signatures_{kKept};
   LruCache<std::string> referrers_{256};
 };
 

@@ -52,6 +52,7 @@ class Journal : NonMovable {
   Meter* meter = nullptr;
 
   const LogSink& log() const { return *log_; }
+  bool has_writer() { return log_->has_writer(); }
   // Of the records that have been written, or are about to be.
   uint64_t bytes() const { return written_bytes_ + batch_bytes_; }
   uint64_t lost() const { return lost_ + late_; }

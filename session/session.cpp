@@ -6,6 +6,7 @@
 #include "base/encoding.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "policy/validate/validate.hpp"
 
 namespace outgate {
 
@@ -39,12 +40,13 @@ void Session::record_event(std::string_view event, std::string_view credential) 
 
 // A record that is late will still reach the log.
 void Session::record_before_change(std::string_view event, std::string_view credential) {
-  const Journal::Receipt receipt = journal_.add(SessionEvent{event, 0, credential});
+  const Journal::Receipt receipt =
+      journal_.has_writer() ? journal_.add(SessionEvent{event, 0, credential}) : nullptr;
   if (journal_.commit(receipt) || Journal::is_late(receipt)) return;
   throw Unrecorded(
       fmt::format("nothing was changed, since the audit log {} cannot be written: {}; the session can still "
                   "be suspended or ended",
-                  journal_.log().path(), describe_errno(journal_.error())));
+                  journal_.log().path(), describe_errno(receipt ? journal_.error() : ENOTCONN)));
 }
 
 void Session::suspend(Refusal why) {
@@ -72,8 +74,12 @@ void Session::set_policy(PolicyPtr policy, const Secrets& secrets) {
   try {
     record_before_change("policy");
   } catch (const Unrecorded&) {
-    journal_.set_policy(policy_->sha256);
-    throw;
+    if (!only_takes_away(*policy_, *policy)) {
+      journal_.set_policy(policy_->sha256);
+      throw;
+    }
+    next = vault_;
+    next.adopt(*policy, {});  // A new secret could be another account's.
   }
   vault_ = std::move(next);
   policy_ = std::move(policy);

@@ -42,6 +42,11 @@ Hint hint_for(const Policy& policy, const Destination& destination, std::string_
                 "to allow it, add {{git: \"{}\", push: [refs/heads/*]}} to a policy file, or name fewer refs",
                 cut(narrowest_rule(destination, method, path), ":").after)};
   }
+  for (const auto& [rule, host] : policy.allow.for_host(destination.host)) {
+    if (rule->to && host->matches(destination))
+      return {"", fmt::format("to allow it, add a rule with the same `to` as {}, or widen that one",
+                              rule->location)};
+  }
   const auto bound = std::ranges::find_if(policy.credentials, [&](const CredentialSpec& spec) {
     return std::ranges::any_of(spec.hosts,
                                [&](const HostPattern& host) { return host.matches_host(destination.host); });

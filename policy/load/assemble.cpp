@@ -1,5 +1,6 @@
 #include "policy/load/assemble.hpp"
 
+#include "base/crypto.hpp"
 #include "policy/load/parts.hpp"
 #include "policy/operations/git.hpp"
 #include "policy/packages/package_rule.hpp"
@@ -91,6 +92,9 @@ PolicyPtr assemble_policy(PolicyInputs& inputs, const HostFacts& host) {
       spec.hosts.push_back(HostPattern::parse(registry.authority(), Ports::every));
     });
   }
+  draft.settings += join(inputs.providers, " ");
+  for (const auto& [name, urls] : inputs.registries) draft.settings += name + join(urls, " ");
+  for (const auto& [path, text] : inputs.lockfiles) draft.settings += path + sha256_hex(text);
   return make_policy(std::move(draft));
 }
 

@@ -102,6 +102,9 @@ PolicyDraft read_policy(const std::string& text, const std::string& file_name, b
     }
   }
   errors.raise();
+  for (const char* key : {"credentials", "verifiers", "limits"}) {
+    if (const Node* part = root.find(key)) draft.settings += key + part->to_json();
+  }
   return draft;
 }
 

@@ -202,7 +202,8 @@ Rule read_rule(const Node& node, Effect effect) {
   if (!node.is_map()) {
     return node.read([&](std::string_view text) { return parse_short_rule(text, effect, node.location()); });
   }
-  Rule rule{.effect = effect, .location = node.location()};
+  Rule rule{
+      .effect = effect, .location = node.location(), .digest = std::hash<std::string>()(node.to_json())};
   const auto kind = std::ranges::find_if(rule_kinds(), [&](const RuleKind* one) {
     return effect == Effect::allow && !one->own_keys.empty() && node.find(one->key) != nullptr;
   });

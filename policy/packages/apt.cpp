@@ -25,6 +25,14 @@ bool is_index_name(std::string_view name) {
           is_part(halves.after, "-._@", 32));
 }
 
+// A flat repository's translations are named by their language alone, as `en` or `pt_BR`.
+bool is_language(std::string_view name) {
+  const Halves halves = cut(name, "_");
+  return (halves.before.size() == 2 || halves.before.size() == 3) &&
+         halves.after.size() == (halves.found ? 2 : 0) && std::ranges::all_of(halves.before, is_letter) &&
+         lower(halves.before) == halves.before && std::ranges::all_of(halves.after, is_letter);
+}
+
 // How many segments at the end name an index. Zero if they do not.
 size_t index_length(Segments path) {
   const auto from_end = [&](size_t n) {
@@ -35,7 +43,11 @@ size_t index_length(Segments path) {
     const size_t digits = folder == "SHA512" ? 128 : folder == "SHA256" ? 64 : folder == "SHA1" ? 40 : 32;
     return is_word_of(folder, "SHA512 SHA256 SHA1 MD5Sum") && is_hex(file, digits) ? 3 : 0;
   }
-  if (take_ending(folder, ".diff").empty()) return is_index_name(file) ? 1 : 0;
+  if (take_ending(folder, ".diff").empty()) {
+    const bool is_index =
+        is_index_name(file) || (!take_ending(file, kCompressions).empty() && is_language(file));
+    return is_index ? 1 : 0;
+  }
   const bool is_patch = !take_ending(file, ".gz").empty() && file.size() <= 64 &&
                         file.find_first_not_of("0123456789-.TF") == std::string_view::npos;
   return is_index_name(folder) && (from_end(0) == "Index" || is_patch) ? 2 : 0;
@@ -78,6 +90,8 @@ std::optional<Package> parse(Segments path) {
 
 const Ecosystem kApt{.name = "apt",
                      .parse = parse,
+                     // Without an ending, so short a name could be a folder or an API.
+                     .is_routine = [](Segments path) { return !path.empty() && is_language(path.back()); },
                      .why_no_min_age = "its indexes are signed, and do not say when a version was published"};
 
 }  // namespace outgate

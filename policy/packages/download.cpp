@@ -16,6 +16,12 @@ constexpr std::string_view kArchives =
 // Where Artifactory, Nexus, Azure DevOps and npm's own protocol keep what is not a download.
 constexpr std::string_view kApiFolders = "- api service ui _apis";
 
+std::string letters_of(std::string_view text) {
+  std::string letters = lower(text);
+  std::erase_if(letters, std::not_fn(is_alphanumeric));
+  return letters;
+}
+
 const PackageRule& packages_of(const Rule& rule) { return *rule.find<PackageRule>(); }
 
 // With `from_root`, under the registry less its ecosystem's last folder.
@@ -167,13 +173,16 @@ std::optional<PackageRedirect> read_listed_url(const Download& listing, std::spa
   const std::optional<Download> read =
       path ? read_as(*listing.rule, *listing.registry, url.destination, request, *path) : std::nullopt;
   const bool is_read_as_file = read && read->package.kind == Kind::file;
-  if (is_read_as_file && read->package.name == listing.package.name &&
-      (read->package.file == file.file ||
-       std::ranges::count(files, read->package.file, &ListedFile::file) > 0))
-    return std::nullopt;
-
   std::string_view stem = request.path();
   const bool is_archive = !take_ending(stem, kArchives).empty();
+  if (is_read_as_file) {
+    if (read->package.name != listing.package.name || read->package.file == file.file ||
+        std::ranges::count(files, read->package.file, &ListedFile::file) > 0)
+      return std::nullopt;
+  } else if (read && !(read->package.kind == Kind::release && read->package.version.empty() && is_archive)) {
+    return std::nullopt;  // Only a tag's place can be a file's too.
+  }
+
   const auto rest = path ? under(*listing.registry, url.destination, *path, true) : std::nullopt;
   const auto is_plain = [](const std::string& part) {
     return is_made_of(part, "-._~+@ ") && !part.starts_with('.');
@@ -183,10 +192,11 @@ std::optional<PackageRedirect> read_listed_url(const Download& listing, std::spa
                            !is_word_of(lower(rest->front()), kApiFolders);
   const PackageRule& packages = *listing.packages;
   if (!packages.only.empty() || packages.pins || packages.min_age) {
-    const bool is_anothers = is_read_as_file && read->package.name != listing.package.name;
+    const std::string_view name = listing.package.name;
     const bool is_unclear =
-        url.destination == listing.registry->base.destination && !is_own_file && !is_archive;
-    if (is_anothers || is_unclear || tidy_path(request.path()) != request.path()) return std::nullopt;
+        url.destination == listing.registry->base.destination &&
+        (!is_archive || !contains(letters_of(stem), letters_of(name.substr(name.rfind('/') + 1))));
+    if (is_unclear || tidy_path(request.path()) != request.path()) return std::nullopt;
   }
   const std::string version =
       is_read_as_file && file.file.ends_with(read->package.file) ? read->package.version : file.file;

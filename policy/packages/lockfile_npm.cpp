@@ -29,6 +29,9 @@ Halves read_pnpm_key(std::string_view key, std::string_view format) {
   return {key.substr(0, slash), cut(trim(key.substr(slash), "/"), "_").before};
 }
 
+// In a folder, in git or at a URL. A registry's package of that name is another's.
+bool is_elsewhere(std::string_view version) { return contains(version, ":") || contains(version, "/"); }
+
 std::string text_at(const YAML::Node& map, const char* key) {
   return map && map.IsMap() ? map[key].as<std::string>("") : "";
 }
@@ -88,11 +91,12 @@ void Pins::read_classic_yarn(std::string_view text) {
   int number = 0;
   for (const std::string_view line : split(text, "\n")) {
     ++number;
-    if (line.starts_with("  version ")) add(name, trim(line.substr(10), " \""));
+    if (line.starts_with("  version ") && !name.empty()) add(name, trim(line.substr(10), " \""));
     if (trim(line).empty() || line.starts_with(' ') || line.starts_with('#')) continue;
     if (!trim(line).ends_with(':')) fail("{}:{}: this is not an entry of a yarn.lock", file_name_, number);
     const Halves first = cut_after_name(trim(cut(line, ",").before, " \":"));
     name = first.after.starts_with("npm:") ? cut_after_name(first.after.substr(4)).before : first.before;
+    if (!first.after.starts_with("npm:") && is_elsewhere(first.after)) name = "";
   }
 }
 
@@ -115,6 +119,7 @@ void Pins::read_yaml(std::string_view text) {
     require_version("pnpm-lock.yaml", format, 5, 9);
     for (const auto& entry : root["packages"]) {
       const Halves halves = read_pnpm_key(entry.first.Scalar(), format);
+      if (is_elsewhere(halves.after)) continue;
       const std::string name = text_at(entry.second, "name"), version = text_at(entry.second, "version");
       add(name.empty() ? halves.before : name, version.empty() ? halves.after : version);
     }

@@ -9,7 +9,9 @@ namespace outgate {
 namespace {
 
 // Each dot in a key is a level of nesting, which the library does not bound.
-constexpr ptrdiff_t kMaxDotsInKey = 256;
+constexpr ptrdiff_t kMaxDotsInKey = 64;
+// A quoted part can hold the characters at which a key would seem to end.
+constexpr int kMaxQuotedParts = 8;
 
 using View = toml::node_view<const toml::node>;
 
@@ -20,6 +22,13 @@ std::string text_of(View value) {
 toml::table parse_toml(std::string_view text, const std::string& file_name) {
   for (const std::string_view part : split(text, "\n,=")) {
     if (std::ranges::count(part, '.') > kMaxDotsInKey) fail("{}: it is nested too deeply", file_name);
+  }
+  int quoted = 0;
+  char last = 0;
+  for (const char c : text) {
+    quoted = c == '\n' ? 0 : quoted + (c == '.' && (last == '"' || last == '\'') ? 1 : 0);
+    if (quoted > kMaxQuotedParts) fail("{}: it is nested too deeply", file_name);
+    if (c != ' ' && c != '\t') last = c;
   }
   try {
     return toml::parse(text);

@@ -29,7 +29,43 @@ std::vector<std::string> parts_of(const Policy& policy) {
   return parts;
 }
 
+std::set<size_t> digests_of(const RuleSet& rules) {
+  std::set<size_t> digests;
+  for (const Rule& rule : rules.rules()) digests.insert(rule.digest);
+  return digests;
+}
+
+// A rule also holds others back: by its conditions and budget, and by keeping wildcards off its hosts.
+bool holds_nothing_back(const Rule& gone, const Policy& after) {
+  const bool is_plain = gone.conditions.empty() && !gone.upload;
+  return std::ranges::all_of(gone.hosts,
+                             [&](const HostPattern& host) {
+                               const std::optional<HostName> name = HostName::parse(host.fixed_part());
+                               return name && host.is_exact() && !host.range() &&
+                                      after.allow.wildcards_for(*name).empty() &&
+                                      after.redirects.for_host(*name).empty() &&
+                                      (is_plain || after.allow.for_host(*name).empty());
+                             }) &&
+         (is_plain || gone.redirects_to.empty());
+}
+
 }  // namespace
+
+bool only_takes_away(const Policy& before, const Policy& after) {
+  const auto is_old = [&](const Forward& forward) {
+    const auto old = std::ranges::find(before.forwards, forward.port, &Forward::port);
+    return old != before.forwards.end() && old->rule.to == forward.rule.to;
+  };
+  if (!after.observing.rules().empty() || !std::ranges::all_of(after.forwards, is_old)) return false;
+  if (after.allow.rules().empty() && after.forwards.empty()) return true;
+  const std::set<size_t> allowed = digests_of(after.allow);
+  return before.settings_sha256 == after.settings_sha256 &&
+         std::ranges::includes(digests_of(before.allow), allowed) &&
+         std::ranges::includes(digests_of(after.deny), digests_of(before.deny)) &&
+         std::ranges::all_of(before.allow.rules(), [&](const Rule& rule) {
+           return allowed.contains(rule.digest) || holds_nothing_back(rule, after);
+         });
+}
 
 std::vector<std::string> find_dropped_parts(const Policy& before, const Policy& after) {
   const std::vector<std::string> now = parts_of(after);

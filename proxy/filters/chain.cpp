@@ -49,8 +49,8 @@ FilterChain::BodyPlan FilterChain::start_body(const Response& response) {
   is_part_ = response.status == 206;
   is_live_ = contains_ignoring_case(field_value(response.fields, "Content-Type"), "event-stream");
   BodyPlan plan;
-  if (coding != Coding::identity &&
-      (!is_part_ || cut(field_value(response.fields, "Content-Range"), " ").after.starts_with("0-"))) {
+  const std::string_view range = cut(field_value(response.fields, "Content-Range"), " ").after;
+  if (coding != Coding::identity && (!is_part_ || parse_unsigned(cut(range, "-").before).value_or(0) == 0)) {
     recoder_ = std::make_unique<Recoder>(*coding);
     const uint64_t length = response.framing.length.value_or(UINT64_MAX);
     plan = {.use = is_part_ ? BodyUse::keeps_length : BodyUse::changes_length,

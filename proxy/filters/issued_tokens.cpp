@@ -2,7 +2,6 @@
 #include <fmt/core.h>
 
 #include "base/encoding.hpp"
-#include "identity/credential_names.hpp"
 #include "proxy/filters/filters.hpp"
 
 namespace outgate {
@@ -39,10 +38,13 @@ void note_url(const ReplyScope& scope, const Url& url) {
   for (const char* method : {"GET", "PUT", "POST"})
     scope.hand_out(url, {.method = method, .is_capability = true});
   for (const Parameter& parameter : split_query(cut(url.target, "?").after, "&")) {
-    if (!is_one_of(lower(parameter.name), kCredentialParameters) && parameter.name != "sig") continue;
+    const std::string name = lower(parameter.name);
+    if (!name.starts_with("x-amz-") && !name.starts_with("x-goog-") &&
+        !is_word_of(name, "sig awsaccesskeyid googleaccessid"))
+      continue;
     const std::string value = form_decode(parameter.value);
     for (const std::string_view token : {std::string_view(value), cut(value, "/").before})
-      scope.session.issued().add_token(token, {only(url.destination)}, scope.owners);
+      scope.session.issued().add_signature(url, token, scope.owners);
   }
 }
 

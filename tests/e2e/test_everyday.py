@@ -100,3 +100,8 @@ def test_an_ssh_remote_is_judged_as_https_and_stays_as_written(world, remote):
 def test_a_tunnel_keeps_ssh_as_it_is(world):
     policy = "allow: ['git:git.test/acme/app', {host: 'git.test:22', tunnel: tcp}]"
     assert "GIT_CONFIG_PARAMETERS" not in world.sandbox(policy).env
+
+
+def test_a_port_cannot_be_both_forwarded_and_published(world):
+    done = world.outgate("run", "--forward", "3000", "--publish", "3000", "--", "true")
+    assert done.status == 125 and "is forwarded to the host" in done.stderr

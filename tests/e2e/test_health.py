@@ -81,6 +81,8 @@ def test_on_a_full_disk_it_says_so_and_only_takes_access_away(world, daemon):
         assert (reply.status, json.loads(reply.body)["reason"]) == (503, "audit_unavailable")
     state = daemon.must("DELETE", "job/secrets/api")
     assert (state["state"], state["policy_sha256"]) == ("suspended", before)
+    assert daemon.must("PUT", "job/policy", KEYED + "\ndeny: [api.test/private]")["policy_sha256"] != before
+    assert daemon.call("PUT", "job/policy", KEYED).status == 503
 
     (disk / "ballast").unlink()
     daemon.must("POST", "job/resume")
@@ -101,3 +103,26 @@ def test_one_session_cannot_take_the_descriptors_of_all(world):
         eventually(lambda: daemon.usage("greedy") == 512)
         assert other.ask("api.test").status == 200
         assert daemon.must("DELETE", "greedy")["state"] == "ended"
+
+
+def test_a_log_that_cannot_be_opened_again_is_a_fault_and_no_change_passes(world, daemon):
+    (folder := world.root / "moving").mkdir()
+    daemon.create("job", "allow: [api.test]", audit=str(folder / "log"))
+    folder.rename(world.root / "moved")
+    (writer,) = daemon.processes("outgate-logs")
+    os.kill(writer, signal.SIGKILL)
+    eventually(lambda: "is being replaced" in daemon.stderr.read_text())
+    assert daemon.call("PUT", "job/policy", "allow: [api.test, other.test]").status == 503
+    assert "out of reach" in health(world)[1]
+    (world.root / "moved").rename(folder)
+    daemon.must("PUT", "job/policy", "allow: [api.test, other.test]")
+    assert health(world)[0] == 200
+
+
+def test_a_session_with_no_daemon_reports_a_full_disk_too(world):
+    isolation.system("mount", "-n", "-t", "tmpfs", "-o", "size=1m", "disk", str(world.logs))
+    world.at_end(lambda: isolation.system("umount", "-nl", str(world.logs)))
+    sandbox = world.sandbox("allow: [api.test]", "--metrics", "127.0.0.1:9464")
+    with pytest.raises(OSError, match="No space left"):
+        (world.logs / "ballast").write_bytes(bytes(2 << 20))
+    eventually(lambda: sandbox.lookup("api.test") and health(world)[0] == 503)

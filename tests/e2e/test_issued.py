@@ -167,17 +167,20 @@ def test_a_signed_url_in_a_reply_stands_for_whoever_earned_it(world):
     sandbox.ask("api.test", "/start", "POST", AS_OWN)
     assert put("sig=abc%2B0123456789&sv=1") is None and put("sig=abc%2B0123456789&sv=1&comp=block") is None
     assert put("sig=another0123456789&sv=1") == "foreign_credential"
+    assert sandbox.ask("store.test", "/other?sig=abc%2B0123456789&sv=1").reason == "foreign_credential"
+    assert sandbox.ask("store.test", "/blob", fields="X-Api-Key: abc+0123456789").reason == "foreign_credential"
     assert len(store.requests) == 2
 
 
 def test_an_anonymous_write_keeps_a_cookie_unless_it_may_be_a_login(world):
-    cookies = {"/": "sticky=1", "/login": "id=7\nSet-Cookie: AWSALB=x"}
+    cookies = {"/": "sticky=1", "/login": "id=7\nSet-Cookie: AWSALB=x", "/renew": "id=8"}
     api = world.origin(
         "open.test", handler=lambda r: (r.read_body(), r.reply(fields=f"Set-Cookie: {cookies.get(r.target, 'z=0')}"))
     )
     sandbox = world.sandbox("allow: [open.test]")
     sandbox.ask("open.test")
     sandbox.ask("open.test", "/login", "POST", body=b"user=stranger")
-    sandbox.ask("open.test", "/write", "POST", "Cookie: sticky=1; id=7; AWSALB=x", b"data")
+    sandbox.ask("open.test", "/renew", fields="Cookie: id=7")
+    sandbox.ask("open.test", "/write", "POST", "Cookie: sticky=1; id=7; id=8; AWSALB=x", b"data")
     assert api.requests[-1].header("Cookie") == "sticky=1; AWSALB=x"
     assert "a cookie that open.test set was left out" in sandbox.end().stderr

@@ -63,3 +63,20 @@ def test_a_merge_conflict_is_an_error(world, name):
     _, text, version = FILES[name]
     done = check(world, name, (text % version + "<<<<<<< HEAD\n=======\n>>>>>>> other\n").encode())
     assert done.status == 2 and name in done.stderr
+
+
+def test_keys_that_are_nested_without_end_are_an_error(world):
+    done = check(world, "uv.lock", b"version = 1\n" + b'"=".' * 200_000 + b"a = 1\n")
+    assert done.status == 2 and "nested too deeply" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "name, text",
+    [
+        ("yarn.lock", '# yarn lockfile v1\n"left@file:./left":\n  version "1.0.0"\n'),
+        ("pnpm-lock.yaml", "lockfileVersion: '9.0'\npackages:\n  left@https://a.test/left.tgz:\n    version: 1.0.0\n"),
+    ],
+)
+def test_a_package_from_elsewhere_does_not_open_the_registrys(world, name, text):
+    done = check(world, name, text.encode(), "--request", "https://mirror.test/left/-/left-1.0.0.tgz")
+    assert "is not in the lockfile" in done.stdout

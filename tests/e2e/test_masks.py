@@ -159,3 +159,10 @@ def test_git_can_add_a_folder_that_holds_the_log(world, either_user):
     run = world.run("allow: []", "git add -A && git show :run.jsonl", "--audit", "run.jsonl")
     assert (run.status, run.stdout) == (0, "") and len(run.log.records) == 2
     assert "policy.yaml is read-only in the sandbox" in run.stderr
+
+
+def test_a_policy_that_is_replaced_from_a_nested_namespace_is_named_at_exit(world, either_user):
+    world.write("project/policy.yaml", "allow: []")
+    nested = "bwrap --ro-bind /usr /usr --symlink usr/lib /lib --symlink usr/lib64 /lib64 --bind . /w --chdir /w"
+    run = world.run(None, f"{nested} /usr/bin/mv project moved", "--policy", "project/policy.yaml", "--quiet")
+    assert "project/policy.yaml was replaced while the sandbox ran" in run.stderr

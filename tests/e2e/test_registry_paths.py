@@ -137,3 +137,14 @@ def test_a_repository_may_have_spaces_and_accents(world, asked, allowed):
     sandbox = world.sandbox("allow: [{git: 'git.test/org/My%20Project/_git/café'}]")
     assert (sandbox.ask("git.test", asked + "/info/refs?service=git-upload-pack").status == 200) == allowed
     assert len(forge.requests) == allowed
+
+
+@pytest.mark.parametrize(
+    "target", ["/repo/other", "/repo/other.zip", "/repo/other/-/other-1.0.0.tgz", "/repo/d/o/1.tgz"]
+)
+def test_a_listing_cannot_open_another_package(world, mirror, target):
+    versions = {"1.0.0": {"dist": {"tarball": f"https://{HOST}{target}"}}}
+    mirror.put("left", json.dumps({"name": "left", "versions": versions}).encode(), "application/json")
+    sandbox = world.sandbox(policy("npm", "only: left"))
+    assert sandbox.ask(HOST, "/repo/left").status == 200 and sandbox.ask(HOST, target).reason
+    assert mirror.origin.targets == ["/repo/left"]

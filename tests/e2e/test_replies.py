@@ -100,3 +100,10 @@ def test_a_rule_names_the_added_methods(world):
     sandbox = world.sandbox("allow: ['LIST api.test']")
     assert [sandbox.ask("api.test", method=method).status for method in ("LIST", "GET")] == [200, 403]
     assert len(api.requests) == 1
+
+
+def test_a_partial_reply_that_names_no_range_is_searched(world):
+    packed = gzip.compress(REAL.encode())
+    world.origin("api.test", handler=lambda r: r.reply(packed, "206 Partial Content", "Content-Encoding: gzip"))
+    run = world.run(POLICY, "curl -sS --compressed https://api.test")
+    assert run.status != 0 and REAL not in run.stdout

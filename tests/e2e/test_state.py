@@ -183,7 +183,7 @@ def test_a_bad_file_is_named_and_the_other_sessions_are_taken_up(world, line, sp
     daemon = line.start()
     assert f"{file} cannot be taken up: {cause}" in daemon.stderr.read_text()
     assert [one["name"] for one in daemon.must("GET")["sessions"]] == ["good"]
-    assert daemon.call("POST", "", {"name": "bad", "policy": ""}).status == 400
+    assert daemon.call("POST", "", {"name": "bad", "policy": ""}).status == 409
     file.write_text(text)
     assert [one["name"] for one in line.restart().must("GET")["sessions"]] == ["bad", "good"]
 

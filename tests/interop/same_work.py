@@ -60,5 +60,6 @@ def same_work(world, policy, first, job, varying="", flags=()):
     shutil.move(world.home, world.root / "outside")
     saved.rename(world.home)
     done = fenced(world, policy, job, *flags)
-    assert files_in(app, varying) == outside
+    inside = files_in(app, varying)
+    assert inside == outside, [name for name in inside | outside if inside.get(name) != outside.get(name)]
     return done

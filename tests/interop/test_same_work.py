@@ -6,12 +6,14 @@ import hashlib
 import json
 import shutil
 import zlib
+from pathlib import Path
 
 import pytest
 
 import servers
 from same_work import fenced, same_work, set_up
 from servers import HEAVY, INSTALLED, run
+from world import isolation
 from world.git import GitServer
 from world.registries import Mirror, sha256, tar, zipped
 
@@ -283,3 +285,13 @@ def test_huggingface_hub_follows_a_signed_redirect(world):
     use = f'{HEAVY}/bin/python -c "{fetch}" '
     policy = "allow: [{host: huggingface.co, methods: GET, redirects_to: cdn.test}]"
     same_work(world, policy, use + "one.bin", use + "two.bin", r"\.metadata$", ["--credential=huggingface"])
+
+
+def test_ssh_reads_roots_configuration_for_an_ordinary_user(world):
+    """It needs two real users, and so must be run as root."""
+    isolation.system("mount", "-n", "-t", "tmpfs", "-o", "mode=0755", "world", "/etc/ssh/ssh_config.d")
+    Path("/etc/ssh/ssh_config.d/site.conf").write_text("Host short\n  HostName long.test\n")
+    program = shutil.copy(world.outgate_path, world.root)
+    run(world, "chown", "-R", "1000:1000", world.root)
+    as_tester = ["setpriv", "--reuid=1000", "--regid=1000", "--clear-groups"]
+    assert "hostname long.test\n" in run(world, *as_tester, program, "run", "--", "ssh", "-G", "short")

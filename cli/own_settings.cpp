@@ -1,4 +1,4 @@
-#include "cli/uv_index.hpp"
+#include "cli/own_settings.hpp"
 
 #include <filesystem>
 
@@ -41,8 +41,8 @@ std::string index_settings() {
   return "";
 }
 
-}  // namespace
-
+// `uv add` copies the variable into pyproject.toml. And uv takes its lockfile to be out of date if the index
+// is spelt otherwise there.
 void fit_uv_index(std::vector<std::string>& variables) {
   const auto variable =
       std::ranges::find_if(variables, [](const auto& one) { return one.starts_with(kVariable); });
@@ -59,6 +59,25 @@ void fit_uv_index(std::vector<std::string>& variables) {
   for (const std::string& spelling : {url, url + '/'}) {
     if (contains(lock, "registry = \"" + spelling + '"')) *variable = std::string(kVariable) + spelling;
   }
+}
+
+// An environment records its channels relative to the alias.
+void fit_conda_alias(std::vector<std::string>& variables) {
+  const fs::path home = environment_value("HOME");
+  std::string settings = text_of("/etc/conda/.condarc");
+  for (const char* name : {".condarc", ".mambarc", ".conda/.condarc", ".config/conda/.condarc"})
+    settings += text_of(home / name);
+  std::erase_if(variables, [&](const std::string& variable) {
+    const Halves halves = cut(variable, "=");
+    return halves.before.ends_with("_CHANNEL_ALIAS") && contains(settings, halves.after);
+  });
+}
+
+}  // namespace
+
+void yield_to_own_settings(std::vector<std::string>& variables) {
+  fit_uv_index(variables);
+  fit_conda_alias(variables);
 }
 
 }  // namespace outgate
