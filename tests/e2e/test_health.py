@@ -120,9 +120,9 @@ def test_a_log_that_cannot_be_opened_again_is_a_fault_and_no_change_passes(world
 
 
 def test_a_session_with_no_daemon_reports_a_full_disk_too(world):
-    isolation.system("mount", "-n", "-t", "tmpfs", "-o", "size=1m", "disk", str(world.logs))
-    world.at_end(lambda: isolation.system("umount", "-nl", str(world.logs)))
-    sandbox = world.sandbox("allow: [api.test]", "--metrics", "127.0.0.1:9464")
+    (disk := Path("/run/small")).mkdir()
+    isolation.system("mount", "-n", "-t", "tmpfs", "-o", "size=1m", "disk", str(disk))
+    sandbox = world.sandbox("allow: [api.test]", "--metrics", "127.0.0.1:9464", "--audit", disk / "log")
     with pytest.raises(OSError, match="No space left"):
-        (world.logs / "ballast").write_bytes(bytes(2 << 20))
+        (disk / "ballast").write_bytes(bytes(2 << 20))
     eventually(lambda: sandbox.lookup("api.test") and health(world)[0] == 503)
