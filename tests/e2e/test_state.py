@@ -227,3 +227,11 @@ def test_a_session_is_not_taken_up_without_its_ca(world):
     other = Daemon(world, "--state", line.state)
     assert "`job` cannot be taken up: it needs the --ca-cert" in other.stderr.read_text()
     assert other.stop() == 0 and line.start().must("GET", "job")["state"] == "active"
+
+
+def test_a_session_with_no_daemon_ends_when_its_files_are_removed(world, line):
+    line.daemon.create("job", "", audit=str(world.logs / "job.jsonl"))
+    line.daemon.stop(signal.SIGUSR2)
+    for file in line.state.glob("job.*"):
+        file.unlink()
+    eventually(lambda: line.daemon.log("job").select(event="end"))
