@@ -111,7 +111,7 @@ Task<> OwnSession::Running::publish(std::string flag, Fd listening, const OpenIn
   return command(envelope_with("publish", std::move(flag), std::move(listening)));
 }
 
-Task<> OwnSession::Running::replace_secret(std::string credential, SecretValue value) {
+Task<> OwnSession::Running::replace_secret(std::string credential, const SecretValue& value) {
   return command({"refresh", std::move(credential) + ' ' + secret_json(value)});
 }
 

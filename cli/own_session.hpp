@@ -59,7 +59,7 @@ class OwnSession::Running : NonMovable {
 
  private:
   Task<> command(Envelope envelope);
-  Task<> replace_secret(std::string credential, SecretValue value);
+  Task<> replace_secret(std::string credential, const SecretValue& value);
   Task<Envelope> give_log();
   void note(std::string_view notice);
 

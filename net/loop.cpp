@@ -31,7 +31,7 @@ class Descriptor : public asio::posix::basic_descriptor<asio::io_context::execut
  public:
   Descriptor(asio::io_context& io, int fd) : basic_descriptor(io.get_executor()) {
     error_code error;
-    assign(fd, error);
+    static_cast<void>(assign(fd, error));  // It also returns the error.
     if (error) fail("cannot watch a descriptor: {}", error.message());
   }
   ~Descriptor() { release(); }

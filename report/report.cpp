@@ -19,10 +19,10 @@ template <typename Row>
 class Rows {
  public:
   template <typename Make>
-  Row& find(const std::string& key, Room& room, Make make, Row others) {
+  Row& find(const std::string& key, Room& room, Make make, const Row& others) {
     if (const auto found = rows_.find(key); found != rows_.end()) return found->second;
     return room.take() ? rows_.emplace(key, make()).first->second
-                       : rows_.try_emplace("", std::move(others)).first->second;
+                       : rows_.try_emplace("", others).first->second;
   }
 
   std::vector<Row> take() {

@@ -11,7 +11,7 @@ constexpr uint64_t kRepeated = 1;
 }  // namespace
 
 // The answer's id is errno.
-std::optional<Envelope> RemoteLog::send(std::string verb, std::string_view batch, bool is_repeated) {
+std::optional<Envelope> RemoteLog::send(const std::string& verb, std::string_view batch, bool is_repeated) {
   for (int tries = 0; tries < 2; ++tries) {
     if (!line_) {
       std::optional<Envelope> given = link_.ask({"log"});

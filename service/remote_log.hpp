@@ -21,7 +21,7 @@ class RemoteLog final : public LogSink {
   int send_backlog();
 
  private:
-  std::optional<Envelope> send(std::string verb, std::string_view batch, bool is_repeated);
+  std::optional<Envelope> send(const std::string& verb, std::string_view batch, bool is_repeated);
   Task<> send_on_return();
 
   DaemonLink& link_;

@@ -49,6 +49,7 @@ void check_account(const Policy& policy, const Rule& rule, const AccountPattern&
   }
   if (verifier == nullptr) {
     std::vector<std::string_view> known;
+    known.reserve(policy.verifiers.size() + providers().size());
     for (const VerifierSpec& spec : policy.verifiers) known.emplace_back(spec.name);
     for (const Provider& provider : providers()) {
       if (!provider.whoami.account.empty()) known.push_back(provider.name);

@@ -40,7 +40,7 @@ TEST(Scrubber, FindsEachOfManySecretsInALongText) {
   const std::string filler(2000, '-');
   for (const Substitution& secret : *secrets) {
     const std::string real(secret.real.expose());
-    std::string text = real + filler + real.substr(1) + real;
+    std::string text = fmt::format("{0}{1}{2}{0}", real, filler, real.substr(1));
     Scrubber(secrets, {}).scrub(text);
     ASSERT_EQ(text, "<shown>" + filler + real.substr(1) + "<shown>");
   }
