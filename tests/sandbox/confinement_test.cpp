@@ -2,6 +2,7 @@
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <csignal>
 #include <thread>
@@ -42,7 +43,7 @@ TEST(ConfinementDeathTest, AWorkerCanOpenNoFileAndReachNoProcess) {
   EXPECT_EXIT(confined(), testing::ExitedWithCode(0), "");
   expect_refused(Files::none, [] { socket(AF_UNIX, SOCK_STREAM, 0); });
   expect_refused(Files::none, [] { kill(getpid(), 0); });
-  expect_refused(Files::none, [] { static_cast<void>(ftruncate(-1, 0)); });
+  expect_refused(Files::none, [] { fchmod(-1, 0); });
 }
 
 TEST(ConfinementDeathTest, LeavesThreadsSocketsAndReading) {
