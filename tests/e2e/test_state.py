@@ -158,10 +158,12 @@ def test_what_ended_meanwhile_is_recorded_once_and_cleared_away(world, line):
     eventually(lambda: has_exited(workers["died"]))
     daemon = line.start()
     eventually(lambda: daemon.must("GET") == {"sessions": []} and all(map(has_exited, workers.values())))
+    # A session leaves the list when its process exits, and the folder once its log has been closed.
+    eventually(lambda: [path.name for path in line.state.iterdir()] == ["_logs.door"])
     ends = {name: [one.get("cause") for one in line.events(name) if one["event"] == "end"] for name in workers}
     assert ends == {"left": [None], "died": ["its process died"], "timed": [None]}
     assert (line.events("died")[-1]["policy_sha256"], line.events("died")[-1]["labels"]) == (policy, {"a": "b"})
-    assert [path.name for path in line.state.iterdir()] == ["_logs.door"] and not socket.exists()
+    assert not socket.exists()
     assert daemon.stop() == 0 and list(line.state.iterdir()) == []
 
 
