@@ -51,8 +51,9 @@ outgate_library(dns outgate_session outgate_net PkgConfig::cares)
 outgate_library(identity outgate_session outgate_net)
 outgate_library(proxy outgate_dns outgate_identity outgate_http)
 outgate_library(sandbox outgate_net PkgConfig::nftables PkgConfig::mnl PkgConfig::seccomp)
+outgate_library(files outgate_sandbox outgate_identity)
 outgate_library(service outgate_proxy outgate_sandbox PkgConfig::prometheus)
-outgate_library(cli outgate_service outgate_report CLI11::CLI11)
+outgate_library(cli outgate_service outgate_files outgate_report CLI11::CLI11)
 # Parsing the command line is never hot, and optimising CLI11 is the slowest step of a build.
 set_source_files_properties(cli/dispatch.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS -O1
   COMPILE_DEFINITIONS OUTGATE_VERSION="${PROJECT_VERSION}")
@@ -63,6 +64,17 @@ file(READ report/page.js PAGE_SCRIPT)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/page.css report/page.js)
 configure_file(report/page_assets.hpp.in generated/page_assets.hpp @ONLY)
 target_include_directories(outgate_report SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated)
+
+# So is the catalog.
+file(GLOB_RECURSE catalog CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} catalog/*.yaml)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${catalog})
+foreach(file ${catalog})
+  file(READ ${file} text)
+  string(REGEX REPLACE "^catalog/(.*)\\.yaml$" "\\1" name ${file})
+  string(APPEND CATALOG_FILES "{\"${name}\", R\"asset(${text})asset\"},\n")
+endforeach()
+configure_file(policy/catalog/catalog_files.hpp.in generated/catalog_files.hpp @ONLY)
+target_include_directories(outgate_policy SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated)
 
 add_executable(outgate cli/main.cpp)
 target_link_libraries(outgate PRIVATE outgate_cli)

@@ -18,6 +18,7 @@ inline WallTime wall_now() { return std::chrono::system_clock::now(); }
 // Times as text.
 // `2026-01-31T12:00:00Z`, with any fraction and offset (RFC 3339).
 std::optional<WallTime> parse_rfc3339(std::string_view text);
+std::string rfc3339(WallTime time);
 
 // `Sat, 31 Jan 2026 12:00:00 GMT` (RFC 9110, 5.6.7).
 std::optional<WallTime> parse_http_date(std::string_view text);

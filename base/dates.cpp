@@ -51,6 +51,10 @@ std::optional<WallTime> parse_http_date(std::string_view text) {
   return system_clock::from_time_t(timegm(&parts));
 }
 
+std::string rfc3339(WallTime time) {
+  return fmt::format("{:%Y-%m-%dT%H:%M:%S}Z", fmt::gmtime(system_clock::to_time_t(time)));
+}
+
 std::string http_date(WallTime time) {
   return fmt::format("{:%a, %d %b %Y %H:%M:%S} GMT", fmt::gmtime(system_clock::to_time_t(time)));
 }

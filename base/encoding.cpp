@@ -94,6 +94,10 @@ std::string base64_encode(std::string_view bytes) {
   return out;
 }
 
+std::string base64url_encode(std::string_view bytes) {
+  return replace_all(replace_all(trim(base64_encode(bytes), "="), "+", "-"), "/", "_");
+}
+
 std::optional<std::string> base64_decode(std::string_view text) {
   while (text.ends_with('=')) text.remove_suffix(1);
   std::string out;

@@ -25,6 +25,8 @@ std::string percent_encode(std::string_view text, std::string_view keep = "");
 std::string normal_target(std::string_view target);
 
 std::string base64_encode(std::string_view bytes);
+// As in a JWT: the alphabet for URLs, with no padding.
+std::string base64url_encode(std::string_view bytes);
 // Takes either alphabet, with or without padding.
 std::optional<std::string> base64_decode(std::string_view text);
 

@@ -141,6 +141,24 @@ void Json::set(std::string_view key, std::string_view text) {
   if (is_object()) changing(value_).get_object()[key] = text;
 }
 
+void Json::put(std::string_view pointer, std::string_view json) {
+  const size_t slash = pointer.rfind('/');
+  const Json holder = at(pointer.substr(0, slash));
+  const std::string key = replace_all(replace_all(pointer.substr(slash + 1), "~1", "/"), "~0", "~");
+  if (const Json old = at(pointer)) {
+    changing(old.value_) = value_of(parse(json).value_);
+  } else if (holder.is_object()) {
+    changing(holder.value_).get_object()[key] = value_of(parse(json).value_);
+  }
+}
+
+void Json::change_strings(const Change& change, std::string_view key) {
+  if (is_string()) changing(value_) = change(key, view());
+  for (auto& [name, value] : members()) value.change_strings(change, name);
+  if (!is_array()) return;
+  for (Json& item : items()) item.change_strings(change, key);
+}
+
 std::string Json::dump() const { return json::serialize(value_of(value_)); }
 
 std::string_view Json::view() const {

@@ -62,6 +62,12 @@ class Json {
   void keep_items(const std::function<bool(const Json& item)>& keep);
   void set(std::string_view key, std::string_view text);
 
+  // Sets what the pointer names to a JSON text. The object that holds it must exist.
+  void put(std::string_view pointer, std::string_view json);
+  // Replaces each string below this by what `change` makes of it and of the nearest key.
+  using Change = std::function<std::string(std::string_view key, std::string_view text)>;
+  void change_strings(const Change& change, std::string_view key = "");
+
   std::string dump() const;
 
  private:

@@ -33,6 +33,7 @@ ReasonInfo describe(Reason reason) {
     case Reason::session_suspended: return {"session_suspended", 403, denied};
     case Reason::audit_unavailable: return {"audit_unavailable", 503, "proxy_internal_error"};
     case Reason::credential_revoked: return {"credential_revoked", 403, denied};
+    case Reason::credential_unavailable: return {"credential_unavailable", 503, denied};
     case Reason::proxy_password_required: return {"proxy_password_required", 407, denied};
     case Reason::dns_failed: return {"dns_failed", 502, "dns_error"};
     case Reason::dns_timeout: return {"dns_timeout", 504, "dns_timeout"};

@@ -34,6 +34,7 @@ enum class Reason {
   session_suspended,
   audit_unavailable,
   credential_revoked,
+  credential_unavailable,
   proxy_password_required,
   // Allowed, and then failed.
   dns_failed,

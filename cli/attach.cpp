@@ -88,6 +88,8 @@ int attach(const AttachOptions& options) {
   if (options.is_pod) start_marking_sockets();
   const SessionOptions& given = options.session;
   const PolicyPtr policy = load_policy(given.policy).policy;
+  const std::vector<std::string> skipped = skip_sandbox_keys(*policy);
+  if (!options.quiet) Notices::print_now(skipped);
   const std::string name = session_name(given);
   const RuntimeConfig config = load_runtime_config(given.upstream, read_host_roots());
   MetricsServer metrics(options.metrics);
@@ -95,7 +97,6 @@ int attach(const AttachOptions& options) {
                      {config, {}, options.metrics.has_value(), options.quiet, options.is_pod});
   std::vector<std::string> variables = session.variables();
   variables.push_back("OUTGATE_PROXY=" + attached_proxy_url());
-  Refresher refresher(policy, policy_folder(given.policy));
   block_stop_signals();
 
   Loop loop;
@@ -107,7 +108,6 @@ int attach(const AttachOptions& options) {
   OwnSession::Running running(session, metrics.meter(), options.quiet);
   if (options.metrics) running.report_to(metrics.health());
   loop.run(running.start(std::move(sockets).value()));
-  const Job refreshing(running.keep_fresh(refresher));
   const Job metering(metrics.serve());
   write_all(STDOUT_FILENO, "ready\n");
   loop.run(serve_until_gone(running, target));

@@ -85,14 +85,20 @@ int check_request(const Policy& policy, const CheckOptions& options) {
 }  // namespace
 
 int check(const CheckOptions& options) {
-  if (!options.policy.file && options.policy.allow.empty() && options.policy.deny.empty()) {
+  if (options.policy.files.empty() && options.policy.profiles.empty() && options.policy.allow.empty() &&
+      options.policy.deny.empty()) {
     fail("there is nothing to check; name a policy file: outgate check POLICY");
   }
-  const PolicyPtr policy = load_policy(options.policy).policy;
+  const LoadedPolicy loaded = load_policy(options.policy);
+  const PolicyPtr& policy = loaded.policy;
   for (const std::string& line : find_pointless_parts(*policy)) fmt::print(stderr, "warning: {}\n", line);
   for (const std::string& line : describe_what_is_given_up(*policy, load_company_proxies(options.proxy)))
     fmt::print(stderr, "note: {}\n", line);
   if (options.request) return check_request(*policy, options);
+  if (options.prints) {
+    print(print_policy(loaded.inputs));
+    return 0;
+  }
 
   fmt::print("valid: {}, {}, {}{}\n", count_of(policy->allow.rules().size(), "allow rule"),
              count_of(policy->deny.rules().size(), "deny rule"),

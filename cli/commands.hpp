@@ -74,8 +74,15 @@ struct CheckOptions {
   std::optional<std::string> request;
   std::optional<std::string> as;
   std::optional<std::string> proxy;
+  bool prints = false;
 };
 int check(const CheckOptions& options);
+
+int init(const std::string& output);
+// The commands that a policy would run and the secrets that it would read, as lines. It runs and reads none.
+std::string describe_trust(const std::string& file);
+int list_profiles();
+int show_profile(const std::string& name);
 
 struct AuditCommand {
   std::string verb;

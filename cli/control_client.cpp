@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "net/job.hpp"
 #include "net/unix_socket.hpp"
+#include "service/api_input.hpp"
 #include "service/local_http.hpp"
 #include "session/session.hpp"
 
@@ -13,15 +14,6 @@ namespace {
 
 constexpr Duration kAnswerTime = std::chrono::seconds(90);
 constexpr size_t kMaxAnswerSize = 256 * kMiB;
-
-template <typename Map, typename Write>
-std::string json_map(const Map& map, Write write) {
-  JsonObject object;
-  for (const auto& [key, value] : map) object.raw(key, write(value));
-  return object.done();
-}
-
-std::string json_texts(const std::vector<std::string>& texts) { return json_array(texts, JsonObject::quote); }
 
 }  // namespace
 
@@ -89,35 +81,34 @@ std::string session_route(const std::string& name, std::string_view rest) {
   return fmt::format("/v1/sessions/{}{}", name, rest);
 }
 
-std::string secret_json(const SecretValue& value) {
-  JsonObject out;
-  out.text("value", value.secret.expose());
-  if (!value.variable.empty()) out.text("variable", value.variable);
-  if (!value.key_id.empty()) out.text("AccessKeyId", value.key_id);
-  if (!value.session_token.empty()) out.text("SessionToken", value.session_token.expose());
-  return out.done();
+void ControlClient::start_keepers(const std::string& session, const Policy& policy, const Secrets& secrets,
+                                  Keepers& keepers, Keepers::Life life,
+                                  const std::vector<std::string>& revoked) const {
+  for (const CredentialSpec& spec : policy.credentials) {
+    if (!needs_keeper(spec) || is_one_of(spec.name, revoked)) continue;
+    Fd socket = connect_unix(path_);
+    if (!socket || !write_all(socket.get(), fmt::format("POST {} HTTP/1.1\r\nHost: outgate\r\n\r\n",
+                                                        session_route(session, "/keepers/" + spec.name))))
+      fail_errno("cannot reach the daemon at {}", path_);
+    std::optional<Envelope> answer = Channel(std::move(socket)).receive(kAnswerTime);
+    if (!answer || answer->fds.empty()) {
+      fail("the daemon at {} cannot have `{}` kept fresh: {}", path_, spec.name,
+           answer ? Json::parse(cut(answer->body, "\r\n\r\n").after)["error"].text() : "it did not answer");
+    }
+    keepers.start(spec, secrets, std::move(answer->fds.front()), std::make_shared<TrustStore>(answer->body),
+                  life);
+  }
 }
 
 JsonObject policy_order(const LoadedPolicy& loaded, const Secrets& secrets) {
-  const PolicyInputs& inputs = loaded.inputs;
-  const auto file = [](const std::string& bytes) { return '"' + base64_encode(bytes) + '"'; };
-  JsonObject resolved;
-  resolved.text("name", inputs.name)
-      .raw("file", file(inputs.text))
-      .raw("allow", json_texts(inputs.allow))
-      .raw("deny", json_texts(inputs.deny))
-      .raw("credentials", json_texts(inputs.providers))
-      .flag("observe", inputs.observes)
-      .raw("registries", json_map(inputs.registries, json_texts))
-      .raw("lockfiles", json_map(inputs.lockfiles, file));
-  if (!inputs.forwards.empty()) resolved.raw("forward", json_texts(inputs.forwards));
-  if (!inputs.unlisted.empty()) resolved.text("unlisted", inputs.unlisted);
   std::map<std::string, SecretValue> all = secrets.credentials;
   for (const auto& [name, secret] : secrets.verifiers) {
     if (!all.emplace(name, SecretValue{secret}).second)
       fail("for a daemon, the credential and the verifier `{}` need different names", name);
   }
-  return JsonObject().raw("resolved", resolved.done()).raw("secrets", json_map(all, secret_json));
+  JsonObject values;
+  for (const auto& [name, value] : all) values.raw(name, secret_json(value));
+  return JsonObject().raw("resolved", resolved_json(loaded.inputs)).raw("secrets", values.done());
 }
 
 JsonObject create_request(const SessionOptions& options, const LoadedPolicy& loaded, const Secrets& secrets) {

@@ -4,6 +4,7 @@
 #include "base/json.hpp"
 #include "cli/options.hpp"
 #include "net/task.hpp"
+#include "service/keeper.hpp"
 #include "session/vault.hpp"
 
 namespace outgate {
@@ -23,6 +24,11 @@ class ControlClient {
   Task<> follow(std::string session, std::function<void()> on_open,
                 std::function<void(std::string_view)> on_record) const;
 
+  // Starts a keeper for each credential of the session that needs one. Call it while there is no loop.
+  void start_keepers(const std::string& session, const Policy& policy, const Secrets& secrets,
+                     Keepers& keepers, Keepers::Life life,
+                     const std::vector<std::string>& revoked = {}) const;
+
  private:
   Task<> exchange(std::string method, std::string route, std::string body,
                   std::function<void(std::string_view)> take) const;
@@ -31,7 +37,6 @@ class ControlClient {
 };
 
 std::string session_route(const std::string& name, std::string_view rest = "");
-std::string secret_json(const SecretValue& value);
 
 // The members `resolved` and `secrets`.
 JsonObject policy_order(const LoadedPolicy& loaded, const Secrets& secrets);

@@ -28,6 +28,8 @@ void add_list(CLI::App& app, const char* flag, const char* kind, std::vector<std
 void add_rule_flags(CLI::App& app, PolicyOptions& options) {
   add_list(app, "--allow", "RULE", options.allow,
            "Allow '[METHODS ][SCHEME://]HOST[:PORT][/PATH]', packages:NAME, service:NAME or git:HOST/REPO");
+  add_list(app, "--profile", "NAME", options.profiles,
+           "Include a built-in policy; see `outgate profile list`");
   add_list(app, "--credential", "PROVIDER", options.providers,
            "A credential for that provider, from its usual variable");
   add_list(app, "--deny", "RULE", options.deny, "Deny it, whatever is allowed; may be repeated");
@@ -43,11 +45,17 @@ void add_proxy_flag(CLI::App& app, std::optional<std::string>& url) {
 }
 
 void add_policy_flags(CLI::App& app, PolicyOptions& options) {
-  add_value(app, "--policy", "FILE", options.file,
-            "The policy. With none, and no --allow, everything is denied");
+  add_list(app, "--policy", "FILE", options.files,
+           "A policy; may be repeated. With none, and no --allow, everything is denied");
   add_rule_flags(app, options);
   app.add_flag("--observe", options.observes,
                "For a trusted run: let unlisted public hosts pass, for `audit suggest`");
+}
+
+void add_path_flags(CLI::App& app, PolicyOptions& options) {
+  add_list(app, "--hide", "PATH", options.hidden, "Make it seem empty in the sandbox");
+  add_list(app, "--read-only", "PATH", options.read_only, "Keep the sandbox from changing it");
+  add_list(app, "--writable", "PATH", options.writable, "Open it again, inside one of those");
 }
 
 void add_upstream_flags(CLI::App& app, UpstreamOptions& options) {
@@ -98,6 +106,7 @@ CLI::App& add_run(CLI::App& app, RunOptions& options) {
       *app.add_subcommand("run", "Run a command behind a new fence: outgate run [OPTIONS] -- COMMAND...");
   add_session_flags(run, options.session);
   add_serving_flags(run, options.session.upstream, options.metrics, options.quiet);
+  add_path_flags(run, options.session.policy);
   add_value(run, "--control", "PATH", options.session.control, "Have the daemon at that socket serve it");
   add_list(run, "--publish", "[ADDRESS:]PORT[:INNER]", options.published,
            "Let the host reach a server in the sandbox");
@@ -183,13 +192,17 @@ CLI::App& add_session(CLI::App& app, SessionCommand& command) {
 CLI::App& add_check(CLI::App& app, CheckOptions& options) {
   CLI::App& check =
       *app.add_subcommand("check", "Validate a policy, or judge one request by it. Sends nothing");
-  add_value(check, "policy", "FILE", options.policy.file, "The policy");
+  check.add_option("policies", options.policy.files, "The policy, or several")->type_name("FILE");
+  add_list(check, "--policy", "FILE", options.policy.files, "The same");
   add_rule_flags(check, options.policy);
+  add_path_flags(check, options.policy);
   CLI::Option* request =
       add_value(check, "--request", "'METHOD URL'", options.request, "The request to judge");
   add_value(check, "--as", "WHO", options.as,
             "anonymous (the default), a credential's name, VERIFIER:ACCOUNT, or anyone: a stranger")
       ->needs(request);
+  check.add_flag("--print", options.prints, "Print the merged policy, with each rule's file and line")
+      ->excludes(request);
   add_proxy_flag(check, options.proxy);
   check.footer(
       "Exits 0 if valid or allowed, 1 if denied, 2 if invalid, 3 if that depends on the body or a lookup.");
@@ -224,8 +237,16 @@ void add_audit(CLI::App& app, AuditCommand& command) {
   add_verb("suggest", "Print a policy that allows what was done");
   CLI::App& replay =
       add_verb("replay", "List the verdicts that a policy would change. Exits 1 if there are any");
-  add_value(replay, "--policy", "FILE", command.policy.file, "The policy");
+  add_list(replay, "--policy", "FILE", command.policy.files, "The policy; may be repeated");
   add_rule_flags(replay, command.policy);
+}
+
+void add_profile(CLI::App& app, std::string& verb, std::string& name) {
+  CLI::App& profile = *app.add_subcommand("profile", "The built-in policies");
+  profile.add_subcommand("list", "List them")->callback([&verb] { verb = "list"; });
+  CLI::App& show = *profile.add_subcommand("show", "Print one, as the ordinary policy that it is");
+  show.callback([&verb] { verb = "show"; });
+  show.add_option("name", name, "The profile")->type_name("NAME")->required();
 }
 
 Grammar grammar_of(const CLI::App& app, const std::string& path) {
@@ -281,7 +302,12 @@ int dispatch(std::vector<std::string> words) {
   app.allow_extras()->require_subcommand(0, 1);
   app.set_version_flag("--version", "outgate " OUTGATE_VERSION);
   app.get_formatter()->column_width(32);
+  std::string output = "outgate.yaml", profile_verb, profile_name;
+  CLI::App& init_command = *app.add_subcommand(
+      "init", "Write a first policy for the current folder. Sends nothing, and runs nothing");
+  init_command.add_option("--output", output, "Where (default: outgate.yaml)")->type_name("FILE");
   const CLI::App& run_command = add_run(app, run_options);
+  add_profile(app, profile_verb, profile_name);
   const CLI::App& check_command = add_check(app, check_options);
   AttachOptions attach_options;
   ServeOptions serve_options;
@@ -317,6 +343,8 @@ int dispatch(std::vector<std::string> words) {
   reject_extras(app);
 
   if (run_command.parsed()) return run(run_options);
+  if (init_command.parsed()) return init(output);
+  if (!profile_verb.empty()) return profile_verb == "list" ? list_profiles() : show_profile(profile_name);
   if (check_command.parsed()) return check(check_options);
   if (attach_command.parsed()) return attach(attach_options);
   if (serve_command.parsed()) return serve(serve_options);

@@ -9,6 +9,8 @@
 namespace outgate {
 namespace {
 
+constexpr std::string_view kCondaClients = "micromamba mamba conda";
+
 std::vector<std::string> lines_of(const std::vector<std::string>& command) {
   const std::string output = run_command(command, Asking::unattended);
   const std::vector<std::string_view> lines = split_words(output, "\n");
@@ -17,9 +19,9 @@ std::vector<std::string> lines_of(const std::vector<std::string>& command) {
 
 // Each channel is listed once for each of its platforms.
 std::vector<std::string> conda_channels() {
-  for (const char* program : {"micromamba", "mamba", "conda"}) {
+  for (const std::string_view program : split_words(kCondaClients, " ")) {
     if (!is_on_path(program)) continue;
-    const Json info = Json::parse(run_command({program, "info", "--json"}, Asking::unattended));
+    const Json info = Json::parse(run_command({std::string(program), "info", "--json"}, Asking::unattended));
     std::vector<std::string> channels;
     for (const Json& url : info["channels"].items())
       channels.push_back(url.text().substr(0, url.text().rfind('/') + 1));
@@ -46,6 +48,11 @@ std::vector<std::string> apt_sources() {
 }
 
 }  // namespace
+
+bool has_own_client(std::string_view ecosystem) {
+  return std::ranges::any_of(split_words(ecosystem == kConda.name ? kCondaClients : ecosystem, " "),
+                             is_on_path);
+}
 
 std::vector<std::string> host_registries(const Ecosystem& ecosystem) {
   const std::vector<std::string> reported =

@@ -39,12 +39,10 @@ bool seems_tracked(const fs::path& file) {
 
 // A secret that is refreshed is often replaced by renaming a new file over it, which would lift a mask on the
 // file.
-void hide_secrets(const RunOptions& options, const Policy& policy, MountPlan& plan,
-                  std::vector<std::string>& notes) {
+void hide_secrets(const Policy& policy, MountPlan& plan, std::vector<std::string>& notes) {
   std::vector<fs::path> files;
   for (const SecretSource* source : secret_sources(policy)) {
-    if (source->kind == SecretSource::Kind::file)
-      files.push_back(source_file(*source, policy_folder(options.session.policy)));
+    if (source->kind == SecretSource::Kind::file) files.push_back(source_file(*source));
     // It runs outside, so the sandbox must not get to rewrite it.
     if (source->kind == SecretSource::Kind::command && contains(source->words.front(), "/"))
       plan.read_only.emplace_back(source->words.front());
@@ -52,8 +50,7 @@ void hide_secrets(const RunOptions& options, const Policy& policy, MountPlan& pl
   plan.pinned.insert(plan.pinned.end(), files.begin(), files.end());
   for (const CredentialSpec& spec : policy.credentials) {
     if (!spec.refresh || spec.from.kind != SecretSource::Kind::file) continue;
-    const fs::path folder =
-        fs::absolute(source_file(spec.from, policy_folder(options.session.policy))).parent_path();
+    const fs::path folder = fs::absolute(source_file(spec.from)).parent_path();
     if (holds_only(folder, files)) {
       plan.hidden.push_back(folder);
     } else {
@@ -66,7 +63,7 @@ void hide_secrets(const RunOptions& options, const Policy& policy, MountPlan& pl
 
 }  // namespace
 
-MountPlan plan_mounts(const RunOptions& options, const Policy& policy, const std::string& log_path,
+MountPlan plan_mounts(const RunOptions& options, const LoadedPolicy& loaded, const std::string& log_path,
                       std::vector<std::string>& notes) {
   MountPlan plan{.hidden = host_socket_paths(),
                  .pinned = {log_path == "-" ? state_folder() : fs::path(log_path)}};
@@ -75,7 +72,7 @@ MountPlan plan_mounts(const RunOptions& options, const Policy& policy, const std
       fail("--keep-socket: there is no socket at {}", path);
     plan.kept.emplace_back(path);
   }
-  hide_secrets(options, policy, plan, notes);
+  hide_secrets(*loaded.policy, plan, notes);
   if (options.session.ca.key) plan.pinned.emplace_back(*options.session.ca.key);
   // A log in the state folder is hidden with its folder, so the folder is what must stay in place.
   if (fs::path(log_path).parent_path() == state_folder() && !options.session.audit)
@@ -86,12 +83,13 @@ MountPlan plan_mounts(const RunOptions& options, const Policy& policy, const std
 
   plan.read_only.insert(plan.read_only.end(), options.session.upstream.ca_files.begin(),
                         options.session.upstream.ca_files.end());
-  if (options.session.policy.file) plan.read_only.emplace_back(*options.session.policy.file);
-  if (const std::optional<std::string>& file = options.session.policy.file; file && seems_tracked(*file)) {
+  for (const std::string& file : loaded.paths) {
+    plan.read_only.emplace_back(file);
+    if (!seems_tracked(file)) continue;
     notes.push_back(
         fmt::format("{} is read-only in the sandbox, so that it cannot widen its next policy; a merge or "
                     "checkout that changes it must be done outside",
-                    *file));
+                    file));
   }
   plan.pinned.insert(plan.pinned.end(), plan.read_only.begin(), plan.read_only.end());
   return plan;

@@ -1,5 +1,7 @@
 #include "cli/options.hpp"
 
+#include "base/encoding.hpp"
+#include "base/paths.hpp"
 #include "base/text.hpp"
 #include "certs/roots.hpp"
 #include "policy/packages/package_rule.hpp"
@@ -14,6 +16,12 @@ constexpr size_t kMaxHostsFileSize = 64 * kMiB;
 constexpr uint16_t kDnsPort = 53;
 
 constexpr size_t kMaxLockfileSize = 64 * kMiB;
+
+std::string resolve(const std::string& named_in, const std::string& path) {
+  if (named_in.empty()) return path;
+  const std::string given = path.starts_with("~/") ? expand_path(path).value_or(path) : path;
+  return folder_of(named_in) / (given.starts_with("./") ? given.substr(2) : given);
+}
 
 // As in curl, the lower-case variable comes first.
 std::string proxy_variable(const std::string& name) {
@@ -70,16 +78,56 @@ std::vector<std::string> notes_at_start(const Policy& policy, const CompanyProxi
   return lines;
 }
 
+std::vector<std::string> skip_sandbox_keys(const Policy& policy) {
+  reject_sandbox_keys(policy.sandbox);
+  std::vector<std::string> lines;
+  lines.reserve(policy.sandbox.profiles.size());
+  for (const std::string& profile : policy.sandbox.profiles)
+    lines.push_back(profile + ": its `files` and `environment` are skipped, since the runtime owns those");
+  return lines;
+}
+
+PolicyFile PolicyReader::read(const std::string& named_in, const std::string& path) {
+  const std::string whole = resolve(named_in, path);
+  std::error_code error;
+  if (!named_in.empty() && !std::filesystem::is_regular_file(whole, error)) {
+    fail("there is no file {} to include; a path starts at the file that names it{}", printable(whole),
+         is_one_of(path, profile_names()) ? fmt::format(". For the profile, write `profile:{}`", path) : "");
+  }
+  add_once(paths, whole);
+  for (const PolicyFile& file : seen_) {
+    if (std::filesystem::equivalent(file.name, whole, error)) return file;
+  }
+  return seen_.emplace_back(PolicyFile{whole, read_file(whole, kMaxPolicySize)});
+}
+
 LoadedPolicy load_policy(const PolicyOptions& options) {
-  LoadedPolicy loaded{{options.file ? read_file(*options.file, kMaxPolicySize) : "",
-                       options.file.value_or("policy"), options.allow, options.deny, options.providers,
-                       options.observes}};
-  loaded.inputs.forwards = options.forwards;
-  loaded.inputs.unlisted = options.unlisted.value_or("");
-  const auto lockfile = [&](const std::string& path) {
-    return read_file(policy_folder(options) / path, kMaxLockfileSize);
+  LoadedPolicy loaded{{.allow = options.allow,
+                       .deny = options.deny,
+                       .providers = options.providers,
+                       .observes = options.observes,
+                       .forwards = options.forwards,
+                       .unlisted = options.unlisted.value_or(""),
+                       .hidden = options.hidden,
+                       .read_only = options.read_only,
+                       .writable = options.writable}};
+  PolicyReader reader;
+  const auto policy = std::bind_front(&PolicyReader::read, &reader);
+  for (const std::string& file : options.files) {
+    if (!reader.paths.empty() || file.starts_with(kProfilePrefix)) {
+      loaded.inputs.includes.push_back(file);
+    } else {
+      loaded.inputs.text = policy("", file).text;
+      loaded.inputs.name = file;
+    }
+  }
+  for (const std::string& name : options.profiles)
+    loaded.inputs.includes.push_back(std::string(kProfilePrefix) + name);
+  const auto lockfile = [](const std::string& named_in, const std::string& path) {
+    return read_file(folder_of(named_in) / path, kMaxLockfileSize);
   };
-  loaded.policy = assemble_policy(loaded.inputs, {host_registries, lockfile});
+  loaded.policy = assemble_policy(loaded.inputs, {host_registries, lockfile, policy, has_secret});
+  loaded.paths = std::move(reader.paths);
   return loaded;
 }
 
@@ -126,12 +174,6 @@ RuntimeConfig load_runtime_config(const UpstreamOptions& options, const std::str
     roots += about("--upstream-ca", [&] { return read_extra_roots(path); });
   settings.roots = std::make_shared<TrustStore>(std::move(roots));
   return {std::move(settings), synthetic_range};
-}
-
-std::filesystem::path policy_folder(const PolicyOptions& options) {
-  std::error_code error;
-  if (!options.file || !std::filesystem::is_regular_file(*options.file, error)) return {};
-  return std::filesystem::path(*options.file).parent_path();
 }
 
 }  // namespace outgate

@@ -17,17 +17,19 @@
 namespace outgate {
 
 struct PolicyOptions {
-  std::optional<std::string> file;
+  std::vector<std::string> files;
   std::vector<std::string> allow;
   std::vector<std::string> deny;
   std::vector<std::string> providers;
   bool observes = false;
   std::vector<std::string> forwards;
   std::optional<std::string> unlisted;
+  std::vector<std::string> profiles;
+  std::vector<std::string> hidden, read_only, writable;
 
   bool is_empty() const {
-    return !file && allow.empty() && deny.empty() && providers.empty() && !observes && forwards.empty() &&
-           !unlisted;
+    return files.empty() && profiles.empty() && allow.empty() && deny.empty() && providers.empty() &&
+           !observes && forwards.empty() && !unlisted;
   }
 };
 
@@ -66,10 +68,20 @@ struct RuntimeFiles {
 struct LoadedPolicy {
   PolicyInputs inputs;
   PolicyPtr policy;
+  std::vector<std::string> paths;  // By which its files were reached.
 };
 
-// What a relative path in the policy is relative to. A policy that came down a pipe has no folder.
-std::filesystem::path policy_folder(const PolicyOptions& options);
+// Reads each policy file once, however it is reached.
+class PolicyReader {
+ public:
+  // `named_in` is the policy that includes it, if any. Throws an Error.
+  PolicyFile read(const std::string& named_in, const std::string& path);
+
+  std::vector<std::string> paths;
+
+ private:
+  std::vector<PolicyFile> seen_;
+};
 
 // These throw an Error that names the file and line, or the flag.
 LoadedPolicy load_policy(const PolicyOptions& options);
@@ -84,11 +96,18 @@ RuntimeConfig load_runtime_config(const UpstreamOptions& options, const std::str
 // One line for each part of Outgate's protection that these give up, and each registry that the host chose.
 std::vector<std::string> describe_what_is_given_up(const Policy& policy, const CompanyProxies& proxies);
 
-// The same, after a warning for each part of the policy that is probably a mistake.
+// For a sandbox whose files are its runtime's: a line for each profile whose `files` and `environment` are
+// passed over. Throws an Error if the user's own policy has those.
+std::vector<std::string> skip_sandbox_keys(const Policy& policy);
+
+// What is given up, after a warning for each part of the policy that is probably a mistake.
 std::vector<std::string> notes_at_start(const Policy& policy, const CompanyProxies& proxies);
 
 // The registries that this host's own client of npm, apt or conda uses, by its user's and system's
 // configuration. A workspace's is never read, since a sandbox may have written it. Throws an Error.
 std::vector<std::string> host_registries(const Ecosystem& ecosystem);
+
+// Whether there is a client to ask.
+bool has_own_client(std::string_view ecosystem);
 
 }  // namespace outgate

@@ -4,7 +4,6 @@
 
 #include "base/encoding.hpp"
 #include "base/text.hpp"
-#include "cli/control_client.hpp"
 #include "identity/sources.hpp"
 #include "service/environment.hpp"
 #include "service/remote_log.hpp"
@@ -19,13 +18,21 @@ constexpr Duration kTimeToEnd = std::chrono::seconds(10);  // Beyond the time to
 OwnSession::OwnSession(const SessionOptions& options, std::string name, const PolicyPtr& policy,
                        const std::string& log_path, const WorkerSettings& settings)
     : parts_{.policy = policy, .name = std::move(name)} {
-  settings.config.guard_passwords(
-      parts_.vault.emplace(*policy, read_secrets(*policy, policy_folder(options.policy))));
+  Secrets secrets = read_secrets(*policy);
+  settings.config.guard_passwords(parts_.vault.emplace(*policy, secrets));
   if (!options.ca.key) parts_.authority = Authority::generate(wall_now());
   process_.emplace([&](const MessagePipe& pipe) {
+    secrets = {};
     prepare_for_traffic();
     become_worker(settings, parts_, pipe);
   });
+  for (const CredentialSpec& spec : policy->credentials) {
+    if (!needs_keeper(spec)) continue;
+    auto [workers, keepers] = Channel::open();
+    keepers_.start(spec, secrets, std::move(keepers), settings.config.upstream.roots,
+                   Keepers::Life::with_supervisor);
+    lines_to_keepers_.push_back(envelope_with("keeper", spec.name, std::move(workers)));
+  }
   if (options.ca.key) lasting_authority_ = make_authority(options.ca);
   ca_pem_ = (options.ca.key ? lasting_authority_ : parts_.authority)->pem();
   log_ = std::make_shared<Log>(log_path);
@@ -98,6 +105,7 @@ Task<> OwnSession::Running::start(FenceSockets fence) {
   if (meter_ != nullptr) meter_->count_sessions(1);
   next = {"notices"};
   if (notices_) co_await command(std::move(next));
+  for (Envelope& line : session_.lines_to_keepers_) co_await command(std::move(line));
   next = {"attach", "from its start", std::move(fence).to_list()};
   co_await command(std::move(next));
 }
@@ -109,15 +117,6 @@ Task<> OwnSession::Running::publish(std::string flag, Fd listening, const OpenIn
     return just(envelope_with("done", "", std::move(made)));
   };
   return command(envelope_with("publish", std::move(flag), std::move(listening)));
-}
-
-Task<> OwnSession::Running::replace_secret(std::string credential, const SecretValue& value) {
-  return command({"refresh", std::move(credential) + ' ' + secret_json(value)});
-}
-
-Task<> OwnSession::Running::keep_fresh(Refresher& refresher) {
-  return refresher.serve(std::bind_front(&Running::replace_secret, this),
-                         std::bind_front(&Running::note, this));
 }
 
 Task<> OwnSession::Running::reopen_log() {

@@ -3,8 +3,8 @@
 #include "audit/log.hpp"
 #include "cli/notices.hpp"
 #include "cli/process.hpp"
-#include "cli/refresher.hpp"
 #include "service/health.hpp"
+#include "service/keeper.hpp"
 #include "service/worker.hpp"
 #include "service/worker_main.hpp"
 
@@ -14,8 +14,8 @@ namespace outgate {
 // supervises.
 class OwnSession : NonMovable {
  public:
-  // Reads the secrets, forks the worker, and only then reads a lasting CA's key and opens the log. Call it
-  // before any thread or loop exists. Throws an Error.
+  // Reads the secrets, forks the worker and the keepers, and only then reads a lasting CA's key and opens the
+  // log. Call it before any thread or loop exists. Throws an Error.
   OwnSession(const SessionOptions& options, std::string name, const PolicyPtr& policy,
              const std::string& log_path, const WorkerSettings& settings);
 
@@ -28,6 +28,8 @@ class OwnSession : NonMovable {
  private:
   SessionParts parts_;
   std::optional<Helper> process_;
+  Keepers keepers_;
+  std::vector<Envelope> lines_to_keepers_;
   std::optional<Authority> lasting_authority_;
   std::string ca_pem_;
   std::shared_ptr<Log> log_;
@@ -46,7 +48,6 @@ class OwnSession::Running : NonMovable {
   Task<> start(FenceSockets fence);
   // `flag` is the value of --publish. `open_inside` must outlive this object.
   Task<> publish(std::string flag, Fd listening, const OpenInside& open_inside);
-  Task<> keep_fresh(Refresher& refresher);
   // After rotation. Says on stderr if it cannot.
   Task<> reopen_log();
   // Ends when the session has, in good order or not. If its worker dies, this writes the last record.
@@ -59,7 +60,6 @@ class OwnSession::Running : NonMovable {
 
  private:
   Task<> command(Envelope envelope);
-  Task<> replace_secret(std::string credential, const SecretValue& value);
   Task<Envelope> give_log();
   void note(std::string_view notice);
 

@@ -50,7 +50,8 @@ Task<> serve_until_exit(OwnSession::Running& running, Launch& launch, Witness& w
 int run_alone(const RunOptions& options) {
   // Everything that can be wrong in what the user gave is found before a secret is read or a file is made.
   const SessionOptions& given = options.session;
-  const PolicyPtr policy = load_policy(given.policy).policy;
+  const LoadedPolicy loaded = load_policy(given.policy);
+  const PolicyPtr& policy = loaded.policy;
   const std::string name = session_name(given);
   const std::string host_roots = read_host_roots();
   const RuntimeConfig config = load_runtime_config(given.upstream, host_roots);
@@ -59,20 +60,23 @@ int run_alone(const RunOptions& options) {
   const std::string log_path = given.audit ? *given.audit : default_log_path(name);
   std::vector<std::string> notes = notes_at_start(*policy, config.upstream.proxies);
   LaunchPlan plan{.command = options.command,
-                  .mounts = plan_mounts(options, *policy, log_path, notes),
+                  .mounts = plan_mounts(options, loaded, log_path, notes),
                   .forwarded = policy->forwarded_ports()};
 
   OwnSession session(given, name, policy, log_path,
                      {.config = config, .is_metered = options.metrics.has_value(), .is_quiet = true});
-  const SandboxEnvironment environment(options, plan, *policy, session.vault(),
-                                       config.upstream.resolver.hosts, host_roots, session.ca_pem(),
-                                       session.variables());
+  SandboxEnvironment environment(options, plan, *policy, session.vault(), config.upstream.resolver.hosts,
+                                 host_roots, session.ca_pem(), session.variables());
+  std::map<std::string, std::string> placeholders;
+  for (const Vault::Entry& entry : session.vault().entries())
+    placeholders.emplace(entry.name, entry.placeholder);
+  environment.plan_files(plan, *policy, session.vault(), placeholders, notes);
   Launch launch(std::move(plan));
   Witness witness(launch.pid());
   std::optional<SocketMaker> maker;
   if (!published.empty()) maker.emplace(launch.sockets().explicit_proxy.get());
   const OpenInside open_inside = [&maker](int family) { return maker->open(family); };
-  Refresher refresher(policy, policy_folder(given.policy));
+  environment.watch_over(launch.pid());
   confine_process(Files::read_only);
 
   Loop loop;
@@ -80,10 +84,10 @@ int run_alone(const RunOptions& options) {
   OwnSession::Running running(session, metrics.meter(), options.quiet);
   if (options.metrics) running.report_to(metrics.health());
   loop.run(start(running, launch.take_sockets(), std::move(published), open_inside));
-  const Job refreshing(running.keep_fresh(refresher));
   const Job metering(metrics.serve());
   int status = 0;
   loop.run(serve_until_exit(running, launch, witness, status));
+  environment.tidy();
   running.print_summary();
   return status;
 }

@@ -5,7 +5,6 @@
 #include "cli/commands.hpp"
 #include "cli/control_client.hpp"
 #include "cli/notices.hpp"
-#include "cli/refresher.hpp"
 #include "cli/sandbox_environment.hpp"
 #include "sandbox/confinement.hpp"
 #include "sandbox/supervisor.hpp"
@@ -21,7 +20,7 @@ class DaemonsRun {
     summary_.log = session["audit"].text();
   }
 
-  Task<int> serve(Launch& launch, Witness& witness, Refresher& refresher) {
+  Task<int> serve(Launch& launch, Witness& witness, SandboxEnvironment& environment) {
     Event wake;
     bool is_open = false;
     const auto on_open = [&] {
@@ -32,12 +31,11 @@ class DaemonsRun {
     while (!is_open && !follower.done()) co_await wake.wait();
     const std::string order = JsonObject().number("pid", static_cast<uint64_t>(launch.pid())).done();
     co_await daemon_.ask("POST", session_route(name_, "/attach"), order);
-    const Job refreshing(refresher.serve(std::bind_front(&DaemonsRun::rotate, this),
-                                         std::bind_front(&DaemonsRun::note, this)));
     launch.release();
     const int status = co_await supervise(launch.pid(), witness);
     const Deadline limit(wake, std::chrono::seconds(10));
     while (!follower.done() && !limit.expired()) co_await wake.wait();
+    environment.tidy();
     if (!quiet_) notices_.print_summary(summary_);
     co_return status;
   }
@@ -45,10 +43,6 @@ class DaemonsRun {
  private:
   void note(const std::string& line) {
     if (!quiet_) notices_.add(line);
-  }
-
-  Task<> rotate(std::string credential, SecretValue value) {
-    co_await daemon_.ask("PUT", session_route(name_, "/secrets/" + credential), secret_json(value));
   }
 
   Task<> follow(std::function<void()> on_open) {
@@ -103,28 +97,35 @@ int run_through_daemon(const RunOptions& options) {
   const ControlClient daemon(given.control);
   const LoadedPolicy loaded = load_policy(given.policy);
   const Policy& policy = *loaded.policy;
-  const Secrets secrets = read_secrets(policy, policy_folder(given.policy));
+  const Secrets secrets = read_secrets(policy);
   const Json session = daemon.call("POST", "/v1/sessions", create_request(given, loaded, secrets).done());
   try {
+    Keepers keepers;
+    keepers.prints_failures = !options.quiet;
+    daemon.start_keepers(session["name"].text(), policy, secrets, keepers, Keepers::Life::with_supervisor);
     std::vector<std::string> notes = notes_at_start(policy, {});
     LaunchPlan plan{.command = options.command,
-                    .mounts = plan_mounts(options, policy, session["audit"].text(), notes),
+                    .mounts = plan_mounts(options, loaded, session["audit"].text(), notes),
                     .raises_fence = false};
     const std::string host_roots = read_host_roots();
     const RuntimeConfig config = load_runtime_config(given.upstream, "");
     Vault vault(policy, secrets);
     config.guard_passwords(vault);
-    const SandboxEnvironment environment(options, plan, policy, vault, config.upstream.resolver.hosts,
-                                         host_roots, session["ca_pem"].text(), variables_in(session));
+    std::map<std::string, std::string> placeholders;
+    for (const auto& [name, text] : session["placeholders"].members())
+      placeholders.emplace(name, text.view());
+    SandboxEnvironment environment(options, plan, policy, vault, config.upstream.resolver.hosts, host_roots,
+                                   session["ca_pem"].text(), variables_in(session));
+    environment.plan_files(plan, policy, vault, placeholders, notes);
     if (!options.quiet) Notices::print_now(notes);
     Launch launch(std::move(plan));
     Witness witness(launch.pid());
-    Refresher refresher(loaded.policy, policy_folder(given.policy));
+    environment.watch_over(launch.pid());
     confine_process(Files::read_only);
     Loop loop;
     DaemonsRun run(daemon, *loaded.policy, session, options.quiet);
     std::optional<int> status;
-    loop.run(store_result(run.serve(launch, witness, refresher), status));
+    loop.run(store_result(run.serve(launch, witness, environment), status));
     return status.value();
   } catch (const Error& error) {
     about(error.what(), [&] { daemon.call("DELETE", session_route(session["name"].text())); });

@@ -78,9 +78,9 @@ int serve(const ServeOptions& options) {
   if (options.threads) about("--threads", [&] { return parse_count(*options.threads); });
   const Duration drain = about("--drain", [&] { return parse_duration(options.drain); });
   prepare_for_traffic();
+  const RuntimeConfig config = load_runtime_config(options.upstream, read_host_roots());
   const std::unique_ptr<ForkingHelper> spawner =
-      start_spawner({load_runtime_config(options.upstream, read_host_roots()), options.user,
-                     options.metrics.has_value(), options.quiet});
+      start_spawner({config, options.user, options.metrics.has_value(), options.quiet});
 
   std::optional<StateFolder> state;
   if (options.state) about("--state", [&] { state.emplace(*options.state); });
@@ -89,7 +89,8 @@ int serve(const ServeOptions& options) {
                             .ca = read_ca(options.ca),
                             .meter = metrics.meter(),
                             .state = state ? &*state : nullptr,
-                            .trusts_other_networks = options.trusts_other_networks};
+                            .trusts_other_networks = options.trusts_other_networks,
+                            .roots = config.upstream.roots};
   if (options.max_memory)
     settings.max_memory = about("--max-memory", [&] { return parse_size(*options.max_memory); });
   if (settings.ca)

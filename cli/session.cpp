@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/control_client.hpp"
+#include "cli/notices.hpp"
 #include "cli/process.hpp"
 #include "policy/yaml/units.hpp"
 
@@ -51,9 +52,13 @@ Json update(const ControlClient& daemon, const SessionCommand& command, const st
   Json session;
   if (!options.is_empty()) {
     const LoadedPolicy loaded = load_policy(options);
-    Secrets secrets = read_secrets(*loaded.policy, policy_folder(options));
+    Notices::print_now(skip_sandbox_keys(*loaded.policy));
+    Secrets secrets = read_secrets(*loaded.policy);
     for (const std::string& name : command.revoked) secrets.credentials.erase(name);
     session = daemon.call("PUT", route + "/policy", policy_order(loaded, secrets).done());
+    Keepers keepers;
+    daemon.start_keepers(*command.session.name, *loaded.policy, secrets, keepers, Keepers::Life::outlives,
+                         command.revoked);
     for (const Json& part : session["dropped"].items())
       fmt::print(stderr, "outgate: the new policy replaces the old, and drops: {}\n", part.view());
   }
@@ -66,17 +71,19 @@ Json update(const ControlClient& daemon, const SessionCommand& command, const st
 
 Json create_session(const ControlClient& daemon, const SessionOptions& options, const JsonObject& more) {
   const LoadedPolicy loaded = load_policy(options.policy);
-  for (const std::string& line : notes_at_start(*loaded.policy, {}))
-    fmt::print(stderr, "outgate: {}\n", line);
-  for (const CredentialSpec& spec : loaded.policy->credentials) {
-    if (spec.refresh)
-      fail(
-          "{}: a daemon reads no source, so `refresh` would do nothing; remove it, and rotate with `outgate "
-          "session update`",
-          spec.location);
+  Notices::print_now(skip_sandbox_keys(*loaded.policy));
+  Notices::print_now(notes_at_start(*loaded.policy, {}));
+  const Secrets secrets = read_secrets(*loaded.policy);
+  Json session =
+      daemon.call("POST", "/v1/sessions", create_request(options, loaded, secrets).add_all(more).done());
+  try {
+    Keepers keepers;
+    daemon.start_keepers(session["name"].text(), *loaded.policy, secrets, keepers, Keepers::Life::outlives);
+  } catch (const Error&) {
+    daemon.call("DELETE", session_route(session["name"].text()));
+    throw;
   }
-  const Secrets secrets = read_secrets(*loaded.policy, policy_folder(options.policy));
-  return daemon.call("POST", "/v1/sessions", create_request(options, loaded, secrets).add_all(more).done());
+  return session;
 }
 
 int session(const SessionCommand& command) {

@@ -30,7 +30,7 @@ using Providers = std::span<const Provider* const>;
 std::vector<const Provider*> providers_at(const Policy& policy, const Destination& destination);
 
 // Whether any of the providers has the name in that list, in any letter case.
-bool lists(Providers providers, std::string_view Provider::*list, std::string_view name);
+bool lists(Providers providers, std::string Provider::*list, std::string_view name);
 
 bool is_credential_header(std::string_view name, Providers providers);
 

@@ -73,8 +73,8 @@ LookupRequest whoami_lookup(const VerifierSpec& verifier, const Url& url, const 
 Conclusion read_whoami(const VerifierSpec& verifier, const LookupReply& answer) {
   if (answer.status == 400 || answer.status == 401) return Conclusion::disproved();
   if (answer.status != 200) return {};
-  const Provider::WhoAmI details =
-      verifier.provider != nullptr ? verifier.provider->whoami : Provider::WhoAmI();
+  static const Provider::WhoAmI kPlain;
+  const Provider::WhoAmI& details = verifier.provider != nullptr ? verifier.provider->whoami : kPlain;
   const Json document = Json::parse(answer.body);
   if (!details.valid_if.empty() && document.at(details.valid_if).boolean() == false)
     return Conclusion::disproved();

@@ -10,13 +10,15 @@
 
 namespace outgate {
 
-// Reads each secret from its variable, file or command. A relative file is looked for in `folder`. Throws an
-// Error that names the credential and the cause, and never the value.
-Secrets read_secrets(const Policy& policy, const std::filesystem::path& folder);
-SecretValue read_credential(const CredentialSpec& spec, const std::filesystem::path& folder, Asking asking);
+// Reads each secret from its variable, file, command or login. A token that has yet to be minted is left out.
+// Throws an Error that names the credential and the cause, and never the value.
+Secrets read_secrets(const Policy& policy);
+SecretValue read_credential(const CredentialSpec& spec, Asking asking);
+// Whether its variable is set, its file has something at its pointer, or its program is installed.
+bool has_secret(const CredentialSpec& spec);
 
 // The file of a source that is one.
-std::filesystem::path source_file(const SecretSource& source, const std::filesystem::path& folder);
+std::filesystem::path source_file(const SecretSource& source);
 // The sources of a policy's credentials and verifiers.
 std::vector<const SecretSource*> secret_sources(const Policy& policy);
 

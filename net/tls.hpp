@@ -51,6 +51,7 @@ class TrustStore : NonMovable {
  public:
   explicit TrustStore(std::string pem) : pem_(std::move(pem)) {}
   X509_STORE* get();
+  const std::string& pem() const { return pem_; }
 
  private:
   std::string pem_;

@@ -8,8 +8,7 @@ namespace outgate {
 
 CredentialSpec CredentialSpec::of_provider(std::string name, std::string location, const Provider& provider) {
   CredentialSpec spec{.name = std::move(name), .location = std::move(location), .provider = &provider};
-  for (const std::string_view host : split_words(provider.hosts, " "))
-    spec.hosts.push_back(HostPattern::parse(host, Ports::every));
+  spec.hosts = provider.hosts;
   for (const std::string_view variable : split_words(provider.variables, " "))
     spec.from.words.emplace_back(variable);
   spec.header = provider.header;
@@ -28,7 +27,7 @@ bool CredentialSpec::is_self_hosted() const {
 bool CredentialSpec::is_bound_to(const Destination& destination) const {
   return std::ranges::any_of(hosts, [&](const HostPattern& host) {
     return host.matches_port(Scheme::opaque, destination.port) && host.matches_host(destination.host) &&
-           ((provider != nullptr && provider->serves(destination.host)) ||
+           ((provider != nullptr && provider->serves(destination.host)) || hosts_are_known ||
             !host.spans_public_suffix_of(destination.host));
   });
 }

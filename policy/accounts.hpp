@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "base/clock.hpp"
+#include "policy/catalog/provider.hpp"
 #include "policy/match/host_pattern.hpp"
-#include "policy/providers.hpp"
 
 namespace outgate {
 
@@ -18,6 +18,42 @@ struct SecretSource {
   Kind kind = Kind::env;
   std::vector<std::string> words;  // Variables, of which the first that is set counts; a path; or a command.
   std::string pointer;             // If set, the source gives JSON, and this is where the secret is in it.
+  std::string named_in;            // The policy file, from which a relative path starts.
+};
+
+// An OAuth login that a client keeps in a JSON file.
+struct LoginSpec {
+  std::vector<std::string> files;  // The first counts whose variables are set.
+  // JSON Pointers. Only `refresh` must be set.
+  std::string access, refresh, id, expires, expires_ms, renewed, granted;
+  std::vector<std::string> kept;             // The top keys that the sandbox gets; empty for all.
+  std::vector<std::string> secret_siblings;  // In its folder.
+  // What its client locks while it renews, in the same folder.
+  std::string lock_folder, lock_file;
+  std::string client_secret_sha256;  // If its client has a fixed one, which it sends.
+  std::string variable;              // For a sandbox whose files are its runtime's.
+  std::string how_to_log_in;
+};
+
+// How Outgate gets short-lived tokens from a longer-lived secret.
+struct RenewalSpec {
+  enum class Kind { login, oauth2, github_app, google_service_account };
+  Kind kind = Kind::login;
+  std::string named_in;
+  Url url;  // Of the token endpoint, or of GitHub's API.
+  bool url_is_given = true;
+  std::vector<Cidr> addresses;
+  std::optional<SecretSource> secret;  // The client's secret, or the private key.
+  std::string client_id;               // Or the app's.
+  std::string scope, audience, subject;
+  bool sends_json = false;
+  bool sends_secret_in_body = false;
+
+  LoginSpec login;
+
+  std::string installation_id;
+  std::vector<std::string> repositories;  // `OWNER/NAME`
+  std::string permissions;                // As JSON.
 };
 
 struct CredentialSpec {
@@ -26,8 +62,11 @@ struct CredentialSpec {
   const Provider* provider = nullptr;
   std::vector<HostPattern> hosts;
   bool hosts_are_given = false;  // Else they are its provider's.
+  bool hosts_are_known = false;  // Their wildcards are those of a built-in service.
   SecretSource from;
   std::optional<Duration> refresh;
+  std::optional<RenewalSpec> renewal;  // Then `from` is empty.
+  std::string passed_over;             // The variables that would have been taken first, had one been set.
   std::string env;          // Where the sandbox finds the placeholder. If empty, where the secret was.
   std::string placeholder;  // Empty: a random one.
 
@@ -46,6 +85,9 @@ struct CredentialSpec {
   // Whether one of its hosts is not its provider's own.
   bool is_self_hosted() const;
   bool signs() const { return provider != nullptr && provider->signs; }
+  const LoginSpec* login() const {
+    return renewal && renewal->kind == RenewalSpec::Kind::login ? &renewal->login : nullptr;
+  }
   // Whether its hosts include this host and port, under either scheme.
   bool is_bound_to(const Destination& destination) const;
 };

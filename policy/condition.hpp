@@ -5,6 +5,7 @@
 #include <span>
 
 #include "policy/body.hpp"
+#include "policy/catalog/service.hpp"
 #include "policy/decision.hpp"
 #include "policy/match/path_readings.hpp"
 #include "policy/principal.hpp"
@@ -48,13 +49,6 @@ struct Content {
   std::string body;
 };
 
-// A read that a rule's own clients make unprompted. If it is refused, that is routine.
-struct StandIn {
-  std::string_view host;
-  std::string_view path;
-  const char* json = nullptr;  // Outgate's own answer, if the client would stop at a refusal.
-};
-
 // What a rule demands of a request beyond its host, method, path and account.
 class Condition {
  public:
@@ -88,6 +82,7 @@ class Condition {
                             FilterPlan& /*plan*/) const {}
 
   const RuleKind& kind;
+  std::string_view service;        // Its name, for a model API.
   std::string_view login_advice;   // For a client that lacks the session's credential.
   std::string_view routine_hosts;  // That its clients try, and do without. Separated by spaces.
   std::span<const StandIn> stand_ins;

@@ -12,11 +12,11 @@ namespace outgate {
 namespace {
 
 std::vector<VerifierSpec> with_those_of_providers(std::vector<VerifierSpec> verifiers,
-                                                  const std::vector<Rule>& rules) {
+                                                  const std::vector<Rule>& rules, const Definitions& known) {
   for (const Rule& rule : rules) {
     if (!rule.as) continue;
     for (const AccountPattern& pattern : rule.as->accounts) {
-      const Provider* provider = find_provider(pattern.verifier);
+      const Provider* provider = known.find_provider(pattern.verifier);
       if (provider == nullptr || provider->whoami.account.empty() ||
           std::ranges::count(verifiers, pattern.verifier, &VerifierSpec::name) > 0)
         continue;
@@ -48,12 +48,16 @@ std::vector<std::string_view> routine_hosts_of(const std::vector<Rule>& allow) {
   return hosts;
 }
 
-std::vector<const StandIn*> stand_ins_of(const std::vector<Rule>& allow) {
-  std::vector<const StandIn*> all;
+std::vector<StandIn> stand_ins_of(const std::vector<Rule>& allow,
+                                  const std::vector<CredentialSpec>& credentials) {
+  std::vector<StandIn> all;
   for (const Rule& rule : allow) {
     for (const auto& condition : rule.conditions) {
-      for (const StandIn& stand_in : condition->stand_ins) add_once(all, &stand_in);
+      for (const StandIn& stand_in : condition->stand_ins) add_once(all, stand_in);
     }
+  }
+  for (const CredentialSpec& spec : credentials) {
+    if (spec.login() != nullptr) all.push_back({spec.renewal->url.destination.authority()});
   }
   return all;
 }
@@ -69,8 +73,10 @@ std::vector<Rule> rules_for_redirects(const std::vector<Rule>& allow) {
 }  // namespace
 
 Policy::Policy(PolicyDraft draft)
-    : credentials(std::move(draft.credentials)),
-      verifiers(with_those_of_providers(std::move(draft.verifiers), draft.allow)),
+    : known(std::move(draft.known)),
+      sandbox(std::move(draft.sandbox)),
+      credentials(std::move(draft.credentials)),
+      verifiers(with_those_of_providers(std::move(draft.verifiers), draft.allow, *known)),
       allow(with_own_budgets(std::move(draft.allow))),
       redirects(rules_for_redirects(allow.rules())),
       deny(std::move(draft.deny)),
@@ -78,7 +84,7 @@ Policy::Policy(PolicyDraft draft)
       routine_hosts(routine_hosts_of(allow.rules())),
       has_guards(
           std::ranges::any_of(allow.rules(), [](const Rule& rule) { return !rule.conditions.empty(); })),
-      stand_ins(stand_ins_of(allow.rules())),
+      stand_ins(stand_ins_of(allow.rules(), credentials)),
       forwards(std::move(draft.forwards)),
       explains_unlisted(draft.explains_unlisted),
       limits(draft.limits),

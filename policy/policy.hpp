@@ -10,7 +10,9 @@
 
 #include "base/clock.hpp"
 #include "policy/accounts.hpp"
+#include "policy/catalog/definitions.hpp"
 #include "policy/rule_set.hpp"
+#include "policy/sandbox_spec.hpp"
 
 namespace outgate {
 
@@ -48,6 +50,8 @@ struct PolicyDraft {
   std::string settings;  // All of that but the rules, and what the host has added.
   std::vector<Forward> forwards;
   bool explains_unlisted = false;
+  std::shared_ptr<Definitions> known = std::make_shared<Definitions>();
+  SandboxSpec sandbox;
 };
 
 class Policy {
@@ -65,6 +69,8 @@ class Policy {
 
   std::vector<uint16_t> forwarded_ports() const;
 
+  const std::shared_ptr<const Definitions> known;
+  const SandboxSpec sandbox;
   const std::vector<CredentialSpec> credentials;
   const std::vector<VerifierSpec> verifiers;  // With the providers' own, where a rule names one.
   const RuleSet allow;
@@ -73,7 +79,7 @@ class Policy {
   const RuleSet observing;  // Under --observe, the rule for hosts that no other names.
   const std::vector<std::string_view> routine_hosts;  // That the clients of its services try, and do without.
   const bool has_guards;                              // Whether any rule has conditions.
-  const std::vector<const StandIn*> stand_ins;
+  const std::vector<StandIn> stand_ins;               // Also one for each login's token URL.
   const std::vector<Forward> forwards;
   const bool explains_unlisted;
   const Limits limits;

@@ -117,7 +117,8 @@ bool Rule::may_share_path(const std::vector<Glob>& others) const {
 
 void add_secure_hosts(std::string_view list, std::vector<HostPattern>& hosts) {
   for (const std::string_view host : split_words(list, " "))
-    hosts.push_back(HostPattern::parse(fmt::format("https://{}", host), Ports::standard));
+    hosts.push_back(HostPattern::parse(fmt::format("{}{}", contains(host, "://") ? "" : "https://", host),
+                                       Ports::standard));
 }
 
 }  // namespace outgate

@@ -8,6 +8,8 @@
 
 namespace outgate {
 
+class Definitions;
+
 enum class Effect { allow, deny };
 
 // The most that may be used of something; nothing if there is no limit.
@@ -41,6 +43,7 @@ struct Rule {
   Effect effect = Effect::allow;
   std::string location;  // `FILE:LINE`, or the flag that gave it. Messages and records name a rule by this.
 
+  const Definitions* known = nullptr;  // What it may name. The policy keeps that.
   size_t digest = 0;  // Of its text, so that a later policy can tell whether it has the same rule.
   std::vector<HostPattern> hosts;
   std::vector<std::string> methods;  // Empty: the default.
@@ -53,6 +56,7 @@ struct Rule {
   std::vector<HostPattern> redirects_to;
   std::vector<Issue> issues;
   bool websocket = false;
+  bool is_quiet = false;  // What this deny rule refuses is routine.
   Tunnel tunnel = Tunnel::none;
 
   Budget upload;

@@ -68,8 +68,11 @@ void Proxy::note_secret_hosts() {
     if (hosts.size() <= kMaxHosts && std::ranges::count(hosts, host.text(), &HostPattern::text) == 0)
       hosts.push_back(host);
   };
-  for (const CredentialSpec& credential : context_.session.policy()->credentials)
+  for (const CredentialSpec& credential : context_.session.policy()->credentials) {
     std::ranges::for_each(credential.hosts, add);
+    if (credential.renewal)
+      add(HostPattern::parse(credential.renewal->url.destination.host.url_text(), Ports::every));
+  }
   for (const VerifierSpec& verifier : context_.session.policy()->verifiers) {
     if (verifier.client_secret)
       add(HostPattern::parse(verifier.url->destination.host.url_text(), Ports::every));

@@ -28,6 +28,8 @@ class Proxy : NonMovable {
   void set_policy(PolicyPtr policy, const Secrets& secrets);
   void set_secret(const std::string& name, const SecretValue& value);
 
+  Context& context() { return context_; }
+
   // Waits until no allowed crossing is under way.
   Task<bool> until_idle() { return context_.gate.until_idle(); }
 

@@ -6,9 +6,9 @@
 #include "base/error.hpp"
 #include "base/json_writer.hpp"
 #include "base/text.hpp"
+#include "policy/catalog/definitions.hpp"
 #include "policy/load/assemble.hpp"
 #include "policy/operations/git.hpp"
-#include "policy/operations/services.hpp"
 #include "report/replay.hpp"
 #include "report/words.hpp"
 
@@ -38,7 +38,7 @@ std::string site_of(const Crossing& crossing) {
 bool names_host(std::string_view hosts, const Crossing& crossing) {
   const std::optional<Destination> destination = crossing.destination();
   return destination && std::ranges::any_of(split_words(hosts, " "), [&](std::string_view host) {
-           return HostPattern::parse(host, Ports::every).matches(*destination);
+           return !contains(host, "{") && HostPattern::parse(host, Ports::every).matches(*destination);
          });
 }
 
@@ -105,13 +105,16 @@ void add_credentials(Draft& draft, const Usage& usage) {
     for (const Crossing* crossing : crossings) hosts.insert(site_of(*crossing));
     const std::vector<const Crossing*>& all = crossings;
     const auto serves_all = [&](const Provider& provider) {
-      return std::ranges::all_of(
-          all, [&](const Crossing* crossing) { return names_host(provider.hosts, *crossing); });
+      return std::ranges::all_of(all, [&](const Crossing* crossing) {
+        const std::optional<Destination> destination = crossing->destination();
+        return destination && destination->authority() == destination->host.text() &&
+               provider.serves(destination->host);
+      });
     };
-    const auto known = std::ranges::find_if(providers(), serves_all);
-    if (known != providers().end()) {
+    const auto known = std::ranges::find_if(built_in_providers(), serves_all);
+    if (known != built_in_providers().end()) {
       draft.add_credential(fmt::format("{}: {{provider: {}}}", scalar(name), known->name));
-    } else if (find_provider(name) != nullptr) {
+    } else if (std::ranges::count(built_in_providers(), name, &Provider::name) > 0) {
       draft.add_credential(fmt::format("{0}: {{provider: {0}, hosts: {1}}}", name, list(hosts)));
     } else {
       draft.add_credential(fmt::format(
@@ -122,7 +125,7 @@ void add_credentials(Draft& draft, const Usage& usage) {
 }
 
 void add_services(Draft& draft, const Usage& usage) {
-  for (const Service& service : services()) {
+  for (const Service& service : built_in_services()) {
     const auto calls_it = [&](const Use& use) {
       const Crossing& crossing = use.crossing;
       const auto matches = [&](std::string_view path) {

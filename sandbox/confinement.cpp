@@ -36,7 +36,8 @@ constexpr std::string_view kToSupervise =
     "rmdir "
     "socketpair signalfd4 pidfd_open pidfd_send_signal kill tgkill wait4";
 constexpr std::string_view kToWriteFiles =
-    "open openat mkdir mkdirat chmod fchmod fchmodat unlink unlinkat rename renameat renameat2";
+    "open openat mkdir mkdirat chmod fchmod fchmodat fchown fsync utimensat unlink unlinkat rename renameat "
+    "renameat2";
 // Libraries look for their settings, and do without.
 constexpr std::string_view kToFindFiles =
     "open openat stat lstat access faccessat faccessat2 readlink readlinkat";

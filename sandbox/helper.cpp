@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 
 #include "base/error.hpp"
@@ -27,7 +28,7 @@ Helper::Helper(const std::function<void(const MessagePipe&)>& work) {
 
 Helper::~Helper() {
   // One that has become another user may be out of reach, and ends with its pipe.
-  if (kill(pid_, SIGKILL) == 0) waitpid(pid_, nullptr, 0);
+  if (!is_let_go_ && kill(pid_, SIGKILL) == 0) waitpid(pid_, nullptr, 0);
 }
 
 std::optional<MessagePipe::Message> Helper::ask(std::string_view question, int timeout_ms) {
@@ -38,9 +39,18 @@ std::optional<MessagePipe::Message> Helper::ask(std::string_view question, int t
 }
 
 void Helper::close_other_descriptors(const MessagePipe& pipe, Stdio stdio) {
-  const auto fd = static_cast<unsigned>(pipe.fd());
-  close_range(stdio == Stdio::kept ? STDERR_FILENO + 1 : 0, fd - 1, 0);
-  close_range(fd + 1, ~0U, 0);
+  keep_only(stdio == Stdio::kept ? std::vector{STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, pipe.fd()}
+                                 : std::vector{pipe.fd()});
+}
+
+void Helper::keep_only(std::vector<int> descriptors) {
+  std::ranges::sort(descriptors);
+  unsigned next = 0;
+  for (const int fd : descriptors) {
+    if (std::cmp_less(next, fd)) close_range(next, static_cast<unsigned>(fd) - 1, 0);
+    next = static_cast<unsigned>(fd + 1);
+  }
+  close_range(next, ~0U, 0);
 }
 
 }  // namespace outgate

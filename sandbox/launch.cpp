@@ -58,7 +58,7 @@ FenceSockets set_up(const LaunchPlan& plan) {
   finisher.reset();
   // The lock. This namespace owns neither the network nor the mounts, so even root in it cannot change them.
   enter_user_namespace(0);
-  filter_system_calls();
+  filter_system_calls(mounts);
   return sockets;
 }
 

@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -30,9 +31,17 @@ bool is_among(const struct stat& file, const std::vector<std::filesystem::path>&
   });
 }
 
+// Landlock can do this from Linux 6.12. Debian 12's headers are older.
+void keep_signals_inside() {
+  constexpr uint64_t kScopeSignal = 2;
+  const std::array<uint64_t, 3> wanted = {0, 0, kScopeSignal};
+  const Fd rules(static_cast<int>(syscall(SYS_landlock_create_ruleset, wanted.data(), sizeof wanted, 0)));
+  if (rules && syscall(SYS_landlock_restrict_self, rules.get(), 0) != 0) fail_errno("cannot confine signals");
+}
+
 }  // namespace
 
-void filter_system_calls() {
+void filter_system_calls(const MountPlan& plan) {
   CallFilter filter(SCMP_ACT_ALLOW, "the sandbox's");
   filter.set(SCMP_FLTATR_CTL_NNP, 0);  // Root inside may still use setuid programs.
   if (seccomp_arch_native() == SCMP_ARCH_X86_64) {
@@ -45,6 +54,16 @@ void filter_system_calls() {
   filter.add(SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(io_uring_setup));
   filter.add(SCMP_ACT_ERRNO(EPERM), SCMP_SYS(ioctl), {argument_is(1, TIOCSTI)});
   filter.add(SCMP_ACT_ERRNO(EPERM), SCMP_SYS(ioctl), {argument_is(1, TIOCLINUX)});
+  // What is no mount point in the caller's own namespace can be renamed or removed, with its mounts
+  // elsewhere.
+  if (plan.forbids_nesting) {
+    for (const int call : {SCMP_SYS(umount), SCMP_SYS(umount2), SCMP_SYS(pivot_root), SCMP_SYS(open_tree)})
+      filter.add(SCMP_ACT_ERRNO(EPERM), call);
+  }
+  if (plan.shields_others) {
+    keep_signals_inside();
+    filter.add(SCMP_ACT_ERRNO(EPERM), SCMP_SYS(prlimit64), {{0, SCMP_CMP_NE, 0, 0}, {2, SCMP_CMP_NE, 0, 0}});
+  }
   filter.load();
 }
 

@@ -11,6 +11,7 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "base/paths.hpp"
 #include "base/text.hpp"
 
 namespace outgate {
@@ -28,10 +29,6 @@ constexpr unsigned long kInert = MS_NOSUID | MS_NODEV | MS_NOEXEC;
 fs::path real_path(const fs::path& path) {
   std::error_code error;
   return fs::canonical(path, error);
-}
-
-bool is_under(const fs::path& path, const fs::path& folder) {
-  return std::ranges::mismatch(folder, path).in1 == folder.end();
 }
 
 void mount_tmpfs(const fs::path& folder) {
@@ -189,8 +186,11 @@ void apply_mounts(const MountPlan& plan) {
   const mode_t mask = umask(022);
   std::set<fs::path> steps;
   for (const fs::path& path : plan.pinned) find_movable_steps(path, steps);
+  apply_view(plan.view, plan.folder);
   provide_files(plan);
-  for (const MountPlan::Scratch& scratch : plan.scratch) provide_scratch(scratch);
+  for (const MountPlan::Scratch& scratch : plan.scratch) {
+    if (fs::is_directory(scratch.folder)) provide_scratch(scratch);
+  }
   for (const fs::path& path : plan.read_only) protect(path);
   hide(plan);
   pin(steps, plan);  // Last, so that the private views have the masks too.

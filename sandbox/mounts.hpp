@@ -1,11 +1,12 @@
-// The few changes that a sandbox sees in the file system. They are a best effort: files are otherwise a
-// matter for a file-system sandbox.
+// The changes that a sandbox sees in the file system.
 #pragma once
 
 #include <filesystem>
 #include <functional>
 #include <string>
 #include <vector>
+
+#include "sandbox/file_view.hpp"
 
 namespace outgate {
 
@@ -34,6 +35,12 @@ struct MountPlan {
   // Files that the next launch will trust, so that none may be swapped by replacing a folder or link above
   // it.
   std::vector<std::filesystem::path> pinned;
+
+  FileView view;  // It comes first.
+  // Whether the sandbox is kept from shedding its mounts in a namespace of its own, as bubblewrap does.
+  bool forbids_nesting = false;
+  // Whether it is kept from the processes outside, since one of them will tidy up after it.
+  bool shields_others = false;
 
   // Adds a file, and gives the path by which the sandbox should know it.
   std::string provide(std::string name, std::string content, std::vector<std::string> covers);

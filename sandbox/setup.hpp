@@ -30,7 +30,8 @@ std::string fence_rules(const FenceSockets& sockets, const FencePlan& plan);
 // Closing the ways out of a network namespace that are not packets. Each function throws an Error.
 // Refuses AF_VSOCK, which no network namespace confines; io_uring, which can open such a socket unseen; and
 // typing into the terminal, which would run commands in the shell outside.
-void filter_system_calls();
+// The plan can forbid more.
+void filter_system_calls(const MountPlan& plan);
 
 // A socket stays in the namespace where it was made, and an open folder leads under the masks, so inherited
 // ones are closed at exec. So are those of a file that the sandbox must not read or change. Other pipes

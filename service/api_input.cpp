@@ -12,6 +12,7 @@ namespace {
 
 constexpr size_t kMaxPolicySize = 4 * kMiB;
 constexpr size_t kMaxSecretSize = 64 * kKiB;
+constexpr size_t kMaxFragments = 4;
 constexpr size_t kMaxLabelsSize = 4 * kKiB;
 
 void permit_keys(const Json& object, std::string_view what, std::initializer_list<std::string_view> keys) {
@@ -49,27 +50,72 @@ std::string decoded(const Json& value) {
   return *bytes;
 }
 
+template <typename Map, typename Write>
+std::string json_map(const Map& map, Write write) {
+  JsonObject object;
+  for (const auto& [key, value] : map) object.raw(key, write(value));
+  return object.done();
+}
+
+std::string json_texts(const std::vector<std::string>& texts) { return json_array(texts, JsonObject::quote); }
+std::string encoded(const std::string& bytes) { return '"' + base64_encode(bytes) + '"'; }
+
+constexpr auto kLists = std::to_array<std::pair<std::string_view, std::vector<std::string> PolicyInputs::*>>(
+    {{"allow", &PolicyInputs::allow},
+     {"deny", &PolicyInputs::deny},
+     {"credentials", &PolicyInputs::providers},
+     {"forward", &PolicyInputs::forwards},
+     {"include", &PolicyInputs::includes},
+     {"hide", &PolicyInputs::hidden},
+     {"read_only", &PolicyInputs::read_only},
+     {"writable", &PolicyInputs::writable}});
+
+void read_resolved(const Json& resolved, PolicyInputs& inputs) {
+  permit_keys(resolved, "`resolved`",
+              {"name", "file", "allow", "deny", "credentials", "observe", "registries", "lockfiles",
+               "forward", "unlisted", "include", "files", "choices", "hide", "read_only", "writable"});
+  for (const auto& [key, list] : kLists) inputs.*list = texts_of(resolved[key]);
+  inputs.unlisted = text_at(resolved, "unlisted");
+  inputs.name = text_at(resolved, "name");
+  inputs.text = decoded(resolved["file"]);
+  inputs.observes = resolved["observe"].boolean() == true;
+  for (const auto& [name, urls] : resolved["registries"].members())
+    inputs.registries.emplace(name, texts_of(urls));
+  for (const auto& [path, text] : resolved["lockfiles"].members())
+    inputs.lockfiles.emplace(path, decoded(text));
+  for (const auto& [key, file] : resolved["files"].members())
+    inputs.files.emplace(key, PolicyFile{text_at(file, "name"), decoded(file["file"])});
+  for (const auto& [name, index] : resolved["choices"].members()) inputs.choices.emplace(name, index.count());
+}
+
 PolicyPtr assemble(PolicyInputs inputs) {
   if (inputs.text.size() > kMaxPolicySize) fail("a policy has 4 MiB at most");
   const HostFacts none{[](const Ecosystem&) -> std::vector<std::string> {
                          fail("the API asks no client; name it in the policy");
                        },
-                       [](const std::string& path) -> std::string {
+                       [](const std::string& /*named_in*/, const std::string& path) -> std::string {
                          fail("the API reads no file; send {} under `lockfiles`", path);
                        }};
-  return assemble_policy(inputs, none);
+  PolicyPtr policy = assemble_policy(inputs, none);
+  // With sources it comes from the command line, which applies these itself or has refused them.
+  if (!inputs.has_sources) reject_sandbox_keys(policy->sandbox);
+  return policy;
 }
 
 SecretValue read_secret(const Json& given) {
   if (!given.is_string())
-    permit_keys(
-        given, "a secret",
-        {"value", "variable", "AccessKeyId", "SecretAccessKey", "SessionToken", "Version", "Expiration"});
+    permit_keys(given, "a secret",
+                {"value", "variable", "AccessKeyId", "SecretAccessKey", "SessionToken", "Version",
+                 "Expiration", "fragments", "placeholder"});
   SecretValue value{
       Secret(given.is_string() ? given.text() : text_at(given, given["value"] ? "value" : "SecretAccessKey")),
       text_at(given, "variable"), text_at(given, "AccessKeyId"), Secret(text_at(given, "SessionToken"))};
   value.secret = Secret(std::string(trim(value.secret.expose())));
   if (value.secret.expose().size() > kMaxSecretSize) fail("it is larger than 64 KiB");
+  for (const Json& fragment : given["fragments"].items()) value.fragments.emplace_back(fragment.text());
+  value.placeholder = text_at(given, "placeholder");
+  if (value.fragments.size() > kMaxFragments || !std::ranges::all_of(value.placeholder, is_visible))
+    fail("its `fragments` or `placeholder` are not what Outgate sends");
   value.check();
   return value;
 }
@@ -81,23 +127,7 @@ void read_policy_and_secrets(const Json& root, UpdateRequest& asked) {
   PolicyInputs inputs{.text = policy.is_object() ? policy.dump() : policy.text(),
                       .has_sources = static_cast<bool>(resolved)};
   for (const auto& [path, text] : root["lockfiles"].members()) inputs.lockfiles.emplace(path, text.text());
-  if (resolved) {
-    permit_keys(resolved, "`resolved`",
-                {"name", "file", "allow", "deny", "credentials", "observe", "registries", "lockfiles",
-                 "forward", "unlisted"});
-    inputs.forwards = texts_of(resolved["forward"]);
-    inputs.unlisted = text_at(resolved, "unlisted");
-    inputs.name = text_at(resolved, "name");
-    inputs.text = decoded(resolved["file"]);
-    inputs.allow = texts_of(resolved["allow"]);
-    inputs.deny = texts_of(resolved["deny"]);
-    inputs.observes = resolved["observe"].boolean() == true;
-    inputs.providers = texts_of(resolved["credentials"]);
-    for (const auto& [name, urls] : resolved["registries"].members())
-      inputs.registries.emplace(name, texts_of(urls));
-    for (const auto& [path, text] : resolved["lockfiles"].members())
-      inputs.lockfiles.emplace(path, decoded(text));
-  }
+  if (resolved) read_resolved(resolved, inputs);
   asked.policy = assemble(std::move(inputs));
 
   if (!root["secrets"].is_null() && !root["secrets"].is_object())
@@ -120,7 +150,7 @@ UpdateRequest read_first_policy(std::string_view body) {
   UpdateRequest asked;
   read_policy_and_secrets(parse_body(body), asked);
   for (const CredentialSpec& spec : asked.policy->credentials) {
-    if (!asked.secrets.credentials.contains(spec.name))
+    if (!asked.secrets.credentials.contains(spec.name) && !spec.renewal)
       fail("`secrets` lacks the credential `{}`", spec.name);
   }
   return asked;
@@ -180,6 +210,38 @@ AttachRequest read_attach_request(std::string_view body) {
     fail("`pid` must be a whole number above zero");
   if (!asked.pid && !asked.netns.starts_with('/')) fail("`netns` must be an absolute path");
   return asked;
+}
+
+std::string resolved_json(const PolicyInputs& inputs) {
+  JsonObject out;
+  out.text("name", inputs.name).raw("file", encoded(inputs.text)).flag("observe", inputs.observes);
+  out.raw("registries", json_map(inputs.registries, json_texts))
+      .raw("lockfiles", json_map(inputs.lockfiles, encoded));
+  // A key that has nothing is left out, so that an older daemon takes what it can serve.
+  for (const auto& [key, list] : kLists) {
+    if (!(inputs.*list).empty()) out.raw(key, json_texts(inputs.*list));
+  }
+  if (!inputs.unlisted.empty()) out.text("unlisted", inputs.unlisted);
+  const auto file = [](const PolicyFile& one) {
+    return JsonObject().text("name", one.name).raw("file", encoded(one.text)).done();
+  };
+  if (!inputs.files.empty()) out.raw("files", json_map(inputs.files, file));
+  if (!inputs.choices.empty())
+    out.raw("choices", json_map(inputs.choices, [](uint64_t index) { return std::to_string(index); }));
+  return out.done();
+}
+
+std::string secret_json(const SecretValue& value) {
+  JsonObject out;
+  out.text("value", value.secret.expose());
+  if (!value.variable.empty()) out.text("variable", value.variable);
+  if (!value.key_id.empty()) out.text("AccessKeyId", value.key_id);
+  if (!value.session_token.empty()) out.text("SessionToken", value.session_token.expose());
+  if (!value.placeholder.empty()) out.text("placeholder", value.placeholder);
+  if (!value.fragments.empty())
+    out.raw("fragments",
+            json_array(value.fragments, [](const Secret& one) { return JsonObject::quote(one.expose()); }));
+  return out.done();
 }
 
 SecretValue read_secret_request(std::string_view body) {

@@ -40,5 +40,10 @@ UpdateRequest read_update_request(std::string_view body);
 AttachRequest read_attach_request(std::string_view body);
 // As in `secrets`, or as plain text.
 SecretValue read_secret_request(std::string_view body);
+// What that reads.
+std::string secret_json(const SecretValue& value);
+
+// The `resolved` of a request, with which the command line sends all that it has read on the host.
+std::string resolved_json(const PolicyInputs& inputs);
 
 }  // namespace outgate

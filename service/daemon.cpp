@@ -27,7 +27,7 @@ constexpr size_t kMaxBodySize = 96 * kMiB;  // A policy and its lockfiles.
 std::string brief_state(const std::string& last, std::string_view word = {}) {
   Json state = Json::parse(last);
   state.keep_members([](std::string_view key, const Json& /*value*/) {
-    return key != "env" && key != "ca_pem" && key != "proxy" && key != "dropped";
+    return key != "env" && key != "ca_pem" && key != "proxy" && key != "dropped" && key != "placeholders";
   });
   if (!word.empty()) state.set("state", word);
   return state.dump();
@@ -127,6 +127,8 @@ Task<LocalReply> Daemon::route_session(const EntryPtr& entry, const std::string&
   if (call == "POST /suspend") return ask(entry, {"suspend"});
   if (call == "POST /resume") return ask(entry, {"resume"});
   if (call == "GET /events") return stream_events(entry, request.socket);
+  if (const Halves keeper = cut(call, " /keepers/"); keeper.before == "POST")
+    return connect_keeper(entry, std::string(keeper.after), request.socket);
   const Halves secret = cut(call, " /secrets/");
   if (secret.before == "PUT") return ask(entry, {"rotate", fmt::format("{} {}", secret.after, request.body)});
   if (secret.before == "DELETE") return ask(entry, {"revoke", std::string(secret.after)});
@@ -164,6 +166,17 @@ Task<LocalReply> Daemon::stream_events(EntryPtr entry, int socket) {
   command.fds.push_back(duplicate(socket));
   LocalReply reply = co_await ask(std::move(entry), std::move(command));
   reply.is_handed_over = reply.status == 200;
+  co_return reply;
+}
+
+// The caller gets a channel to the worker, which outlives this daemon, and the roots that origins need.
+Task<LocalReply> Daemon::connect_keeper(EntryPtr entry, std::string credential, int socket) const {
+  auto [theirs, workers] = Channel::open();
+  Envelope command = envelope_with("keeper", std::move(credential), std::move(workers));
+  LocalReply reply = co_await ask(std::move(entry), std::move(command));
+  reply.is_handed_over = reply.status == 200;
+  if (reply.is_handed_over)
+    Channel(duplicate(socket)).send(envelope_with("keeper", settings_.roots->pem(), std::move(theirs)));
   co_return reply;
 }
 

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "net/tls.hpp"
 #include "net/unix_socket.hpp"
 #include "sandbox/fencer.hpp"
 #include "service/api_input.hpp"
@@ -19,6 +20,7 @@ class Daemon : NonMovable {
     Meter* meter = nullptr;
     const StateFolder* state = nullptr;  // If sessions are to outlive the daemon.
     bool trusts_other_networks = false;
+    std::shared_ptr<TrustStore> roots;
   };
 
   Daemon(Settings settings, const ForkingHelper& spawner, Fencer& fencer, Health& health)
@@ -74,6 +76,7 @@ class Daemon : NonMovable {
   Task<> until_removed(EntryPtr entry);
 
   static Task<LocalReply> ask(EntryPtr entry, Envelope command, Duration timeout = Worker::kAnswerTime);
+  Task<LocalReply> connect_keeper(EntryPtr entry, std::string credential, int socket) const;
   static Task<LocalReply> stream_events(EntryPtr entry, int socket);
   static Task<> note_state(EntryPtr entry, std::string& state);
   static void note_reply(Entry& entry, const LocalReply& reply);

@@ -22,7 +22,8 @@ bool is_proxy_setting(std::string_view variable) {
 
 bool belongs_to_a_credential(std::string_view variable, const Policy& policy) {
   return std::ranges::any_of(policy.credentials, [&](const CredentialSpec& spec) {
-    return (spec.from.kind == SecretSource::Kind::env && is_one_of(variable, spec.from.words)) ||
+    const SecretSource& source = spec.renewal && spec.renewal->secret ? *spec.renewal->secret : spec.from;
+    return (source.kind == SecretSource::Kind::env && is_one_of(variable, source.words)) ||
            (spec.provider != nullptr && (is_one_of(variable, split(spec.provider->variables, " ")) ||
                                          is_word_of(variable, spec.provider->own_host_variables)));
   });
@@ -46,7 +47,9 @@ std::vector<std::string> session_variables(const std::string& session, const Pol
     if (entry.is_retired) continue;
     const CredentialSpec& spec = *policy.credential(entry.name);
     std::string_view name = spec.env;
-    if (name.empty() && spec.provider != nullptr) {
+    if (name.empty() && spec.login() != nullptr) {
+      name = spec.login()->variable;
+    } else if (name.empty() && spec.provider != nullptr) {
       const std::vector<std::string_view> usual = split(spec.provider->variables, " ");
       name = !spec.signs() && is_one_of(entry.value.variable, usual) ? entry.value.variable : usual.front();
       for (const std::string_view other : split_words(spec.provider->also_sets, " ")) {

@@ -24,6 +24,7 @@ HostedSession::HostedSession(SessionParts& parts, const RuntimeConfig& config)
       proxy_url_(attached_proxy_url()) {
   config.guard_passwords(session_.vault());
   live_.emplace(session_, authority_, config);
+  keepers_.emplace(live_->proxy().context());
   if (parts.listening) listen(parts);
   if (parts.ttl) expiry_.set(*parts.ttl);
 }
@@ -40,6 +41,7 @@ void HostedSession::listen(SessionParts& parts) {
 Task<> HostedSession::live() {
   while (!drain_ && !expiry_.expired()) co_await changed_.wait();
   if (drain_ > Duration::zero()) co_await live_->drain(*drain_);
+  keepers_.reset();
   live_.reset();
   is_attached_ = false;
   for (const std::shared_ptr<EventFeed>& feed : feeds_) feed->close();
@@ -77,6 +79,11 @@ std::string HostedSession::state(bool with_settings, const JsonObject& more) con
     for (const char* name : {"http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"})
       env.text(name, proxy_url_);
   }
+  JsonObject logins;
+  for (const CredentialSpec& spec : session_.policy()->credentials) {
+    if (spec.login() != nullptr) logins.text(spec.name, session_.vault().entry(spec.name).placeholder);
+  }
+  if (logins.done() != "{}") out.raw("placeholders", logins.done());
   return out.raw("env", env.done()).text("ca_pem", authority_.pem()).text("proxy", proxy_url_).done();
 }
 
@@ -110,7 +117,12 @@ Task<LocalReply> HostedSession::update(UpdateRequest asked) {
   }
   JsonObject more;
   more.raw("dropped", json_array(find_dropped_parts(*session_.policy(), *asked.policy), JsonObject::quote));
+  const PolicyPtr before = session_.policy();
   live_->proxy().set_policy(std::move(asked.policy), asked.secrets);
+  for (const CredentialSpec& spec : before->credentials) {
+    if (session_.policy()->credential(spec.name) == nullptr || asked.secrets.credentials.contains(spec.name))
+      keepers_->drop(spec.name);
+  }
   return settle(std::move(more));
 }
 
@@ -119,6 +131,7 @@ Task<LocalReply> HostedSession::set_secret(std::string name, std::optional<Secre
     co_return LocalReply::error(404, "no_such_credential",
                                 fmt::format("the session has no credential `{}`", printable(name, 64)));
   live_->proxy().set_secret(name, value.value_or(SecretValue()));
+  keepers_->drop(name);
   LocalReply reply = co_await settle();
   co_return reply;
 }

@@ -6,6 +6,7 @@
 #include "base/json_writer.hpp"
 #include "service/api_input.hpp"
 #include "service/event_feed.hpp"
+#include "service/keeper_lines.hpp"
 #include "service/live_session.hpp"
 #include "service/local_http.hpp"
 
@@ -43,6 +44,7 @@ class HostedSession : NonMovable {
   Task<LocalReply> update(UpdateRequest asked);
   // Without a value, it is revoked.
   Task<LocalReply> set_secret(std::string name, std::optional<SecretValue> value);
+  void add_keeper(const std::string& credential, Fd end) { keepers_->add(credential, std::move(end)); }
   Task<LocalReply> set_suspended(bool suspended);
   Task<LocalReply> end(Duration drain);
   std::shared_ptr<EventFeed> add_feed();
@@ -65,6 +67,7 @@ class HostedSession : NonMovable {
   std::optional<Duration> drain_;  // Set once it is to end.
   std::list<std::pair<Publication, OpenInside>> published_;
   std::optional<LiveSession> live_;
+  std::optional<KeeperLines> keepers_;
 };
 
 }  // namespace outgate

@@ -15,6 +15,7 @@ namespace {
 
 void load_libraries() {
   is_public_suffix("com");
+  built_in_providers();
   SSL_CTX_free(SSL_CTX_new(TLS_method()));
 }
 
@@ -38,6 +39,7 @@ std::unique_ptr<ForkingHelper> start_spawner(WorkerSettings settings) {
   const auto prepare = [&settings] {
     // What is loaded here is shared by all workers.
     load_libraries();
+    built_in_services();
     settings.config.upstream.roots->get();
     Authority::generate(wall_now()).leaf(HostName::parse(kInternalHost).value(), wall_now());
     give_up_all(settings);

@@ -169,9 +169,8 @@ class WorkerMain : NonMovable {
         std::optional<Envelope> made = link_.ask({"socket", std::to_string(family)});
         return made && !made->fds.empty() ? std::move(made->fds.front()) : Fd();
       });
-    } else if (const Halves secret = cut(command.body, " "); verb == "refresh") {
-      session_->session().set_secret(std::string(secret.before), read_secret_request(secret.after),
-                                     Session::ChangedBy::source);
+    } else if (verb == "keeper") {
+      session_->add_keeper(command.body, std::move(command.fds.at(0)));
     } else if (verb == "log" && own_log_) {
       own_log_->continue_in(std::move(command.fds.at(0)));
     } else {

@@ -14,11 +14,13 @@ namespace {
 constexpr std::string_view kLetters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
 constexpr size_t kLeastRandom = 16;
 constexpr size_t kEarlierValues = 3;
+constexpr size_t kEarlierRenewedValues =
+    32;  // A sandbox can ask for renewals, and old tokens may still work.
 constexpr size_t kMaxEver = 1024;
 
 // As long as the secret where that leaves enough of it random, so that scrubbing a reply keeps its length.
 std::string make_placeholder(const CredentialSpec& spec, std::string_view secret) {
-  static constexpr Provider kGeneric{.prefixes = "outgate_"};
+  static const Provider kGeneric{.prefixes = "outgate_"};
   const Provider& provider = spec.provider != nullptr ? *spec.provider : kGeneric;
   const std::vector<std::string_view> prefixes = split(provider.prefixes, " ");
   if (provider.signs)
@@ -60,6 +62,16 @@ bool reveals(std::string_view text, const Secret& secret) {
 
 }  // namespace
 
+void SecretValue::add_fragment(std::string_view whole) {
+  // A key in PEM is never sent, so it cannot be echoed.
+  if (whole.empty() || std::ranges::any_of(whole, is_control) || whole.starts_with('{')) return;
+  fragments.emplace_back(std::string(whole.substr(whole.size() < 2 * kLeastRandom ? 0 : whole.size() / 2)));
+}
+
+std::string refresh_placeholder_for(std::string_view placeholder) {
+  return "outgate_refresh_" + sha256_hex(placeholder).substr(0, 32);
+}
+
 void SecretValue::check() const {
   if (secret.empty()) fail("it is empty");
   for (const std::string_view part : {secret.expose(), session_token.expose(), std::string_view(key_id)}) {
@@ -82,7 +94,10 @@ void Vault::adopt(const Policy& policy, const Secrets& secrets) {
     const std::string_view secret =
         (given != secrets.credentials.end() ? given->second : entry->value).secret.expose();
     if (!spec.placeholder.empty()) entry->placeholder = spec.placeholder;
+    if (entry->placeholder.empty() && given != secrets.credentials.end())
+      entry->placeholder = given->second.placeholder;
     if (entry->placeholder.empty()) entry->placeholder = make_placeholder(spec, secret);
+    entry->is_renewed = spec.renewal.has_value();
     if (!spec.signs() || entry->signing_key.empty())
       entry->signing_key = spec.signs() ? make_signing_key(entry->placeholder, secret.size()) : "";
     if (given != secrets.credentials.end()) next.replace(spec.name, given->second);
@@ -90,6 +105,9 @@ void Vault::adopt(const Policy& policy, const Secrets& secrets) {
   for (Entry& entry : next.entries_) {
     if (entry.is_retired) next.replace(entry.name, {});
   }
+  SecretValue lasting;
+  for (const auto& [name, secret] : secrets.lasting) lasting.add_fragment(secret.expose());
+  next.guarded_.insert(next.guarded_.end(), lasting.fragments.begin(), lasting.fragments.end());
   for (const auto& [name, secret] : secrets.verifiers) next.client_secrets_[name] = secret;
   for (const VerifierSpec& spec : policy.verifiers) {
     if (spec.client_secret && !next.client_secrets_.contains(spec.name))
@@ -118,7 +136,8 @@ bool Vault::replace(std::string_view name, const SecretValue& value) {
     return false;
   const std::string variable = entry.value.variable.empty() ? value.variable : entry.value.variable;
   if (!entry.is_revoked()) {
-    if (entry.earlier.size() == kEarlierValues) entry.earlier.erase(entry.earlier.begin());
+    if (entry.earlier.size() >= (entry.is_renewed ? kEarlierRenewedValues : kEarlierValues))
+      entry.earlier.erase(entry.earlier.begin());
     entry.earlier.push_back(entry.value);
   }
   entry.value = value;
@@ -146,6 +165,11 @@ void Vault::list_substitutions() {
     const auto add_value = [&](const SecretValue& value) {
       add(value.secret, entry.signing_key.empty() ? entry.placeholder : entry.signing_key);
       add(value.session_token, "");
+      for (const Secret& fragment : value.fragments) {
+        if (std::ranges::none_of(all,
+                                 [&](const Substitution& one) { return one.real.equals(fragment.expose()); }))
+          add(fragment, "");
+      }
     };
     add_value(entry.value);
     std::ranges::for_each(entry.earlier, add_value);

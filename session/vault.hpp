@@ -18,7 +18,12 @@ struct SecretValue {
   // Only for a credential that signs.
   std::string key_id;
   Secret session_token;
+  // Only for one that is renewed. Half of each longer-lived secret: enough to spoil an echo, and of no use to
+  // whoever takes over the process that holds it.
+  std::vector<Secret> fragments;
+  std::string placeholder;  // If its client needs one of a certain form.
 
+  void add_fragment(std::string_view whole);
   // Throws an Error if it is empty, or could not stand in a header.
   void check() const;
 };
@@ -26,6 +31,7 @@ struct SecretValue {
 struct Secrets {
   std::map<std::string, SecretValue> credentials;
   std::map<std::string, Secret> verifiers;  // Their client secrets.
+  std::map<std::string, Secret> lasting;    // From which tokens are got. A worker is never given these.
 };
 
 // Text that the sandbox must not see, and what it sees instead.
@@ -44,6 +50,7 @@ class Vault {
     std::string placeholder;  // For a credential that signs, it stands for the key's id,
     std::string signing_key;  // and this for the key.
     std::vector<SecretValue> earlier;
+    bool is_renewed = false;
     bool is_retired = false;  // The policy has it no longer. Its secrets stay hidden.
 
     bool is_revoked() const { return value.secret.empty(); }
@@ -92,5 +99,8 @@ class Vault {
   bool has_other_encodings_ = false;
   Secret fingerprint_key_;
 };
+
+// What stands for a login's refresh token, beside that placeholder for its access token.
+std::string refresh_placeholder_for(std::string_view placeholder);
 
 }  // namespace outgate

@@ -20,7 +20,8 @@ Decision unlisted(std::string detail) {
 }
 
 Decision denied_by(const Rule& rule) {
-  return {{Reason::denied_by_rule, "a deny rule matches it", "the rule is " + rule.location}, {&rule}};
+  return {{Reason::denied_by_rule, "a deny rule matches it", "the rule is " + rule.location, rule.is_quiet},
+          {&rule}};
 }
 
 Decision unknown_host(const HostName& host) {
@@ -298,18 +299,22 @@ bool depends_on_method(const Policy& policy, const Destination& destination, con
                               [](const Rule* rule) { return rule->governs() || rule->methods.empty(); });
 }
 
-bool has_stand_in(const Policy& policy, const HostName& host) {
-  return std::ranges::count(policy.stand_ins, host.text(), &StandIn::host) > 0;
+// Whether some refusals there are routine, so that only a request can tell.
+bool expects_refusals(const Policy& policy, const HostName& host) {
+  const auto is_there = [&](const StandIn& one) { return cut(one.host, ":").before == host.text(); };
+  return std::ranges::any_of(policy.stand_ins, is_there) ||
+         std::ranges::any_of(policy.deny.for_host(host),
+                             [](const RuleSet::Entry& entry) { return entry.rule->is_quiet; });
 }
 
 // It stays refused, so nothing of it leaves.
 void excuse(Decision& decision, const Policy& policy, const Destination& destination,
             const Request& request) {
-  if (destination.scheme != Scheme::https || !is_safe(request.method) || request.framing.has_body) return;
-  for (const StandIn* stand_in : policy.stand_ins) {
-    if (stand_in->host != destination.authority() || stand_in->path != request.path()) continue;
+  if (destination.scheme != Scheme::https || request.framing.has_body) return;
+  for (const StandIn& stand_in : policy.stand_ins) {
+    if (stand_in.host != destination.authority() || stand_in.path != request.path()) continue;
     decision.refusal.is_routine = true;
-    decision.refusal.stand_in = stand_in->json;
+    if (!stand_in.json.empty()) decision.refusal.stand_in = stand_in.json.c_str();
   }
 }
 
@@ -341,7 +346,7 @@ Decision evaluate_name(const Policy& policy, const HostName& host) {
     decision.rules = {&policy.observing.rules().front()};
   if (!decision.rules.empty()) return decision;
   decision = unknown_host(host);
-  decision.route.is_named = has_stand_in(policy, host);
+  decision.route.is_named = expects_refusals(policy, host);
   decision.refusal.is_routine = decision.route.is_named || is_one_of(host.text(), policy.routine_hosts);
   decision.gets_address =
       decision.route.is_named || (policy.explains_unlisted && !decision.refusal.is_routine);
@@ -355,12 +360,12 @@ Decision evaluate_connection(const Policy& policy, const Destination& destinatio
   if (!decision.unlisted) return decision;
   Decision redirected = evaluate_destination(policy, policy.redirects, destination, nullptr, denies);
   decision.refusal.is_routine =
-      destination.port == default_port(Scheme::https) && has_stand_in(policy, destination.host);
+      destination.port == default_port(Scheme::https) && expects_refusals(policy, destination.host);
   return redirected.allowed() ? redirected : decision;
 }
 
-Decision evaluate_lookup(const Policy& policy, const VerifierSpec& verifier, const Destination& destination,
-                         const Request& request) {
+Decision evaluate_lookup(const Policy& policy, std::span<const Cidr> addresses,
+                         const Destination& destination, const Request& request) {
   PathMatcher path(request.path());
   Decision listed =
       evaluate_destination(policy, policy.allow, destination, &path, denies_request(request, path));
@@ -369,8 +374,7 @@ Decision evaluate_lookup(const Policy& policy, const VerifierSpec& verifier, con
   fill_route(listed, destination);
   Decision decision{.route = std::move(listed.route)};
   decision.route.wildcard_bytes = 0;  // The policy chose this name.
-  decision.route.permitted.insert(decision.route.permitted.end(), verifier.addresses.begin(),
-                                  verifier.addresses.end());
+  decision.route.permitted.insert(decision.route.permitted.end(), addresses.begin(), addresses.end());
   decision.route.denied = denied_ranges(policy, destination, denies_request(request, path));
   return decision;
 }

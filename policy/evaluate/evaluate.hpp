@@ -12,9 +12,9 @@ Decision evaluate_name(const Policy& policy, const HostName& host);
 // one.
 Decision evaluate_connection(const Policy& policy, const Destination& destination);
 
-// A verifier's own request needs no allow rule, but deny rules and the address guard hold for it.
-Decision evaluate_lookup(const Policy& policy, const VerifierSpec& verifier, const Destination& destination,
-                         const Request& request);
+// A request of Outgate's own needs no allow rule, but deny rules and the address guard hold for it.
+Decision evaluate_lookup(const Policy& policy, std::span<const Cidr> addresses,
+                         const Destination& destination, const Request& request);
 
 Decision evaluate_request(const Policy& policy, const Destination& destination, const Request& request,
                           const Principals& who, const Body* body = nullptr);

@@ -4,9 +4,9 @@
 #include <algorithm>
 
 #include "base/encoding.hpp"
+#include "policy/catalog/definitions.hpp"
 #include "policy/match/path_readings.hpp"
 #include "policy/operations/git.hpp"
-#include "policy/operations/services.hpp"
 
 namespace outgate {
 
@@ -71,7 +71,7 @@ Hint hint_for(const Policy& policy, const Destination& destination, std::string_
       return loose.matches({{std::string(call), '/'}});
     });
   };
-  for (const Service& service : services()) {
+  for (const Service& service : built_in_services()) {
     if (method == "POST" && is_one_of(destination.authority(), split_words(service.hosts, " ")) &&
         is_one_of_calls(service.calls))
       return {fmt::format("service:{}", service.name)};

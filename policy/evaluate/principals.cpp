@@ -171,7 +171,8 @@ void keep_admitting(Decision& decision, const Policy& policy, const Destination&
   const std::string_view advice =
       first.as || first.conditions.empty() ? "" : first.conditions.front()->login_advice;
   if (!advice.empty() && (reason == Reason::foreign_credential || reason == Reason::credential_required)) {
-    decision.refusal.detail += fmt::format(". A login from a file does not count: {}", advice);
+    decision.refusal.detail +=
+        fmt::format(". A login from a file counts only if the policy names it: {}", advice);
     decision.refusal.remedy.clear();
   }
 }

@@ -29,10 +29,11 @@ void complete_packages(Rule& rule, PolicyInputs& inputs, const HostFacts& host) 
   }
   about(rule.location, [&] {
     if (packages.lockfile.empty()) return;
-    if (!inputs.lockfiles.contains(packages.lockfile))
-      inputs.lockfiles.emplace(packages.lockfile, host.lockfile(packages.lockfile));
-    packages.pins =
-        Pins::parse(*packages.ecosystem, inputs.lockfiles.at(packages.lockfile), packages.lockfile);
+    const std::string named_in = rule.location.substr(0, rule.location.rfind(':'));
+    const std::string key = (named_in == inputs.name ? "" : named_in + ':') + packages.lockfile;
+    if (!inputs.lockfiles.contains(key))
+      inputs.lockfiles.emplace(key, host.lockfile(named_in, packages.lockfile));
+    packages.pins = Pins::parse(*packages.ecosystem, inputs.lockfiles.at(key), packages.lockfile);
   });
   rule.conditions = {std::make_shared<PackageRule>(std::move(packages))};
 }
@@ -40,17 +41,38 @@ void complete_packages(Rule& rule, PolicyInputs& inputs, const HostFacts& host) 
 void add_flag(PolicyDraft& draft, Effect effect, std::string_view text) {
   const std::string flag = fmt::format("--{} '{}'", effect == Effect::allow ? "allow" : "deny", text);
   (effect == Effect::allow ? draft.allow : draft.deny).push_back(about(flag, [&] {
-    return parse_short_rule(text, effect, flag);
+    return parse_short_rule(text, effect, flag, *draft.known);
   }));
   draft.source += '\n' + flag;
 }
 
-void add_provider(PolicyDraft& draft, const Provider& provider) {
-  const std::string flag = fmt::format("--credential {}", provider.name);
-  if (std::ranges::count(draft.credentials, provider.name, &CredentialSpec::name) > 0)
-    fail("there is a credential named `{}` already", provider.name);
-  draft.credentials.push_back(CredentialSpec::of_provider(std::string(provider.name), flag, provider));
-  draft.source += '\n' + flag;
+void add_file_flags(PolicyDraft& draft, FileAccess access, const std::string& flag,
+                    const std::vector<std::string>& paths) {
+  for (const std::string& path : paths) {
+    about(flag, [&] { add_file_rule({access, path, flag}, draft.sandbox); });
+    draft.source += fmt::format("\n{} {}", flag, path);
+    if (draft.sandbox.own_location.empty()) draft.sandbox.own_location = flag;
+  }
+}
+
+// For a provider that has none of its own.
+void find_hosts(CredentialSpec& spec, const PolicyDraft& draft, PolicyInputs& inputs, const HostFacts& host) {
+  if (const std::string& name = spec.provider->registry; !name.empty()) {
+    about(fmt::format("{}: it has no `hosts`, and {} cannot name its registry", spec.location, name), [&] {
+      const Ecosystem& ecosystem = require_ecosystem(name);
+      const Destination registry =
+          Registry::parse(ecosystem, registries_of(ecosystem, inputs, host).front()).base.destination;
+      if (registry.scheme != Scheme::https) fail("it is not an https:// URL");
+      spec.hosts.push_back(HostPattern::parse(registry.authority(), Ports::every));
+    });
+  }
+  for (const Rule& rule : draft.allow) {
+    if (spec.provider->service.empty() || rule.conditions.empty() ||
+        rule.conditions.front()->service != spec.provider->service)
+      continue;
+    spec.hosts.insert(spec.hosts.end(), rule.hosts.begin(), rule.hosts.end());
+    spec.hosts_are_known = spec.hosts_are_known || rule.unsafe_wildcard;
+  }
 }
 
 }  // namespace
@@ -63,7 +85,7 @@ PolicyPtr make_policy(PolicyDraft draft) {
 }
 
 PolicyPtr assemble_policy(PolicyInputs& inputs, const HostFacts& host) {
-  PolicyDraft draft = read_policy(inputs.text, inputs.name, inputs.has_sources);
+  PolicyDraft draft = read_policy(inputs, host);
   Errors errors;
   for (const std::string& rule : inputs.allow) errors.attempt([&] { add_flag(draft, Effect::allow, rule); });
   for (const std::string& rule : inputs.deny) errors.attempt([&] { add_flag(draft, Effect::deny, rule); });
@@ -72,25 +94,18 @@ PolicyPtr assemble_policy(PolicyInputs& inputs, const HostFacts& host) {
     draft.forwards.push_back(about("--forward", [&] { return Forward::parse(text, "--forward " + text); }));
     draft.source += "\n--forward " + text;
   }
-  if (!inputs.unlisted.empty()) {
-    draft.explains_unlisted = about("--unlisted", [&] { return parse_explains(inputs.unlisted); });
-    draft.source += "\n--unlisted " + inputs.unlisted;
-  }
-  for (const std::string& name : inputs.providers)
-    about("--credential", [&] { add_provider(draft, require_provider(name)); });
+  if (!inputs.unlisted.empty()) draft.source += "\n--unlisted " + inputs.unlisted;
+  for (const std::string& name : inputs.providers) draft.source += "\n--credential " + lower(name);
+  add_file_flags(draft, FileAccess::hidden, "--hide", inputs.hidden);
+  add_file_flags(draft, FileAccess::read_only, "--read-only", inputs.read_only);
+  add_file_flags(draft, FileAccess::writable, "--writable", inputs.writable);
   if (inputs.observes) draft.observing = {observing_rule()};
   if (inputs.observes) draft.source += "\n--observe";
   for (Rule& rule : draft.allow) {
     if (rule.find<PackageRule>() != nullptr) complete_packages(rule, inputs, host);
   }
   for (CredentialSpec& spec : draft.credentials) {
-    if (!spec.hosts.empty()) continue;
-    about(spec.location + ": it has no `hosts`, and npm cannot name its registry", [&] {
-      const Destination registry =
-          Registry::parse(kNpm, registries_of(kNpm, inputs, host).front()).base.destination;
-      if (registry.scheme != Scheme::https) fail("it is not an https:// URL");
-      spec.hosts.push_back(HostPattern::parse(registry.authority(), Ports::every));
-    });
+    if (spec.hosts.empty()) find_hosts(spec, draft, inputs, host);
   }
   draft.settings += join(inputs.providers, " ");
   for (const auto& [name, urls] : inputs.registries) draft.settings += name + join(urls, " ");

@@ -8,34 +8,6 @@
 namespace outgate {
 namespace {
 
-// The text is not repeated in the message: people paste the secret itself here by mistake.
-std::string parse_variable(std::string_view text) {
-  if (!is_made_of(text, "_") || is_digit(text.front())) {
-    fail("`env` takes the name of a variable, such as API_TOKEN, without `$` and without its value");
-  }
-  return std::string(text);
-}
-
-std::string parse_header(std::string_view text) {
-  constexpr auto kReserved = std::to_array<std::string_view>(
-      {"host", "content-length", "transfer-encoding", "connection", "upgrade", "te", "proxy-authorization"});
-  if (!is_token(text) || is_one_of(lower(text), kReserved)) {
-    fail("`header` takes the name of a header that can carry a credential, such as X-Service-Key");
-  }
-  return std::string(text);
-}
-
-std::string parse_parameter(std::string_view text) {
-  if (!is_made_of(text, "-_.$"))
-    fail("`parameter` takes the name of a query parameter, such as api_key, or `none`");
-  return text == "none" ? "" : std::string(text);
-}
-
-std::string parse_placeholder(std::string_view text) {
-  if (!is_made_of(text, "-._~+/=")) fail("a `placeholder` is made of letters, digits and `-._~+/=`");
-  return std::string(text);
-}
-
 void read_scheme(const Node& node, CredentialSpec& spec) {
   const Node* scheme = node.find("scheme");
   const Node* header = node.find("header");
@@ -56,9 +28,7 @@ void read_scheme(const Node& node, CredentialSpec& spec) {
   }
   if (header != nullptr) header->reject("`header` has no effect beside `scheme` or `username`; keep one");
   if ((kind == "basic") != (username != nullptr)) cause->reject("`scheme: basic` and `username` go together");
-  if (username != nullptr && contains(username->text(), ":"))
-    username->reject("a `username` cannot have a colon");
-  if (username != nullptr) spec.username = username->text();
+  if (username != nullptr) spec.username = username->read(parse_username);
 }
 
 // Whether plain HTTP would stay on this machine is checked once the rules are known.
@@ -73,10 +43,12 @@ void read_source_and_variable(const Node& node, CredentialSpec& spec, bool has_s
   if (!has_sources) {
     for (const char* key : {"from", "refresh"}) reject_source(node.find(key));
   } else if (const Node* from = node.find("from")) {
-    spec.from = read_secret_source(*from);
-    if (spec.env.empty() && spec.from.kind == SecretSource::Kind::env && spec.provider == nullptr)
+    spec.renewal = read_renewal(*from, spec);
+    spec.from = spec.renewal ? SecretSource() : read_secret_source(*from);
+    if (spec.env.empty() && !spec.renewal && spec.from.kind == SecretSource::Kind::env &&
+        spec.provider == nullptr)
       spec.env = spec.from.words.front();
-  } else if (spec.provider == nullptr && spec.env.empty()) {
+  } else if (spec.from.words.empty() && spec.env.empty()) {
     node.reject(fmt::format("`{}` has no `from`; say where its secret is, as in `from: {{env: API_TOKEN}}`",
                             spec.name));
   } else if (!spec.env.empty()) {
@@ -84,33 +56,14 @@ void read_source_and_variable(const Node& node, CredentialSpec& spec, bool has_s
   }
   if (const Node* refresh = node.find("refresh")) {
     spec.refresh = refresh->read(parse_duration);
+    if (spec.renewal)
+      refresh->reject("`refresh` has no effect, since such a token is renewed when it is due");
     if (spec.from.kind == SecretSource::Kind::env)
       refresh->reject("`refresh` has no effect, since a variable never changes; read a file or a command");
   }
 }
 
 }  // namespace
-
-HostPattern parse_bound_host(std::string_view text) {
-  HostPattern host = HostPattern::parse(text, Ports::every);
-  if (host.scheme() == Scheme::http)
-    fail("a secret is sent only over verified TLS; remove `http://` from `{}`", text);
-  if (host.is_open_to_anyone())
-    fail("anyone can own a host that matches `{}`, and would be sent the secret; name the hosts", text);
-  return host;
-}
-
-std::string parse_pointer(std::string_view text) {
-  if (!text.starts_with('/'))
-    fail("`{}` is not a JSON Pointer; write `/{}`", text, replace_all(text, ".", "/"));
-  return std::string(text);
-}
-
-void check_account_name(const Node& node) {
-  if (!is_made_of(node.key(), "-_.") || node.key() == "anonymous" || node.key() == "anyone") {
-    node.reject("a name here is made of letters, digits and `-_.`, and is not `anonymous` or `anyone`");
-  }
-}
 
 SecretSource read_secret_source(const Node& node) {
   if (node.is_map()) node.permit_keys({"env", "file", "command", "json"}, "a secret's source");
@@ -119,7 +72,8 @@ SecretSource read_secret_source(const Node& node) {
     node.reject(fmt::format(
         "`{}` takes one of {{env: NAME}}, {{file: PATH}} and {{command: [PROGRAM, ARGUMENT]}}", node.key()));
   }
-  SecretSource source{.pointer = pointer != nullptr ? pointer->read(parse_pointer) : ""};
+  SecretSource source{.pointer = pointer != nullptr ? pointer->read(parse_pointer) : "",
+                      .named_in = node.file_name()};
   if (const Node* env = node.find("env")) {
     source.words = {env->read(parse_variable)};
   } else if (const Node* file = node.find("file")) {
@@ -136,15 +90,15 @@ SecretSource read_secret_source(const Node& node) {
   return source;
 }
 
-CredentialSpec read_credential(const Node& node, bool has_sources) {
+CredentialSpec read_credential(const Node& node, const Definitions& known, bool has_sources) {
   check_account_name(node);
   node.permit_keys({"provider", "hosts", "from", "refresh", "env", "scheme", "username", "header",
                     "parameter", "placeholder"},
                    "a credential");
   CredentialSpec spec{.name = node.key(), .location = node.location()};
   if (const Node* provider = node.find("provider")) {
-    spec = CredentialSpec::of_provider(spec.name, spec.location, *provider->read([](std::string_view name) {
-      return &require_provider(name);
+    spec = CredentialSpec::of_provider(spec.name, spec.location, *provider->read([&](std::string_view name) {
+      return &known.require_provider(name);
     }));
   }
   for (const char* key : {"env", "scheme", "username", "header", "parameter"}) {
@@ -158,7 +112,7 @@ CredentialSpec read_credential(const Node& node, bool has_sources) {
     spec.hosts_are_given = true;
     for (const Node& host : hosts->items()) spec.hosts.push_back(host.read(parse_own_host));
     for (const std::string_view name :
-         split_words(spec.is_self_hosted() ? spec.provider->own_host_variables : "", " "))
+         split_words(spec.is_self_hosted() ? std::string_view(spec.provider->own_host_variables) : "", " "))
       spec.from.words.emplace_back(name);
   } else if (spec.provider == nullptr) {
     node.reject(fmt::format("`{}` has no `hosts`; list the hosts that may be sent it, or name a `provider`",

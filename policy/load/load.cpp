@@ -1,68 +1,82 @@
+// From the united files and the flags to a draft.
 #include "policy/load/assemble.hpp"
 
-#include "base/text.hpp"
+#include "policy/load/compose.hpp"
 #include "policy/load/parts.hpp"
-#include "policy/yaml/units.hpp"
 
 namespace outgate {
 namespace {
 
-constexpr uint64_t kLeastMemory = 2 << 20;
-constexpr size_t kMaxNamed = 256;
-constexpr size_t kMaxRules = 200'000;
-
-Limits read_limits(const Node& node) {
-  node.permit_keys({"connections", "idle", "token_lookups", "upload", "wildcard_names", "wildcard_bytes",
-                    "package_misses", "denials", "audit", "memory"},
-                   "`limits`");
-  Limits limits;
-  if (const Node* connections = node.find("connections")) limits.connections = connections->read(parse_count);
-  if (const Node* idle = node.find("idle")) limits.idle = idle->read(parse_duration);
-  if (const Node* lookups = node.find("token_lookups")) limits.token_lookups = lookups->read(parse_count);
-  if (const Node* memory = node.find("memory")) {
-    limits.memory = memory->read(parse_size);
-    if (limits.memory < kLeastMemory)
-      memory->reject("`memory` is too little to serve a request; give it 2 MiB or more");
-  }
-  read_budget(node.find("upload"), parse_size, limits.upload);
-  read_budget(node.find("wildcard_names"), parse_count, limits.wildcard_names);
-  read_budget(node.find("wildcard_bytes"), parse_size, limits.wildcard_bytes);
-  read_budget(node.find("package_misses"), parse_count, limits.package_misses);
-  read_budget(node.find("denials"), parse_count, limits.denials);
-  read_budget(node.find("audit"), parse_size, limits.audit);
-  return limits;
-}
-
-template <typename Spec>
-std::vector<Spec> read_named(const Node* map, Spec (*read)(const Node&, bool), bool has_sources,
-                             Errors& errors) {
-  std::vector<Spec> specs;
-  if (map == nullptr || map->is_null()) return specs;
-  if (map->entries().size() > kMaxNamed)
-    map->reject(fmt::format("a policy can have {} {} at most", kMaxNamed, map->key()));
-  for (const Node& entry : map->entries()) errors.attempt([&] { specs.push_back(read(entry, has_sources)); });
-  return specs;
-}
-
-std::vector<Rule> read_rules(const Node* list, Effect effect, Errors& errors) {
-  std::vector<Rule> rules;
-  if (list == nullptr) return rules;
-  const std::vector<Node> items = list->items_or_none();
-  if (items.size() > kMaxRules)
-    list->reject(
-        fmt::format("`{}` can have {} rules at most; list hosts together in one", list->key(), kMaxRules));
+void read_rules(const std::vector<Node>& items, Effect effect, PolicyDraft& draft, Errors& errors) {
+  std::vector<Rule>& rules = effect == Effect::allow ? draft.allow : draft.deny;
   rules.reserve(items.size());
   std::map<const RuleKind*, size_t> counts;
   for (const Node& item : items) {
     const size_t before = rules.size();
-    errors.attempt([&] { rules.push_back(read_rule(item, effect)); });
+    errors.attempt([&] { rules.push_back(read_rule(item, effect, *draft.known)); });
     if (rules.size() == before) continue;
     for (const auto& condition : rules.back().conditions) {
       if (const RuleKind& kind = condition->kind; ++counts[&kind] > kind.max_rules)
         item.reject(fmt::format("a policy can have {} `{}` rules at most", kind.max_rules, kind.key));
     }
   }
-  return rules;
+}
+
+// Of several, the first whose source has something. Failing that the first login, or else the last, so that
+// reading it says what to do. After `none`, nothing.
+uint64_t choose(const std::vector<CredentialSpec>& specs, bool may_do_without, const HostFacts& host) {
+  if (!host.has_secret) return 0;
+  auto chosen = std::ranges::find_if(specs, host.has_secret);
+  if (chosen == specs.end() && !may_do_without) {
+    chosen = std::ranges::find_if(specs, &CredentialSpec::login);
+    if (chosen == specs.end()) --chosen;
+  }
+  return static_cast<uint64_t>(chosen - specs.begin());
+}
+
+void add_credential(const Node& node, PolicyInputs& inputs, const HostFacts& host, PolicyDraft& draft) {
+  const bool is_profiles = node.file_name().starts_with(kProfilePrefix);
+  std::vector<Node> items = node.is_null() ? std::vector{node} : node.items();
+  const bool may_do_without = items.size() > 1 && !items.back().is_map() && items.back().text() == "none";
+  if (may_do_without) items.pop_back();
+  if (is_profiles && !inputs.has_sources) items.resize(1);
+  std::vector<CredentialSpec> specs;
+  specs.reserve(items.size());
+  for (const Node& item : items) specs.push_back(read_credential(item, *draft.known, inputs.has_sources));
+
+  for (const CredentialSpec& other : draft.credentials) {
+    if (is_profiles && (other.env.empty() || other.name == node.key()) &&
+        std::ranges::count(specs, other.provider, &CredentialSpec::provider) > 0) {
+      inputs.choices[node.key()] = specs.size();
+      return;
+    }
+    if (other.name == node.key())
+      node.reject(
+          fmt::format("`{}` is defined in another way at {}; rename that", other.name, other.location));
+  }
+  uint64_t index = 0;
+  if (specs.size() > 1 || may_do_without) {
+    if (!inputs.choices.contains(node.key()))
+      inputs.choices[node.key()] = choose(specs, may_do_without, host);
+    index = inputs.choices.at(node.key());
+  }
+  if (index >= specs.size()) return;
+  for (size_t i = 0; i < index; ++i) {
+    if (specs[i].from.kind != SecretSource::Kind::env || specs[i].from.words.empty()) continue;
+    specs[index].passed_over +=
+        (specs[index].passed_over.empty() ? "" : " or ") + specs[i].from.words.front();
+  }
+  draft.credentials.push_back(std::move(specs[index]));
+  draft.settings += fmt::format("{}={}", node.key(), index);
+}
+
+void add_provider_flag(const std::string& name, PolicyDraft& draft) {
+  const Provider& provider = draft.known->require_provider(name);
+  if (std::ranges::count(draft.credentials, provider.name, &CredentialSpec::name) > 0)
+    fail("there is a credential named `{}` already", provider.name);
+  if (provider.variables.empty()) fail("`{}` has no `env`, so its secret cannot be found", provider.name);
+  draft.credentials.push_back(
+      CredentialSpec::of_provider(provider.name, "--credential " + provider.name, provider));
 }
 
 }  // namespace
@@ -76,36 +90,46 @@ bool parse_explains(std::string_view text) {
   return lower(text) == "explain";
 }
 
-PolicyDraft read_policy(const std::string& text, const std::string& file_name, bool has_sources) {
-  PolicyDraft draft{.source = text};
-  const Node root = Node::parse(text, file_name);
-  if (root.is_null()) return draft;
-
-  if (const Node* version = root.find("version"); version != nullptr && version->text() != "1") {
-    version->reject(fmt::format("this Outgate reads policy version 1, not `{}`", version->text()));
-  }
-  root.permit_keys({"version", "credentials", "verifiers", "allow", "deny", "limits", "forward", "unlisted"},
-                   "a policy");
+PolicyDraft read_policy(PolicyInputs& inputs, const HostFacts& host) {
+  Composition all = compose(inputs, host);
+  PolicyDraft draft{.source = std::move(all.source)};
   Errors errors;
-  draft.credentials = read_named(root.find("credentials"), read_credential, has_sources, errors);
-  draft.verifiers = read_named(root.find("verifiers"), read_verifier, has_sources, errors);
-  draft.allow = read_rules(root.find("allow"), Effect::allow, errors);
-  draft.deny = read_rules(root.find("deny"), Effect::deny, errors);
-  if (const Node* limits = root.find("limits"); limits != nullptr && !limits->is_null())
-    errors.attempt([&] { draft.limits = read_limits(*limits); });
-  if (const Node* unlisted = root.find("unlisted"))
-    errors.attempt([&] { draft.explains_unlisted = unlisted->read(parse_explains); });
-  if (const Node* forwards = root.find("forward")) {
-    for (const Node& item : forwards->items_or_none()) {
-      const auto parse = [&](std::string_view port) { return Forward::parse(port, item.location()); };
-      errors.attempt([&] { draft.forwards.push_back(item.read(parse)); });
+  const auto each = [&](const std::vector<Node>& nodes, const std::function<void(const Node&)>& read) {
+    for (const Node& node : nodes) {
+      errors.attempt([&] { read(node); });
+      draft.settings += node.key() + node.to_json();
     }
+  };
+  each(all.providers, [&](const Node& node) { draft.known->add_provider(node); });
+  each(all.services, [&](const Node& node) { draft.known->add_service(node); });
+  errors.raise();
+  each(all.credentials, [&](const Node& node) { add_credential(node, inputs, host, draft); });
+  for (const std::string& name : inputs.providers)
+    errors.attempt([&] { about("--credential", [&] { add_provider_flag(name, draft); }); });
+  each(all.profile_credentials, [&](const Node& node) { add_credential(node, inputs, host, draft); });
+  each(all.verifiers,
+       [&](const Node& node) { draft.verifiers.push_back(read_verifier(node, inputs.has_sources)); });
+  read_rules(all.allow, Effect::allow, draft, errors);
+  read_rules(all.deny, Effect::deny, draft, errors);
+  each(all.limits, [&](const Node& node) { read_limit(node, draft.limits); });
+  each(all.files, [&](const Node& node) { read_files(node, draft.sandbox); });
+  each(all.environment, [&](const Node& node) { read_environment(node, draft.sandbox); });
+  for (const Node& item : all.forward) {
+    const auto parse = [&](std::string_view port) { return Forward::parse(port, item.location()); };
+    errors.attempt([&] { draft.forwards.push_back(item.read(parse)); });
   }
   errors.raise();
-  for (const char* key : {"credentials", "verifiers", "limits"}) {
-    if (const Node* part = root.find(key)) draft.settings += key + part->to_json();
+  draft.explains_unlisted = all.unlisted && all.unlisted->read(parse_explains);
+  if (!inputs.unlisted.empty()) {
+    draft.explains_unlisted = about("--unlisted", [&] { return parse_explains(inputs.unlisted); }) &&
+                              (!all.unlisted || draft.explains_unlisted);
   }
   return draft;
+}
+
+PolicyDraft read_policy(const std::string& text, const std::string& file_name) {
+  PolicyInputs inputs{text, file_name};
+  return read_policy(inputs, {});
 }
 
 }  // namespace outgate

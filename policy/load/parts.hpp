@@ -1,17 +1,23 @@
 // The readers of a policy's larger parts, one file each.
 #pragma once
 
+#include "policy/catalog/values.hpp"
 #include "policy/policy.hpp"
-#include "policy/yaml/document.hpp"
 
 namespace outgate {
 
-Rule read_rule(const Node& node, Effect effect);
+Rule read_rule(const Node& node, Effect effect, const Definitions& known);
 // `[METHOD[,METHOD…] ][SCHEME://]HOST[:PORT][/PATH]`, or `KIND:TEXT`. Throws an Error that names the cause.
-Rule parse_short_rule(std::string_view text, Effect effect, std::string location);
+Rule parse_short_rule(std::string_view text, Effect effect, std::string location, const Definitions& known);
 std::span<const RuleKind* const> rule_kinds();
-CredentialSpec read_credential(const Node& node, bool has_sources);
+CredentialSpec read_credential(const Node& node, const Definitions& known, bool has_sources);
+// Nothing unless `from` names a login or a way to mint tokens.
+std::optional<RenewalSpec> read_renewal(const Node& from, const CredentialSpec& credential);
 VerifierSpec read_verifier(const Node& node, bool has_sources);
+// Each adds what one file has under `files` or `environment`.
+void read_files(const Node& node, SandboxSpec& spec);
+void read_environment(const Node& node, SandboxSpec& spec);
+void add_file_rule(FileRule rule, SandboxSpec& spec);
 
 // The value of `unlisted`. Throws an Error.
 bool parse_explains(std::string_view text);
@@ -24,8 +30,5 @@ void reject_source(const Node* node);
 // `none` lifts the limit. A key that is missing leaves `budget` as it is.
 void read_budget(const Node* node, uint64_t (*parse)(std::string_view), Budget& budget);
 std::vector<Cidr> read_ranges(const Node& node);
-void check_account_name(const Node& node);
-HostPattern parse_bound_host(std::string_view text);
-std::string parse_pointer(std::string_view text);
 
 }  // namespace outgate

@@ -8,7 +8,7 @@
 namespace outgate {
 namespace {
 
-PrincipalPattern read_principals(const Node& node) {
+PrincipalPattern read_principals(const Node& node, const Definitions& known) {
   PrincipalPattern pattern;
   const std::vector<Node> items = node.items();
   for (const Node& item : items) {
@@ -19,7 +19,7 @@ PrincipalPattern read_principals(const Node& node) {
     } else if (const Halves halves = cut(item.text(), ":"); halves.found) {
       if (trim(halves.after).empty())
         item.reject("write VERIFIER:ACCOUNT, with no space; `*` stands for any text");
-      const Provider* provider = find_provider(halves.before);
+      const Provider* provider = known.find_provider(halves.before);
       const std::string account = provider != nullptr && provider->whoami.ignores_case
                                       ? lower(halves.after)
                                       : std::string(halves.after);
@@ -70,7 +70,7 @@ Issue read_issue(const Node& node) {
 
 void read_accounts(const Node& node, Rule& rule) {
   const Node* as = node.find("as");
-  if (as != nullptr) rule.as = read_principals(*as);
+  if (as != nullptr) rule.as = read_principals(*as, *rule.known);
   if (const Node* credential = node.find("credential")) {
     if (as != nullptr)
       as->reject("`as` has no effect beside `credential`, which drops the client's own; remove one");
@@ -149,7 +149,8 @@ void read_each(const Node* list, Rule& rule, Add add) {
 
 std::string budget_key(const Node& node) {
   std::string key;
-  for (const std::string_view name : with_kinds("host methods paths query registry")) {
+  for (const std::string_view name :
+       with_kinds("host methods paths query registry resource project account")) {
     // A condition in an ordinary rule can be edited without giving that rule a fresh budget.
     const auto is_added = [&](const RuleKind* kind) { return kind->key == name && kind->own_keys.empty(); };
     if (const Node* value = node.find(name);
@@ -165,7 +166,8 @@ std::string budget_key(const Node& node) {
 
 void read_requests(const Node& node, Rule& rule) {
   if (rule.effect == Effect::deny) {
-    node.permit_keys({"host", "methods", "paths"}, "a deny rule");
+    node.permit_keys({"host", "methods", "paths", "quiet"}, "a deny rule");
+    if (const Node* quiet = node.find("quiet")) rule.is_quiet = quiet->boolean();
   } else {
     static const auto keys = with_kinds(
         "host methods paths query encoded_slash as unsafe_wildcard addresses to websocket "
@@ -198,12 +200,15 @@ std::vector<Cidr> read_ranges(const Node& node) {
   return ranges;
 }
 
-Rule read_rule(const Node& node, Effect effect) {
+Rule read_rule(const Node& node, Effect effect, const Definitions& known) {
   if (!node.is_map()) {
-    return node.read([&](std::string_view text) { return parse_short_rule(text, effect, node.location()); });
+    return node.read(
+        [&](std::string_view text) { return parse_short_rule(text, effect, node.location(), known); });
   }
-  Rule rule{
-      .effect = effect, .location = node.location(), .digest = std::hash<std::string>()(node.to_json())};
+  Rule rule{.effect = effect,
+            .location = node.location(),
+            .known = &known,
+            .digest = std::hash<std::string>()(node.to_json())};
   const auto kind = std::ranges::find_if(rule_kinds(), [&](const RuleKind* one) {
     return effect == Effect::allow && !one->own_keys.empty() && node.find(one->key) != nullptr;
   });

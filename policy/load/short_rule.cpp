@@ -22,8 +22,11 @@ const RuleKind* short_kind(std::string_view text) {
 
 }  // namespace
 
-Rule parse_short_rule(std::string_view text, Effect effect, std::string location) {
-  Rule rule{.effect = effect, .location = std::move(location), .digest = std::hash<std::string_view>()(text)};
+Rule parse_short_rule(std::string_view text, Effect effect, std::string location, const Definitions& known) {
+  Rule rule{.effect = effect,
+            .location = std::move(location),
+            .known = &known,
+            .digest = std::hash<std::string_view>()(text)};
   text = trim(text);
   if (text.empty()) fail("the rule is empty; write one such as `GET docs.example.com/guide/**`");
   if (const size_t space = text.find_last_of(" \t"); space != std::string_view::npos) {

@@ -5,14 +5,6 @@
 namespace outgate {
 namespace {
 
-Url parse_secure_url(std::string_view text) {
-  const std::optional<Url> url = Url::parse(text);
-  if (!url || url->destination.scheme != Scheme::https || !std::ranges::all_of(url->target, is_visible)) {
-    fail("`{}` is not an https:// URL; a verifier is reached only over verified TLS", text);
-  }
-  return *url;
-}
-
 void read_jwt(const Node& node, VerifierSpec& spec) {
   node.permit_keys({"issuer", "audience", "jwks", "account", "addresses"}, "a `jwt` verifier");
   spec.kind = VerifierSpec::Kind::jwt;

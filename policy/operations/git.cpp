@@ -46,6 +46,7 @@ class GitAccess : public Condition {
   }
 
   std::vector<Glob> push;
+  std::vector<Glob> spared;  // Refs that `push` leaves out again, with `!`.
   bool may_delete = false;
 
  private:
@@ -126,7 +127,13 @@ Glob parse_ref_pattern(std::string_view text) {
 void read_git(const Node& node, Rule& rule) {
   const auto git = node.require("git").read([&](std::string_view text) { return add_git(text, rule); });
   if (const Node* refs = node.find("push")) {
-    for (const Node& ref : refs->items()) git->push.push_back(ref.read(parse_ref_pattern));
+    for (const Node& ref : refs->items()) {
+      const bool is_spared = ref.text().starts_with('!');
+      const Glob pattern =
+          ref.locate([&] { return parse_ref_pattern(ref.text().substr(is_spared ? 1 : 0)); });
+      is_spared ? git->spared.push_back(pattern.folded()) : git->push.push_back(pattern);
+    }
+    if (git->push.empty()) refs->reject("`push` only leaves refs out; also list some, such as refs/heads/*");
     const std::string_view path = rule.paths.front().text();
     const std::string_view owner = cut(path.substr(1), "/").before;
     if (contains(owner, "**") || (contains(owner, "*") && std::ranges::count(path, '/') > 2))
@@ -224,6 +231,10 @@ Decision GitAccess::if_pushing(std::string name) const {
 }
 
 Decision GitAccess::check_ref(std::string_view ref) const {
+  // Some servers keep refs as files whose names ignore case.
+  if (any_matches(spared, lower(ref)))
+    return Decision::refused(fmt::format("{} may not be pushed to; push another branch", printable(ref, 100)),
+                             "to allow it, take its `!` entry out of the rule's `push`");
   if (push.empty() || any_matches(push, ref)) return if_pushing("");
   std::vector<std::string> patterns;
   patterns.reserve(push.size());

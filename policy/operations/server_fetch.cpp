@@ -16,8 +16,8 @@ struct Kind {
 constexpr auto kKinds = std::to_array<Kind>({
     {"web_search", kWebSearch,
      "web_search web_search_2* web_search_preview* websearchoptions gpt-*-search-* googlesearch "
-     "googlesearchretrieval enterprisewebsearch"},
-    {"web_fetch", kWebFetch, "web_fetch_2* urlcontext"},
+     "googlesearchretrieval enterprisewebsearch web *:online openrouter:web_search"},
+    {"web_fetch", kWebFetch, "web_fetch_2* urlcontext web-fetch openrouter:web_fetch"},
     {"mcp", kMcp, "mcp mcp_toolset mcpservers"},
     {"code_execution", kCodeExecution, "code_execution_2* code_interpreter codeexecution container shell"},
     {"urls", kUrls, ""},

@@ -43,15 +43,15 @@ const CredentialSpec& require_credential(const Policy& policy, const Rule& rule,
 
 void check_account(const Policy& policy, const Rule& rule, const AccountPattern& pattern) {
   const VerifierSpec* verifier = policy.verifier(pattern.verifier);
-  if (verifier == nullptr && find_provider(pattern.verifier) != nullptr) {
+  if (verifier == nullptr && policy.known->find_provider(pattern.verifier) != nullptr) {
     fail("{}: {} has no way to say whose a token is; name a credential instead", rule.location,
          pattern.verifier);
   }
   if (verifier == nullptr) {
     std::vector<std::string_view> known;
-    known.reserve(policy.verifiers.size() + providers().size());
+    known.reserve(policy.verifiers.size() + built_in_providers().size());
     for (const VerifierSpec& spec : policy.verifiers) known.emplace_back(spec.name);
-    for (const Provider& provider : providers()) {
+    for (const Provider& provider : built_in_providers()) {
       if (!provider.whoami.account.empty()) known.push_back(provider.name);
     }
     fail("{}: `{}` is neither under `verifiers` nor a provider; {}", rule.location, pattern.verifier,
@@ -76,7 +76,11 @@ void check_principals(const Policy& policy, const Rule& rule) {
 }
 
 void check_usable(const Policy& policy, const CredentialSpec& spec) {
-  if (spec.hosts.empty()) fail("{}: `{}` has no `hosts`; name its registry", spec.location, spec.name);
+  if (spec.hosts.empty()) {
+    const std::string_view service = spec.provider != nullptr ? std::string_view(spec.provider->service) : "";
+    fail("{}: `{}` has no `hosts`; name them{}", spec.location, spec.name,
+         service.empty() ? "" : fmt::format(", or add a rule with `service: {}`", service));
+  }
   for (const HostPattern& host : spec.hosts) {
     if (host.scheme() != Scheme::http) continue;
     const HostName name =
@@ -94,7 +98,8 @@ void check_usable(const Policy& policy, const CredentialSpec& spec) {
            (rule.implies_credential() &&
             (hosts_overlap(spec.hosts, rule.hosts) || hosts_overlap(spec.hosts, rule.redirects_to)));
   };
-  if (spec.env.empty() && spec.placeholder.empty() && spec.provider == nullptr &&
+  if (spec.env.empty() && spec.placeholder.empty() && spec.login() == nullptr &&
+      (spec.provider == nullptr || spec.provider->variables.empty()) &&
       std::ranges::none_of(policy.allow.rules(), adds_it)) {
     fail("{}: the sandbox cannot learn the placeholder of `{}`; add `env: NAME`", spec.location, spec.name);
   }

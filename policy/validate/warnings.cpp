@@ -1,6 +1,6 @@
 // What is odd in a policy that still loads.
 #include "base/error.hpp"
-#include "policy/operations/services.hpp"
+#include "policy/catalog/definitions.hpp"
 #include "policy/packages/ecosystem.hpp"
 #include "policy/validate/neighbours.hpp"
 #include "policy/validate/validate.hpp"
@@ -69,7 +69,9 @@ std::string why_mistaken(const Rule& rule) {
   constexpr auto kNotHttp = std::to_array<uint16_t>({22, 25, 465, 587, 3306, 5432, 5672, 6379, 9418, 27017});
   for (const HostPattern& host : rule.hosts) {
     const std::string& name = host.text();
-    const std::string_view kind = std::ranges::count(services(), name, &Service::name) > 0       ? "service"
+    const bool is_service =
+        !contains(name, ".") && std::ranges::count(built_in_services(), name, &Service::name) > 0;
+    const std::string_view kind = is_service                                                     ? "service"
                                   : std::ranges::count(ecosystems(), name, &Ecosystem::name) > 0 ? "packages"
                                                                                                  : "";
     if (!kind.empty() && !rule.to)
@@ -124,6 +126,8 @@ std::vector<std::string> find_pointless_parts(const Policy& policy) {
                                   credential.location, credential.name));
     }
   }
+  // A profile has rules for each way of logging in, and its user cannot edit it.
+  std::erase_if(lines, [](const std::string& line) { return line.starts_with(kProfilePrefix); });
   return lines;
 }
 

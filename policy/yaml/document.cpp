@@ -9,6 +9,7 @@
 #include "base/encoding.hpp"
 #include "base/file.hpp"
 #include "base/json.hpp"
+#include "base/json_writer.hpp"
 #include "base/text.hpp"
 
 namespace outgate {
@@ -87,12 +88,13 @@ std::string_view syntax_remedy(std::string_view message, std::string_view text) 
 
 }  // namespace
 
-Node Node::parse(const std::string& text, const std::string& file_name) {
+Node Node::parse(const std::string& text, const std::string& file_name, Source source) {
   std::vector<YAML::Node> documents;
   try {
     const std::string plain = without_lone_returns(text);
     reject_hidden_lines(plain, file_name);
-    if (has_more_values(plain, kMaxValues)) fail("{}:1: {}", file_name, kTooManyValues);
+    if (source == Source::user && has_more_values(plain, kMaxValues))
+      fail("{}:1: {}", file_name, kTooManyValues);
     documents = YAML::LoadAll(plain);
   } catch (const YAML::DeepRecursion& error) {
     fail("{}:{}: values are nested more than {} deep", file_name, std::max(error.mark.line, 0) + 1,
@@ -176,6 +178,23 @@ std::string Node::to_json() const {
     out.append(is_map() ? ":" : "").append(child.to_json());
   }
   return is_map() ? '{' + out + '}' : '[' + out + ']';
+}
+
+std::string yaml_scalar(std::string_view text) {
+  const bool is_plain = is_made_of(text, "/._-*~$: ") && !contains("*-: ", text.substr(0, 1)) &&
+                        !contains(": ", text.substr(text.size() - 1)) && !contains(text, ": ") &&
+                        !is_word_of(lower(text), "null ~");
+  return is_plain ? std::string(text) : JsonObject::quote(text);
+}
+
+std::string Node::to_yaml() const {
+  if (kind_ == Kind::null) return "null";
+  if (kind_ == Kind::text) return yaml_scalar(text_);
+  std::vector<std::string> parts;
+  parts.reserve(children_.size());
+  for (const Node& child : children_)
+    parts.push_back((is_map() ? yaml_scalar(child.key_) + ": " : "") + child.to_yaml());
+  return is_map() ? '{' + join(parts, ", ") + '}' : '[' + join(parts, ", ") + ']';
 }
 
 const Node* Node::find(std::string_view key) const {

@@ -15,13 +15,16 @@ namespace outgate {
 
 class Node {
  public:
+  // A built-in text is not first measured, which would take as long again.
+  enum class Source { user, built_in };
   // An empty document gives a null node.
-  static Node parse(const std::string& text, const std::string& file_name);
+  static Node parse(const std::string& text, const std::string& file_name, Source source = Source::user);
 
   bool is_null() const { return kind_ == Kind::null; }
   bool is_map() const { return kind_ == Kind::map; }
   // `FILE:LINE`
   std::string location() const;
+  const std::string& file_name() const { return *file_name_; }
   // The key that this node is the value of, or is in the list of.
   const std::string& key() const { return key_; }
 
@@ -41,6 +44,8 @@ class Node {
   const Node& require(std::string_view key) const;
   // Every value in it becomes a string.
   std::string to_json() const;
+  // On one line.
+  std::string to_yaml() const;
 
   [[noreturn]] void reject(std::string_view message) const;
 
@@ -70,6 +75,9 @@ class Node {
   std::string text_;
   std::vector<Node> children_;
 };
+
+// In quotes, unless YAML would read it as it stands, also inside brackets.
+std::string yaml_scalar(std::string_view text);
 
 // What is done to a text before yaml-cpp may load it.
 // yaml-cpp does not end a line at a lone CR, so a comment would swallow the rules after it.

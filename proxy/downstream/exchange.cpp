@@ -81,6 +81,14 @@ Task<> cross(Context& context, Client& client, const Destination& destination, R
              Crossing& crossing) {
   RequestFlow flow(context, client, destination, request, crossing, serve_download);
   const RecordOnCancel guard(context.session, crossing);
+  if (context.renewals != nullptr && request.method == "POST") {
+    std::optional<Reply> own =
+        co_await login_reply(context, destination, request, flow.authorizer().held(), crossing);
+    if (own) {
+      co_await send_reply(client, request, std::move(*own), context.idle());
+      co_return;
+    }
+  }
   co_await flow.run();
   const bool contacted = flow.finish();
   if (!crossing.refusal) co_return;

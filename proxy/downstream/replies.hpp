@@ -4,9 +4,13 @@
 #include <string>
 
 #include "base/http.hpp"
+#include "net/task.hpp"
 #include "session/denials.hpp"
 
 namespace outgate {
+
+struct Context;
+class HeldBody;
 
 struct Reply {
   Response head;
@@ -22,6 +26,10 @@ Reply make_reply(const Request& request, int status, std::string_view phrase, st
                  std::string body);
 std::string sentence(const std::string& subject, const Refusal& refusal);
 inline constexpr std::string_view kPlainText = "text/plain; charset=utf-8";
+
+// If the request asks to renew one of the session's logins, this does that, records it and gives the answer.
+Task<std::optional<Reply>> login_reply(Context& context, const Destination& destination,
+                                       const Request& request, HeldBody& held, Crossing& crossing);
 
 Reply internal_reply(const Request& request, const Denials& denials, std::string_view ca_pem);
 

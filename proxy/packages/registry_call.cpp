@@ -1,5 +1,7 @@
 #include "proxy/packages/registry_call.hpp"
 
+#include "proxy/pipeline/renewals.hpp"
+
 #include "base/text.hpp"
 #include "identity/injector.hpp"
 #include "proxy/pipeline/pipeline.hpp"
@@ -80,6 +82,8 @@ Task<Decision> RegistryCall::authorize() {
   }
   if (decision.adds != nullptr) added_ = decision.adds->name;
   crossing_.identity = added_.empty() ? Identity() : Identity{Identity::Kind::credential, added_};
+  if (!decision.refusal && !added_.empty() && context_.renewals != nullptr)
+    decision.refusal = co_await context_.renewals->make_fresh(added_);
   if (!decision.refusal) decision.refusal = co_await supply();
   if (!decision.refusal && &policy_ != context_.session.policy().get())
     decision = reevaluate(context_.session.policy());

@@ -8,6 +8,7 @@
 namespace outgate {
 
 class Catalog;
+class Renewals;
 struct Context;
 
 // Makes a verifier's request. It passes the pipeline like any other crossing.
@@ -51,6 +52,7 @@ struct Context : NonMovable {
   Upstreams upstreams;
   TlsServer tls;
   Catalog& catalog;
+  Renewals* renewals = nullptr;           // Set if any credential's token is renewed.
   std::vector<HostPattern> secret_hosts;  // Those that this policy or an earlier one sends a secret to.
   boost::intrusive::list<OpenConnection, boost::intrusive::constant_time_size<false>> open_connections;
   size_t retry_bytes = 0;  // Of request bodies that are kept in case they must be sent again.

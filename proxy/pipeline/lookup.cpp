@@ -12,7 +12,8 @@ class LookupFlow final : public Flow {
 
  private:
   Task<Decision> authorize() override {
-    co_return evaluate_lookup(*context_.session.policy(), *query_.verifier, destination_, query_.request);
+    co_return evaluate_lookup(*context_.session.policy(), query_.verifier->addresses, destination_,
+                              query_.request);
   }
   Refusal inject(const Decision& /*decision*/, Grant& grant) override {
     crossing_.rules = {query_.verifier->location};

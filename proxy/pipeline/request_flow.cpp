@@ -2,13 +2,35 @@
 
 #include "identity/injector.hpp"
 #include "proxy/pipeline/pipeline.hpp"
+#include "proxy/pipeline/renewals.hpp"
 
 namespace outgate {
 
 Task<Decision> RequestFlow::authorize() {
   Decision decision = co_await authorizer_.authorize();
+  // A verifier refuses a token that has expired, or has yet to be minted.
+  if (context_.renewals != nullptr &&
+      (decision.allowed() || decision.refusal.reason == Reason::account_not_allowed))
+    co_await make_tokens_fresh(decision);
   crossing_.identity = authorizer_.credentials().identity(decision);
   co_return decision;
+}
+
+Task<> RequestFlow::make_tokens_fresh(Decision& decision) {
+  const uint64_t changes = context_.session.changes();
+  std::vector<std::string> names;
+  for (const Principal& principal : authorizer_.credentials().who().all) {
+    if (!principal.inherited && !principal.credential.empty()) names.push_back(principal.credential);
+  }
+  if (decision.adds != nullptr) names = {decision.adds->name};
+  for (const std::string& name : names) {
+    Refusal refusal = co_await context_.renewals->make_fresh(name);
+    if (!refusal) continue;
+    decision.refusal = std::move(refusal);
+    decision.downloads.clear();
+    co_return;
+  }
+  if (changes != context_.session.changes()) decision = co_await authorizer_.authorize();
 }
 
 Task<> RequestFlow::rebuild(Decision& decision) {

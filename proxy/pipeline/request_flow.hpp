@@ -33,6 +33,7 @@ class RequestFlow final : public Flow {
   Task<> rebuild(Decision& decision) override;
   Refusal inject(const Decision& decision, Grant& grant) override;
   Task<Refusal> relay(Permit& permit) override;
+  Task<> make_tokens_fresh(Decision& decision);
   void add_filters(const Decision& decision, Substitutions encodings);
   Decision reevaluate(const PolicyPtr& policy);
 

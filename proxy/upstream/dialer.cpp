@@ -123,7 +123,7 @@ Task<Dialled> Dialer::connect(const Permit& permit, Use use) {
   Task<Dialled> connecting =
       proxy != nullptr ? connect_through(*proxy, permit, use) : connect_directly(permit);
   Dialled dialled = co_await connecting;
-  if (!dialled.failure && destination.scheme == Scheme::https) {
+  if (!dialled.failure && destination.scheme == Scheme::https && use != Use::lent) {
     dialled.failure = co_await tls_.connect(dialled.connection->stream, destination, use == Use::http2);
   }
   if (dialled.failure) dialled.connection.reset();

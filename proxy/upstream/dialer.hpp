@@ -26,8 +26,8 @@ struct Dialled {
 // The only code that opens a connection to the outside.
 class Dialer : NonMovable {
  public:
-  // What the link is for. With `http2`, TLS offers both versions.
-  enum class Use { http1, http2, raw };
+  // What the link is for. With `http2`, TLS offers both versions. With `lent`, another process adds the TLS.
+  enum class Use { http1, http2, raw, lent };
 
   explicit Dialer(const UpstreamSettings& settings)
       : settings_(settings), resolver_(settings.resolver), tls_(settings.roots) {}

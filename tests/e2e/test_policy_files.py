@@ -97,6 +97,9 @@ def test_the_schema_takes_every_sample_and_refuses_mistakes():
         assert not jsonschema.Draft7Validator(SCHEMA).is_valid(yaml.safe_load(text)), text
 
 
+RENEWALS = ("login", "oauth2", "github_app", "google_service_account")
+
+
 @pytest.mark.parametrize(
     "definitions, policy",
     [
@@ -109,7 +112,14 @@ def test_the_schema_takes_every_sample_and_refuses_mistakes():
         ("git", "allow: {git: a.test/b, KEY}"),
         ("issue", "allow: {host: a.test, issues: {KEY}}"),
         ("credential", "credentials: {a: {KEY}}"),
-        ("source", "credentials: {a: {hosts: a.test, from: {KEY}}}"),
+        ("from", "credentials: {a: {hosts: a.test, from: {KEY}}}"),
+        ("source", "verifiers: {a: {introspection: {url: 'https://a.test', client_id: a, client_secret: {KEY}}}}"),
+        *((kind, f"credentials: {{a: {{hosts: a.test, from: {{{kind}: {{KEY}}}}}}}}") for kind in RENEWALS),
+        ("provider", "providers: {a: {KEY}}"),
+        ("provider_whoami", "providers: {a: {whoami: {KEY}}}"),
+        ("service_definition", "services: {a: {KEY}}"),
+        ("files", "files: {KEY}"),
+        ("environment", "environment: {KEY}"),
         ("verifier", "verifiers: {a: {KEY}}"),
         *((kind, f"verifiers: {{a: {{{kind}: {{KEY}}}}}}") for kind in ("jwt", "introspection", "whoami")),
     ],

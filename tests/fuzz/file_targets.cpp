@@ -26,7 +26,7 @@ void may_refuse(Work work) {
 }
 
 const HostFacts kHost{[](const Ecosystem&) { return std::vector<std::string>{"https://mirror.test/"}; },
-                      [](const std::string&) { return std::string("a==1\n"); }};
+                      [](const std::string&, const std::string&) { return std::string("a==1\n"); }};
 
 void policy(std::string_view input) {
   may_refuse([&] {

@@ -26,9 +26,12 @@ def anthropic(body, calls):
 
 def openai(body, calls):
     item = {"id": "m", "type": "message", "role": "assistant", "content": [{"type": "output_text", "text": DONE}]}
-    if not any(one.get("type") == "function_call_output" for one in body["input"]):
-        ((name, arguments),) = calls
-        item = {"id": "f", "type": "function_call", "call_id": "c", "name": name, "arguments": json.dumps(arguments)}
+    # Over a WebSocket, the input has only what is new.
+    turn = max([0, *(int(one["call_id"]) + 1 for one in body["input"] if one.get("type") == "function_call_output")])
+    if turn < len(calls):
+        name, arguments = calls[turn]
+        item = {"id": f"f{turn}", "type": "function_call", "call_id": str(turn), "name": name}
+        item["arguments"] = json.dumps(arguments)
     items = [] if body.get("generate") is False else [item]
     yield {"type": "response.created", "response": {"id": "r", "output": []}}
     for item in items:
@@ -42,6 +45,10 @@ def google(body, calls):
     if name in json.dumps(body.get("tools")) and "functionResponse" not in json.dumps(body["contents"]):
         part = {"functionCall": {"name": name, "args": arguments}}
     yield {"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}
+
+
+def code_assist(body, calls):
+    return ({"response": event} for event in google(body["request"], calls))
 
 
 def stand_in(events, *calls):

@@ -1,60 +1,28 @@
 """Coding agents as people run them: in a terminal, from an empty home folder, with tool calls."""
 
-import contextlib
 import json
-import re
-import time
 
-import pexpect
-import pyte
 import pytest
 
 import models
+import terminal
 from servers import AS_TESTER, HEAVY, INSTALLED, add_tester
+from terminal import DOWN, ENTER, TASK, UP
 from world.run import AuditLog
 
 REAL = "made-up-0123456789-0123456789-0123456789"
 FETCH = "curl -sS https://docs.test/by-shell -o fetched.txt"
-ENTER, UP, DOWN = "\r", "\x1b[A", "\x1b[B"
-PATIENCE = 120
-TASK = ["Do the task", ENTER]
 
 
 def converse(world, provider, command, answers, more=""):
-    """Types each answer once, when the screen shows its question, until the model is done. Gives the log."""
+    """Gives the log."""
     add_tester(world)
     (world.home / "project").mkdir()
     log = AuditLog(world.logs / "run.jsonl")
     policy = world.write("policy.yaml", f"allow: [{{service: {provider}, {more}}}, GET docs.test]")
     rules = ["--credential", provider, "--policy", policy]
     words = [*AS_TESTER, world.outgate_path, "run", *world.reach, *rules, "--audit", log.path, "--", *command]
-    env = world.env | {"TERM": "xterm-256color", "LANG": "C.UTF-8", "PATH": f"{INSTALLED}/bin:{world.env['PATH']}"}
-    screen = pyte.Screen(140, 50)
-    program = pexpect.spawn(
-        words[0], list(map(str, words[1:])), env=env, cwd=world.home / "project", dimensions=(50, 140)
-    )
-    screen.write_process_input = program.send
-    screen.select_graphic_rendition = lambda *_, **__: None
-    screen.report_device_status = lambda mode, **_: pyte.Screen.report_device_status(screen, mode)
-    stream = pyte.ByteStream(screen)
-    world.at_end(lambda: program.close(force=True))
-
-    def settle():
-        with contextlib.suppress(pexpect.TIMEOUT, pexpect.EOF):
-            for _ in range(50):
-                # The emulator lacks the keyboard protocol's sequences, and would print them.
-                stream.feed(re.sub(rb"\x1b\[[<>=?][\d;]*[umq]", b"", program.read_nonblocking(1 << 16, 1)))
-        return "\n".join(line.rstrip() for line in screen.display if line.strip())
-
-    deadline, answers = time.monotonic() + PATIENCE, dict(answers)
-    while models.DONE not in (shown := settle()):
-        assert program.isalive() and time.monotonic() < deadline, shown
-        question = next((question for question in answers if re.search(question, shown)), None)
-        deadline = time.monotonic() + PATIENCE if question else deadline
-        for keys in answers.pop(question, []):
-            program.send(keys)
-            settle()
-    program.terminate(force=True)
+    terminal.converse(world, words, world.home / "project", answers)
     return log
 
 

@@ -1,0 +1,248 @@
+#include "files/file_plan.hpp"
+
+#include <glob.h>
+#include <sys/stat.h>
+
+#include "base/encoding.hpp"
+#include "base/error.hpp"
+#include "base/paths.hpp"
+#include "identity/login_file.hpp"
+
+namespace outgate {
+namespace {
+
+namespace fs = std::filesystem;
+using Access = FileView::Access;
+
+constexpr size_t kMaxCopySize = 4 * kMiB;
+constexpr size_t kMaxScratchSize = 256 * kMiB;
+constexpr size_t kMaxCopiesSize = 64 * kMiB;
+
+struct Place {
+  fs::path given;  // Absolute, with its links.
+  fs::path real;
+  bool is_folder;  // It was written with a final slash.
+};
+
+fs::path real_path(const fs::path& path) {
+  std::error_code error;
+  const fs::path real = fs::weakly_canonical(path, error);
+  const fs::path whole = error ? path.lexically_normal() : real;
+  return whole.has_filename() || !whole.has_relative_path() ? whole : whole.parent_path();
+}
+
+bool is_there(const fs::path& path) { return inode_at(path) != 0; }
+
+std::vector<Place> places_of(const std::string& text, const fs::path& project) {
+  const std::optional<std::string> expanded = expand_path(text);
+  if (!expanded) return {};
+  std::vector<std::string> names = {*expanded};
+  if (contains(text, "*")) {
+    glob_t found{};
+    glob(expanded->c_str(), 0, nullptr, &found);
+    names.assign(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+    globfree(&found);
+  }
+  std::vector<Place> places;
+  places.reserve(names.size());
+  for (const std::string& name : names)
+    places.push_back({project / name, real_path(project / name), text.ends_with('/')});
+  return places;
+}
+
+class Planner {
+ public:
+  Planner(const Vault& vault, FilePlan& plan) : vault_(vault), plan_(plan), view_(plan.view) {}
+
+  void add_rules(const std::vector<FileRule>& rules) {
+    std::vector<std::pair<Place, Access>> all;
+    for (const FileRule& rule : rules) {
+      const Access access = rule.access == FileAccess::hidden      ? Access::hidden
+                            : rule.access == FileAccess::read_only ? Access::read_only
+                                                                   : Access::writable;
+      for (Place& place : places_of(rule.path, plan_.project)) {
+        if (access == Access::hidden && place.real == "/")
+          fail("{}: the whole of / cannot be hidden", rule.location);
+        plain_.add(place.real, access);
+        all.emplace_back(std::move(place), access);
+      }
+    }
+    // A link that a sandbox could have made must not open where it leads.
+    const auto planted =
+        std::ranges::stable_partition(all, [this](const auto& one) { return !is_planted(one.first); });
+    for (auto one = all.begin(); one != all.end(); ++one) {
+      const auto& [place, access] = *one;
+      if (one < planted.begin() || access >= view_.access_at(place.real)) {
+        view_.add(place.real, access);
+      } else if (access == Access::writable) {
+        plan_.notes.push_back(printable(place.given.string()) +
+                              " is not made writable, since a link leads it elsewhere");
+      }
+    }
+    for (const auto& [place, access] : all) settle(place, access);
+    if (view_.access_at("/proc") != Access::writable)
+      view_.rules["/proc"] = Access::writable;  // For id maps.
+  }
+
+  void add_login(const RenewalSpec& spec, const std::string& placeholder) {
+    const fs::path given = plan_.project / LoginFile::path_of(spec), folder = real_path(given.parent_path());
+    if (!folder.has_relative_path())
+      fail("a login's file needs a folder of its own, and {} has none", given.string());
+    FileView::Cover& cover = view_.covers[folder];
+    cover.is_writable = true;
+    cover.login = given.filename();
+    cover.copies[cover.login] = LoginFile(spec).for_sandbox(placeholder);
+    cover.withheld.insert(spec.login.secret_siblings.begin(), spec.login.secret_siblings.end());
+    cover.withheld.insert({spec.login.lock_folder, spec.login.lock_file});
+    if (const fs::path real = real_path(given);
+        real.parent_path() != folder || real.filename() != cover.login) {
+      view_.covers[real.parent_path()].withheld.insert(real.filename());
+      view_.covers[real.parent_path()].is_writable |= view_.access_at(real.parent_path()) == Access::writable;
+      if (real.parent_path() != folder) view_.covers[real.parent_path()].login = real.filename();
+    }
+    plan_.pinned.push_back(given);
+  }
+
+  void add_scratch(const std::string& text) {
+    for (const Place& place : places_of(text, plan_.project)) {
+      const fs::path folder = real_path(place.given.parent_path());
+      if (is_planted(place)) continue;
+      if (std::error_code error; place.is_folder || fs::is_directory(place.real, error)) {
+        if (view_.access_at(place.real) == Access::read_only && make_room(place.real))
+          view_.add(place.real, Access::scratch);
+      } else if (view_.access_at(folder) == Access::read_only && folder.has_relative_path() &&
+                 make_room(folder)) {
+        FileView::Cover& cover = view_.covers[folder];
+        cover.is_writable = true;
+        const auto content = read_small_file(place.real, kMaxScratchSize);
+        if (content && view_.access_at(place.real) != Access::hidden)
+          cover.copies.try_emplace(place.given.filename(), *content);
+      }
+    }
+  }
+
+  void finish() {
+    const fs::path home = real_path(environment_value("HOME"));
+    for (const auto& [path, access] : view_.rules) {
+      const fs::path folder = path.parent_path();
+      if (std::error_code error; access == Access::hidden && !fs::is_directory(path, error) &&
+                                 is_under(folder, home) && folder.has_relative_path() &&
+                                 view_.access_at(folder) == Access::read_only &&
+                                 fs::is_directory(folder, error))
+        view_.covers[folder];
+    }
+    for (auto& [folder, cover] : view_.covers) {
+      if (cover.is_writable) sort_entries(folder, cover);
+    }
+    std::erase_if(plan_.unwanted, [&](const fs::path& path) { return is_there(path); });
+    if (view_.access_at(plan_.project) == Access::hidden)
+      fail("the current folder is hidden from the sandbox; start Outgate in your project");
+    if (plan_.project == home && view_.access_at(home) == Access::read_only)
+      plan_.notes.emplace_back(
+          "the current folder is your home, which stays read-only; start Outgate in a project");
+  }
+
+ private:
+  bool is_planted(const Place& place) const {
+    fs::path so_far;
+    for (const fs::path& name : place.given) {
+      std::error_code error;
+      if (fs::is_symlink(so_far / name, error) && plain_.access_at(so_far) == Access::writable &&
+          so_far.has_relative_path() && !is_under(plan_.project, real_path(so_far / name)))
+        return true;
+      if (fs::is_symlink(so_far / name, error) && is_under(so_far, plan_.project)) return true;
+      so_far = real_path(so_far / name);
+    }
+    return false;
+  }
+
+  void settle(const Place& place, Access access) {
+    const bool is_exposed = view_.access_at(real_path(place.given.parent_path())) == Access::writable ||
+                            view_.access_at(place.real.parent_path()) == Access::writable;
+    if (place.is_folder && view_.access_at(place.real) == access && !is_planted(place))
+      plan_.stubs.add_folder(place.real);
+    if (access == Access::writable || !is_exposed) return;
+    plan_.pinned.push_back(place.given);
+    if (access == Access::read_only && !is_there(place.real)) plan_.unwanted.push_back(place.real);
+  }
+
+  bool make_room(const fs::path& folder) {
+    return view_.covers.contains(folder.parent_path()) || plan_.stubs.add_folder(folder);
+  }
+
+  // A file that is a mount cannot be replaced by renaming, so the sandbox gets a copy, which is brought back.
+  void sort_entries(const fs::path& folder, FileView::Cover& cover) {
+    std::error_code error;
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
+      const std::string name = entry.path().filename();
+      const Access access = view_.access_at(entry.path());
+      if (entry.is_symlink(error) || cover.withholds(name) || cover.copies.contains(name) ||
+          access == Access::hidden || (cover.login.empty() && access != Access::writable))
+        continue;
+      const std::optional<std::string> text = read_small_file(entry.path(), kMaxCopySize);
+      if (text && !cover.login.empty() && vault_.is_revealed_by(*text)) {
+        cover.withheld.insert(name);  // A backup of the login.
+      } else if (text && access == Access::writable && !name.ends_with(".jsonl") &&
+                 (copied_ += text->size()) <= kMaxCopiesSize) {
+        cover.copies[name] = *text;
+      }
+    }
+  }
+
+  const Vault& vault_;
+  FilePlan& plan_;
+  FileView& view_;
+  FileView plain_;  // With every link followed.
+  size_t copied_ = 0;
+};
+
+}  // namespace
+
+uint64_t inode_at(const fs::path& path) {
+  struct stat status {};
+  return lstat(path.c_str(), &status) == 0 ? status.st_ino : 0;
+}
+
+bool FilePlan::needs_tidying() const {
+  return !unwanted.empty() || !git_roots.empty() || !stubs.is_empty() ||
+         std::ranges::any_of(view.covers, [](const auto& one) { return one.second.is_writable; });
+}
+
+void FilePlan::protect(const fs::path& path) {
+  const fs::path real = real_path(path);
+  pinned.push_back(path);
+  if (view.access_at(real) != Access::writable) return;
+  view.add(real, Access::read_only);
+  if (!is_there(real)) unwanted.push_back(real);
+}
+
+void plan_files(const Policy& policy, const Vault& vault,
+                const std::map<std::string, std::string>& placeholders, FilePlan& plan) {
+  const SandboxSpec& spec = policy.sandbox;
+  std::vector<FileRule> rules = spec.files;
+  const bool has_files = !spec.own_location.empty() || !spec.profiles.empty();
+  if (!has_files && std::ranges::none_of(policy.credentials, &CredentialSpec::login)) return;
+  std::error_code error;
+  plan.project = fs::current_path(error);
+  if (error) fail("cannot tell the current folder: {}", error.message());
+  for (const CredentialSpec& credential : policy.credentials) {
+    if (!has_files || credential.provider == nullptr) continue;
+    for (const std::string_view copy : split_words(credential.provider->copies, " "))
+      rules.push_back({FileAccess::hidden, std::string(copy), credential.location});
+  }
+  Planner planner(vault, plan);
+  planner.add_rules(rules);
+  if (spec.guards_git) guard_git(plan);
+  for (const CredentialSpec& credential : policy.credentials) {
+    if (credential.login() != nullptr)
+      about(credential.location,
+            [&] { planner.add_login(*credential.renewal, placeholders.at(credential.name)); });
+  }
+  // Files first: a folder inside a cover needs nothing on the host.
+  std::vector<std::string> scratch = spec.scratch;
+  std::ranges::stable_partition(scratch, [](const std::string& text) { return !text.ends_with('/'); });
+  for (const std::string& text : scratch) planner.add_scratch(text);
+  planner.finish();
+}
+
+}  // namespace outgate

@@ -1,0 +1,172 @@
+#include "policy/operations/model_body.hpp"
+
+#include <fmt/core.h>
+
+#include "base/encoding.hpp"
+
+namespace outgate {
+namespace {
+
+bool is_set(const Json& value) {
+  return !value.is_null() && value.boolean() != false && !(value.is_array() && value.items().empty());
+}
+
+bool names_a_url(std::string_view key) {
+  if (key.ends_with('s')) key.remove_suffix(1);
+  return key.ends_with("url") || key.ends_with("uri");
+}
+
+bool is_mcp_address(std::string_view parent, std::string_view key) {
+  return key == "url" ? parent == "mcpservers" || parent == "streamablehttptransport"
+                      : key == "serverurl" && parent == "tools";
+}
+
+// Two of OpenAI's tools reach nothing if they are told not to.
+bool is_confined(const Json& tool, std::string_view type, Refusal& refusal) {
+  if (type == "web_search") return sole_member(tool, "external_web_access", refusal).boolean() == false;
+  return type == "shell" &&
+         sole_member(sole_member(tool, "environment", refusal), "type", refusal).text() == "local";
+}
+
+// The value, or the first of a list, that matches; in lower case.
+std::optional<std::string> matching(const Glob& pattern, const Json& value) {
+  if (pattern.text() == "object") return value.is_object() ? std::optional<std::string>("") : std::nullopt;
+  for (const Json& item : value.items()) {
+    // A tuned model's name goes on with words of its owner's.
+    const std::string text =
+        lower(item.view().starts_with("ft:") ? cut(item.view().substr(3), ":").before : item.view());
+    if (pattern.matches(text)) return text;
+  }
+  return std::nullopt;
+}
+
+Refusal anothers(std::string_view name) {
+  return {Reason::operation_not_allowed,
+          fmt::format("`{}` names a project or account that the rule does not", printable(name, 40))};
+}
+
+}  // namespace
+
+std::vector<Glob> globs_of(std::string_view list) {
+  std::vector<Glob> globs;
+  for (const std::string_view word : split_words(list, " ")) globs.emplace_back(std::string(word), '/');
+  return globs;
+}
+
+ModelBody::ModelBody(const Service& service, unsigned server_fetch)
+    : server_fetch_(server_fetch), own_tools_(globs_of(service.own_tools)) {
+  const auto add = [](std::vector<FieldRule>& rules, Role role, std::string_view list) {
+    for (const std::string_view word : split_words(list, " ")) {
+      const Halves value = cut(word, "="), field = cut(value.before, "/");
+      rules.push_back({role, field.before, field.found ? field.after : field.before});
+      if (value.found)
+        rules.back().value.emplace(std::string(value.after), role == Role::own ? ':' : Glob::kNoSeparator);
+    }
+  };
+  add(fields_, Role::own, service.own_fields);
+  add(fields_, Role::tools, service.tools);
+  add(fields_, Role::keyed_tools, service.keyed_tools);
+  add(fields_, Role::fetching, service.fetching);
+  add(fields_, Role::storing, service.storing);
+  add(fields_, Role::inert, service.inert);
+  add(headers_, Role::own, service.own_headers);
+}
+
+Refusal ModelBody::check(const Json& root) const {
+  Refusal refusal;
+  walk(root, "", refusal);
+  return refusal;
+}
+
+Refusal ModelBody::check_headers(const Fields& fields) const {
+  for (const Field& field : fields) {
+    const auto is_for_it = [&](const FieldRule& rule) { return reads_as_field(field.name, rule.key); };
+    const auto admits = [&](const FieldRule& rule) {
+      return is_for_it(rule) && rule.value->matches(field.value);
+    };
+    if (std::ranges::any_of(headers_, is_for_it) && std::ranges::none_of(headers_, admits))
+      return anothers(field.name);
+  }
+  return {};
+}
+
+bool ModelBody::may_fetch(Fetch kind, std::string_view what, Refusal& refusal) const {
+  if ((server_fetch_ & kind) != 0) return true;
+  refusal = {Reason::operation_not_allowed,
+             fmt::format("{} would make the provider fetch or run something on the sandbox's behalf", what),
+             fmt::format("to allow that, give the rule `server_fetch: {}` in a policy file",
+                         server_fetch_text(server_fetch_ | kind))};
+  return false;
+}
+
+bool ModelBody::walk(const Json& value, std::string_view key, Refusal& refusal) const {
+  if (value.is_string())
+    return !names_a_url(key) || value.view().starts_with("data:") ||
+           may_fetch(kUrls, "a URL in its body", refusal);
+  const auto visit = [&, is_list = value.is_array()](std::string_view name, const Json& inner) {
+    return is_list ? walk(inner, key, refusal) : evaluate_member(key, name, inner, refusal);
+  };
+  return value.all_of(std::cref(visit));
+}
+
+bool ModelBody::evaluate_member(std::string_view parent, std::string_view key, const Json& value,
+                                Refusal& refusal) const {
+  std::string folded;
+  fold_key(key, folded);
+  for (const FieldRule& field : fields_) {
+    if (field.key != folded || (field.parent != "*" && field.parent != parent) || !is_set(value)) continue;
+    if (field.role != Role::inert) {
+      if (!evaluate_field(field, key, value, refusal)) return false;
+    } else if (!field.value || matching(*field.value, value)) {
+      return true;
+    }
+  }
+  if (value.is_string() && is_mcp_address(parent, folded))
+    return may_fetch(kMcp, "an MCP server's URL", refusal);
+  // No key folds to this, so nothing below can pass for the top.
+  return walk(value, folded.empty() ? "_" : std::string_view(folded), refusal);
+}
+
+bool ModelBody::evaluate_field(const FieldRule& field, std::string_view key, const Json& value,
+                               Refusal& refusal) const {
+  if (field.role == Role::own) {
+    const auto admits = [&](const FieldRule& other) {
+      return other.role == Role::own && other.key == field.key && other.parent == field.parent &&
+             value.is_string() && other.value->matches(value.view());
+    };
+    if (std::ranges::none_of(fields_, admits)) refusal = anothers(key);
+    return !refusal;
+  }
+  const std::optional<std::string> name =
+      field.value ? matching(*field.value, value) : std::string(field.key);
+  if (!name) return true;
+  if (field.role == Role::fetching)
+    return may_fetch(fetch_of(*name), fmt::format("`{}`", printable(key, 40)), refusal);
+  if (field.role == Role::storing) {
+    refusal = {Reason::operation_not_allowed,
+               fmt::format("`{}` asks the provider to store it or pass it on", printable(key, 40))};
+    return false;
+  }
+  return std::ranges::all_of(value.items(), [&](const Json& tool) {
+    return evaluate_tool(tool, field.role == Role::keyed_tools, refusal);
+  });
+}
+
+bool ModelBody::evaluate_tool(const Json& tool, bool is_keyed, Refusal& refusal) const {
+  const auto permits = [&](std::string_view kind) {
+    return any_matches(own_tools_, kind.substr(0, 256)) || is_confined(tool, kind, refusal) ||
+           may_fetch(fetch_of(kind), fmt::format("the tool `{}`", printable(kind, 60)), refusal);
+  };
+  if (!tool.is_object()) return permits(tool.view());
+  if (!is_keyed) {
+    const Json type = sole_member(tool, "type", refusal);
+    return (type.is_null() || permits(type.view())) && !refusal;
+  }
+  std::string folded;
+  return tool.all_of([&](std::string_view key, const Json& settings) {
+    fold_key(key, folded);
+    return settings.is_null() || permits(folded);
+  });
+}
+
+}  // namespace outgate
