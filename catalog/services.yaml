@@ -9,7 +9,7 @@ services:
             /api/claude_code/organizations/metrics_enabled]
     calls: [/v1/messages, /v1/messages/count_tokens, /v1/complete]
     routine: [/api/hello, /api/claude_code/**, /api/claude_code_*, /api/claude_cli/**, /api/eval/*,
-              /api/event_logging/**, /api/directory/*, /api/oauth/account/*, /v1/mcp_servers]
+              /api/event_logging/**, /api/directory/*, /api/oauth/account/*, /api/artifacts/mcp, /v1/mcp_servers]
     own_tools: [custom, bash_2*, text_editor_2*, computer_2*, computer_toolset_2*, memory_2*, tool_search_tool_*,
                 wait_2*, advisor_2*, browser_toolset_2*]
     tools: ["*/tools", "*/definition"]

@@ -91,13 +91,13 @@ void SandboxEnvironment::plan_files(LaunchPlan& plan, const Policy& policy, cons
     if (access == Access::hidden && !std::filesystem::is_directory(path, error) &&
         !view.covers.contains(path.parent_path()))
       mounts.hidden.push_back(path);
-    const bool is_closed_inside =
-        access != Access::writable && view.access_at(path.parent_path()) == Access::writable;
-    // A profile for an agent alone hides a few copies of a secret, and leaves the rest as it was.
-    mounts.forbids_nesting = mounts.forbids_nesting || (is_closed_inside && access == Access::read_only &&
-                                                        is_under(path, files_.project));
   }
-  mounts.forbids_nesting = mounts.forbids_nesting && policy.sandbox.allows_nesting != true;
+  // Only what is closed inside a writable folder can be renamed.
+  mounts.forbids_nesting =
+      !files_.allows_nesting && (!files_.git_roots.empty() || !files_.unwanted.empty() ||
+                                 std::ranges::any_of(files_.exposed, [&](const auto& one) {
+                                   return is_under(one.first, files_.project);
+                                 }));
   mounts.shields_others = files_.needs_tidying();
   // A mask would also cover the copy with placeholders.
   std::erase_if(mounts.hidden, [&](const std::filesystem::path& path) {

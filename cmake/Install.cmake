@@ -18,7 +18,7 @@ endif()
 
 install(FILES docs/policy.schema.json DESTINATION ${CMAKE_INSTALL_DATADIR}/outgate)
 install(FILES README.md SECURITY.md LICENSE TYPE DOC)
-install(DIRECTORY docs examples TYPE DOC)
+install(DIRECTORY catalog docs examples TYPE DOC)
 install(FILES deploy/Containerfile deploy/alerts.yaml deploy/pod.yaml DESTINATION ${CMAKE_INSTALL_DOCDIR}/deploy)
 
 # These name the binary by its path, which is known only when it is installed.

@@ -76,6 +76,13 @@ paths:
     delete:
       summary: Revoke it, and close whatever is using it
       responses: *session
+  /v1/sessions/{name}/keepers/{credential}:
+    parameters:
+      - $ref: "#/components/parameters/Name"
+      - {name: credential, in: path, required: true, schema: {type: string}}
+    post:
+      summary: How the command line connects the process that renews a secret. It answers with a descriptor, not in HTTP. Not for other callers
+      responses: *session
   /v1/sessions/{name}/suspend:
     parameters: [{$ref: "#/components/parameters/Name"}]
     post: {summary: "Close its connections, and refuse everything", responses: *session}
@@ -189,5 +196,6 @@ components:
           properties:
             env: {type: object, additionalProperties: {type: string}, description: Placeholders and other variables for the sandbox}
             ca_pem: {type: string}
+            placeholders: {type: object, additionalProperties: {type: string}, description: "Those of its logins, by credential"}
             dropped: {type: array, items: {type: string}, description: "After a change of policy: what the old one had and the new one lacks"}
             proxy: {type: string, description: "The explicit proxy's URL; over TCP, with its password"}

@@ -1,14 +1,14 @@
 # A coding agent: one model, one repository, and packages.
-#   ANTHROPIC_API_KEY=... GH_TOKEN=... outgate run --policy examples/coding-agent.yaml -- claude
-# For Codex, write `openai` in place of each `anthropic`.
+#   GH_TOKEN=... outgate run --policy examples/coding-agent.yaml -- claude
+# For Codex, write `profile:codex`.
 version: 1
 
+include: [profile:workspace, profile:claude]
+
 credentials:
-  model: {provider: anthropic}
   github: {provider: github}
 
 allow:
-  - service: anthropic
   - {git: github.com/acme/app, push: [refs/heads/agent/*]}
   - {packages: pypi, min_age: 3d}
 

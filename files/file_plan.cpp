@@ -134,7 +134,10 @@ class Planner {
     for (auto& [folder, cover] : view_.covers) {
       if (cover.is_writable) sort_entries(folder, cover);
     }
-    std::erase_if(plan_.unwanted, [&](const fs::path& path) { return is_there(path); });
+    for (const fs::path& path : plan_.unwanted) {
+      if (is_there(path)) plan_.exposed[path] = inode_at(path);  // As a stub.
+    }
+    std::erase_if(plan_.unwanted, is_there);
     if (view_.access_at(plan_.project) == Access::hidden)
       fail("the current folder is hidden from the sandbox; start Outgate in your project");
     if (plan_.project == home && view_.access_at(home) == Access::read_only)
@@ -163,7 +166,12 @@ class Planner {
       plan_.stubs.add_folder(place.real);
     if (access == Access::writable || !is_exposed) return;
     plan_.pinned.push_back(place.given);
-    if (access == Access::read_only && !is_there(place.real)) plan_.unwanted.push_back(place.real);
+    if (access != Access::read_only || view_.access_at(place.real.parent_path()) != Access::writable) return;
+    if (is_there(place.real)) {
+      plan_.exposed[place.real] = inode_at(place.real);
+    } else {
+      plan_.unwanted.push_back(place.real);
+    }
   }
 
   bool make_room(const fs::path& folder) {
@@ -204,7 +212,7 @@ uint64_t inode_at(const fs::path& path) {
 }
 
 bool FilePlan::needs_tidying() const {
-  return !unwanted.empty() || !git_roots.empty() || !stubs.is_empty() ||
+  return !unwanted.empty() || !exposed.empty() || !git_roots.empty() || !stubs.is_empty() ||
          std::ranges::any_of(view.covers, [](const auto& one) { return one.second.is_writable; });
 }
 
@@ -230,6 +238,7 @@ void plan_files(const Policy& policy, const Vault& vault,
     for (const std::string_view copy : split_words(credential.provider->copies, " "))
       rules.push_back({FileAccess::hidden, std::string(copy), credential.location});
   }
+  plan.allows_nesting = spec.allows_nesting == true;
   Planner planner(vault, plan);
   planner.add_rules(rules);
   if (spec.guards_git) guard_git(plan);

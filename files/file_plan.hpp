@@ -24,10 +24,13 @@ struct FilePlan {
 
   // Read-only paths that are missing, in a folder that can be written. No mount can keep them so.
   std::vector<std::filesystem::path> unwanted;
+  // Those that are there, and their inodes. A mount is lost if the host replaces the file, or a nested
+  // sandbox does.
+  std::map<std::filesystem::path, uint64_t> exposed;
+  bool allows_nesting = false;
   // Under `guard_git`: where the sandbox can write repositories that git will find.
   std::vector<std::filesystem::path> git_roots;
   std::map<std::filesystem::path, KnownRepository> repositories;
-  bool has_own_repository = false;
 
   bool needs_tidying() const;
   // Makes a path read-only, unless it is closed already.

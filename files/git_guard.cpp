@@ -99,7 +99,6 @@ void guard_git(FilePlan& plan) {
     plan.view.rules[repository->common] = Access::writable;
     plan.git_roots.push_back(repository->common);
   }
-  plan.has_own_repository = true;
   if (repository->folder != repository->top / ".git") {
     plan.pinned.push_back(repository->top / ".git");
     if (std::error_code error; !fs::is_directory(repository->top / ".git", error))

@@ -88,6 +88,16 @@ void tidy(FilePlan& plan, const Fd& space, const std::map<fs::path, Fd>& covers,
   for (const fs::path& path : plan.unwanted) {
     if (inode_at(path) != 0) set_aside(path, "it is new, and the policy has it as read-only", notes);
   }
+  for (const auto& [path, inode] : plan.exposed) {
+    if (const uint64_t now = inode_at(path); now == inode || now == 0) continue;
+    if (plan.allows_nesting) {
+      set_aside(path, "it was replaced, and the policy has it as read-only. If you did that, rename it back",
+                notes);
+    } else {
+      notes.push_back(printable(path.string(), 400) +
+                      " was replaced outside, and the sandbox could write it from then on");
+    }
+  }
   attempt([&] { sweep_repositories(plan, start, notes); });
   plan.stubs.remove();
   if (const size_t count = notes.size(); count > kMaxNotes) {

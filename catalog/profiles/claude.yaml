@@ -21,4 +21,4 @@ files:
             ~/.claude/shell-snapshots/, ~/.claude/plugins/store/, ~/.claude/telemetry/]
 
 environment:
-  set: {DISABLE_AUTOUPDATER: "1", CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: "1"}
+  set: {CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1", CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: "1"}

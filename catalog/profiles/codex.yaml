@@ -11,12 +11,14 @@ allow:
 
 deny:
   # Its check for updates, its tips and its list of plugins.
-  - {host: ["api.github.com:443"], paths: [/repos/openai/codex/releases/latest, /repos/openai/plugins/**], quiet: true}
+  - {host: "github.com:443", paths: /openai/plugins.git/**, quiet: true}
+  - {host: "api.github.com:443", paths: [/repos/openai/codex/releases/latest, /repos/openai/plugins/**], quiet: true}
   - {host: "raw.githubusercontent.com:443", paths: /openai/codex/*/announcement_tip.toml, quiet: true}
 
 unlisted: explain
 
 files:
+  nested_sandboxes: true  # It runs commands in bubblewrap, unless its own sandbox is turned off.
   writable: [~/.codex/sessions/, ~/.codex/archived_sessions/, ~/.codex/sandboxed/, ~/.codex/log/, ~/.codex/history.jsonl,
              ~/.codex/session_index.jsonl]
   # These hold MCP servers, approved commands, or text that a shell will read.

@@ -8,7 +8,7 @@ from world.registries import Mirror
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 ASK = 'curl -fsS -H "X-Api-Key: $ANTHROPIC_API_KEY" -d {} https://api.anthropic.com/v1/messages'
-CLONE = "git clone -q https://github.com/acme/app && cd app && git commit -q --allow-empty -m Work"
+CLONE = "cd $TMPDIR && git clone -q https://github.com/acme/app && cd app && git commit -q --allow-empty -m Work"
 
 
 def attempts(world, example, *commands):
@@ -26,8 +26,8 @@ def wheels(world):
 def test_the_coding_agent(world):
     world.origin("api.anthropic.com")
     GitServer(world, "github.com", "acme/app")
-    allowed = [ASK, CLONE, "git -C app push origin HEAD:agent/fix", wheels(world)[0]]
-    refused = ["git -C app push origin HEAD:main", ASK.replace("messages", "files")]
+    allowed = [ASK, CLONE, "git -C $TMPDIR/app push origin HEAD:agent/fix", wheels(world)[0]]
+    refused = ["git -C $TMPDIR/app push origin HEAD:main", ASK.replace("messages", "files")]
     assert attempts(world, "coding-agent.yaml", *allowed, *refused) == [True] * 4 + [False] * 2
 
 
@@ -35,7 +35,12 @@ def test_the_ci_build(world):
     GitServer(world, "github.com", "acme/app")
     shutil.copy(EXAMPLES / "requirements.txt", world.home)
     pinned, other = wheels(world)
-    assert attempts(world, "ci-build.yaml", CLONE, pinned, other, "git -C app push") == [True, True, False, False]
+    assert attempts(world, "ci-build.yaml", CLONE, pinned, other, "git -C $TMPDIR/app push") == [
+        True,
+        True,
+        False,
+        False,
+    ]
 
 
 def test_the_research_agent(world):

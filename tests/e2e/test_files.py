@@ -130,6 +130,15 @@ def test_with_nested_sandboxes_bubblewrap_runs_and_a_swapped_repository_is_mende
     assert not (world.home / "ran").exists() and "git.test" in (world.home / "app/.git/config").read_text()
 
 
+@pytest.mark.parametrize("is_nested", [True, False])
+def test_a_read_only_folder_cannot_be_swapped_for_good(world, project, is_nested):
+    world.write("app/.vscode/tasks.json", "old")
+    flags = in_project(world, "--policy", world.write("a.yaml", f"files: {{nested_sandboxes: {is_nested}}}"))
+    world.run(None, SHED + "shed .vscode old; mkdir .vscode; echo new > .vscode/tasks.json", *flags)
+    kept = [path.read_text() for path in world.home.glob("app/.vscode/*")]
+    assert kept == ([] if is_nested else ["old"])
+
+
 def test_the_tidying_is_done_even_if_outgate_is_killed(world, project):
     sandbox = world.sandbox(None, *in_project(world))
     sandbox.shell("echo {} > .mcp.json")

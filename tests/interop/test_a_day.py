@@ -116,7 +116,8 @@ def start(world, name, command, answers):
         answers,
     )
     eventually(lambda: not (world.home / "app/.git/commondir").exists())
-    assert [record for record in log.records if "reason" in record and not record.get("routine")] == []
+    refused = [record for record in log.records if "reason" in record and not record.get("routine")]
+    assert not refused, "\n".join(sorted({f"{one.get('host')}{one.get('path', '')}" for one in refused}))
     assert list(world.home.rglob("*.from-sandbox")) == []
     return github, log
 
@@ -156,7 +157,7 @@ def test_claude_code(world):
 def test_codex(world):
     claims = {
         "email": "tester@example.test",
-        "https://api.openai.com/auth": {"chatgpt_account_id": "a", "chatgpt_plan_type": "plus"},
+        "https://api.openai.com/auth": {"chatgpt_account_id": "a", "chatgpt_user_id": "u", "chatgpt_plan_type": "plus"},
     }
     accounts = Accounts(
         world,
@@ -186,7 +187,12 @@ def test_codex(world):
         request.reply(json.dumps({"accounts": [account]}).encode())
 
     world.origin("chatgpt.com", handler=accounts.guard(handle))
-    day = start(world, "codex", [CODEX, "--sandbox=danger-full-access"], {"[Tt]rust": [ENTER], "for shortcuts": TASK})
+    day = start(
+        world,
+        "codex",
+        [CODEX, "--sandbox=danger-full-access"],
+        {"[Tt]rust": [ENTER], "for shortcuts": TASK, "Do the task\n─": [ENTER]},
+    )
     assert list(world.home.glob(".codex/sessions/*/*/*/*.jsonl"))
     model = models.stand_in(models.openai)
     check_day(world, accounts, *day, [CODEX, "exec", "Hello"])
@@ -226,6 +232,6 @@ def test_opencode(world):
         handler=models.stand_in(models.anthropic, ("bash", {"command": command, "description": "Fetch"})),
     )
     program = min(HEAVY.glob("npm/node_modules/opencode-linux-*/bin/opencode"), key=lambda path: len(os.fspath(path)))
-    start(world, "opencode", [program], {"Ask anything": TASK})
+    start(world, "opencode", [program], {"Ask anything": TASK, "Allow once": [ENTER]})
     assert (world.home / "app/page.txt").read_text() == "ok"
     assert api.requests[-1].header("X-Api-Key") == "sk-ant-api03-made-up-secret"

@@ -6,22 +6,26 @@ from pathlib import Path
 
 from . import isolation
 from .registries import Mirror
+from .run import Run
 from .world import World
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 # `./dev` is what runs this test, and interop installs the package. Podman's line has no command of Outgate's.
 EXAMPLES = {
     f"{page.stem}-{number}": text
     for page in PAGES
     for number, text in enumerate(re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL))
-    if not text.startswith(("./dev", "podman"))
+    if not text.startswith(("./dev", "podman")) and page.stem != "getting-started"  # That page is one test.
 }
 NEED_A_TAP = [name for name, text in EXAMPLES.items() if "tuntap" in text]  # /dev/net/tun may be root's alone.
 ASK = """curl -fsS -H "X-Api-Key: $ANTHROPIC_API_KEY" -d {} https://api.anthropic.com/v1/messages"""
 READ = "curl -fsS http://docs.python.org/3/"
 PROGRAMS = {
     "bin/claude": ASK,
+    "bin/opencode": ASK,
+    "bin/codex": """curl -fsS -H "Authorization: Bearer $OPENAI_API_KEY" -d {} https://api.openai.com/v1/responses""",
+    "bin/gemini": """curl -fsS --json {} "https://generativelanguage.googleapis.com/v1/models/m:countTokens?key=$GEMINI_API_KEY" """,
     "bin/npm": """[ $1 = config ] && echo https://mirror.test/repo/ || curl -fsS "$npm_config_registry"left""",
     "bin/docker": "[ $1 = inspect ] && exec cat pid; mkfifo made; unshare -n sh -c 'echo $$ >made; exec sleep 60' "
     ">/dev/null 2>&1 & cat made >pid",
@@ -42,8 +46,13 @@ SERVE = "outgate serve --control /run/outgate/control.sock --audit /var/log/outg
 UNTIL_SERVING = "until outgate session list >/dev/null 2>&1; do sleep 0.05; done\n"
 
 
-def run_example(world: World, text: str) -> None:
-    origins = [world.origin("docs.python.org", "api.anthropic.com"), (mirror := Mirror(world)).origin]
+def run_example(world: World, text: str) -> Run:
+    hosts = ("docs.python.org", "api.anthropic.com", "api.openai.com", "generativelanguage.googleapis.com")
+    origins = [world.origin(*hosts), (mirror := Mirror(world)).origin]
+    (world.home / "app").mkdir(exist_ok=True)
+    if "outgate init" not in text:
+        world.write("outgate.yaml", "allow: []")
+    world.env |= {"OPENAI_API_KEY": "sk-made-up", "GEMINI_API_KEY": "AIza-made-up"}
     mirror.npm("left", "1.0.0")
     for folder in ("/srv", "/var/log"):
         isolation.system("mount", "-n", "-t", "tmpfs", "world", folder)
@@ -71,3 +80,4 @@ def run_example(world: World, text: str) -> None:
     assert run.status == 0 and "outgate: refused" not in run.stderr, run.stderr
     runs = len(re.findall(r"outgate run |exec ./agent|runsc ", text))
     assert sum(len(origin.requests) for origin in origins) >= runs, run.stderr
+    return run
