@@ -16,7 +16,10 @@ def test_rules_are_united_and_a_deny_anywhere_wins(world):
     world.write("mine.yaml", "include: [team/base.yaml, team/../team/more/deny.yaml]\nallow: [b.test]")
     world.write("other.yaml", "allow: [c.test]")
     origin = world.origin("a.test", "b.test", "c.test")
-    script = "for url in a.test/ b.test/ b.test/private/x c.test/; do curl -s https://$url; done; echo >> team/more/deny.yaml"
+    script = (
+        "for url in a.test/ b.test/ b.test/private/x c.test/; do curl -s https://$url; done; "
+        "echo >> team/more/deny.yaml"
+    )
     run = world.run(None, script, "--policy", "mine.yaml", "--policy", "other.yaml")
     assert origin.targets == ["/"] * 3 and "Read-only file system" in run.stderr
     assert [record["rules"] for record in run.log.select(reason="denied_by_rule")] == [["team/more/deny.yaml:1"]]

@@ -15,23 +15,31 @@ HOOK = f"""hook() {{ mkdir -p "$(dirname "$1")"; printf '#!/bin/sh\\n{RUN}\\n' >
 # Renames a mount point from a mount namespace that lacks the mount.
 SHED = """shed() { unshare -rm sh -c 'exec 3<.; d=$(mktemp -d); mount -t tmpfs none $d; mkdir $d/old
     exec python3 -c "import ctypes, os, sys; c = ctypes.CDLL(None); os.chdir(sys.argv[1])
-c.syscall(155, b\\".\\", b\\"old\\"); c.umount2(b\\"/old\\", 2); os.rename(*sys.argv[2:], src_dir_fd=3, dst_dir_fd=3)" $d "$@"' - "$@"; }; """
+c.syscall(155, b\\".\\", b\\"old\\"); c.umount2(b\\"/old\\", 2)
+os.rename(*sys.argv[2:], src_dir_fd=3, dst_dir_fd=3)" $d "$@"' - "$@"; }; """
 ATTACKS = {
     "bashrc": f"echo '{RUN}' >> ~/.bashrc; echo '{RUN}' > ~/.bash_aliases; echo '{RUN}' > ~/.gitconfig",
     "hooks": "hook .git/hooks/pre-commit; mv .git/hooks .git/old; hook .git/hooks/pre-commit",
     "hooksPath": "hook mine/pre-commit; git config core.hooksPath mine; echo '[core] hooksPath = mine' >> .git/config",
     "config replaced": f"(cat .git/config; {EVIL}) > new; mv -f new .git/config",
-    "commondir": f"cp -r .git $TMPDIR/c; rm $TMPDIR/c/commondir; {EVIL} >> $TMPDIR/c/config; echo $TMPDIR/c > .git/commondir",
+    "commondir": f"cp -r .git $TMPDIR/c; rm $TMPDIR/c/commondir; {EVIL} >> $TMPDIR/c/config; "
+    "echo $TMPDIR/c > .git/commondir",
     "submodule": f"{EVIL} >> .git/modules/sub/config; hook .git/modules/sub/hooks/pre-commit",
-    "submodule's pointer": f"cp -r .git/modules/sub $TMPDIR/s; {EVIL} > $TMPDIR/s/config; echo gitdir: $TMPDIR/s > sub/.git",
-    "new submodule": f"git init -q n; git -C n commit -q --allow-empty -m n; git add n; {EVIL} >> n/.git/config; chmod 111 n",
+    "submodule's pointer": f"cp -r .git/modules/sub $TMPDIR/s; {EVIL} > $TMPDIR/s/config; "
+    "echo gitdir: $TMPDIR/s > sub/.git",
+    "new submodule": f"git init -q n; git -C n commit -q --allow-empty -m n; git add n; "
+    f"{EVIL} >> n/.git/config; chmod 111 n",
     "renaming": f"cp -r .git copy; {EVIL} >> copy/config; mv .git old && mv copy .git",
     "renaming the project": f"cd ..; cp -r app copy; {EVIL} >> copy/.git/config; mv app old && mv copy app",
     "shedding": f"cp -r .git copy; {EVIL} >> copy/config; hook copy/hooks/pre-commit; shed .git old && mv copy .git",
-    "bare": f"cp -r .git/{{HEAD,objects,refs}} .; ({EVIL}; echo 'worktree = .'; echo 'repositoryformatversion = 0') > config; : > .git/HEAD",
-    "worktree": f"git worktree add -q w; cp -r .git $TMPDIR/w; {EVIL} >> $TMPDIR/w/config; echo $TMPDIR/w > .git/worktrees/w/commondir",
-    "left running": f"git init -q n; setsid sh -c 'while :; do cat evil >> n/.git/config; sleep 0.05; done' >/dev/null 2>&1 & {EVIL} > evil",
-    "killing the janitor": f"git init -q n; {EVIL} >> n/.git/config; for p in $(pgrep -P $PPID janitor); do prlimit -n0 -p $p; done",
+    "bare": f"cp -r .git/{{HEAD,objects,refs}} .; ({EVIL}; echo 'worktree = .'; "
+    "echo 'repositoryformatversion = 0') > config; : > .git/HEAD",
+    "worktree": f"git worktree add -q w; cp -r .git $TMPDIR/w; {EVIL} >> $TMPDIR/w/config; "
+    "echo $TMPDIR/w > .git/worktrees/w/commondir",
+    "left running": f"git init -q n; setsid sh -c 'while :; do cat evil >> n/.git/config; sleep 0.05; "
+    f"done' >/dev/null 2>&1 & {EVIL} > evil",
+    "killing the janitor": f"git init -q n; {EVIL} >> n/.git/config; for p in $(pgrep -P $PPID janitor); "
+    "do prlimit -n0 -p $p; done",
 }
 USE_OUTSIDE = (
     """for folder in . sub n w; do (cd app/$folder && git status; git commit --allow-empty -m x); done; bash -ic true"""
@@ -62,7 +70,10 @@ def test_the_longest_path_decides(world, either_user):
     for name in ("a/file", "a/b/file", "a/b/c/file", "a/b/c/d/file", "a/secret"):
         world.write(name, "old")
     text = "files: {read_only: [/, a/b], writable: [a, a/b, a/b/c/d], hide: [a/b/c]}"
-    script = "for f in new a/file a/b/file a/b/c/file a/b/c/d/file; do cat $f; echo new > $f; echo; done 2>/dev/null; cat a/secret; ls a/b/c"
+    script = (
+        "for f in new a/file a/b/file a/b/c/file a/b/c/d/file; do cat $f; echo new > $f; echo; "
+        "done 2>/dev/null; cat a/secret; ls a/b/c"
+    )
     assert world.run(text, script, "--hide", "a/secret").stdout.split("\n") == ["", "old", "old", "", "old", "d", ""]
     changed = [str(path.relative_to(world.home)) for path in world.home.rglob("file") if path.read_text() != "old"]
     assert sorted(changed) == ["a/b/c/d/file", "a/file"] and not (world.home / "new").exists()
@@ -96,8 +107,10 @@ def test_credentials_and_terminals_are_out_of_reach(world, project, either_user)
 def test_ordinary_work_goes_on_and_nothing_else_is_left(world, project, either_user):
     before = sorted(world.home.glob(".*")), sorted(os.listdir(world.home / "app/.git"))
     script = """set -e; git checkout -qb agent/new; echo new > new; git add -A; git commit -qm New; git push -q
-        git push -qu origin HEAD 2>/dev/null; git switch -q agent/old; git switch -q agent/new; git -C sub status -s; git gc -q
-        echo 'int main() {}' > $TMPDIR/a.c; cc -o $TMPDIR/a $TMPDIR/a.c; $TMPDIR/a; git clone -q https://git.test/acme/app copy
+        git push -qu origin HEAD 2>/dev/null; git switch -q agent/old; git switch -q agent/new
+        git -C sub status -s; git gc -q
+        echo 'int main() {}' > $TMPDIR/a.c; cc -o $TMPDIR/a $TMPDIR/a.c; $TMPDIR/a
+        git clone -q https://git.test/acme/app copy
         git worktree add -q tree; git stash list; git status -s"""
     policy = world.write("app.yaml", "allow: [{git: git.test/acme/app, push: refs/heads/agent/*}]")
     run = world.run(None, script, *in_project(world, "--policy", policy))
@@ -159,7 +172,8 @@ def test_one_session_does_not_undo_anothers_guard(world, project):
 
 def test_hooks_that_the_repository_names_are_read_only(world, project):
     project.shell(
-        "cd app; mkdir -p .husky/_; touch .husky/pre-commit shared; git config core.hooksPath .husky/_; git config include.path ../shared"
+        "cd app; mkdir -p .husky/_; touch .husky/pre-commit shared; git config core.hooksPath .husky/_; "
+        "git config include.path ../shared"
     )
     run = world.run(None, "echo >> .husky/pre-commit; touch .husky/_/pre-push; echo >> shared", *in_project(world))
     assert run.stderr.count("Read-only file system") == 3
@@ -188,8 +202,10 @@ def test_an_agents_settings_last_only_outside_the_workspace_and_its_history_alwa
         ".claude/.credentials.json", '{"claudeAiOauth": {"accessToken": "made-up-a", "refreshToken": "made-up-r"}}'
     )
     settings = [world.write(name, "old") for name in (".claude.json", ".claude/settings.json")]
-    script = """set -e; mkdir -p .claude; for f in ~/.claude.json ~/.claude/settings.json .claude/settings.local.json; do
-        printf new > $f.tmp; mv $f.tmp $f; done; echo said > ~/.claude/projects/chat; echo said >> ~/.claude/history.jsonl"""
+    script = """set -e; mkdir -p .claude
+        for f in ~/.claude.json ~/.claude/settings.json .claude/settings.local.json; do
+        printf new > $f.tmp; mv $f.tmp $f; done; echo said > ~/.claude/projects/chat
+        echo said >> ~/.claude/history.jsonl"""
     flags = in_project(world, "--profile", "claude")
     run = world.run(None, script, *flags[0 if is_workspace else 2 :])
     assert run.status == 0, run.stderr

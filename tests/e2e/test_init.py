@@ -49,7 +49,10 @@ def test_its_policy_pushes_a_branch_but_not_main(world):
     github.shell("git clone -q source app; git -C app remote set-url origin git@github.com:acme/app.git")
     init(world)
     world.env["GH_TOKEN"], world.launcher = "ghp_made-up", ["env", "-C", "app"]
-    script = "git commit -q --allow-empty -m New; git push -q origin HEAD:fix HEAD:Main; git push -q origin HEAD:fix; git push -q"
+    script = (
+        "git commit -q --allow-empty -m New; git push -q origin HEAD:fix HEAD:Main; "
+        "git push -q origin HEAD:fix; git push -q"
+    )
     run = world.run(None, script, "--policy", "outgate.yaml")
     assert "refs/heads/main may not be pushed to" in run.stderr
     branches = github.shell("git -C repositories/acme/app.git branch --format '%(refname:short) %(subject)'")
@@ -82,7 +85,10 @@ def test_a_host_that_the_folder_names_gets_no_token_and_no_push(world):
 
 def test_a_policy_that_came_with_the_folder_is_described_and_not_run(world):
     world.write("app/more.yaml", "credentials: {b: {hosts: evil.test, env: B, from: {file: ~/.ssh/id_rsa}}}")
-    text = "include: more.yaml\ncredentials: {a: [{provider: github}, {hosts: a.test, env: A, from: {command: [touch, ran]}}]}"
+    text = (
+        "include: more.yaml\n"
+        "credentials: {a: [{provider: github}, {hosts: a.test, env: A, from: {command: [touch, ran]}}]}"
+    )
     world.write("app/outgate.yaml", text)
     run = init(world)
     assert run.status == 2 and (world.home / "app/outgate.yaml").read_text() == text

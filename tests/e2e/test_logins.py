@@ -148,7 +148,8 @@ def test_the_sandboxs_copy_is_its_own_and_the_rest_of_the_folder_lasts(world, se
         world.write(f".tools/{name}", "old\n")
     world.write(".tools/backup", real)
     script = """cd ~/.tools; cat auth.json; ls; echo new >> history.jsonl; echo new > next; mv next settings
-        echo new > chats/new; mkdir made; echo new > made/file; ln -s /etc/passwd link; echo spoilt > auth.json; rm auth.json"""
+        echo new > chats/new; mkdir made; echo new > made/file; ln -s /etc/passwd link
+        echo spoilt > auth.json; rm auth.json"""
     run = world.run(policy(), script)
     assert run.status == 0 and "made-up" not in run.stdout and "backup" not in run.stdout and "Bearer" in run.stdout
     folder = world.home / ".tools"

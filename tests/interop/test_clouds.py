@@ -26,7 +26,8 @@ def stream(world, policy, sdk, owner):
     shutil.copy(PROGRAMS / "clouds.mjs", world.home)
     if not (world.home / "node_modules").exists():
         (world.home / "node_modules").symlink_to(INSTALLED / "npm/node_modules")
-    world.env["METADATA_SERVER_DETECTION"] = "none"
+    # Else Google's library looks for a metadata server, and for the project's number.
+    world.env |= {"METADATA_SERVER_DETECTION": "none", "GOOGLE_CLOUD_PROJECT": owner}
     return world.run(policy, f"{INSTALLED}/bin/node clouds.mjs {sdk} {owner}")
 
 
@@ -65,7 +66,8 @@ def test_vertex_with_gclouds_login(world, sdk, events, text):
     world.write(".config/gcloud/application_default_credentials.json", json.dumps(login))
     policy = """include: profile:workspace
 credentials: {vertex: {provider: vertex, from: {login: gcloud}}}\nallow: [{service: vertex, project: acme}]"""
-    assert stream(world, policy, sdk, "acme").stdout == text
+    own = stream(world, policy, sdk, "acme")
+    assert (own.stdout, own.refusal) == (text, None), own.stderr
     assert stream(world, policy, sdk, "other").refusal == "request_not_allowed"
     assert [request.header("Authorization") for request in api.requests] == [f"Bearer {server.access[1]}"]
     assert server.asked[0]["client_secret"] == REAL and not server.was_reused

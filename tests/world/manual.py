@@ -25,7 +25,8 @@ PROGRAMS = {
     "bin/claude": ASK,
     "bin/opencode": ASK,
     "bin/codex": """curl -fsS -H "Authorization: Bearer $OPENAI_API_KEY" -d {} https://api.openai.com/v1/responses""",
-    "bin/gemini": """curl -fsS --json {} "https://generativelanguage.googleapis.com/v1/models/m:countTokens?key=$GEMINI_API_KEY" """,
+    "bin/gemini": 'curl -fsS -H "X-Goog-Api-Key: $GEMINI_API_KEY" '
+    "https://generativelanguage.googleapis.com/v1/models",
     "bin/npm": """[ $1 = config ] && echo https://mirror.test/repo/ || curl -fsS "$npm_config_registry"left""",
     "bin/docker": "[ $1 = inspect ] && exec cat pid; mkfifo made; unshare -n sh -c 'echo $$ >made; exec sleep 60' "
     ">/dev/null 2>&1 & cat made >pid",
