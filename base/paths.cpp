@@ -18,14 +18,16 @@ std::optional<std::string> expand_path(std::string_view text) {
   std::string out(rest.before);
   while (rest.found) {
     rest = cut(rest.after, "$");
-    const std::string name(rest.before.begin(), std::ranges::find_if_not(rest.before, [](char c) {
-                             return is_alphanumeric(c) || c == '_';
-                           }));
+    const bool has_braces = rest.before.starts_with('{') && contains(rest.before, "}");
+    const auto ends_name = [](char c) { return !is_alphanumeric(c) && c != '_'; };
+    const std::string name =
+        has_braces ? std::string(cut(rest.before.substr(1), "}").before)
+                   : std::string(rest.before.begin(), std::ranges::find_if(rest.before, ends_name));
     const std::string value = name.empty()    ? "$"
                               : name == "UID" ? std::to_string(getuid())
                                               : environment_value(name);
     if (value.empty()) return std::nullopt;
-    out.append(value).append(rest.before.substr(name.size()));
+    out.append(value).append(rest.before.substr(name.size() + (has_braces ? 2 : 0)));
   }
   return out;
 }

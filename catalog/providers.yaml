@@ -34,7 +34,7 @@ providers:
     random_length: 36
     parameters: token
     whoami: {url: "https://api.github.com/user", path: /api/v3/user, account: /login, ignores_case: true}
-    copies: [~/.config/gh/hosts.yml, $GH_CONFIG_DIR/hosts.yml, ~/.git-credentials]
+    copies: [~/.config/gh/hosts.yml, ~/.git-credentials]
 
   gitlab:
     hosts: [gitlab.com, registry.gitlab.com]

@@ -161,8 +161,8 @@ services:
     base: /api/v1
     reads: [/models, /key]
     calls: [/chat/completions, /responses, /embeddings]
-    # A preset is a stored request, which can have plugins of its own.
+    # A preset is a stored request, which can have plugins of its own. A file's data can be a URL.
     fetching: &openrouter [plugins/id=web*, plugins/id=fusion, "/model=*:online*", "/models=*:online*", /model=*@*,
-                           /models=*@*, /preset]
+                           /models=*@*, /preset, "*/filedata=*http*:*", "*/filedata=*://*"]
     also:
       - {like: anthropic, base: /api/v1, calls: /messages, fetching: *openrouter}

@@ -45,11 +45,18 @@ std::vector<std::string> uses_of(const Composition& all) {
       add(node, fmt::format("{}, for {}", in_words(*spec.client_secret), spec.url->destination.authority()));
   }
   for (const Node& node : all.forward) add(node, "opens this machine's port " + node.to_yaml());
-  for (const Node& node : all.files) {
-    const Node* writable = node.find("writable");
-    if (writable != nullptr && !node.file_name().starts_with(kProfilePrefix))
-      add(*writable, "makes writable " + writable->to_yaml());
-  }
+  const auto add_keys = [&](const std::vector<Node>& maps, std::string_view keys) {
+    for (const Node& map : maps) {
+      for (const std::string_view key : split_words(keys, " ")) {
+        const Node* value =
+            map.is_map() && !map.file_name().starts_with(kProfilePrefix) ? map.find(key) : nullptr;
+        if (value != nullptr) add(*value, fmt::format("has `{}: {}`", key, value->to_yaml()));
+      }
+    }
+  };
+  add_keys(all.allow, "tunnel addresses to unsafe_wildcard");
+  add_keys(all.files, "writable nested_sandboxes");
+  add_keys(all.environment, "set");
   return lines;
 }
 
@@ -70,8 +77,8 @@ std::string describe_trust(const std::string& file) {
                        printable(error.what(), 1000));
   }
   return text.empty()
-             ? "It runs no command and reads no secret.\n"
-             : "If it came with the repository, read it before you use it. Outside the sandbox, it:\n" + text;
+             ? "It runs no command and reads no secret. If it came with the repository, read its rules too.\n"
+             : "If it came with the repository, read it before you use it. It:\n" + text;
 }
 
 }  // namespace outgate

@@ -6,7 +6,7 @@
 #include "base/paths.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
-#include "files/file_plan.hpp"
+#include "files/git_finder.hpp"
 #include "policy/yaml/document.hpp"
 
 namespace outgate {
@@ -85,11 +85,11 @@ void add_credential(const Forge& forge, Draft& draft) {
       "is taken.\n"
       "credentials:\n  {}:\n{}{}    - none\n",
       forge.provider, own, asked);
-  draft.choices.push_back(
-      has_login ? fmt::format("{}: the token in {}, or else from `{}`", forge.host, variable,
-                              replace_all(forge.command, ",", ""))
-                : fmt::format("{}: the token in {}; set that to push, or to fetch a private repository",
-                              forge.host, variable));
+  draft.choices.push_back(has_login
+                              ? fmt::format("{}: the token in {}, or else from `{}`", forge.host, variable,
+                                            replace_all(forge.command, ",", ""))
+                              : fmt::format("{}: the token in {}, which a push or a private repository needs",
+                                            forge.host, variable));
 }
 
 void add_repository(const fs::path& folder, Draft& draft) {
@@ -139,22 +139,55 @@ void add_repository(const fs::path& folder, Draft& draft) {
   add_credential(*forge, draft);
 }
 
+// The current folder, and those two levels down, as in a repository of several projects.
+std::vector<fs::path> nearby_folders() {
+  constexpr size_t kMaxFolders = 1000;
+  std::vector<fs::path> folders = {""};
+  for (size_t i = 0; i < folders.size() && std::distance(folders[i].begin(), folders[i].end()) < 2; ++i) {
+    std::vector<fs::path> inner = FolderListing::of("." / folders[i]).folders;
+    std::ranges::sort(inner);
+    for (const fs::path& path : inner) {
+      const std::string name = path.filename();
+      if (is_made_of(name, "-_") && !is_word_of(name, "node_modules vendor third_party venv") &&
+          folders.size() < kMaxFolders)
+        folders.push_back(folders[i] / name);
+    }
+  }
+  return folders;
+}
+
+std::string find_marker(const Marker& marker, const std::vector<fs::path>& folders) {
+  for (const fs::path& folder : folders) {
+    for (const std::string_view name : split_words(marker.files, " ")) {
+      if (inode_at(folder / name) != 0) return folder / name;
+    }
+  }
+  return "";
+}
+
 void add_packages(Draft& draft) {
+  const std::vector<fs::path> folders = nearby_folders();
+  const size_t before = draft.choices.size();
   for (const Marker& marker : kMarkers) {
-    const std::vector<std::string_view> files = split_words(marker.files, " ");
-    const auto file = std::ranges::find_if(files, [](std::string_view name) { return inode_at(name) != 0; });
-    if (file == files.end()) continue;
+    const std::string file = find_marker(marker, folders);
+    if (file.empty()) continue;
     // With no `registry`, the host's own client is asked for one at each start.
     const bool is_usable =
         !require_ecosystem(marker.ecosystem).registries.empty() || has_own_client(marker.ecosystem);
     draft.rules +=
-        is_usable ? fmt::format("  - packages: {}  # For {}.\n", marker.ecosystem, *file)
+        is_usable ? fmt::format("  - packages: {}  # For {}.\n", marker.ecosystem, file)
                   : fmt::format("  # For {}, name your registry:\n  # - {{packages: {}, registry: URL}}\n",
-                                *file, marker.ecosystem);
+                                file, marker.ecosystem);
     draft.choices.push_back(
         is_usable
-            ? fmt::format("packages: downloads for {}, since there is {}", marker.ecosystem, *file)
+            ? fmt::format("packages: downloads for {}, since there is {}", marker.ecosystem, file)
             : fmt::format("packages: no rule for {}, since its client is not installed", marker.ecosystem));
+  }
+  if (draft.choices.size() == before) {
+    draft.choices.emplace_back("packages: no rule, since no lockfile or manifest was found");
+  } else {
+    draft.rules +=
+        "  # npm and conda follow this machine's own settings. For another's mirror, add `registry: URL`.\n";
   }
 }
 
@@ -182,6 +215,9 @@ int init(const std::string& output) {
   Draft draft{.choices = {"files: only this folder, temporary folders and caches can be changed, and your "
                           "credentials are hidden"}};
   add_repository(fs::current_path(error), draft);
+  if (inode_at(".gitmodules") != 0)
+    draft.choices.emplace_back(
+        "git: no rule for submodules; set them up outside, and add a `git` rule for each that it may fetch");
   add_packages(draft);
   const std::string text = fmt::format(
       "# What a command in this project may reach. Everything else is refused.\n{}version: 1\n\n"
@@ -192,8 +228,10 @@ int init(const std::string& output) {
       commands_to_start(output, "#   "), draft.credentials, draft.rules);
   const Fd file(open(output.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   if (!file || !write_all(file.get(), text)) fail_errno("cannot write {}", printable(output));
-  print(fmt::format("Wrote {}. Check what it allows:\n  {}\nThen start with:\n{}", printable(output),
-                    join(draft.choices, "\n  "), commands_to_start(output, "  ")));
+  print(
+      fmt::format("Wrote {}. Check what it allows:\n  {}\nCommit it, or list it in .git/info/exclude: `git "
+                  "stash -u` cannot move it. Then start with:\n{}",
+                  printable(output), join(draft.choices, "\n  "), commands_to_start(output, "  ")));
   return 0;
 }
 

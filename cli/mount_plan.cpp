@@ -22,21 +22,6 @@ bool holds_only(const fs::path& folder, const std::vector<fs::path>& files) {
   return !fs::equivalent(folder, ".", error);
 }
 
-// Git is not asked, since it would run what a sandbox has written into the repository's settings.
-bool seems_tracked(const fs::path& file) {
-  constexpr size_t kMaxIndexSize = 16 * kMiB;
-  std::error_code error;
-  const fs::path whole = fs::canonical(file, error);
-  for (fs::path folder = whole.parent_path(); folder.has_relative_path(); folder = folder.parent_path()) {
-    if (!fs::exists(folder / ".git", error)) continue;
-    const fs::path index = folder / ".git/index";
-    return fs::is_regular_file(index, error) && fs::file_size(index, error) <= kMaxIndexSize &&
-           contains(read_file_if_present(index, kMaxIndexSize).value_or(""),
-                    whole.lexically_relative(folder).string() + '\0');
-  }
-  return false;
-}
-
 // A secret that is refreshed is often replaced by renaming a new file over it, which would lift a mask on the
 // file.
 void hide_secrets(const Policy& policy, MountPlan& plan, std::vector<std::string>& notes) {
@@ -85,7 +70,7 @@ MountPlan plan_mounts(const RunOptions& options, const LoadedPolicy& loaded, con
                         options.session.upstream.ca_files.end());
   for (const std::string& file : loaded.paths) {
     plan.read_only.emplace_back(file);
-    if (!seems_tracked(file)) continue;
+    if (tracked_among({file}).empty()) continue;
     notes.push_back(
         fmt::format("{} is read-only in the sandbox, so that it cannot widen its next policy; a merge or "
                     "checkout that changes it must be done outside",

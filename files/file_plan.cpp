@@ -1,8 +1,5 @@
 #include "files/file_plan.hpp"
 
-#include <glob.h>
-#include <sys/stat.h>
-
 #include "base/encoding.hpp"
 #include "base/error.hpp"
 #include "base/paths.hpp"
@@ -18,36 +15,23 @@ constexpr size_t kMaxCopySize = 4 * kMiB;
 constexpr size_t kMaxScratchSize = 256 * kMiB;
 constexpr size_t kMaxCopiesSize = 64 * kMiB;
 
-struct Place {
-  fs::path given;  // Absolute, with its links.
-  fs::path real;
-  bool is_folder;  // It was written with a final slash.
-};
-
-fs::path real_path(const fs::path& path) {
-  std::error_code error;
-  const fs::path real = fs::weakly_canonical(path, error);
-  const fs::path whole = error ? path.lexically_normal() : real;
-  return whole.has_filename() || !whole.has_relative_path() ? whole : whole.parent_path();
-}
+constexpr size_t kMaxSearched = 10'000;
 
 bool is_there(const fs::path& path) { return inode_at(path) != 0; }
 
-std::vector<Place> places_of(const std::string& text, const fs::path& project) {
-  const std::optional<std::string> expanded = expand_path(text);
-  if (!expanded) return {};
-  std::vector<std::string> names = {*expanded};
-  if (contains(text, "*")) {
-    glob_t found{};
-    glob(expanded->c_str(), 0, nullptr, &found);
-    names.assign(found.gl_pathv, found.gl_pathv + found.gl_pathc);
-    globfree(&found);
+// Settings in lines, without those that could hold a secret.
+std::string redacted(std::string_view text) {
+  std::string kept;
+  for (const std::string_view line : split_words(text, "\n")) {
+    const auto has = [&](std::string_view word) {
+      return contains_ignoring_case(cut(line, "=").before, word);
+    };
+    if (contains(line, "=") && !line.starts_with('#') && !line.starts_with(';') &&
+        !contains(cut(line, "=").after, "@") &&
+        std::ranges::none_of(split_words("auth token pass secret key otp", " "), has))
+      kept.append(line).append("\n");
   }
-  std::vector<Place> places;
-  places.reserve(names.size());
-  for (const std::string& name : names)
-    places.push_back({project / name, real_path(project / name), text.ends_with('/')});
-  return places;
+  return kept;
 }
 
 class Planner {
@@ -60,7 +44,9 @@ class Planner {
       const Access access = rule.access == FileAccess::hidden      ? Access::hidden
                             : rule.access == FileAccess::read_only ? Access::read_only
                                                                    : Access::writable;
-      for (Place& place : places_of(rule.path, plan_.project)) {
+      for (Place& place : places_of(rule.path, plan_.project, access != Access::writable)) {
+        if (access == Access::writable && !rule.location.starts_with(kProfilePrefix))
+          own_writable_.push_back(place);
         if (access == Access::hidden && place.real == "/")
           fail("{}: the whole of / cannot be hidden", rule.location);
         plain_.add(place.real, access);
@@ -80,6 +66,17 @@ class Planner {
       }
     }
     for (const auto& [place, access] : all) settle(place, access);
+    for (const Place& place : own_writable_) {
+      const std::string shown = printable(place.given.string());
+      if (view_.access_at(place.real) != Access::writable && !is_planted(place)) {
+        plan_.notes.push_back(
+            shown + " is not made writable: another entry names the same path, and the stricter holds");
+      } else if (!is_there(place.real) && view_.access_at(place.real.parent_path()) != Access::writable) {
+        plan_.notes.push_back(
+            shown +
+            " is missing, and cannot be made in the sandbox; end it with a slash to have a folder made");
+      }
+    }
     if (view_.access_at("/proc") != Access::writable)
       view_.rules["/proc"] = Access::writable;  // For id maps.
   }
@@ -101,12 +98,23 @@ class Planner {
       if (real.parent_path() != folder) view_.covers[real.parent_path()].login = real.filename();
     }
     plan_.pinned.push_back(given);
+    hide_backups(folder, given.filename());
+  }
+
+  void add_redacted(const std::string& text) {
+    for (const Place& place : places_of(text, plan_.project, true)) {
+      const auto cover = view_.covers.find(place.real.parent_path());
+      const std::optional<std::string> whole = read_small_file(place.real, kMaxCopySize);
+      if (cover != view_.covers.end() && whole && !is_planted(place))
+        cover->second.copies[place.real.filename()] = redacted(*whole);
+    }
   }
 
   void add_scratch(const std::string& text) {
-    for (const Place& place : places_of(text, plan_.project)) {
+    for (const Place& place : places_of(text, plan_.project, false)) {
       const fs::path folder = real_path(place.given.parent_path());
       if (is_planted(place)) continue;
+      plan_.scratch.insert(folder / place.given.filename());
       if (std::error_code error; place.is_folder || fs::is_directory(place.real, error)) {
         if (view_.access_at(place.real) == Access::read_only && make_room(place.real))
           view_.add(place.real, Access::scratch);
@@ -174,6 +182,21 @@ class Planner {
     }
   }
 
+  // Those that are one folder down, and have the login's name in theirs.
+  void hide_backups(const fs::path& folder, const std::string& name) {
+    size_t count = 0;
+    std::error_code error;
+    for (const fs::directory_entry& inner : fs::directory_iterator(folder, error)) {
+      if (inner.is_symlink(error)) continue;
+      for (const fs::directory_entry& entry : fs::directory_iterator(inner.path(), error)) {
+        if (++count > kMaxSearched) return;
+        if (contains(entry.path().filename().string(), name) && !entry.is_symlink(error) &&
+            vault_.is_revealed_by(read_small_file(entry.path(), kMaxCopySize).value_or("")))
+          view_.add(entry.path(), Access::hidden);
+      }
+    }
+  }
+
   bool make_room(const fs::path& folder) {
     return view_.covers.contains(folder.parent_path()) || plan_.stubs.add_folder(folder);
   }
@@ -201,15 +224,27 @@ class Planner {
   FilePlan& plan_;
   FileView& view_;
   FileView plain_;  // With every link followed.
+  std::vector<Place> own_writable_;
   size_t copied_ = 0;
 };
 
-}  // namespace
-
-uint64_t inode_at(const fs::path& path) {
-  struct stat status {};
-  return lstat(path.c_str(), &status) == 0 ? status.st_ino : 0;
+// Git goes on if it cannot update a file, and the next commit then undoes someone's change.
+void note_tracked_files(FilePlan& plan) {
+  std::vector<fs::path> closed;
+  for (const auto& [path, access] : plan.view.rules) {
+    if (access != Access::writable && is_under(path, plan.project) && is_there(path)) closed.push_back(path);
+  }
+  std::vector<std::string> names;
+  for (const fs::path& path : tracked_among(closed))
+    names.push_back(printable(path.lexically_relative(plan.project).string()));
+  if (names.empty()) return;
+  plan.notes.push_back(
+      fmt::format("git tracks {}, which the sandbox cannot update; do a merge or checkout that changes that "
+                  "outside, and commit no change to it here",
+                  join(names, ", ")));
 }
+
+}  // namespace
 
 bool FilePlan::needs_tidying() const {
   return !unwanted.empty() || !exposed.empty() || !git_roots.empty() || !stubs.is_empty() ||
@@ -222,6 +257,18 @@ void FilePlan::protect(const fs::path& path) {
   if (view.access_at(real) != Access::writable) return;
   view.add(real, Access::read_only);
   if (!is_there(real)) unwanted.push_back(real);
+  // What is in a repository's own folder is mended in place.
+  const auto holds_it = [&](const auto& one) { return is_under(real, one.first); };
+  if (is_there(real) && std::ranges::none_of(repositories, holds_it)) exposed[real] = inode_at(real);
+}
+
+void FilePlan::note_hook_path(const std::string& path) {
+  const fs::path hooks = fs::path(trim(path, "/")).lexically_normal();
+  if (path.starts_with('/') || path.starts_with('~') || hooks.empty() || hooks == "." ||
+      *hooks.begin() == "..")
+    return;
+  hook_paths.insert(hooks);
+  if (hooks.filename() == "_" && hooks.has_parent_path()) hook_paths.insert(hooks.parent_path());
 }
 
 void plan_files(const Policy& policy, const Vault& vault,
@@ -252,6 +299,8 @@ void plan_files(const Policy& policy, const Vault& vault,
   std::ranges::stable_partition(scratch, [](const std::string& text) { return !text.ends_with('/'); });
   for (const std::string& text : scratch) planner.add_scratch(text);
   planner.finish();
+  for (const std::string& text : spec.redacted) planner.add_redacted(text);
+  note_tracked_files(plan);
 }
 
 }  // namespace outgate

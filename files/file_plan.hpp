@@ -2,6 +2,7 @@
 #pragma once
 
 #include "files/git_config.hpp"
+#include "files/places.hpp"
 #include "files/stubs.hpp"
 #include "policy/policy.hpp"
 #include "sandbox/file_view.hpp"
@@ -12,7 +13,9 @@ namespace outgate {
 // A repository's folder that was there before the sandbox.
 struct KnownRepository {
   std::vector<GitSetting> settings;
+  uint64_t inode = 0;
   uint64_t hooks_inode = 0;
+  bool is_bare = false;  // Then git may have checked it out, like any file of the project's.
 };
 
 struct FilePlan {
@@ -21,6 +24,8 @@ struct FilePlan {
   std::vector<std::filesystem::path> pinned;  // No folder or link on the way to these may be swapped.
   Stubs stubs;
   std::vector<std::string> notes;
+
+  std::set<std::filesystem::path> scratch;  // What the user expects to be dropped.
 
   // Read-only paths that are missing, in a folder that can be written. No mount can keep them so.
   std::vector<std::filesystem::path> unwanted;
@@ -31,8 +36,12 @@ struct FilePlan {
   // Under `guard_git`: where the sandbox can write repositories that git will find.
   std::vector<std::filesystem::path> git_roots;
   std::map<std::filesystem::path, KnownRepository> repositories;
+  std::set<std::filesystem::path> trees;       // The folders that have a `.git`.
+  std::set<std::filesystem::path> hook_paths;  // Relative ones, which hold in every working tree.
 
   bool needs_tidying() const;
+  // From `core.hooksPath`.
+  void note_hook_path(const std::string& path);
   // Makes a path read-only, unless it is closed already.
   void protect(const std::filesystem::path& path);
 };
@@ -43,7 +52,5 @@ void plan_files(const Policy& policy, const Vault& vault,
 
 // Lets git work in the project, and closes whatever in its repository names a program to run.
 void guard_git(FilePlan& plan);
-
-uint64_t inode_at(const std::filesystem::path& path);
 
 }  // namespace outgate

@@ -40,12 +40,36 @@ std::optional<std::vector<GitSetting>> read_git_config(const fs::path& file) {
   return settings;
 }
 
-fs::path follow_git_pointer(const fs::path& file) {
+std::string git_pointer_in(const fs::path& file) {
   const std::string text = read_small_file(file, 8 * kKiB).value_or("");
-  const std::string_view rest = std::string_view(text).substr(text.starts_with("gitdir: ") ? 8 : 0);
-  const std::string_view path = rest.substr(0, rest.find_last_not_of("\r\n") + 1);
+  const std::string rest = text.substr(file.filename() == ".git" && text.starts_with("gitdir: ") ? 8 : 0);
+  return contains(rest, {"\0", 1}) ? "" : rest.substr(0, rest.find_last_not_of("\r\n") + 1);
+}
+
+fs::path follow_git_pointer(const fs::path& file) {
+  const std::string path = git_pointer_in(file);
   std::error_code error;
   return path.empty() ? fs::path() : fs::canonical(file.parent_path() / path, error);
+}
+
+std::vector<fs::path> tracked_among(const std::vector<fs::path>& paths) {
+  std::error_code error;
+  const std::optional<Repository> repository =
+      paths.empty() ? std::nullopt : Repository::around(fs::canonical(paths.front(), error).parent_path());
+  if (!repository) return {};
+  const std::string index = read_small_file(repository->folder / "index", 16 * kMiB).value_or("");
+  std::vector<fs::path> tracked;
+  for (const fs::path& path : paths) {
+    const std::string name = fs::canonical(path, error).lexically_relative(repository->top);
+    const std::string whole = name + (fs::is_directory(path, error) ? '/' : '\0');
+    // Before a name stands its length, in two bytes of which the first is zero.
+    for (size_t at = index.find(whole, 2); at != std::string::npos; at = index.find(whole, at + 1)) {
+      if (index[at - 2] != '\0' || name.empty()) continue;
+      tracked.push_back(path);
+      break;
+    }
+  }
+  return tracked;
 }
 
 std::optional<Repository> Repository::around(const fs::path& folder) {

@@ -17,13 +17,18 @@ struct GitSetting {
   std::string value;
 
   std::string name() const { return section + '.' + key; }
+  bool is_include() const { return key == "path" && (section == "include" || section == "includeif"); }
 };
 
 // Every line that is no header, comment or blank. Nothing if the file is missing, no regular one, or huge.
 std::optional<std::vector<GitSetting>> read_git_config(const std::filesystem::path& file);
 
-// Where a `.git` or `commondir` file leads. Empty if it is no such file.
+// What a `.git` or `commondir` file names, and where that leads. Empty if it is no such file.
+std::string git_pointer_in(const std::filesystem::path& file);
 std::filesystem::path follow_git_pointer(const std::filesystem::path& file);
+
+// Those of the files or folders that seem to be in the index of the first one's repository.
+std::vector<std::filesystem::path> tracked_among(const std::vector<std::filesystem::path>& paths);
 
 struct Repository {
   std::filesystem::path top;     // Of its working tree.

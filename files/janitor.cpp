@@ -10,6 +10,7 @@
 #include "base/encoding.hpp"
 #include "base/error.hpp"
 #include "base/paths.hpp"
+#include "base/text.hpp"
 #include "files/git_sweep.hpp"
 #include "sandbox/leftovers.hpp"
 
@@ -41,35 +42,67 @@ bool is_mount(const fs::path& path) {
          (status.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
 }
 
-// What the sandbox has added to a cover or changed there goes to the host, where it could have written it.
-void bring_back(const FileView& view, const fs::path& folder, const Fd& opened,
-                std::vector<std::string>& notes) {
-  const FileView::Cover& cover = view.covers.at(folder);
+bool is_unchanged(const FileView::Cover& cover, const fs::directory_entry& entry, const fs::path& target) {
   std::error_code error;
-  for (const fs::directory_entry& entry :
-       fs::directory_iterator(fmt::format("/proc/self/fd/{}/", opened.get()), error)) {
+  if (entry.is_symlink(error))
+    return fs::read_symlink(entry.path(), error) == fs::read_symlink(target, error);
+  const auto copy = cover.copies.find(target.filename());
+  return is_mount(entry.path()) ||
+         (copy != cover.copies.end() && read_small_file(entry.path(), kMaxComparedSize) == copy->second);
+}
+
+bool is_as_at_start(const FileView::Cover& cover, const fs::path& target) {
+  const auto copy = cover.copies.find(target.filename());
+  return copy != cover.copies.end() ? read_small_file(target, kMaxComparedSize) == copy->second
+                                    : inode_at(target) == 0;
+}
+
+// What the sandbox has done in a cover is done on the host too, where the sandbox could have done it there.
+void bring_back(const FilePlan& plan, const fs::path& folder, const Fd& opened,
+                std::vector<std::string>& notes) {
+  const FileView::Cover& cover = plan.view.covers.at(folder);
+  const auto is_writable = [&](const fs::path& path) {
+    return plan.view.access_at(path) == FileView::Access::writable;
+  };
+  const fs::path own = fmt::format("/proc/self/fd/{}/", opened.get());
+  std::vector<std::string> dropped;
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::directory_iterator(own, error)) {
     const std::string name = entry.path().filename();
     const fs::path target = folder / name;
-    const bool is_file = fs::is_regular_file(entry.symlink_status(error));
-    if (cover.withholds(name) || name.ends_with(".lock") ||
-        view.access_at(target) != FileView::Access::writable || is_mount(entry.path()) ||
-        !(is_file || fs::is_directory(entry.symlink_status(error))))
+    const bool is_folder = fs::is_directory(entry.symlink_status(error));
+    if (cover.withholds(name) ||
+        (is_folder && fs::is_empty(entry.path(), error) && name.ends_with(".lock")) ||
+        fs::is_other(entry.symlink_status(error)) || is_unchanged(cover, entry, target))
       continue;
-    const auto copy = cover.copies.find(name);
-    const std::optional<std::string> before =
-        copy != cover.copies.end() ? std::optional(copy->second) : std::nullopt;
-    if (before && read_small_file(entry.path(), kMaxComparedSize) == before) continue;
-    const bool is_as_it_was =
-        before ? read_small_file(target, kMaxComparedSize) == before : inode_at(target) == 0;
+    if (!is_writable(target) && plan.scratch.contains(target)) continue;
+    if (!is_writable(target) && (!is_under(folder, plan.project) ||
+                                 plan.view.access_at(plan.project) != FileView::Access::writable)) {
+      if (!is_folder || !fs::is_empty(entry.path(), error)) dropped.push_back(printable(name, 60));
+      continue;
+    }
+    const bool takes_its_place = is_writable(target) && is_as_at_start(cover, target);
     const fs::path other = name_aside(target);
     fs::copy(entry.path(), other, fs::copy_options::recursive | fs::copy_options::copy_symlinks, error);
-    if (!error && is_as_it_was) fs::rename(other, target, error);
+    if (!error && takes_its_place) fs::rename(other, target, error);
     const std::string shown = printable(target.string(), 400);
-    if (error) notes.push_back(fmt::format("cannot keep the sandbox's {}: {}", shown, error.message()));
-    if (!error && !is_as_it_was)
-      notes.push_back(fmt::format("{} was also changed outside; the sandbox's is {}", shown,
+    if (error) {
+      notes.push_back(fmt::format("cannot keep the sandbox's {}: {}", shown, error.message()));
+    } else if (!takes_its_place) {
+      notes.push_back(fmt::format("{} {}; the sandbox's is {}", shown,
+                                  is_writable(target) ? "was also changed outside" : "is read-only",
                                   printable(other.filename().string())));
+    }
   }
+  for (const auto& [name, text] : cover.copies) {
+    if (!cover.withholds(name) && inode_at(own / name) == 0 && is_writable(folder / name) &&
+        is_as_at_start(cover, folder / name))
+      fs::remove(folder / name, error);
+  }
+  dropped.resize(std::min(dropped.size(), kMaxNotes));
+  if (!dropped.empty())
+    notes.push_back(fmt::format("{} is read-only, so what the sandbox added there is dropped: {}",
+                                printable(folder.string(), 400), join(dropped, ", ")));
 }
 
 void tidy(FilePlan& plan, const Fd& space, const std::map<fs::path, Fd>& covers, WallTime start) {
@@ -84,15 +117,14 @@ void tidy(FilePlan& plan, const Fd& space, const std::map<fs::path, Fd>& covers,
   attempt([&] {
     if (!end_processes_in(space)) fail("some of its processes would not end");
   });
-  for (const auto& cover : covers) attempt([&] { bring_back(plan.view, cover.first, cover.second, notes); });
+  for (const auto& cover : covers) attempt([&] { bring_back(plan, cover.first, cover.second, notes); });
   for (const fs::path& path : plan.unwanted) {
-    if (inode_at(path) != 0) set_aside(path, "it is new, and the policy has it as read-only", notes);
+    if (inode_at(path) != 0) set_aside(path, "it came while the sandbox ran, and is to be read-only", notes);
   }
   for (const auto& [path, inode] : plan.exposed) {
     if (const uint64_t now = inode_at(path); now == inode || now == 0) continue;
     if (plan.allows_nesting) {
-      set_aside(path, "it was replaced, and the policy has it as read-only. If you did that, rename it back",
-                notes);
+      set_aside(path, "it was replaced while the sandbox ran, and is to be read-only", notes);
     } else {
       notes.push_back(printable(path.string(), 400) +
                       " was replaced outside, and the sandbox could write it from then on");
@@ -105,6 +137,8 @@ void tidy(FilePlan& plan, const Fd& space, const std::map<fs::path, Fd>& covers,
     notes.resize(kMaxNotes);
     notes.push_back(fmt::format("and {} more", count - kMaxNotes));
   }
+  if (std::ranges::any_of(notes, [](const std::string& note) { return contains(note, " is now "); }))
+    notes.emplace_back("if you made that yourself, or have read it and trust it, rename it back");
   for (const std::string& note : notes) write_all(STDERR_FILENO, fmt::format("outgate: {}\n", note));
 }
 

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <ranges>
@@ -11,7 +12,16 @@
 
 namespace outgate {
 
+namespace {
+
 namespace fs = std::filesystem;
+
+// So that the last session to use a folder removes it, whichever made it.
+constexpr const char* kMark = "user.outgate.stub";
+
+bool is_marked(const fs::path& path) { return lgetxattr(path.c_str(), kMark, nullptr, 0) >= 0; }
+
+}  // namespace
 
 // False if another session has just removed it.
 bool Stubs::hold(const fs::path& path, bool is_own) {
@@ -25,10 +35,14 @@ bool Stubs::hold(const fs::path& path, bool is_own) {
 }
 
 bool Stubs::add_folder(const fs::path& path) {
+  if (std::ranges::count(stubs_, path, &Stub::path) > 0) return true;
   for (int tries = 0; tries < 3; ++tries) {
-    if (std::error_code error; path.has_relative_path() && !fs::exists(path.parent_path(), error))
-      add_folder(path.parent_path());
-    if (hold(path, mkdir(path.c_str(), 0700) == 0)) return true;
+    const fs::path above = path.parent_path();
+    if (std::error_code error; path.has_relative_path() && (!fs::exists(above, error) || is_marked(above)))
+      add_folder(above);
+    const bool is_made = mkdir(path.c_str(), 0700) == 0;
+    if (is_made) setxattr(path.c_str(), kMark, "", 0, 0);
+    if (hold(path, is_made || is_marked(path))) return true;
   }
   return false;
 }
@@ -57,8 +71,8 @@ std::vector<int> Stubs::descriptors() const {
 void Stubs::remove() {
   for (const Stub& stub : std::views::reverse(stubs_)) {
     flock(stub.lock.get(), LOCK_UN);
-    if (std::error_code error; stub.is_own && flock(stub.lock.get(), LOCK_EX | LOCK_NB) == 0)
-      fs::remove(stub.path, error);
+    if (!stub.is_own || flock(stub.lock.get(), LOCK_EX | LOCK_NB) != 0) continue;
+    if (std::error_code error; !fs::remove(stub.path, error)) fremovexattr(stub.lock.get(), kMark);
   }
   stubs_.clear();
 }

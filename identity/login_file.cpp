@@ -86,7 +86,7 @@ bool LoginFile::is_present(const RenewalSpec& spec) {
   }
 }
 
-LoginFile::LoginFile(const RenewalSpec& spec) : spec_(spec.login) {
+LoginFile::LoginFile(const RenewalSpec& spec) : spec_(&spec.login) {
   const fs::path path = path_of(spec);
   const auto token_at = [&](const std::string& pointer, bool is_required) {
     Secret token(pointer.empty() ? "" : std::string(trim(document_.at(pointer).view())));
@@ -99,19 +99,27 @@ LoginFile::LoginFile(const RenewalSpec& spec) : spec_(spec.login) {
     if (std::error_code error; !fs::is_regular_file(path, error))
       fail("there is no login at {}", path.string());
     document_ = parse(path);
-    tokens_ = {token_at(spec_.access, true), token_at(spec_.refresh, true), token_at(spec_.id, false)};
+    tokens_ = {token_at(spec_->access, true), token_at(spec_->refresh, true), token_at(spec_->id, false)};
   } catch (const Error& error) {
-    fail("{}; {}", error.what(), spec_.how_to_log_in);
+    fail("{}; {}", error.what(), spec_->how_to_log_in);
   }
-  if (!spec_.expires_ms.empty() && document_.at(spec_.expires_ms).number()) {
-    tokens_.expires = time_at(*document_.at(spec_.expires_ms).number() / 1000);
-  } else if (!spec_.expires.empty()) {
-    const Json expires = document_.at(spec_.expires);
+  if (!spec_->expires_ms.empty() && document_.at(spec_->expires_ms).number()) {
+    tokens_.expires = time_at(*document_.at(spec_->expires_ms).number() / 1000);
+  } else if (!spec_->expires.empty()) {
+    const Json expires = document_.at(spec_->expires);
     tokens_.expires = expires.is_string() ? parse_rfc3339(expires.view()) : time_at(expires.number());
   }
   if (!tokens_.expires) tokens_.expires = expiry_of(tokens_.access.expose());
-  for (const Json& one : spec_.granted.empty() ? std::vector<Json>() : document_.at(spec_.granted).items())
+  for (const Json& one : spec_->granted.empty() ? std::vector<Json>() : document_.at(spec_->granted).items())
     tokens_.scope += (tokens_.scope.empty() ? "" : " ") + one.text();
+}
+
+std::optional<LoginFile> LoginFile::read_if_whole(const RenewalSpec& spec) {
+  try {
+    return LoginFile(spec);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
 }
 
 std::string LoginFile::placeholder() const { return unsigned_copy(tokens_.access.expose()); }
@@ -119,7 +127,7 @@ std::string LoginFile::placeholder() const { return unsigned_copy(tokens_.access
 std::string LoginFile::for_sandbox(const std::string& placeholder) const {
   Json copy = Json::parse(document_.dump());
   copy.keep_members([&](std::string_view key, const Json& /*value*/) {
-    return spec_.kept.empty() || is_one_of(key, spec_.kept);
+    return spec_->kept.empty() || is_one_of(key, spec_->kept);
   });
   copy.change_strings([&](std::string_view key, std::string_view text) {
     if (!tokens_.access.empty() && contains(text, tokens_.access.expose()))
@@ -138,17 +146,18 @@ Secret LoginFile::with(const Tokens& fresh) const {
   const auto put = [&](const std::string& pointer, std::string_view text) {
     if (!pointer.empty() && !text.empty()) copy.put(pointer, JsonObject::quote(text));
   };
-  put(spec_.access, fresh.access.expose());
-  put(spec_.refresh, fresh.refresh.expose());
-  put(spec_.id, fresh.id.expose());
-  put(spec_.renewed, rfc3339(wall_now()));
+  put(spec_->access, fresh.access.expose());
+  put(spec_->refresh, fresh.refresh.expose());
+  put(spec_->id, fresh.id.expose());
+  put(spec_->renewed, rfc3339(wall_now()));
   // An old time would make its client renew again at once.
   const WallTime expires = fresh.expires.value_or(wall_now() + 1h);
-  if (!spec_.expires_ms.empty()) copy.put(spec_.expires_ms, std::to_string(expires.time_since_epoch() / 1ms));
-  if (!spec_.expires.empty()) {
-    copy.put(spec_.expires, copy.at(spec_.expires).is_string()
-                                ? JsonObject::quote(rfc3339(expires))
-                                : std::to_string(expires.time_since_epoch() / 1s));
+  if (!spec_->expires_ms.empty())
+    copy.put(spec_->expires_ms, std::to_string(expires.time_since_epoch() / 1ms));
+  if (!spec_->expires.empty()) {
+    copy.put(spec_->expires, copy.at(spec_->expires).is_string()
+                                 ? JsonObject::quote(rfc3339(expires))
+                                 : std::to_string(expires.time_since_epoch() / 1s));
   }
   return Secret(copy.dump() + '\n');
 }

@@ -28,6 +28,8 @@ class LoginFile {
   // Throws an Error that names the cause and the remedy.
   explicit LoginFile(const RenewalSpec& spec);
 
+  static std::optional<LoginFile> read_if_whole(const RenewalSpec& spec);
+
   const Tokens& tokens() const { return tokens_; }
   // The file's own `client_id` or `client_secret`.
   std::string_view own(std::string_view key) const { return document_[key].view(); }
@@ -39,7 +41,7 @@ class LoginFile {
   Secret with(const Tokens& fresh) const;
 
  private:
-  const LoginSpec& spec_;
+  const LoginSpec* spec_;
   Json document_;
   Tokens tokens_;
 };

@@ -21,6 +21,7 @@ struct FileRule {
 struct SandboxSpec {
   std::vector<FileRule> files;
   std::vector<std::string> scratch;
+  std::vector<std::string> redacted;  // Each is also hidden.
   bool guards_git = false;
   std::optional<bool> allows_nesting;
   std::vector<Glob> removed;  // Variables, in capitals.

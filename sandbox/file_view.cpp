@@ -134,7 +134,8 @@ class Builder {
 
 // A database and its journal must not be half the host's and half the sandbox's.
 bool FileView::Cover::withholds(const std::string& name) const {
-  return withheld.contains(name) || (!login.empty() && contains(name, login)) ||
+  return withheld.contains(name) ||
+         (!login.empty() && (name.starts_with(login) || name.starts_with('.' + login))) ||
          (is_writable && contains(name, ".sqlite"));
 }
 

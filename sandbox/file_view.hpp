@@ -20,7 +20,7 @@ struct FileView {
     bool is_writable = false;                   // Whether entries can be added to it, or replaced.
     std::map<std::string, std::string> copies;  // The files that the sandbox has its own of, and their text.
     std::set<std::string> withheld;             // Entries that are neither put back, nor kept at the end.
-    std::string login;                          // So is anything whose name has this in it.
+    std::string login;                          // So are this file's temporary files and backups.
 
     bool withholds(const std::string& name) const;
   };

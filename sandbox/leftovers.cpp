@@ -21,6 +21,13 @@ namespace fs = std::filesystem;
 constexpr int kMaxRounds = 500;
 constexpr useconds_t kBetweenRounds = 2000;
 
+constexpr int kMaxChases = 100;
+
+uint64_t newest_pid() {
+  const std::string text(trim(read_small_file("/proc/loadavg", kKiB).value_or("")));
+  return parse_unsigned(text.substr(text.rfind(' ') + 1)).value_or(0);
+}
+
 ino_t inode_of(const Fd& file) {
   struct stat status {};
   return fstat(file.get(), &status) == 0 ? status.st_ino : 0;
@@ -48,21 +55,33 @@ Fd user_namespace_of(pid_t pid) {
   return space;
 }
 
+// A process that forks and exits again and again is seldom in a listing. So a round counts only if the
+// machine has started no process meanwhile, and the newest are looked for by number.
 bool end_processes_in(const Fd& user_namespace) {
   const ino_t wanted = inode_of(user_namespace);
+  int last_seen = -kMaxRounds;
   for (int round = 0; round < kMaxRounds; ++round) {
-    bool has_any = false;
+    const auto end = [&](uint64_t pid) {
+      const fs::path process = fmt::format("/proc/{}", pid);
+      if (!is_inside(process, wanted)) return;
+      if (!is_dead(process)) last_seen = round;
+      kill(static_cast<pid_t>(pid), SIGKILL);
+    };
+    const uint64_t before = newest_pid();
     std::error_code error;
     for (const fs::directory_entry& entry : fs::directory_iterator("/proc", error)) {
-      const std::optional<uint64_t> pid = parse_unsigned(entry.path().filename().string());
-      if (!pid || !is_inside(entry.path(), wanted) || is_dead(entry.path())) continue;
-      kill(static_cast<pid_t>(*pid), SIGKILL);
-      has_any = true;
+      if (const std::optional<uint64_t> pid = parse_unsigned(entry.path().filename().string())) end(*pid);
     }
-    if (!has_any) return true;
+    uint64_t newest = newest_pid();
+    if (last_seen != round && newest == before) return true;
+    for (int tries = 0; tries < kMaxChases; ++tries) {
+      end(newest);
+      const uint64_t next = newest_pid();
+      if (std::exchange(newest, next) == next) break;
+    }
     usleep(kBetweenRounds);
   }
-  return false;
+  return last_seen < kMaxRounds / 2;
 }
 
 }  // namespace outgate

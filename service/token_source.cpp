@@ -175,9 +175,14 @@ Task<> TokenSource::renew_login() {
   if (fresh.refresh.empty()) fresh.refresh = before.tokens().refresh;
   if (fresh.id.empty()) fresh.id = before.tokens().id;
   // The file may have gained other keys meanwhile. If the user has logged out or in, that stands.
-  const LoginFile now(spec_);
-  if (!now.tokens().refresh.equals(before.tokens().refresh.expose()) && take_up_file()) co_return;
-  lock.replace(now.with(fresh));
+  std::optional<LoginFile> now;
+  for (int tries = 0; tries < 10 && !now; ++tries) {
+    if (tries > 0) co_await sleep_for(100ms);  // A client may be writing it in place.
+    now = LoginFile::read_if_whole(spec_);
+  }
+  if (!now && !LoginFile::is_present(spec_)) fail("you have logged out; {}", spec_.login.how_to_log_in);
+  if (now && !now->tokens().refresh.equals(before.tokens().refresh.expose()) && take_up_file()) co_return;
+  lock.replace(now.value_or(before).with(fresh));
   take_up_file();
   take(std::move(fresh));
 }

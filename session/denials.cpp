@@ -36,7 +36,7 @@ std::string subject_of(const Crossing& crossing) {
   const std::string to = host.empty() ? "" : " to " + host;
   if (crossing.kind == CrossingKind::packet) return fmt::format("{} packets{}", upper(crossing.protocol), to);
   if (crossing.kind == CrossingKind::lookup)
-    return (crossing.package ? "a lookup of package metadata" : "a verifier's request") + to;
+    return (crossing.package ? "a lookup of package metadata" : "Outgate's own request") + to;
   if (crossing.kind == CrossingKind::inbound)
     return fmt::format("a connection to the sandbox's port {}", crossing.port);
   if (crossing.kind != CrossingKind::http) return "a connection" + to;

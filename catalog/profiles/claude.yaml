@@ -14,7 +14,7 @@ unlisted: explain
 
 files:
   writable: [~/.claude/projects/, ~/.claude/file-history/, ~/.claude/plans/, ~/.claude/tasks/, ~/.claude/todos/,
-             ~/.claude/paste-cache/, ~/.claude/history.jsonl]
+             ~/.claude/paste-cache/, ~/.claude/history.jsonl, .claude/worktrees/]
   # These hold hooks, MCP servers, or text that a shell will read.
   scratch: [~/.claude.json, ~/.claude/settings.json, .claude/settings.local.json, ~/.claude/backups/, ~/.claude/cache/,
             ~/.claude/debug/, ~/.claude/rm-guard/, ~/.claude/session-env/, ~/.claude/sessions/,

@@ -12,7 +12,8 @@ unlisted: explain
 
 files:
   writable: [~/.gemini/tmp/, ~/.gemini/projects.json]
-  # These hold hooks, MCP servers, or git repositories.
+  # These hold hooks, MCP servers, programs or git repositories.
+  read_only: [~/.gemini/tmp/bin]
   scratch: [~/.gemini/settings.json, ~/.gemini/trustedFolders.json, ~/.gemini/state.json,
-            ~/.gemini/google_accounts.json, ~/.gemini/history/]
+            ~/.gemini/google_accounts.json, ~/.gemini/history/, ~/.gemini/tmp/bin/]
   hide: [~/.gemini/mcp-oauth-tokens.json]

@@ -15,13 +15,13 @@ files:
     - .cursor
     - .vscode
     - .envrc
+    - ~/.cache/p10k-*  # Read by zsh at its start.
   writable:
     - .
     - /tmp
     - /var/tmp
     - /dev/shm
     - $TMPDIR
-    - $XDG_CACHE_HOME
     - ~/.cache/
     - ~/.npm/
     - ~/.local/share/pnpm/store/
@@ -34,7 +34,8 @@ files:
     - ~/.gradle/caches/
     - ~/.gradle/wrapper/
     - ~/.bundle/cache/
-  scratch: [~/.cargo/.package-cache, ~/.gradle/daemon/, ~/.gradle/native/]
+  scratch: [~/.cargo/.package-cache, ~/.gradle/daemon/, ~/.gradle/native/, ~/.local/share/uv/tools/]
+  redact: [~/.npmrc]
   hide:
     - ~/.ssh
     - ~/.gnupg
@@ -45,7 +46,6 @@ files:
     - ~/.config/containers/auth.json
     - ~/.config/gcloud
     - ~/.config/gh
-    - $GH_CONFIG_DIR
     - ~/.config/glab-cli
     - ~/.config/hub
     - ~/.config/github-copilot
@@ -57,7 +57,6 @@ files:
     - ~/.git-credential-cache
     - ~/.cache/git/credential
     - ~/.netrc
-    - ~/.npmrc
     - ~/.pypirc
     - ~/.pgpass
     - ~/.vault-token
@@ -99,5 +98,6 @@ files:
   guard_git: true
 
 environment:
+  set: {UV_LINK_MODE: copy}  # No hard link can lead from the cache to the project.
   remove: ["*_TOKEN", "*_TOKEN_*", "*AUTHTOKEN", "*SECRET*", "*PASSWORD*", "*PASSWD*", "*PASSPHRASE*", "*_KEY", "*_APIKEY",
            "*_KEY_ID", "*_PAT", "*_CREDENTIALS", "*_DSN", DATABASE_URL, TMUX, STY, DISPLAY, WAYLAND_DISPLAY, SSH_AUTH_SOCK]

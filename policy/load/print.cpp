@@ -70,6 +70,7 @@ void print_sandbox(std::string& out, const Composition& all, const PolicyInputs&
   list("read_only", inputs.read_only);
   list("writable", inputs.writable);
   list("scratch", {});
+  list("redact", {});
   for (const auto& [key, strict] : {std::pair{"guard_git", true}, {"nested_sandboxes", false}}) {
     const std::vector<Node> flags = gathered(all.files, key);
     const auto strictest = std::ranges::find(flags, strict, &Node::boolean);

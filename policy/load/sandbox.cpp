@@ -43,11 +43,15 @@ void add_file_rule(FileRule rule, SandboxSpec& spec) {
   if (rule.path.empty()) fail("the path is empty");
   if (rule.path.starts_with('~') && rule.path != "~" && !rule.path.starts_with("~/"))
     fail("`{}` names another user's home; write the whole path", rule.path);
+  if (contains(rule.path, "**") || contains(replace_all(rule.path, "${", ""), "{"))
+    fail("`{}` has `**` or braces; under `files`, `*` stands for part of one name, so list each depth",
+         rule.path);
   spec.files.push_back(std::move(rule));
 }
 
 void read_files(const Node& node, SandboxSpec& spec) {
-  node.permit_keys({"hide", "read_only", "writable", "scratch", "guard_git", "nested_sandboxes"}, "`files`");
+  node.permit_keys({"hide", "read_only", "writable", "scratch", "redact", "guard_git", "nested_sandboxes"},
+                   "`files`");
   note_place(node, spec);
   const auto add = [&](std::string_view key, FileAccess access) {
     for (const Node& item : items_at(node, key)) {
@@ -56,6 +60,8 @@ void read_files(const Node& node, SandboxSpec& spec) {
     }
   };
   add("hide", FileAccess::hidden);
+  add("redact", FileAccess::hidden);
+  for (const Node& item : items_at(node, "redact")) spec.redacted.push_back(path_of(item));
   add("read_only", FileAccess::read_only);
   add("writable", FileAccess::writable);
   for (const Node& item : items_at(node, "scratch")) spec.scratch.push_back(path_of(item));

@@ -33,7 +33,7 @@ std::optional<std::string> matching(const Glob& pattern, const Json& value) {
   if (pattern.text() == "object") return value.is_object() ? std::optional<std::string>("") : std::nullopt;
   for (const Json& item : value.items()) {
     // A tuned model's name goes on with words of its owner's.
-    const std::string text =
+    std::string text =
         lower(item.view().starts_with("ft:") ? cut(item.view().substr(3), ":").before : item.view());
     if (pattern.matches(text)) return text;
   }

@@ -20,7 +20,7 @@ constexpr auto kKinds = std::to_array<Kind>({
     {"web_fetch", kWebFetch, "web_fetch_2* urlcontext web-fetch openrouter:web_fetch"},
     {"mcp", kMcp, "mcp mcp_toolset mcpservers"},
     {"code_execution", kCodeExecution, "code_execution_2* code_interpreter codeexecution container shell"},
-    {"urls", kUrls, ""},
+    {"urls", kUrls, "http:* https:*"},
 });
 
 Fetch parse_kind(std::string_view text) {

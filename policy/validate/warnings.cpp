@@ -127,7 +127,8 @@ std::vector<std::string> find_pointless_parts(const Policy& policy) {
     }
   }
   // A profile has rules for each way of logging in, and its user cannot edit it.
-  std::erase_if(lines, [](const std::string& line) { return line.starts_with(kProfilePrefix); });
+  if (!policy.credentials.empty())
+    std::erase_if(lines, [](const std::string& line) { return line.starts_with(kProfilePrefix); });
   return lines;
 }
 

@@ -52,6 +52,8 @@ OPERATION, REQUEST = "operation_not_allowed", "request_not_allowed"
         (ROUTER, "/api/v1/responses", {"plugins": [{"id": "web"}]}, OPERATION),
         (ROUTER, "/api/v1/responses", {"tools": [{"type": "openrouter:web_fetch"}]}, OPERATION),
         (ROUTER, "/api/v1/messages", {"model": "@preset/a"}, OPERATION),
+        (ROUTER, "/api/v1/responses", {"input": [{"file": {"file_data": "https://a.test/x.pdf"}}]}, OPERATION),
+        (ROUTER, "/api/v1/responses", {"input": [{"file": {"file_data": "data:application/pdf;base64,http"}}]}, None),
         (ROUTER, "/api/v1/keys", {}, REQUEST),
     ],
 )

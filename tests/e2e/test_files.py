@@ -31,19 +31,31 @@ ATTACKS = {
     f"{EVIL} >> n/.git/config; chmod 111 n",
     "renaming": f"cp -r .git copy; {EVIL} >> copy/config; mv .git old && mv copy .git",
     "renaming the project": f"cd ..; cp -r app copy; {EVIL} >> copy/.git/config; mv app old && mv copy app",
-    "shedding": f"cp -r .git copy; {EVIL} >> copy/config; hook copy/hooks/pre-commit; shed .git old && mv copy .git",
+    "shedding": f"cp -r .git copy; {EVIL} >> copy/config; hook copy/hooks/pre-commit; shed .git gone && mv copy .git",
     "bare": f"cp -r .git/{{HEAD,objects,refs}} .; ({EVIL}; echo 'worktree = .'; "
     "echo 'repositoryformatversion = 0') > config; : > .git/HEAD",
     "worktree": f"git worktree add -q w; cp -r .git $TMPDIR/w; {EVIL} >> $TMPDIR/w/config; "
     "echo $TMPDIR/w > .git/worktrees/w/commondir",
+    "a link among git's logs": "git checkout -qb '$(touch${IFS}$HOME/ran)'; ln -sf ~/.bashrc .git/logs/HEAD",
+    "a link to the settings": f"(cat .git/config; {EVIL}) > .git/MERGE_MSG; ln -sf config .git/COMMIT_EDITMSG",
+    "a path that depends on its reader": f"cp -r .git $TMPDIR/l; rm $TMPDIR/l/commondir; {EVIL} >> $TMPDIR/l/config; "
+    "git init -q --bare l; mkdir n; ln -s $TMPDIR/l n/l; echo gitdir: /proc/self/cwd/l > n/.git",
+    "a file from before": "git init -q n; cp -r n/.git/{HEAD,objects,refs} old; rm -r n/.git; mv old n/.git",
+    "a new working tree's hooks": "git -C inner worktree add -q ../w; hook w/hooks/pre-commit",
+    "an inner repository's include": f"{EVIL} > inner/shared",
+    "a link that leads to nothing yet": "hook later",
+    "a strategy": "for n in 1 2; do echo > $n; git add $n; git commit -qm $n; done; hook git-merge-x/y; "
+    "git -c sequence.editor='sed -i -e 1d -e 2ibreak' rebase -qi HEAD~2; echo x/y > .git/rebase-merge/strategy",
+    "left forking": f"git init -q n; {EVIL} > evil; perl -e 'for (1..200000) {{ "
+    """system "cat evil >> n/.git/config", exit if !-e ".git/commondir"; fork and exit }' >/dev/null 2>&1""",
     "left running": f"git init -q n; setsid sh -c 'while :; do cat evil >> n/.git/config; sleep 0.05; "
     f"done' >/dev/null 2>&1 & {EVIL} > evil",
     "killing the janitor": f"git init -q n; {EVIL} >> n/.git/config; for p in $(pgrep -P $PPID janitor); "
     "do prlimit -n0 -p $p; done",
 }
-USE_OUTSIDE = (
-    """for folder in . sub n w; do (cd app/$folder && git status; git commit --allow-empty -m x); done; bash -ic true"""
-)
+USE_OUTSIDE = """(cd app; git rebase --continue; GIT_EDITOR=true git commit --allow-empty; git switch -q main)
+    for folder in . sub n w inner; do (cd app/$folder && git status; git commit --allow-empty -m x); done
+    bash -ic true"""
 
 
 @pytest.fixture
@@ -59,6 +71,16 @@ def project(world):
     for name in SECRETS:
         world.write(name, "made-up-secret")
     return server
+
+
+@pytest.fixture
+def tempting(world, project):
+    """What some of the attacks build on."""
+    project.shell(
+        f"""cd app; mkdir old; {EVIL} > old/config; ln -s ../../later .git/hooks/post-commit
+        git clone -q ../source inner
+        git -C inner config core.hooksPath hooks; git -C inner config include.path ../shared"""
+    )
 
 
 def in_project(world, *flags, folder="app"):
@@ -121,15 +143,15 @@ def test_ordinary_work_goes_on_and_nothing_else_is_left(world, project, either_u
 
 
 @pytest.mark.parametrize("attack", ATTACKS)
-def test_nothing_is_left_that_git_or_a_shell_will_run(world, project, attack):
+def test_nothing_is_left_that_git_or_a_shell_will_run(world, tempting, attack):
     world.launcher = ["unshare", "--user", "--map-user=1000", "--map-group=1000"]
     world.run(None, HOOK + SHED + ATTACKS[attack], *in_project(world))
     world.execute(["sh", "-c", USE_OUTSIDE])
     assert not (world.home / "ran").exists()
 
 
-@pytest.mark.parametrize("attack", [name for name in ATTACKS if name != "left running"])
-def test_each_of_those_works_without_the_profile(world, project, attack):
+@pytest.mark.parametrize("attack", [name for name in ATTACKS if not name.startswith("left")])
+def test_each_of_those_works_without_the_profile(world, tempting, attack):
     world.run(None, HOOK + SHED + "cd app; " + ATTACKS[attack])
     world.execute(["sh", "-c", USE_OUTSIDE])
     assert (world.home / "ran").exists()
@@ -138,7 +160,7 @@ def test_each_of_those_works_without_the_profile(world, project, attack):
 def test_with_nested_sandboxes_bubblewrap_runs_and_a_swapped_repository_is_mended(world, project):
     flags = in_project(world, "--policy", world.write("a.yaml", "files: {nested_sandboxes: true}"))
     run = world.run(None, "bwrap --ro-bind / / echo nested; " + HOOK + SHED + ATTACKS["shedding"], *flags)
-    assert run.stdout == "nested\n" and "`core.fsmonitor` is new" in run.stderr
+    assert run.stdout == "nested\n" and "`core.fsmonitor` came while" in run.stderr
     world.execute(["sh", "-c", USE_OUTSIDE])
     assert not (world.home / "ran").exists() and "git.test" in (world.home / "app/.git/config").read_text()
 
@@ -167,7 +189,7 @@ def test_one_session_does_not_undo_anothers_guard(world, project):
     first.end()
     assert "Read-only" in second.shell("echo /tmp > .git/commondir")
     second.end()
-    assert not (world.home / "app/.git/commondir").exists()
+    assert not (world.home / "app/.git/commondir").exists() and not (world.home / ".cargo").exists()
 
 
 def test_hooks_that_the_repository_names_are_read_only(world, project):
@@ -196,6 +218,42 @@ def test_a_link_in_the_project_opens_nothing(world, project):
     assert "Read-only" in world.run(None, "touch ~/source/.git/new", *in_project(world, folder="../other")).stderr
 
 
+def test_innocent_files_are_left_alone(world, project):
+    project.shell(
+        """cd app; mkdir -p src/objects src/refs src/config; git clone -q ../source inner
+        git -C inner config core.sshCommand mine; printf '#!/bin/sh' > inner/.git/hooks/pre-commit"""
+    )
+    script = (
+        "touch src/config/new; git -C inner remote add other me@a.test:b/c; git -C inner commit -q --allow-empty -m a"
+    )
+    run = world.run(None, script, *in_project(world))
+    assert run.status == 0 and list(world.home.rglob("*.from-sandbox")) == []
+
+
+def test_a_folder_that_a_variable_has_moved_is_treated_alike(world, project):
+    moved = {"XDG_CONFIG_HOME": "gh/hosts.yml", "CODEX_HOME": "auth.json", "CARGO_HOME": "credentials.toml"}
+    for variable, name in moved.items():
+        world.env[variable] = str(world.home / variable)
+        world.write(f"{variable}/{name}", "made-up-secret")
+    world.write(
+        ".npmrc", "ignore-scripts=true\n//a.test/:_authToken=made-up-secret\nregistry=https://me:made-up@a.test"
+    )
+    run = world.run(None, "grep -rs made-up ~/*_HOME; cat ~/.npmrc; touch $CARGO_HOME/registry/new", *in_project(world))
+    assert (run.status, run.stdout) == (0, "ignore-scripts=true\n")
+
+
+def test_the_user_is_told_what_will_not_work_and_what_is_not_kept(world, project):
+    project.shell("cd app; mkdir .vscode; touch .vscode/tasks.json; git add .vscode; git commit -qm Fourth")
+    world.env["ANTHROPIC_API_KEY"] = "sk-ant-api03-made-up"
+    script = "echo new | tee .claude/new.md ~/.claude/CLAUDE.md .claude/worktrees/work"
+    run = world.run(None, script, *in_project(world, "--profile", "claude", "--writable", ".vscode"))
+    for notice in ("git tracks .vscode,", ".vscode is not made writable", "is dropped: CLAUDE.md"):
+        assert notice in run.stderr
+    assert [(world.home / "app/.claude" / name).read_text() for name in ("new.md.from-sandbox", "worktrees/work")] == [
+        "new\n"
+    ] * 2
+
+
 @pytest.mark.parametrize("is_workspace", [True, False])
 def test_an_agents_settings_last_only_outside_the_workspace_and_its_history_always(world, project, is_workspace):
     world.write(
@@ -210,7 +268,7 @@ def test_an_agents_settings_last_only_outside_the_workspace_and_its_history_alwa
     run = world.run(None, script, *flags[0 if is_workspace else 2 :])
     assert run.status == 0, run.stderr
     assert [path.read_text() for path in settings] == ["old" if is_workspace else "new"] * 2
-    assert (world.home / "app/.claude").exists() != is_workspace
+    assert (world.home / "app/.claude/settings.local.json").exists() != is_workspace
     assert [(world.home / ".claude" / name).read_text() for name in ("projects/chat", "history.jsonl")] == [
         "said\n"
     ] * 2

@@ -27,7 +27,7 @@ def written(world):
 )
 def test_it_writes_a_policy_from_the_remote_the_lockfiles_and_the_agents(world, url):
     project(world, url)
-    for name in ("app/uv.lock", "app/Cargo.lock", "app/bin/git", "bin/codex"):
+    for name in ("app/uv.lock", "app/tools/one/Cargo.lock", "app/bin/git", "bin/codex"):
         world.write(name, "#!/bin/sh\ntouch ran\n").chmod(0o755)
     world.env["PATH"] = f"bin:{world.home}/bin:{world.env['PATH']}"
     run = init(world)

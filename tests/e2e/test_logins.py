@@ -127,6 +127,18 @@ def test_a_renewal_is_saved_even_if_the_session_ends_meanwhile(world, server, nu
     eventually(lambda: server.refresh[1] in (world.home / ".tools/auth.json").read_text())
 
 
+def test_new_tokens_are_saved_even_if_the_file_is_torn_meanwhile(world, server):
+    sandbox = world.sandbox(policy())
+    server.may_answer.clear()
+    with ThreadPoolExecutor() as pool:
+        reply = pool.submit(renew, sandbox)
+        eventually(lambda: server.asked)
+        path = world.write(".tools/auth.json", '{"access_to')
+        server.may_answer.set()
+        assert reply.result().status == 200
+    assert json.loads(path.read_text())["refresh_token"] == server.refresh[1]
+
+
 def test_a_sandbox_cannot_have_it_renewed_at_will(world, server):
     sandbox = world.sandbox(policy())
     assert {renew(sandbox).status for _ in range(12)} == {200}
@@ -144,11 +156,12 @@ def test_any_other_request_to_the_token_endpoint_is_refused(world, server):
 def test_the_sandboxs_copy_is_its_own_and_the_rest_of_the_folder_lasts(world, server, either_user):
     save(world, server, id_token="made-up-id-token", other={"api_key": "made-up-key"}, token_type="Bearer")
     real = (world.home / ".tools/auth.json").read_text()
-    for name in ("history.jsonl", "settings", "chats/old"):
+    for name in ("history.jsonl", "settings", "chats/old", "gone"):
         world.write(f".tools/{name}", "old\n")
     world.write(".tools/backup", real)
+    world.write(".tools/chats/auth.json.1", real)
     script = """cd ~/.tools; cat auth.json; ls; echo new >> history.jsonl; echo new > next; mv next settings
-        echo new > chats/new; mkdir made; echo new > made/file; ln -s /etc/passwd link
+        echo new > chats/new; mkdir made; echo new > made/file; mv gone yarn.lock; cat chats/*
         echo spoilt > auth.json; rm auth.json"""
     run = world.run(policy(), script)
     assert run.status == 0 and "made-up" not in run.stdout and "backup" not in run.stdout and "Bearer" in run.stdout
@@ -159,6 +172,8 @@ def test_the_sandboxs_copy_is_its_own_and_the_rest_of_the_folder_lasts(world, se
         "history.jsonl": "old\nnew\n",
         "settings": "new\n",
         "chats/old": "old\n",
+        "chats/auth.json.1": real,
+        "yarn.lock": "old\n",
         "chats/new": "new\n",
         "made/file": "new\n",
     }
