@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <cstring>
 #include <new>
@@ -22,6 +23,11 @@ void discard(void* block, size_t size) {
 }  // namespace
 
 void wipe_and_free(void* block) noexcept { discard(block, malloc_usable_size(block)); }
+
+[[gnu::noinline]] void wipe_stack() noexcept {
+  std::array<char, kMaxWiped> unused;
+  explicit_bzero(unused.data(), unused.size());
+}
 
 void* resize_and_wipe(void* block, size_t size) noexcept {
   void* const moved = std::malloc(size);

@@ -10,6 +10,9 @@ namespace outgate {
 // As `delete`.
 void free_unwiped(void* block) noexcept;
 
+// Wipes what functions that have returned left on the stack, which a fork would inherit.
+void wipe_stack() noexcept;
+
 // As realloc() and free(), for a library that is shown secrets and does not wipe them itself.
 void* resize_and_wipe(void* block, size_t size) noexcept;
 void wipe_and_free(void* block) noexcept;

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/encoding.hpp"
+#include "base/memory.hpp"
 #include "base/text.hpp"
 #include "identity/sources.hpp"
 #include "service/environment.hpp"
@@ -20,6 +21,7 @@ OwnSession::OwnSession(const SessionOptions& options, std::string name, const Po
     : parts_{.policy = policy, .name = std::move(name)} {
   Secrets secrets = read_secrets(*policy);
   settings.config.guard_passwords(parts_.vault.emplace(*policy, secrets));
+  wipe_stack();  // A login's whole file has passed through it.
   if (!options.ca.key) parts_.authority = Authority::generate(wall_now());
   process_.emplace([&](const MessagePipe& pipe) {
     secrets = {};

@@ -111,6 +111,7 @@ def test_each_policy_in_the_manual_is_valid(world):
     pages = (Path(__file__).parents[2] / "docs").glob("*.md")
     policies = [text for page in pages for text in re.findall(r"```yaml\n(.*?)```", page.read_text(), re.DOTALL)]
     assert len(policies) > 5
+    world.write("../team/base.yaml", "allow: [docs.test]")
     for text in policies:
         run = world.outgate("check", world.write("p.yaml", text))
         assert run.status == 0, text + run.stderr

@@ -41,6 +41,7 @@ def test_every_route_answers_as_its_description_says(world, daemon):
         ("GET", "/{name}", b"", 200),
         ("PUT", "/{name}/secrets/{credential}", {"value": "made-up-second"}, 200),
         ("DELETE", "/{name}/secrets/{credential}", b"", 200),
+        ("POST", "/{name}/keepers/{credential}", b"", 400),
         ("PUT", "/{name}/policy", {"allow": []}, 200),
         ("PUT", "/{name}/policy", "allow: [{", 400),
         ("DELETE", "/{name}/secrets/{credential}", b"", 404),

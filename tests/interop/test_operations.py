@@ -80,27 +80,27 @@ def test_an_official_sdk_streams_and_shows_why_it_may_not_store_or_fetch(world, 
     assert len(api.requests) == 1
 
 
-def agent(world, name, variable, provider=None):
+def agent(world, name, variable):
     api = world.origin("api.anthropic.com", "api.openai.com", "chatgpt.com", "auth.openai.com", handler=model)
     prefix = {"CLAUDE_CODE_OAUTH_TOKEN": "sk-ant-oat01-", "CODEX_ACCESS_TOKEN": "at-"}.get(variable, "sk-")
     world.env |= {variable: prefix + REAL, "GH_TOKEN": "ghp_made-up", "PATH": f"{INSTALLED}/bin:{world.env['PATH']}"}
     claude = f"{next(MODULES.glob('@anthropic-ai/claude-code-linux-*/claude'))} -p Hello"
     command = claude if name == "anthropic" else f"{MODULES}/.bin/codex exec --skip-git-repo-check Hello"
-    policy = EXAMPLE.replace("provider: anthropic", f"provider: {provider or name}").replace("anthropic", name)
+    policy = EXAMPLE.replace("profile:claude", "profile:claude" if name == "anthropic" else "profile:codex")
     return api, policy, f"timeout 100 {command} </dev/null"
 
 
 @pytest.mark.parametrize(
-    "name, variable, provider",
+    "name, variable",
     [
-        ("anthropic", "ANTHROPIC_API_KEY", None),
-        ("anthropic", "CLAUDE_CODE_OAUTH_TOKEN", None),
-        ("openai", "OPENAI_API_KEY", None),
-        ("openai", "CODEX_ACCESS_TOKEN", "chatgpt"),
+        ("anthropic", "ANTHROPIC_API_KEY"),
+        ("anthropic", "CLAUDE_CODE_OAUTH_TOKEN"),
+        ("openai", "OPENAI_API_KEY"),
+        ("openai", "CODEX_ACCESS_TOKEN"),
     ],
 )
-def test_a_coding_agent_finishes_a_prompt_under_the_example_policy(world, name, variable, provider):
-    api, policy, command = agent(world, name, variable, provider)
+def test_a_coding_agent_finishes_a_prompt_under_the_example_policy(world, name, variable):
+    api, policy, command = agent(world, name, variable)
     run = world.run(policy, command)
     assert run.status == 0 and ANSWER in run.stdout, run.stdout + run.stderr
     assert all(REAL in str(request.fields) for request in api.requests)
@@ -108,11 +108,12 @@ def test_a_coding_agent_finishes_a_prompt_under_the_example_policy(world, name, 
 
 
 def test_a_login_from_a_file_is_refused_with_what_to_do(world):
-    api, policy, command = agent(world, "anthropic", "ANTHROPIC_API_KEY")
+    api, _, command = agent(world, "anthropic", "ANTHROPIC_API_KEY")
     login = {"accessToken": "sk-ant-oat01-from-a-file", "expiresAt": 4e12, "scopes": ["user:inference"]}
     world.write(".claude/.credentials.json", json.dumps({"claudeAiOauth": login}))
-    run = world.run(policy, f"unset ANTHROPIC_API_KEY; {command}", "--quiet")
-    assert run.status != 0 and "claude setup-token" in run.stdout + run.stderr and api.connections == []
+    rules = ["--credential", "anthropic", "--allow", "service:anthropic"]
+    run = world.run(None, f"unset ANTHROPIC_API_KEY; {command}", *rules, "--quiet")
+    assert run.status != 0 and "--profile claude" in run.stdout + run.stderr and api.connections == []
 
 
 def serve(world, role):
@@ -212,9 +213,9 @@ def test_claude_code_obeys_its_managed_settings_behind_the_fence(world, denied):
             request.wire.send_chunk(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())
         request.wire.send_chunk(b"")
 
-    api, policy, command = agent(world, "anthropic", "ANTHROPIC_API_KEY")
+    api, _, command = agent(world, "anthropic", "ANTHROPIC_API_KEY")
     api.handler = handler
-    run = world.run(policy, command.replace("-p Hello", "-p Hello --allowedTools Bash"))
+    run = world.run("include: [profile:claude]", command.replace("-p Hello", "-p Hello --allowedTools Bash"))
     assert run.status == 0 and ANSWER in run.stdout, run.stdout + run.stderr
     assert (world.home / "made").exists() == (not denied)
 
