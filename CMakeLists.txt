@@ -53,7 +53,7 @@ outgate_library(proxy outgate_dns outgate_identity outgate_http)
 outgate_library(sandbox outgate_net PkgConfig::nftables PkgConfig::mnl PkgConfig::seccomp)
 outgate_library(files outgate_sandbox outgate_identity)
 outgate_library(service outgate_proxy outgate_sandbox PkgConfig::prometheus)
-outgate_library(cli outgate_service outgate_files outgate_report CLI11::CLI11)
+outgate_library(cli outgate_service outgate_files outgate_report CLI11::CLI11 ${ncurses_LINK_LIBRARIES})
 # Parsing the command line is never hot, and optimising CLI11 is the slowest step of a build.
 set_source_files_properties(cli/dispatch.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS -O1
   COMPILE_DEFINITIONS OUTGATE_VERSION="${PROJECT_VERSION}")

@@ -38,9 +38,11 @@ Record Record::parse(std::string_view line) {
                 : type == "crossing"          ? Type::crossing
                 : type == "outcome"           ? Type::outcome
                 : type == "session"           ? Type::session
+                : type == "approval"          ? Type::approval
+                : type == "answer"            ? Type::answer
                                               : Type::unknown;
   const bool is_whole =
-      !record.session().empty() && (record.type == Type::session || record.json["id"].count() != 0);
+      !record.session().empty() && (record.type == Type::session || (record.type >= Type::approval ? record.json["id"].is_string() : record.json["id"].count() != 0));
   if (record.type != Type::unknown && !is_whole) record.type = Type::damaged;
   return record;
 }
@@ -71,6 +73,8 @@ Crossing Record::crossing() const {
     out.identity = {named(who["kind"].view(), Identity::Kind::foreign, Identity::Kind::foreign),
                     who["name"].text(), who["fingerprint"].text(), recorded_bytes(who["account"])};
   }
+  if (const Json given = json["approval"])
+    out.approval = {given["id"].text(), given["by"].text(), given["for"].view() == "session"};
   if (const Json what = json["package"]) {
     out.package = {what["ecosystem"].view(), what["name"].text(), what["version"].text(),
                    what["file"].boolean() == true, what["registry"].text()};

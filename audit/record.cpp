@@ -87,6 +87,29 @@ constexpr std::string_view spell(Enum value, std::initializer_list<std::string_v
   return names.begin()[static_cast<size_t>(value)];
 }
 
+void add_attempt(Members& members, const Crossing& crossing) {
+  members.word("scheme", spell(crossing.scheme, {"http", "https", ""}));
+  members.text("host", crossing.host);
+  if (crossing.port != 0) members.number("port", crossing.port);
+  members.text("method", crossing.method);
+  members.text("path", crossing.path);
+  members.text("qtype", crossing.qtype);
+  members.text("protocol", crossing.protocol);
+  if (crossing.identity) {
+    members.key("identity").raw(R"({"kind":)").quoted(name_of(crossing.identity->kind));
+    members.text("name", crossing.identity->name);
+    members.text("account", crossing.identity->account);
+    members.text("fingerprint", crossing.identity->fingerprint);
+    members.raw("}");
+  }
+  members.text("operation", crossing.operation);
+}
+
+void add_answerer(Members& members, const Approval& approval) {
+  members.text("by", approval.by);
+  members.word("for", approval.is_for_session ? "session" : "once");
+}
+
 }  // namespace
 
 std::string_view name_of(CrossingKind kind) { return kCrossingKinds[static_cast<size_t>(kind)]; }
@@ -120,21 +143,12 @@ void append_record(std::string& out, const RecordContext& context, const Crossin
     members.raw(&rule == crossing.rules.data() ? "" : ",").quoted(rule);
   members.raw("]");
   members.word("policy", context.policy_sha256.substr(0, kPolicyHashPrefix));
-  members.word("scheme", spell(crossing.scheme, {"http", "https", ""}));
-  members.text("host", crossing.host);
-  if (crossing.port != 0) members.number("port", crossing.port);
-  members.text("method", crossing.method);
-  members.text("path", crossing.path);
-  members.text("qtype", crossing.qtype);
-  members.text("protocol", crossing.protocol);
-  if (crossing.identity) {
-    members.key("identity").raw(R"({"kind":)").quoted(name_of(crossing.identity->kind));
-    members.text("name", crossing.identity->name);
-    members.text("account", crossing.identity->account);
-    members.text("fingerprint", crossing.identity->fingerprint);
+  add_attempt(members, crossing);
+  if (crossing.approval) {
+    members.key("approval").raw(R"({"id":)").quoted(crossing.approval->id);
+    add_answerer(members, *crossing.approval);
     members.raw("}");
   }
-  members.text("operation", crossing.operation);
   if (crossing.package) {
     members.key("package").raw(R"({"ecosystem":)").quoted(crossing.package->ecosystem);
     members.text("name", crossing.package->name);
@@ -146,6 +160,24 @@ void append_record(std::string& out, const RecordContext& context, const Crossin
   if (crossing.count != 1) members.number("count", crossing.count);
   if (crossing.observed && !crossing.refusal) members.key("observed").raw("true");
   if (crossing.routine) members.key("routine").raw("true");
+  members.end();
+}
+
+void append_record(std::string& out, const RecordContext& context, const QuestionRecord& question) {
+  Members members(out, context, "approval");
+  members.word("id", question.id);
+  members.word("kind", name_of(question.crossing.kind));
+  add_attempt(members, question.crossing);
+  members.number("body_bytes", question.body_bytes);
+  members.word("body_sha256", question.body_sha256);
+  members.end();
+}
+
+void append_record(std::string& out, const RecordContext& context, const AnswerRecord& answer) {
+  Members members(out, context, "answer");
+  members.word("id", answer.approval.id);
+  members.word("verdict", answer.allows ? "allow" : "deny");
+  add_answerer(members, answer.approval);
   members.end();
 }
 

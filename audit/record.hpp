@@ -27,6 +27,13 @@ struct Identity {
   std::string account;
 };
 
+// Who settled a held crossing, and for how long.
+struct Approval {
+  std::string id;
+  std::string by;  // `uid:NUMBER`, `decider` or `timeout`.
+  bool is_for_session = false;
+};
+
 // The detail of a tally: a record that stands for many attempts of any kind.
 inline constexpr std::string_view kOnlyCounted = "attempts past `limits.audit`, which are only counted";
 
@@ -50,6 +57,7 @@ struct Crossing {
   bool routine = false;
   bool observed = false;
   bool unlisted = false;  // Not written. It was refused only for want of a rule, so one can be suggested.
+  std::optional<Approval> approval;
 
   void aim_at(const Destination& destination);
   // Nothing if a log's host is not one.
@@ -89,6 +97,19 @@ struct SessionEvent {
   std::string_view cause;  // Of an end that nobody asked for.
 };
 
+// A crossing that is held. Its record is of type `approval`.
+struct QuestionRecord {
+  std::string_view id;
+  const Crossing& crossing;
+  uint64_t body_bytes = 0;
+  std::string_view body_sha256;
+};
+
+struct AnswerRecord {
+  Approval approval;
+  bool allows = false;
+};
+
 // What every record says about where it comes from.
 struct RecordContext {
   WallTime time;
@@ -106,5 +127,7 @@ std::string_view name_of(Result result);
 void append_record(std::string& out, const RecordContext& context, const Crossing& crossing);
 void append_record(std::string& out, const RecordContext& context, const Outcome& outcome);
 void append_record(std::string& out, const RecordContext& context, const SessionEvent& event);
+void append_record(std::string& out, const RecordContext& context, const QuestionRecord& question);
+void append_record(std::string& out, const RecordContext& context, const AnswerRecord& answer);
 
 }  // namespace outgate

@@ -36,6 +36,9 @@ enum class Reason {
   credential_revoked,
   credential_unavailable,
   proxy_password_required,
+  approval_denied,
+  approval_timeout,
+  decider_unavailable,
   // Allowed, and then failed.
   dns_failed,
   dns_timeout,

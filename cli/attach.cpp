@@ -87,14 +87,15 @@ int attach(const AttachOptions& options) {
   Target target = find_target(options);
   if (options.is_pod) start_marking_sockets();
   const SessionOptions& given = options.session;
-  const PolicyPtr policy = load_policy(given.policy).policy;
+  const LoadedPolicy loaded = load_policy(given.policy);
+  const PolicyPtr& policy = loaded.policy;
   const std::vector<std::string> skipped = skip_sandbox_keys(*policy);
   if (!options.quiet) Notices::print_now(skipped);
   const std::string name = session_name(given);
   const RuntimeConfig config = load_runtime_config(given.upstream, read_host_roots());
   MetricsServer metrics(options.metrics);
-  OwnSession session(given, name, policy, whole_log_path(given.audit ? *given.audit : default_log_path(name)),
-                     {config, {}, options.metrics.has_value(), options.quiet, options.is_pod});
+  OwnSession session(given, name, loaded, whole_log_path(given.audit ? *given.audit : default_log_path(name)),
+                     {config, {}, options.metrics.has_value(), options.quiet, options.is_pod}, true);
   std::vector<std::string> variables = session.variables();
   variables.push_back("OUTGATE_PROXY=" + attached_proxy_url());
   block_stop_signals();

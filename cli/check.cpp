@@ -60,6 +60,10 @@ int check_request(const Policy& policy, const CheckOptions& options) {
     fmt::print("depends on the request's body\n  rule: {}\n", decision.rules.front()->location);
     return 3;
   }
+  if (decision.allowed() && decision.asks != nullptr) {
+    fmt::print("ask: it is held until someone approves it\n  rule: {}\n", decision.asks->location);
+    return 3;
+  }
   const std::vector<Download>& downloads = decision.downloads;
   if (!downloads.empty() && downloads.front().must_be_listed()) {
     fmt::print("depends on the registry's metadata for {}\n  rule: {}\n", downloads.front().package.name,
@@ -86,7 +90,7 @@ int check_request(const Policy& policy, const CheckOptions& options) {
 
 int check(const CheckOptions& options) {
   if (options.policy.files.empty() && options.policy.profiles.empty() && options.policy.allow.empty() &&
-      options.policy.deny.empty()) {
+      options.policy.deny.empty() && options.policy.ask.empty()) {
     fail("there is nothing to check; name a policy file: outgate check POLICY");
   }
   const LoadedPolicy loaded = load_policy(options.policy);
@@ -100,10 +104,11 @@ int check(const CheckOptions& options) {
     return 0;
   }
 
-  fmt::print("valid: {}, {}, {}{}\n", count_of(policy->allow.rules().size(), "allow rule"),
+  fmt::print("valid: {}, {}{}, {}{}\n", count_of(policy->allow.rules().size(), "allow rule"),
+             policy->asked ? count_of(policy->asked->allow.rules().size(), "ask rule") + ", " : "",
              count_of(policy->deny.rules().size(), "deny rule"),
              count_of(policy->credentials.size(), "credential"),
-             policy->allow.rules().empty() ? "; it denies everything" : "");
+             policy->allow.rules().empty() && !policy->asks() ? "; it denies everything" : "");
   return 0;
 }
 

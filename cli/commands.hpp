@@ -60,9 +60,29 @@ struct SessionCommand {
   std::optional<std::string> ttl;
   std::optional<std::string> listen;
   std::vector<std::string> revoked;
+  std::string rule;
   bool as_json = false;
+  bool lists_all = false;
 };
 int session(const SessionCommand& command);
+
+struct ApprovalCommand {
+  std::string verb;
+  std::optional<std::string> control;
+  std::string id;
+  std::string span = "once";
+  std::optional<std::string> file;
+  bool as_json = false;
+};
+int approval(const ApprovalCommand& command);
+
+struct WatchOptions {
+  std::optional<std::string> control;
+  std::optional<std::string> session;
+  std::optional<std::string> file;
+};
+int watch(const WatchOptions& options);
+
 int hook(const std::optional<std::string>& control);
 
 class ControlClient;

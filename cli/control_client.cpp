@@ -3,6 +3,7 @@
 #include "base/encoding.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "cli/control_sockets.hpp"
 #include "net/job.hpp"
 #include "net/unix_socket.hpp"
 #include "service/api_input.hpp"
@@ -13,6 +14,7 @@ namespace outgate {
 namespace {
 
 constexpr Duration kAnswerTime = std::chrono::seconds(90);
+constexpr Duration kTimeToFind = std::chrono::seconds(3);
 constexpr size_t kMaxAnswerSize = 256 * kMiB;
 
 }  // namespace
@@ -22,13 +24,67 @@ ControlClient::ControlClient(const std::optional<std::string>& path)
   if (path_.empty()) path_ = "/run/outgate/control.sock";
 }
 
+std::vector<ControlClient> ControlClient::find_all(const std::optional<std::string>& path) {
+  const ControlClient daemon(path);
+  if (path || !environment_value("OUTGATE_CONTROL").empty()) return {daemon};
+  std::vector<ControlClient> all;
+  for (const std::string& socket : control_sockets()) all.emplace_back(socket).is_found_ = true;
+  if (connect_unix(daemon.path())) all.push_back(daemon);
+  return all;
+}
+
+std::vector<std::pair<ControlClient, Json>> ControlClient::gather(const std::optional<std::string>& path,
+                                                                  const std::string& route, std::string_view key) {
+  const std::vector<ControlClient> servers = find_all(path);
+  std::vector<std::pair<ControlClient, Json>> found;
+  for (const ControlClient& server : servers) {
+    std::optional<std::optional<Json>> answer;
+    try {
+      Loop().run(store_result(with_timeout(server.is_found_ ? kTimeToFind : kAnswerTime, server.ask("GET", route, "")), answer));
+      if (!answer || !*answer) fail("the session at {} does not answer; it may be stopped", server.path());
+      for (const Json& item : (**answer)[key].items()) found.emplace_back(server, item);
+    } catch (const Error& error) {
+      if (!server.is_found_ && servers.size() == 1) throw;
+      fmt::print(stderr, "outgate: {}\n", error.what());
+    }
+  }
+  return found;
+}
+
+ControlClient ControlClient::find(const std::optional<std::string>& path, const std::string& session) {
+  check_session_name(session);
+  if (const std::vector<ControlClient> all = find_all(path); all.size() == 1 && !all.front().is_found_) return all.front();
+  std::vector<std::string> places, names;
+  std::optional<ControlClient> found;
+  for (const auto& [server, state] : gather(path, "/v1/sessions", "sessions")) {
+    names.push_back(state["name"].text());
+    if (names.back() != session) continue;
+    places.push_back(server.path());
+    found = server;
+  }
+  if (places.size() > 1)
+    fail("several sessions are named `{}`; choose one with --control: {}", session, join(places, ", "));
+  if (!found) {
+    fail("there is no session `{}`; {}", session,
+         names.empty() ? "none is running, and there is no daemon at " + ControlClient(path).path()
+                       : suggest_among(session, std::vector<std::string_view>(names.begin(), names.end())));
+  }
+  return *found;
+}
+
+Fd ControlClient::connect() const {
+  Fd socket = connect_unix(path_);
+  if (!socket && is_found_) fail_errno("cannot reach the session at {}", path_);
+  if (!socket)
+    fail_errno("cannot reach a daemon at {} (start one with `outgate serve --control {}`)", path_, path_);
+  if (is_found_ && !is_own_server(socket.get(), path_)) fail("{} has been replaced by another program's socket", path_);
+  return socket;
+}
+
 // `take` is first shown nothing, when the head of a good reply has come.
 Task<> ControlClient::exchange(std::string method, std::string route, std::string body,
                                std::function<void(std::string_view)> take) const {
-  Fd socket = connect_unix(path_);
-  if (!socket)
-    fail_errno("cannot reach a daemon at {} (start one with `outgate serve --control {}`)", path_, path_);
-  Stream stream(std::move(socket));
+  Stream stream(connect());
   Http1Wire wire(stream);
   wire.put_line({method, " ", route, " HTTP/1.1\r\nHost: outgate"});
   wire.put_fields_and_framing({}, {true, body.size()}, false);
@@ -84,20 +140,25 @@ std::string session_route(const std::string& name, std::string_view rest) {
 void ControlClient::start_keepers(const std::string& session, const Policy& policy, const Secrets& secrets,
                                   Keepers& keepers, Keepers::Life life,
                                   const std::vector<std::string>& revoked) const {
-  for (const CredentialSpec& spec : policy.credentials) {
-    if (!needs_keeper(spec) || is_one_of(spec.name, revoked)) continue;
-    Fd socket = connect_unix(path_);
-    if (!socket || !write_all(socket.get(), fmt::format("POST {} HTTP/1.1\r\nHost: outgate\r\n\r\n",
-                                                        session_route(session, "/keepers/" + spec.name))))
+  const auto open_line = [&](std::string_view name) {
+    Fd socket = connect();
+    if (!write_all(socket.get(), fmt::format("POST {}/keepers/{} HTTP/1.1\r\nHost: outgate\r\n\r\n",
+                                             session_route(session), name)))
       fail_errno("cannot reach the daemon at {}", path_);
     std::optional<Envelope> answer = Channel(std::move(socket)).receive(kAnswerTime);
     if (!answer || answer->fds.empty()) {
-      fail("the daemon at {} cannot have `{}` kept fresh: {}", path_, spec.name,
+      fail("the daemon at {} cannot have `{}` kept fresh: {}", path_, name,
            answer ? Json::parse(cut(answer->body, "\r\n\r\n").after)["error"].text() : "it did not answer");
     }
-    keepers.start(spec, secrets, std::move(answer->fds.front()), std::make_shared<TrustStore>(answer->body),
-                  life);
+    return std::move(*answer);
+  };
+  for (const CredentialSpec& spec : policy.credentials) {
+    if (!needs_keeper(spec) || is_one_of(spec.name, revoked)) continue;
+    Envelope line = open_line(spec.name);
+    keepers.start(spec, secrets, std::move(line.fds.front()), std::make_shared<TrustStore>(line.body), life);
   }
+  if (const std::vector<std::string>& command = policy.approvals.notify; !command.empty())
+    keepers.start_notifier(command, std::move(open_line(kNotifier).fds.front()), life);
 }
 
 JsonObject policy_order(const LoadedPolicy& loaded, const Secrets& secrets) {

@@ -14,6 +14,14 @@ class ControlClient {
   // Without a path: $OUTGATE_CONTROL, or the usual one.
   explicit ControlClient(const std::optional<std::string>& path);
 
+  // Every socket at which the user may have sessions, unless one is named in either of those ways.
+  static std::vector<ControlClient> find_all(const std::optional<std::string>& path);
+  // The one of those that has the session. It must not be called in a loop.
+  static ControlClient find(const std::optional<std::string>& path, const std::string& session);
+  // The items under `key` in each one's answer to a GET. One that was not named and does not answer is passed over,
+  // with a line on stderr.
+  static std::vector<std::pair<ControlClient, Json>> gather(const std::optional<std::string>& path, const std::string& route, std::string_view key);
+
   const std::string& path() const { return path_; }
 
   // Each throws an Error with the daemon's own message if that refuses. The first must not be called in a
@@ -33,7 +41,10 @@ class ControlClient {
   Task<> exchange(std::string method, std::string route, std::string body,
                   std::function<void(std::string_view)> take) const;
 
+  Fd connect() const;
+
   std::string path_;
+  bool is_found_ = false;  // In a folder of control sockets.
 };
 
 std::string session_route(const std::string& name, std::string_view rest = "");

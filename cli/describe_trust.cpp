@@ -44,6 +44,9 @@ std::vector<std::string> uses_of(const Composition& all) {
     if (const VerifierSpec spec = read_verifier(node, true); spec.client_secret)
       add(node, fmt::format("{}, for {}", in_words(*spec.client_secret), spec.url->destination.authority()));
   }
+  for (const Node& node : all.approvals) {
+    if (node.key() != "timeout") add(node, (node.key() == "notify" ? "runs " : "takes approvals from ") + node.to_yaml());
+  }
   for (const Node& node : all.forward) add(node, "opens this machine's port " + node.to_yaml());
   const auto add_keys = [&](const std::vector<Node>& maps, std::string_view keys) {
     for (const Node& map : maps) {
@@ -55,6 +58,7 @@ std::vector<std::string> uses_of(const Composition& all) {
     }
   };
   add_keys(all.allow, "tunnel addresses to unsafe_wildcard");
+  add_keys(all.ask, "tunnel addresses to unsafe_wildcard");
   add_keys(all.files, "writable nested_sandboxes");
   add_keys(all.environment, "set");
   return lines;

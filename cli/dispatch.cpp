@@ -33,10 +33,11 @@ void add_rule_flags(CLI::App& app, PolicyOptions& options) {
   add_list(app, "--credential", "PROVIDER", options.providers,
            "A credential for that provider, from its usual variable");
   add_list(app, "--deny", "RULE", options.deny, "Deny it, whatever is allowed; may be repeated");
+  add_list(app, "--ask", "RULE", options.ask, "Hold each such request until someone allows it; see `outgate watch`");
   add_list(app, "--forward", "PORT[:HOST_PORT]", options.forwards,
            "Lead the sandbox's localhost:PORT to that port on the host");
   add_value(app, "--unlisted", "MODE", options.unlisted,
-            "deny, or explain: a client can then reach an unlisted host's refusal, and read it");
+            "For what no rule allows: deny; explain, so that a client can read why; or ask");
 }
 
 void add_proxy_flag(CLI::App& app, std::optional<std::string>& url) {
@@ -101,6 +102,14 @@ void add_control_flag(CLI::App& app, std::optional<std::string>& path) {
             "The daemon's socket (default: $OUTGATE_CONTROL, or /run/outgate/control.sock)");
 }
 
+void add_search_flag(CLI::App& app, std::optional<std::string>& path) {
+  add_value(app, "--control", "PATH", path, "Only the sessions at that socket (default: $OUTGATE_CONTROL, or all of yours)");
+}
+
+void add_no_control_flag(CLI::App& app, SessionOptions& options) {
+  app.add_flag("--no-control", options.has_no_control, "Serve no socket for changes and approvals")->excludes("--control");
+}
+
 CLI::App& add_run(CLI::App& app, RunOptions& options) {
   CLI::App& run =
       *app.add_subcommand("run", "Run a command behind a new fence: outgate run [OPTIONS] -- COMMAND...");
@@ -108,6 +117,7 @@ CLI::App& add_run(CLI::App& app, RunOptions& options) {
   add_serving_flags(run, options.session.upstream, options.metrics, options.quiet);
   add_path_flags(run, options.session.policy);
   add_value(run, "--control", "PATH", options.session.control, "Have the daemon at that socket serve it");
+  add_no_control_flag(run, options.session);
   add_list(run, "--publish", "[ADDRESS:]PORT[:INNER]", options.published,
            "Let the host reach a server in the sandbox");
   add_list(run, "--keep-socket", "PATH", options.kept_sockets, "Leave a host socket that would be hidden");
@@ -135,6 +145,7 @@ CLI::App& add_attach(CLI::App& app, AttachOptions& options) {
   add_serving_flags(attach, options.session.upstream, options.metrics, options.quiet);
   add_value(attach, "--control", "PATH", options.session.control,
             "Have the daemon at that socket serve it, and exit");
+  add_no_control_flag(attach, options.session);
   return attach;
 }
 
@@ -160,12 +171,12 @@ CLI::App& add_serve(CLI::App& app, ServeOptions& options) {
 }
 
 CLI::App& add_session(CLI::App& app, SessionCommand& command) {
-  CLI::App& session = *app.add_subcommand("session", "Create and control a daemon's sessions");
+  CLI::App& session = *app.add_subcommand("session", "Control running sessions, and create a daemon's");
   add_control_flag(session, command.session.control);
   const auto add_verb = [&](const std::string& verb, const char* help) -> CLI::App& {
     CLI::App& one = *session.add_subcommand(verb, help);
     one.callback([&command, verb] { command.verb = verb; });
-    add_control_flag(one, command.session.control);
+    (is_word_of(verb, "create list") ? add_control_flag : add_search_flag)(one, command.session.control);
     if (verb != "list") add_value(one, "name", "NAME", command.session.name, "The session");
     if (verb != "events") one.add_flag("--json", command.as_json, "Print the daemon's answer");
     return one;
@@ -177,7 +188,9 @@ CLI::App& add_session(CLI::App& app, SessionCommand& command) {
   add_value(create, "--ttl", "DURATION", command.ttl, "End it after this long");
   add_value(create, "--listen", "ADDRESS:PORT|PATH", command.listen,
             "An explicit proxy, for a sandbox that something else confines");
-  add_verb("list", "List the sessions");
+  add_verb("list", "List the daemon's sessions").add_flag("--all", command.lists_all, "Also those of `run` and `attach`");
+  for (const auto& [verb, help] : {std::pair{"allow", "Add an allow rule to its policy"}, {"deny", "Add a deny rule to its policy"}})
+    add_verb(verb, help).add_option("rule", command.rule, "In the short form")->type_name("RULE")->required();
   add_verb("show", "Print one as JSON");
   CLI::App& update = add_verb("update", "Replace its policy, and read its secrets again");
   add_policy_flags(update, command.session.policy);
@@ -187,6 +200,29 @@ CLI::App& add_session(CLI::App& app, SessionCommand& command) {
   add_verb("events", "Print its records as they happen");
   add_verb("end", "End it");
   return session;
+}
+
+void add_approval(CLI::App& app, ApprovalCommand& command) {
+  CLI::App& approval = *app.add_subcommand("approval", "List and answer the requests that are held");
+  add_search_flag(approval, command.control);
+  for (const auto& [verb, help] : {std::pair<std::string, const char*>{"list", "List them"}, {"allow", "Let one pass"}, {"deny", "Refuse one"}}) {
+    CLI::App& one = *approval.add_subcommand(verb, help);
+    one.callback([&command, chosen = verb] { command.verb = chosen; });
+    add_search_flag(one, command.control);
+    one.add_flag("--json", command.as_json, "Print JSON");
+    if (verb == "list") continue;
+    one.add_option("id", command.id, "As `list` shows it")->type_name("ID")->required();
+    one.add_option("--for", command.span, "Exactly this request (the default), or all like it")->check(CLI::IsMember({"once", "session"}));
+    if (verb == "allow") add_value(one, "--save", "FILE", command.file, "Also add its rule to that policy");
+  }
+}
+
+CLI::App& add_watch(CLI::App& app, WatchOptions& options) {
+  CLI::App& watch = *app.add_subcommand("watch", "Show running sessions, and answer their held requests with one key");
+  add_value(watch, "--session", "NAME", options.session, "Only this session");
+  add_value(watch, "--save", "FILE", options.file, "Where rules are saved (default: the session's first policy file)");
+  add_search_flag(watch, options.control);
+  return watch;
 }
 
 CLI::App& add_check(CLI::App& app, CheckOptions& options) {
@@ -205,7 +241,7 @@ CLI::App& add_check(CLI::App& app, CheckOptions& options) {
       ->excludes(request);
   add_proxy_flag(check, options.proxy);
   check.footer(
-      "Exits 0 if valid or allowed, 1 if denied, 2 if invalid, 3 if that depends on the body or a lookup.");
+      "Exits 0 if valid or allowed, 1 if denied, 2 if invalid, 3 if that depends on the body, a lookup or an approval.");
   return check;
 }
 
@@ -308,6 +344,10 @@ int dispatch(std::vector<std::string> words) {
   init_command.add_option("--output", output, "Where (default: outgate.yaml)")->type_name("FILE");
   const CLI::App& run_command = add_run(app, run_options);
   add_profile(app, profile_verb, profile_name);
+  WatchOptions watch_options;
+  ApprovalCommand approval_options;
+  const CLI::App& watch_command = add_watch(app, watch_options);
+  add_approval(app, approval_options);
   const CLI::App& check_command = add_check(app, check_options);
   AttachOptions attach_options;
   ServeOptions serve_options;
@@ -349,6 +389,8 @@ int dispatch(std::vector<std::string> words) {
   if (attach_command.parsed()) return attach(attach_options);
   if (serve_command.parsed()) return serve(serve_options);
   if (!session_options.verb.empty()) return session(session_options);
+  if (!approval_options.verb.empty()) return approval(approval_options);
+  if (watch_command.parsed()) return watch(watch_options);
   if (!audit_options.verb.empty()) return audit(audit_options);
   if (hook_command.parsed()) return hook(hook_control);
   if (doctor_command.parsed()) return doctor();

@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "cli/control_client.hpp"
+#include "cli/control_sockets.hpp"
 #include "identity/sources.hpp"
 #include "sandbox/host_sockets.hpp"
 #include "service/logs.hpp"
@@ -65,6 +66,13 @@ MountPlan plan_mounts(const RunOptions& options, const LoadedPolicy& loaded, con
   plan.hidden.insert(plan.hidden.end(), plan.pinned.begin(), plan.pinned.end());
   plan.hidden.push_back(state_folder());
   plan.hidden.emplace_back(ControlClient(options.session.control).path());
+  std::ranges::move(control_folders(), std::back_inserter(plan.hidden));
+  if (loaded.policy->asks()) {
+    std::ranges::move(terminal_socket_paths(), std::back_inserter(plan.hidden));
+    plan.hides_terminals = true;
+  }
+  if (const std::vector<std::string>& notify = loaded.policy->approvals.notify; !notify.empty() && contains(notify.front(), "/"))
+    plan.read_only.emplace_back(notify.front());
 
   plan.read_only.insert(plan.read_only.end(), options.session.upstream.ca_files.begin(),
                         options.session.upstream.ca_files.end());

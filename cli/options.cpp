@@ -23,6 +23,10 @@ std::string resolve(const std::string& named_in, const std::string& path) {
   return folder_of(named_in) / (given.starts_with("./") ? given.substr(2) : given);
 }
 
+std::string read_lockfile(const std::string& named_in, const std::string& path) {
+  return read_file(folder_of(named_in) / path, kMaxLockfileSize);
+}
+
 // As in curl, the lower-case variable comes first.
 std::string proxy_variable(const std::string& name) {
   const std::string value = environment_value(lower(name));
@@ -51,7 +55,7 @@ std::vector<std::string> describe_what_is_given_up(const Policy& policy, const C
   if (!policy.observing.rules().empty())
     lines.emplace_back(
         "--observe lets everything reach the public hosts that no rule names; run only what you trust");
-  for (const Rule& rule : policy.allow.rules()) {
+  for (const Rule& rule : policy.opening_rules()) {
     const auto* packages = rule.find<PackageRule>();
     if (packages == nullptr || !packages->is_hosts_own) continue;
     for (const Registry& registry : packages->registries)
@@ -110,7 +114,7 @@ LoadedPolicy load_policy(const PolicyOptions& options) {
                        .unlisted = options.unlisted.value_or(""),
                        .hidden = options.hidden,
                        .read_only = options.read_only,
-                       .writable = options.writable}};
+                       .writable = options.writable, .ask = options.ask}};
   PolicyReader reader;
   const auto policy = std::bind_front(&PolicyReader::read, &reader);
   for (const std::string& file : options.files) {
@@ -123,12 +127,15 @@ LoadedPolicy load_policy(const PolicyOptions& options) {
   }
   for (const std::string& name : options.profiles)
     loaded.inputs.includes.push_back(std::string(kProfilePrefix) + name);
-  const auto lockfile = [](const std::string& named_in, const std::string& path) {
-    return read_file(folder_of(named_in) / path, kMaxLockfileSize);
-  };
-  loaded.policy = assemble_policy(loaded.inputs, {host_registries, lockfile, policy, has_secret});
+  loaded.policy = assemble_policy(loaded.inputs, {host_registries, read_lockfile, policy, has_secret});
   loaded.paths = std::move(reader.paths);
   return loaded;
+}
+
+PolicyPtr load_policy_text(const std::string& text, const std::string& file) {
+  PolicyReader reader;
+  PolicyInputs inputs{text, file};
+  return assemble_policy(inputs, {host_registries, read_lockfile, std::bind_front(&PolicyReader::read, &reader), has_secret});
 }
 
 std::string session_name(const SessionOptions& options) {

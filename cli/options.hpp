@@ -26,10 +26,11 @@ struct PolicyOptions {
   std::optional<std::string> unlisted;
   std::vector<std::string> profiles;
   std::vector<std::string> hidden, read_only, writable;
+  std::vector<std::string> ask;
 
   bool is_empty() const {
     return files.empty() && profiles.empty() && allow.empty() && deny.empty() && providers.empty() &&
-           !observes && forwards.empty() && !unlisted;
+           !observes && forwards.empty() && !unlisted && ask.empty();
   }
 };
 
@@ -57,6 +58,7 @@ struct SessionOptions {
   std::optional<std::string> name;
   std::optional<std::string> audit;
   std::optional<std::string> control;
+  bool has_no_control = false;
 };
 
 // For a runtime to pass into its sandbox.
@@ -85,6 +87,8 @@ class PolicyReader {
 
 // These throw an Error that names the file and line, or the flag.
 LoadedPolicy load_policy(const PolicyOptions& options);
+// The same for a text that is to take that file's place.
+PolicyPtr load_policy_text(const std::string& text, const std::string& file);
 std::string session_name(const SessionOptions& options);
 // The certificate and the key.
 std::optional<std::pair<Authority::Pem, Authority::Pem>> read_ca(const CaOptions& options);

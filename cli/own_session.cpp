@@ -5,6 +5,7 @@
 #include "base/encoding.hpp"
 #include "base/memory.hpp"
 #include "base/text.hpp"
+#include "cli/control_sockets.hpp"
 #include "identity/sources.hpp"
 #include "service/environment.hpp"
 #include "service/remote_log.hpp"
@@ -16,9 +17,12 @@ constexpr Duration kTimeToEnd = std::chrono::seconds(10);  // Beyond the time to
 
 }  // namespace
 
-OwnSession::OwnSession(const SessionOptions& options, std::string name, const PolicyPtr& policy,
-                       const std::string& log_path, const WorkerSettings& settings)
-    : parts_{.policy = policy, .name = std::move(name)} {
+OwnSession::OwnSession(const SessionOptions& options, std::string name, const LoadedPolicy& loaded,
+                       const std::string& log_path, const WorkerSettings& settings, bool may_ask)
+    : parts_{.policy = loaded.policy, .name = std::move(name), .inputs = std::make_shared<const PolicyInputs>(loaded.inputs), .may_ask = may_ask},
+      roots_(settings.config.upstream.roots) {
+  const PolicyPtr& policy = loaded.policy;
+  if (std::error_code error; !loaded.paths.empty()) policy_file_ = std::filesystem::absolute(loaded.paths.front(), error);
   Secrets secrets = read_secrets(*policy);
   settings.config.guard_passwords(parts_.vault.emplace(*policy, secrets));
   wipe_stack();  // A login's whole file has passed through it.
@@ -34,6 +38,19 @@ OwnSession::OwnSession(const SessionOptions& options, std::string name, const Po
     keepers_.start(spec, secrets, std::move(keepers), settings.config.upstream.roots,
                    Keepers::Life::with_supervisor);
     lines_to_keepers_.push_back(envelope_with("keeper", spec.name, std::move(workers)));
+  }
+  if (!policy->approvals.notify.empty()) {
+    auto [workers, notifiers] = Channel::open();
+    keepers_.start_notifier(policy->approvals.notify, std::move(notifiers), Keepers::Life::with_supervisor);
+    lines_to_keepers_.push_back(envelope_with("keeper", std::string(kNotifier), std::move(workers)));
+  }
+  // In a pod the workload is in Outgate's own network namespace, and could not be told from the user.
+  if (!options.has_no_control && !settings.marks_sockets) control_ = open_control_socket();
+  if (!control_ && policy->asks() && !policy->approvals.decider) {
+    fail("the policy asks, but nobody could answer: {}. Name a decider under `approvals`",
+         options.has_no_control ? "--no-control is given"
+         : settings.marks_sockets ? "a pod has no control socket"
+         : "a control socket needs Linux 5.14, and a private folder under $XDG_RUNTIME_DIR or /tmp");
   }
   if (options.ca.key) lasting_authority_ = make_authority(options.ca);
   ca_pem_ = (options.ca.key ? lasting_authority_ : parts_.authority)->pem();
@@ -110,6 +127,7 @@ Task<> OwnSession::Running::start(FenceSockets fence) {
   for (Envelope& line : session_.lines_to_keepers_) co_await command(std::move(line));
   next = {"attach", "from its start", std::move(fence).to_list()};
   co_await command(std::move(next));
+  if (session_.control_) control_.emplace(serve_control());
 }
 
 Task<> OwnSession::Running::publish(std::string flag, Fd listening, const OpenInside& open_inside) {

@@ -3,6 +3,7 @@
 #include "audit/log.hpp"
 #include "cli/notices.hpp"
 #include "cli/process.hpp"
+#include "net/unix_socket.hpp"
 #include "service/health.hpp"
 #include "service/keeper.hpp"
 #include "service/worker.hpp"
@@ -16,8 +17,8 @@ class OwnSession : NonMovable {
  public:
   // Reads the secrets, forks the worker and the keepers, and only then reads a lasting CA's key and opens the
   // log. Call it before any thread or loop exists. Throws an Error.
-  OwnSession(const SessionOptions& options, std::string name, const PolicyPtr& policy,
-             const std::string& log_path, const WorkerSettings& settings);
+  OwnSession(const SessionOptions& options, std::string name, const LoadedPolicy& loaded,
+             const std::string& log_path, const WorkerSettings& settings, bool may_ask);
 
   const Vault& vault() const { return *parts_.vault; }
   const std::string& ca_pem() const { return ca_pem_; }
@@ -33,6 +34,9 @@ class OwnSession : NonMovable {
   std::optional<Authority> lasting_authority_;
   std::string ca_pem_;
   std::shared_ptr<Log> log_;
+  std::shared_ptr<TrustStore> roots_;
+  std::string policy_file_;
+  std::unique_ptr<UnixListener> control_;  // May be null.
 };
 
 // The same on the loop. Each task throws an Error that names the cause.
@@ -62,6 +66,11 @@ class OwnSession::Running : NonMovable {
   Task<> command(Envelope envelope);
   Task<Envelope> give_log();
   void note(std::string_view notice);
+  // own_control.cpp: API v1, for this one session.
+  Task<> serve_control();
+  Task<LocalReply> route(LocalRequest& request);
+  Task<LocalReply> ask(Envelope envelope, Duration timeout);
+  Task<LocalReply> list();
 
   OwnSession& session_;
   Meter* meter_;
@@ -69,6 +78,7 @@ class OwnSession::Running : NonMovable {
   std::optional<Job> log_line_;
   std::string summary_;
   Worker worker_;
+  std::optional<Job> control_;
 };
 
 }  // namespace outgate

@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/control_client.hpp"
+#include "cli/new_rules.hpp"
 #include "cli/notices.hpp"
 #include "cli/process.hpp"
 #include "policy/yaml/units.hpp"
@@ -22,6 +23,16 @@ void print_table(const Json& reply) {
         session["attached"].boolean() == true ? "yes" : "no", session.at("/counters/allowed").text(),
         session.at("/counters/denied").text(), size_text(session.at("/upload/bytes").count()));
   }
+}
+
+Json list(const SessionCommand& command) {
+  if (!command.lists_all) return ControlClient(command.session.control).call("GET", "/v1/sessions");
+  const auto all = ControlClient::gather(command.session.control, "/v1/sessions", "sessions");
+  const auto with_socket = [](std::pair<ControlClient, Json> one) {
+    one.second.set("control", one.first.path());
+    return one.second.dump();
+  };
+  return Json::parse(JsonObject().raw("sessions", json_array(all, with_socket)).done());
 }
 
 Json create(const ControlClient& daemon, const SessionCommand& command) {
@@ -88,15 +99,15 @@ Json create_session(const ControlClient& daemon, const SessionOptions& options, 
 
 int session(const SessionCommand& command) {
   keep_secrets_in();
-  const ControlClient daemon(command.session.control);
   const std::string& verb = command.verb;
   if (verb == "list" || verb == "create") {
-    const Json reply = verb == "list" ? daemon.call("GET", "/v1/sessions") : create(daemon, command);
+    const Json reply = verb == "list" ? list(command) : create(ControlClient(command.session.control), command);
     verb == "list" && !command.as_json ? print_table(reply) : fmt::print("{}\n", reply.dump());
     return 0;
   }
   if (!command.session.name) fail("say which session: outgate session {} NAME", verb);
   const std::string route = session_route(*command.session.name);
+  const ControlClient daemon = ControlClient::find(command.session.control, *command.session.name);
   if (verb == "events") {
     Loop().run(daemon.follow(*command.session.name, nullptr, [](std::string_view line) {
       write_all(STDOUT_FILENO, std::string(line) + '\n');
@@ -105,6 +116,7 @@ int session(const SessionCommand& command) {
   }
   const Json reply = verb == "show"     ? daemon.call("GET", route)
                      : verb == "end"    ? daemon.call("DELETE", route)
+                     : is_word_of(verb, "allow deny") ? daemon.call("POST", route + "/rules", rule_order(verb, command.rule))
                      : verb == "update" ? update(daemon, command, route)
                                         : daemon.call("POST", route + '/' + verb);
   if (verb == "show" || command.as_json) fmt::print("{}\n", reply.dump());

@@ -26,6 +26,7 @@ struct LookupRequest {
   std::string body;
   Secret token;           // The one that it asks about, if any.
   size_t head_bytes = 0;  // That the sandbox chose.
+  bool is_to_decider = false;
 };
 
 struct LookupReply {

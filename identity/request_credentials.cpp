@@ -221,6 +221,8 @@ void RequestCredentials::restrict_to(const Policy& policy) {
   // Rules are known by their location, which an edit may have moved.
   if (std::exchange(who_.sent_here_by, {}).empty()) return;
   for (const Rule& rule : policy.redirects.rules()) who_.sent_here_by.push_back(rule.location);
+  if (!policy.asked) return;
+  for (const Rule& rule : policy.asked->redirects.rules()) who_.sent_here_by.push_back(rule.location);
 }
 
 Identity RequestCredentials::identity(const Decision& decision) const {

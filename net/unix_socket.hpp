@@ -1,5 +1,8 @@
 #pragma once
 
+#include <sys/types.h>
+
+#include <optional>
 #include <string>
 
 #include "base/file.hpp"
@@ -26,8 +29,12 @@ class UnixListener : NonMovable {
 // Nothing, with errno set, if it cannot connect.
 Fd connect_unix(const std::string& path);
 
+// The user at the other end.
+std::optional<uid_t> peer_user(int socket);
+
 // Tells network namespaces apart: that of a socket, or for an accepted Unix socket that of its peer. Zero if
 // the kernel is older than 5.14.
 uint64_t network_cookie(int socket);
+uint64_t own_network_cookie();
 
 }  // namespace outgate

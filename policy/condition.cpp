@@ -6,6 +6,8 @@ namespace outgate {
 
 bool Decision::is_observed() const { return !rules.empty() && rules.front()->is_observer; }
 
+bool Decision::is_opened_by_asking() const { return !rules.empty() && rules.front()->asks; }
+
 Tunnel Decision::tunnel() const { return allowed() && !rules.empty() ? rules.front()->tunnel : Tunnel::none; }
 
 bool Condition::may_claim(const Rule& own, const Rule& other) const {

@@ -69,6 +69,14 @@ class Condition {
   // request.
   virtual bool may_claim(const Rule& own, const Rule& other) const;
 
+  // For an ask rule, of a request that another rule allows: whether any part of it could be what this names.
+  // `body` is null only if evaluate() refuses the request without it.
+  virtual bool touches(const Request& request, const LoosePath& path, const Body* /*body*/) const {
+    return claims(request, path);
+  }
+  // For an ask rule: whether the request only leads up to the one about which there is something to ask.
+  virtual bool is_preamble(const Request& /*request*/, const Body* /*body*/) const { return false; }
+
   // Whether every body that satisfies `other` satisfies this. If that is true of itself, a body is freed once
   // it has been sent, and this is asked when the policy changes.
   virtual bool takes_bodies_of(const Condition& /*other*/) const { return false; }

@@ -29,7 +29,7 @@ struct Decision {
   bool unlisted = false;      // Refused only for want of a rule that is about this request.
   bool gets_address = false;  // A refused name, for which the stub still answers so that the proxy can.
 
-  // The three needs. Until it has the body or the verifier's word, it is refused.
+  // The needs. Until it has the body or the verifier's word, it is refused.
   Wants wants = Wants::nothing;
   struct Need {
     size_t principal;
@@ -37,6 +37,9 @@ struct Decision {
   };
   std::optional<Need> need;
   std::vector<Download> downloads;  // It is rebuilt as one of these, if the registry's metadata agrees.
+
+  const Rule* asks = nullptr;       // It leaves only once someone has approved it.
+  std::vector<const Rule*> asking;  // The ask rules with conditions for this endpoint, held or not.
 
   const CredentialSpec* adds = nullptr;  // Outgate sends this, and none of the client's own.
   std::string operation;                 // What it was taken for, for the record.
@@ -58,6 +61,7 @@ struct Decision {
 
   bool allowed() const { return !refusal; }
   bool is_observed() const;
+  bool is_opened_by_asking() const;  // No allow rule has a part in it.
   Tunnel tunnel() const;  // Rules that overlap agree on this.
 };
 

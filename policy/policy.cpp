@@ -70,10 +70,20 @@ std::vector<Rule> rules_for_redirects(const std::vector<Rule>& allow) {
   return rules;
 }
 
+std::vector<Rule> rules_for_holding(const PolicyPtr& asked) {
+  std::vector<Rule> rules;
+  if (asked) std::ranges::transform(asked->allow.rules(), std::back_inserter(rules), &Rule::for_holding);
+  return rules;
+}
+
 }  // namespace
 
 Policy::Policy(PolicyDraft draft)
-    : known(std::move(draft.known)),
+    : asked(std::move(draft.asked)),
+      asked_unlisted(std::move(draft.asked_unlisted)),
+      holding(rules_for_holding(asked)),
+      approvals(std::move(draft.approvals)),
+      known(std::move(draft.known)),
       sandbox(std::move(draft.sandbox)),
       credentials(std::move(draft.credentials)),
       verifiers(with_those_of_providers(std::move(draft.verifiers), draft.allow, *known)),
@@ -86,7 +96,7 @@ Policy::Policy(PolicyDraft draft)
           std::ranges::any_of(allow.rules(), [](const Rule& rule) { return !rule.conditions.empty(); })),
       stand_ins(stand_ins_of(allow.rules(), credentials)),
       forwards(std::move(draft.forwards)),
-      explains_unlisted(draft.explains_unlisted),
+      explains_unlisted(draft.unlisted != Unlisted::deny),
       limits(draft.limits),
       sha256(sha256_hex(draft.source)),
       settings_sha256(sha256_hex(draft.settings)) {}
@@ -108,6 +118,25 @@ std::vector<uint16_t> Policy::forwarded_ports() const {
   std::vector<uint16_t> ports(forwards.size());
   std::ranges::transform(forwards, ports.begin(), &Forward::port);
   return ports;
+}
+
+std::vector<std::reference_wrapper<const Rule>> Policy::opening_rules() const {
+  std::vector<std::reference_wrapper<const Rule>> all(allow.rules().begin(), allow.rules().end());
+  if (asked) all.insert(all.end(), asked->allow.rules().begin(), asked->allow.rules().end());
+  return all;
+}
+
+bool ApprovalSpec::is_deciders(const Destination& destination) const {
+  return decider && destination.port == decider->url->destination.port && !destination.host.is_local() &&
+         destination.host == decider->url->destination.host;
+}
+
+// One on this machine may listen on all of its addresses.
+bool ApprovalSpec::is_deciders(const Endpoint& endpoint) const {
+  if (!decider || endpoint.port != decider->url->destination.port) return false;
+  const HostName& host = decider->url->destination.host;
+  return host.is_local() ? !is_public(endpoint.address)
+                         : host.address() == translated_v4(endpoint.address).value_or(endpoint.address);
 }
 
 bool Policy::may_send(const CredentialSpec& credential, const Destination& destination) const {

@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -38,20 +39,39 @@ struct Forward {
   static Forward parse(std::string_view text, std::string location);
 };
 
+// What becomes of a crossing that no rule is about. Of two, the earlier wins.
+enum class Unlisted { deny, ask, explain };
+
+struct ApprovalSpec {
+  Duration timeout = std::chrono::minutes(5);
+  std::vector<std::string> notify;
+  std::optional<VerifierSpec> decider;  // It is asked as a verifier is.
+
+  // Whether the decider may be what listens there.
+  bool is_deciders(const Destination& destination) const;
+  bool is_deciders(const Endpoint& endpoint) const;
+};
+
+class Policy;
+using PolicyPtr = std::shared_ptr<const Policy>;
+
 // A policy's parts as they were read, before the checks that concern more than one of them.
 struct PolicyDraft {
   std::vector<CredentialSpec> credentials;
   std::vector<VerifierSpec> verifiers;
-  std::vector<Rule> allow;
+  std::vector<Rule> allow;  // With the ask rules, until make_policy() sets them apart.
   std::vector<Rule> deny;
   Limits limits;
   std::vector<Rule> observing;
   std::string source;    // The text that it was read from, for the hash.
   std::string settings;  // All of that but the rules, and what the host has added.
   std::vector<Forward> forwards;
-  bool explains_unlisted = false;
+  Unlisted unlisted = Unlisted::deny;
   std::shared_ptr<Definitions> known = std::make_shared<Definitions>();
   SandboxSpec sandbox;
+  ApprovalSpec approvals;
+  PolicyPtr asked;
+  PolicyPtr asked_unlisted;
 };
 
 class Policy {
@@ -68,7 +88,16 @@ class Policy {
   const CredentialSpec* only_credential_of(const Destination& destination) const;
 
   std::vector<uint16_t> forwarded_ports() const;
+  // The allow rules, and then the ask rules.
+  std::vector<std::reference_wrapper<const Rule>> opening_rules() const;
+  bool asks() const { return asked || asked_unlisted; }
 
+  // What can be put to someone. Each is null, or a policy with the same credentials and deny rules. The first
+  // allows what the ask rules do, and the second any host.
+  const PolicyPtr asked;
+  const PolicyPtr asked_unlisted;
+  const RuleSet holding;  // See Rule::for_holding().
+  const ApprovalSpec approvals;
   const std::shared_ptr<const Definitions> known;
   const SandboxSpec sandbox;
   const std::vector<CredentialSpec> credentials;
@@ -86,7 +115,5 @@ class Policy {
   const std::string sha256;
   const std::string settings_sha256;
 };
-
-using PolicyPtr = std::shared_ptr<const Policy>;
 
 }  // namespace outgate

@@ -17,6 +17,7 @@ struct Route {
   size_t wildcard_bytes = 0;  // How much of the name a wildcard left to the sandbox.
   bool is_named = false;      // A rule gives the name in full, so the host's search list may complete it.
   std::optional<Address> also_to;  // The other loopback, if `to` stands for either.
+  bool is_to_decider = false;      // No other may lead to its address.
 
   bool is_denied(const Address& address) const;
   // `also_permitted` holds the ranges of --allow-address.

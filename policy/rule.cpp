@@ -90,7 +90,17 @@ Rule Rule::for_redirects() const {
           .budget_key = budget_key,
           .addresses = addresses,
           .conditions = has_kind(&RuleKind::take_over) ? conditions : Conditions(),
-          .parent = this};
+          .parent = this,
+          .asks = asks};
+}
+
+Rule Rule::for_holding() const {
+  Rule wide{.effect = Effect::deny, .location = location, .conditions = conditions, .parent = this};
+  for (const HostPattern& host : hosts) wide.add_host(host.text());
+  if (governs()) return wide;
+  wide.methods = methods;
+  for (const Glob& path : paths) wide.paths.emplace_back(lower(without_trailing_slashes(path.text())), '/');
+  return wide;
 }
 
 bool Rule::matches_method(std::string_view method) const {

@@ -66,7 +66,8 @@ struct Rule {
 
   Conditions conditions;
   const Rule* parent = nullptr;  // If this is the rule for another's redirects.
-  bool is_observer = false;      // It is that of --observe.
+  bool is_observer = false;      // It is that of --observe, or of `unlisted: ask`.
+  bool asks = false;             // It stands under `ask`.
 
   // Each throws an Error that names the cause.
   void add_host(std::string_view text);
@@ -79,6 +80,8 @@ struct Rule {
   bool matches_query(std::string_view text) const;
   // The rule for the URLs at `redirects_to` that this one's replies hand out.
   Rule for_redirects() const;
+  // An ask rule as it is matched against what others allow: as widely as a deny rule would be.
+  Rule for_holding() const;
   // False only if none of its paths can be one of those, in any letter case. None stands for all.
   bool may_share_path(const std::vector<Glob>& others) const;
 

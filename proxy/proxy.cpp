@@ -90,6 +90,7 @@ void Proxy::set_policy(PolicyPtr policy, const Secrets& secrets) {
   context_.gate.reevaluate_all(
       [this](const Permit& permit) { return context_.dialer.may_have_reached(permit); });
   revoke_changed_secrets(before);
+  context_.approvals.note_change();
   changed_.notify();
 }
 

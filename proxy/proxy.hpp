@@ -13,6 +13,7 @@ class Proxy : NonMovable {
     note_secret_hosts();
     session.on_suspend = [this] {
       context_.gate.revoke_all(context_.session.suspension());
+      context_.approvals.note_change();
       changed_.notify();
     };
   }

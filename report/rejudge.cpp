@@ -58,6 +58,7 @@ std::string_view what_it_depends_on(const Policy& policy, const Decision& decisi
                                     const Destination& destination) {
   if (decision.need) return "whose token a verifier says it is";
   if (decision.wants != Wants::nothing) return "its body";
+  if (decision.asks != nullptr) return "someone's approval";
   const std::vector<Download>& downloads = decision.downloads;
   if (!downloads.empty())
     return downloads.front().min_age() && downloads.front().must_be_listed() ? "the package's age" : "";
@@ -110,6 +111,7 @@ std::optional<Rejudged> rejudge(const Policy& policy, const Attempt& attempt) {
     const Decision decision = evaluate_connection(policy, *destination);
     result.refusal = decision.refusal;
     if (decision.allowed() && decision.tunnel() == Tunnel::none) result.depends_on = "the requests inside it";
+    if (decision.asks != nullptr) result.depends_on = "someone's approval";
   } else {
     return std::nullopt;
   }

@@ -136,6 +136,7 @@ void Scanner::take(Record record, const Lines& lines) {
   }
   if (record.type == Record::Type::crossing) return take_crossing(std::move(record), open->second);
   if (record.type == Record::Type::outcome) return take_outcome(record, open->second);
+  if (record.type != Record::Type::session) return;  // The crossing that was held says what became of it.
   take_event(record, lines);
   if (record.json["event"].view() != "end") return;
   give_up(open->second);

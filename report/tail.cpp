@@ -30,6 +30,7 @@ class View {
     if (record.type == Record::Type::crossing) return crossing_line(record);
     if (record.type == Record::Type::outcome) return outcome_line(record);
     if (order_.decision || !order_.kinds.empty() || !order_.hosts.empty()) return "";
+    if (record.type == Record::Type::approval || record.type == Record::Type::answer) return approval_line(record);
     return row(record, Ink::bold, "", "session", printable(recorded_bytes(record.json["event"]), 40));
   }
 
@@ -50,6 +51,14 @@ class View {
                        inked(Ink::faint, fmt::format("{:12}  {:22}", time, printable(record.session(), 64)),
                              order_.has_colour),
                        inked(ink, fmt::format("{:5}", word), order_.has_colour), kind, rest);
+  }
+
+  std::string approval_line(const Record& record) const {
+    const auto text = [&](std::string_view key) { return printable(record.json[key].view(), 40); };
+    if (record.type == Record::Type::approval)
+      return row(record, Ink::bold, "held", text("kind"), fmt::format("{} ({})", brief(record.crossing()), text("id")));
+    return row(record, Ink::bold, "", "answer",
+               fmt::format("{} {} by {} ({})", text("verdict"), text("for"), text("by"), text("id")));
   }
 
   std::string crossing_line(const Record& record) {

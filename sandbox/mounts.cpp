@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "base/error.hpp"
@@ -127,6 +128,20 @@ void hide(const MountPlan& plan) {
   }
 }
 
+// Whoever can open a terminal can draw on it, and make it answer as if a key were pressed. As under bubblewrap, the
+// sandbox's own is then known as /dev/console.
+void hide_terminals() {
+  std::array<char, 64> own{};
+  for (const int fd : {STDERR_FILENO, STDOUT_FILENO, STDIN_FILENO}) {
+    if (ttyname_r(fd, own.data(), own.size()) != 0 || !fs::exists("/dev/console")) continue;
+    attach(clone_tree(own.data()), "/dev/console");
+    break;
+  }
+  if (fs::is_directory("/dev/pts") &&
+      mount("devpts", "/dev/pts", "devpts", MS_NOSUID | MS_NOEXEC, "newinstance,ptmxmode=0666,mode=0620") != 0)
+    fail_errno("cannot hide the user's terminals");
+}
+
 void protect(const fs::path& given) {
   const fs::path path = real_path(given);
   if (!path.empty() && fs::is_regular_file(path)) bind_read_only(path, path);
@@ -193,6 +208,7 @@ void apply_mounts(const MountPlan& plan) {
   }
   for (const fs::path& path : plan.read_only) protect(path);
   hide(plan);
+  if (plan.hides_terminals) hide_terminals();
   pin(steps, plan);  // Last, so that the private views have the masks too.
   umask(mask);
 

@@ -41,6 +41,7 @@ struct MountPlan {
   bool forbids_nesting = false;
   // Whether it is kept from the processes outside, since one of them will tidy up after it.
   bool shields_others = false;
+  bool hides_terminals = false;  // All but its own.
 
   // Adds a file, and gives the path by which the sandbox should know it.
   std::string provide(std::string name, std::string content, std::vector<std::string> covers);

@@ -13,6 +13,8 @@ namespace {
 constexpr size_t kMaxPolicySize = 4 * kMiB;
 constexpr size_t kMaxSecretSize = 64 * kKiB;
 constexpr size_t kMaxFragments = 4;
+constexpr size_t kMaxRuleSize = 4 * kKiB;
+constexpr size_t kMaxAddedRules = 10000;
 constexpr size_t kMaxLabelsSize = 4 * kKiB;
 
 void permit_keys(const Json& object, std::string_view what, std::initializer_list<std::string_view> keys) {
@@ -63,6 +65,7 @@ std::string encoded(const std::string& bytes) { return '"' + base64_encode(bytes
 constexpr auto kLists = std::to_array<std::pair<std::string_view, std::vector<std::string> PolicyInputs::*>>(
     {{"allow", &PolicyInputs::allow},
      {"deny", &PolicyInputs::deny},
+     {"ask", &PolicyInputs::ask},
      {"credentials", &PolicyInputs::providers},
      {"forward", &PolicyInputs::forwards},
      {"include", &PolicyInputs::includes},
@@ -73,7 +76,7 @@ constexpr auto kLists = std::to_array<std::pair<std::string_view, std::vector<st
 void read_resolved(const Json& resolved, PolicyInputs& inputs) {
   permit_keys(resolved, "`resolved`",
               {"name", "file", "allow", "deny", "credentials", "observe", "registries", "lockfiles",
-               "forward", "unlisted", "include", "files", "choices", "hide", "read_only", "writable"});
+               "forward", "unlisted", "include", "files", "choices", "hide", "read_only", "writable", "ask"});
   for (const auto& [key, list] : kLists) inputs.*list = texts_of(resolved[key]);
   inputs.unlisted = text_at(resolved, "unlisted");
   inputs.name = text_at(resolved, "name");
@@ -88,7 +91,7 @@ void read_resolved(const Json& resolved, PolicyInputs& inputs) {
   for (const auto& [name, index] : resolved["choices"].members()) inputs.choices.emplace(name, index.count());
 }
 
-PolicyPtr assemble(PolicyInputs inputs) {
+UpdateRequest assemble(PolicyInputs inputs) {
   if (inputs.text.size() > kMaxPolicySize) fail("a policy has 4 MiB at most");
   const HostFacts none{[](const Ecosystem&) -> std::vector<std::string> {
                          fail("the API asks no client; name it in the policy");
@@ -99,7 +102,7 @@ PolicyPtr assemble(PolicyInputs inputs) {
   PolicyPtr policy = assemble_policy(inputs, none);
   // With sources it comes from the command line, which applies these itself or has refused them.
   if (!inputs.has_sources) reject_sandbox_keys(policy->sandbox);
-  return policy;
+  return {std::move(policy), {}, std::make_shared<const PolicyInputs>(std::move(inputs))};
 }
 
 SecretValue read_secret(const Json& given) {
@@ -128,7 +131,7 @@ void read_policy_and_secrets(const Json& root, UpdateRequest& asked) {
                       .has_sources = static_cast<bool>(resolved)};
   for (const auto& [path, text] : root["lockfiles"].members()) inputs.lockfiles.emplace(path, text.text());
   if (resolved) read_resolved(resolved, inputs);
-  asked.policy = assemble(std::move(inputs));
+  asked = assemble(std::move(inputs));
 
   if (!root["secrets"].is_null() && !root["secrets"].is_object())
     fail("`secrets` must map each credential's name to its secret");
@@ -196,9 +199,35 @@ UpdateRequest read_update_request(std::string_view body) {
     read_policy_and_secrets(root, asked);
   } else {
     if (trim(body).empty()) fail("the body is empty; to deny everything, send `allow: []`");
-    asked.policy = assemble({.text = std::string(body), .has_sources = false});
+    asked = assemble({.text = std::string(body), .has_sources = false});
   }
   return asked;
+}
+
+UpdateRequest read_rules_request(std::string_view body, PolicyInputs inputs) {
+  const Json root = parse_body(body);
+  permit_keys(root, "new rules", {"allow", "deny", "registries"});
+  if (root["allow"].is_null() && root["deny"].is_null()) fail("give `allow` or `deny`");
+  for (const auto& [key, list] : {std::pair{"allow", &inputs.allow}, {"deny", &inputs.deny}}) {
+    if (root[key].is_null()) continue;
+    for (const Json& rule : root[key].items()) {
+      if (!rule.is_string() || rule.view().size() > kMaxRuleSize || std::ranges::any_of(rule.view(), is_control))
+        fail("`{}` takes rules in the short form, each on one line of 4 KiB at most", key);
+      add_once(*list, rule.text());
+      if (list->size() > kMaxAddedRules) fail("a session takes {} such rules at most; give it a new policy", kMaxAddedRules);
+    }
+  }
+  for (const auto& [name, urls] : root["registries"].members()) inputs.registries.emplace(name, texts_of(urls));
+  return assemble(std::move(inputs));
+}
+
+AnswerRequest read_answer_request(std::string_view body) {
+  const Json root = parse_body(body);
+  permit_keys(root, "an answer", {"verdict", "for"});
+  const std::string verdict = text_at(root, "verdict"), span = text_at(root, "for");
+  if (!is_word_of(verdict, "allow deny")) fail("`verdict` must be allow or deny");
+  if (!span.empty() && !is_word_of(span, "once session")) fail("`for` must be once or session");
+  return {verdict == "allow", span == "session"};
 }
 
 AttachRequest read_attach_request(std::string_view body) {

@@ -13,6 +13,12 @@ namespace outgate {
 struct UpdateRequest {
   PolicyPtr policy;
   Secrets secrets;
+  std::shared_ptr<const PolicyInputs> inputs;  // From which it can be made again, with more rules.
+};
+
+struct AnswerRequest {
+  bool allows = false;
+  bool is_for_session = false;
 };
 
 // What the daemon itself needs of a request for a session.
@@ -37,6 +43,9 @@ CreateRequest read_create_request(std::string_view body);
 UpdateRequest read_first_policy(std::string_view body);
 // The policy itself; or an object with `policy`, and the secrets of credentials that come with it.
 UpdateRequest read_update_request(std::string_view body);
+// The policy of `inputs`, with the rules in the body added.
+UpdateRequest read_rules_request(std::string_view body, PolicyInputs inputs);
+AnswerRequest read_answer_request(std::string_view body);
 AttachRequest read_attach_request(std::string_view body);
 // As in `secrets`, or as plain text.
 SecretValue read_secret_request(std::string_view body);

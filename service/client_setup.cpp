@@ -18,7 +18,7 @@ namespace fs = std::filesystem;
 std::vector<const Registry*> registries_of(const Policy& policy, const Ecosystem& ecosystem) {
   std::vector<const Registry*> found;
   for (const bool narrowed : {false, true}) {
-    for (const Rule& rule : policy.allow.rules()) {
+    for (const Rule& rule : policy.opening_rules()) {
       const auto* packages = rule.find<PackageRule>();
       if (packages == nullptr || packages->ecosystem != &ecosystem || packages->only.empty() == narrowed)
         continue;
@@ -51,7 +51,7 @@ std::vector<std::string> python_indexes(const Policy& policy) {
 // place.
 std::string conda_alias(const Policy& policy) {
   std::set<std::string> parents;
-  for (const Rule& rule : policy.allow.rules()) {
+  for (const Rule& rule : policy.opening_rules()) {
     const auto* packages = rule.find<PackageRule>();
     if (packages == nullptr || packages->ecosystem != &kConda) continue;
     if (packages->is_hosts_own) return "";
@@ -125,7 +125,7 @@ std::vector<std::string> registry_variables(const Policy& policy) {
 
 std::string git_remote_settings(const Policy& policy) {
   std::map<std::string, std::string> sites;  // By host.
-  for (const Rule& rule : policy.allow.rules()) {
+  for (const Rule& rule : policy.opening_rules()) {
     if (!rule.has_kind([](const RuleKind& kind) { return kind.key == "git"; })) continue;
     const HostPattern& pattern = rule.hosts.front();
     const Scheme scheme = pattern.scheme().value_or(Scheme::https);

@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/json_writer.hpp"
 #include "base/text.hpp"
+#include "service/control_routes.hpp"
 #include "service/logs.hpp"
 
 namespace outgate {
@@ -15,13 +16,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration kTimeToList = 2s;
 constexpr Duration kTimeToEnd = 5s;  // Beyond the time to drain.
 constexpr Duration kDrainAfterSandbox = 2s;
 
 constexpr size_t kMaxSessions = 16384;
 constexpr size_t kMaxStateSize = 4 * kMiB;
-constexpr size_t kMaxBodySize = 96 * kMiB;  // A policy and its lockfiles.
 
 // A worker's last state, as the daemon gives it when that cannot. `word` replaces its `state`.
 std::string brief_state(const std::string& last, std::string_view word = {}) {
@@ -42,11 +41,6 @@ std::vector<uint16_t> forwarded_in(const std::string& state) {
   return ports;
 }
 
-Task<LocalReply> unknown_route(const Request& head) {
-  return at_once(LocalReply::error(404, "no_such_route",
-                                   fmt::format("the API has no {} {}", head.method, printable(head.path()))));
-}
-
 // Port 0 asks for any that is free.
 Fd open_listener(std::string_view text) {
   std::optional<Endpoint> endpoint =
@@ -60,10 +54,7 @@ Fd open_listener(std::string_view text) {
 
 // A sandbox can make a namespace of its own, so by default it is not enough to be in no session's.
 std::string Daemon::objection(int socket) const {
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 ||
-      (peer.uid != geteuid() && peer.uid != 0))
+  if (const std::optional<uid_t> user = peer_user(socket); user != geteuid() && user != 0U)
     return "only the daemon's own user may control it";
   const uint64_t network = network_cookie(socket);
   if (network == own_network_) return {};
@@ -82,7 +73,7 @@ Task<> Daemon::serve(Fd listening) {
   own_network_ = network_cookie(listening.get());
   if (own_network_ == 0)
     fail("`serve` needs Linux 5.14 or later, to tell a sandbox from whoever controls it");
-  return serve_local(std::move(listening), {kMaxBodySize, std::bind_front(&Daemon::answer, this),
+  return serve_local(std::move(listening), {kMaxControlBodySize, std::bind_front(answer_by, std::bind_front(&Daemon::route, this)),
                                             std::bind_front(&Daemon::objection, this)});
 }
 
@@ -94,23 +85,17 @@ Task<> Daemon::stop(Duration drain) {
   co_await logs_.finish();
 }
 
-Task<LocalReply> Daemon::answer(LocalRequest request) {
-  LocalReply reply;
-  try {
-    reply = co_await route(request);
-  } catch (const std::exception& error) {
-    reply = LocalReply::error(400, "invalid", error.what());
-  }
-  if (!reply.body.ends_with('\n')) reply.body += '\n';
-  co_return reply;
-}
-
 Task<LocalReply> Daemon::route(LocalRequest& request) {
   const Request& head = request.head;
   constexpr std::string_view kSessions = "/v1/sessions/";
   if (head.path() == "/v1/sessions" && head.method == "POST")
     return create(read_create_request(request.body));
   if (head.path() == "/v1/sessions" && head.method == "GET") return list();
+  if (is_about_approvals(head)) {
+    std::vector<AskWorker> workers;
+    for (const auto& [name, entry] : sessions_) workers.emplace_back(std::bind_front(ask, entry));
+    return route_approvals(std::move(workers), request);
+  }
   if (!head.path().starts_with(kSessions)) return unknown_route(head);
   const Halves halves = cut(head.path().substr(kSessions.size()), "/");
   const std::string name(halves.before);
@@ -120,19 +105,9 @@ Task<LocalReply> Daemon::route(LocalRequest& request) {
 
 Task<LocalReply> Daemon::route_session(const EntryPtr& entry, const std::string& call,
                                        LocalRequest& request) {
-  if (call == "GET /") return ask(entry, {"show"});
   if (call == "DELETE /") return remove(entry);
   if (call == "POST /attach") return attach(entry, read_attach_request(request.body));
-  if (call == "PUT /policy") return ask(entry, {"policy", std::move(request.body)});
-  if (call == "POST /suspend") return ask(entry, {"suspend"});
-  if (call == "POST /resume") return ask(entry, {"resume"});
-  if (call == "GET /events") return stream_events(entry, request.socket);
-  if (const Halves keeper = cut(call, " /keepers/"); keeper.before == "POST")
-    return connect_keeper(entry, std::string(keeper.after), request.socket);
-  const Halves secret = cut(call, " /secrets/");
-  if (secret.before == "PUT") return ask(entry, {"rotate", fmt::format("{} {}", secret.after, request.body)});
-  if (secret.before == "DELETE") return ask(entry, {"revoke", std::string(secret.after)});
-  return unknown_route(request.head);
+  return route_to_worker(std::bind_front(ask, entry), call, request, *settings_.roots);
 }
 
 Task<LocalReply> Daemon::ask(EntryPtr entry, Envelope command, Duration timeout) {
@@ -159,25 +134,6 @@ void Daemon::note_reply(Entry& entry, const LocalReply& reply) {
     // What was saved before still serves to take the session up.
     write_all(STDERR_FILENO, fmt::format("outgate: {}\n", error.what()));
   }
-}
-
-Task<LocalReply> Daemon::stream_events(EntryPtr entry, int socket) {
-  Envelope command{"events"};
-  command.fds.push_back(duplicate(socket));
-  LocalReply reply = co_await ask(std::move(entry), std::move(command));
-  reply.is_handed_over = reply.status == 200;
-  co_return reply;
-}
-
-// The caller gets a channel to the worker, which outlives this daemon, and the roots that origins need.
-Task<LocalReply> Daemon::connect_keeper(EntryPtr entry, std::string credential, int socket) const {
-  auto [theirs, workers] = Channel::open();
-  Envelope command = envelope_with("keeper", std::move(credential), std::move(workers));
-  LocalReply reply = co_await ask(std::move(entry), std::move(command));
-  reply.is_handed_over = reply.status == 200;
-  if (reply.is_handed_over)
-    Channel(duplicate(socket)).send(envelope_with("keeper", settings_.roots->pem(), std::move(theirs)));
-  co_return reply;
 }
 
 Task<LocalReply> Daemon::create(CreateRequest asked) {

@@ -58,7 +58,6 @@ class Daemon : NonMovable {
   using EntryPtr = std::shared_ptr<Entry>;
 
   std::string objection(int socket) const;
-  Task<LocalReply> answer(LocalRequest request);
   Task<LocalReply> route(LocalRequest& request);
   Task<LocalReply> route_session(const EntryPtr& entry, const std::string& call, LocalRequest& request);
   Task<LocalReply> create(CreateRequest asked);
@@ -76,8 +75,6 @@ class Daemon : NonMovable {
   Task<> until_removed(EntryPtr entry);
 
   static Task<LocalReply> ask(EntryPtr entry, Envelope command, Duration timeout = Worker::kAnswerTime);
-  Task<LocalReply> connect_keeper(EntryPtr entry, std::string credential, int socket) const;
-  static Task<LocalReply> stream_events(EntryPtr entry, int socket);
   static Task<> note_state(EntryPtr entry, std::string& state);
   static void note_reply(Entry& entry, const LocalReply& reply);
   static Task<> end(Entry& entry, Duration drain);

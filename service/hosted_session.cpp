@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "policy/validate/validate.hpp"
 #include "service/environment.hpp"
+#include "service/keeper.hpp"
 
 namespace outgate {
 namespace {
@@ -20,6 +21,8 @@ constexpr size_t kMaxFeeds = 16;
 HostedSession::HostedSession(SessionParts& parts, const RuntimeConfig& config)
     : session_(parts.name, parts.policy, std::move(*parts.vault), parts.log, parts.labels),
       authority_(std::move(*parts.authority)),
+      inputs_(parts.inputs),
+      may_ask_(parts.may_ask),
       labels_(parts.labels),
       proxy_url_(attached_proxy_url()) {
   config.guard_passwords(session_.vault());
@@ -110,7 +113,51 @@ Task<LocalReply> HostedSession::settle(JsonObject more) {
   co_return LocalReply{200, state(true, more)};
 }
 
-Task<LocalReply> HostedSession::update(UpdateRequest asked) {
+void HostedSession::add_keeper(const std::string& credential, Fd end) {
+  if (credential != kNotifier) return keepers_->add(credential, std::move(end));
+  live_->proxy().context().approvals.notify = [line = std::make_shared<Channel>(std::move(end))](const std::string& text) {
+    if (line->has_room()) line->send({"notify", text});
+  };
+}
+
+Task<LocalReply> HostedSession::describe_activity() {
+  const auto host = [](const auto& entry) {
+    return JsonObject().text("host", entry.first).number("sent", entry.second.sent).number("received", entry.second.received).done();
+  };
+  const auto refusal = [](const Denial& denial) {
+    return JsonObject()
+        .number("id", denial.id)
+        .text("subject", denial.subject)
+        .text("reason", name_of(denial.refusal.reason))
+        .text("detail", denial.refusal.detail)
+        .text("remedy", denial.refusal.remedy)
+        .text("rule", denial.rule)
+        .done();
+  };
+  return at_once({200, JsonObject()
+                           .raw("hosts", json_array(live_->proxy().context().gate.traffic(), host))
+                           .raw("refusals", json_array(session_.denials().recent(), refusal))
+                           .done()});
+}
+
+Task<LocalReply> HostedSession::list_approvals() { return at_once({200, live_->proxy().context().approvals.list()}); }
+
+Task<LocalReply> HostedSession::answer(const std::string& id, const std::string& by, AnswerRequest given) {
+  if (!live_->proxy().context().approvals.answer(id, given.allows, given.is_for_session, by))
+    return at_once(no_such_approval(id));
+  session_.journal().flush();
+  return at_once({200, JsonObject()
+                           .text("id", id)
+                           .text("session", name())
+                           .text("verdict", given.allows ? "allow" : "deny")
+                           .text("for", given.is_for_session ? "session" : "once")
+                           .done()});
+}
+
+Task<LocalReply> HostedSession::update(UpdateRequest asked, Change change) {
+  if (asked.policy->asks() && !may_ask_)
+    fail("this sandbox can reach the user's terminals, and so could answer for itself; give `ask` or "
+         "`unlisted: ask` when it starts");
   for (const Forward& forward : asked.policy->forwards) {
     if (is_attached_ && !is_one_of(forward.port, captured_))
       fail("{}: a port can be forwarded only if it was when the sandbox was attached", forward.rule.location);
@@ -119,6 +166,8 @@ Task<LocalReply> HostedSession::update(UpdateRequest asked) {
   more.raw("dropped", json_array(find_dropped_parts(*session_.policy(), *asked.policy), JsonObject::quote));
   const PolicyPtr before = session_.policy();
   live_->proxy().set_policy(std::move(asked.policy), asked.secrets);
+  inputs_ = std::move(asked.inputs);
+  if (change == Change::replaces) live_->proxy().context().approvals.forget_answers();
   for (const CredentialSpec& spec : before->credentials) {
     if (session_.policy()->credential(spec.name) == nullptr || asked.secrets.credentials.contains(spec.name))
       keepers_->drop(spec.name);

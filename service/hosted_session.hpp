@@ -22,6 +22,8 @@ struct SessionParts {
   std::optional<Authority> authority;
   Fd listening;
   std::string socket_path;  // If that is a Unix socket.
+  std::shared_ptr<const PolicyInputs> inputs;
+  bool may_ask = true;  // False if its sandbox was left the means to answer for itself.
 };
 
 // A session in its worker. Each command answers the API, or throws an Error before it has
@@ -41,10 +43,16 @@ class HostedSession : NonMovable {
   // A session of `run` or `attach` has its sandbox from its start, so that is no event of its own.
   Task<LocalReply> attach(FenceSockets sockets, bool is_event);
   void publish(Fd listening, Publication publication, OpenInside open_inside);
-  Task<LocalReply> update(UpdateRequest asked);
+  enum class Change { replaces, adds };
+  Task<LocalReply> update(UpdateRequest asked, Change change);
+  const std::shared_ptr<const PolicyInputs>& inputs() const { return inputs_; }
+  // Bytes by host, and the latest refusals.
+  Task<LocalReply> describe_activity();
+  Task<LocalReply> list_approvals();
+  Task<LocalReply> answer(const std::string& id, const std::string& by, AnswerRequest given);
   // Without a value, it is revoked.
   Task<LocalReply> set_secret(std::string name, std::optional<SecretValue> value);
-  void add_keeper(const std::string& credential, Fd end) { keepers_->add(credential, std::move(end)); }
+  void add_keeper(const std::string& credential, Fd end);
   Task<LocalReply> set_suspended(bool suspended);
   Task<LocalReply> end(Duration drain);
   std::shared_ptr<EventFeed> add_feed();
@@ -56,6 +64,8 @@ class HostedSession : NonMovable {
 
   Session session_;
   Authority authority_;
+  std::shared_ptr<const PolicyInputs> inputs_;
+  bool may_ask_;
   std::string labels_;
   std::string proxy_url_;
   bool has_password_ = false;

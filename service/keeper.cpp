@@ -6,6 +6,7 @@
 
 #include <csignal>
 
+#include "base/encoding.hpp"
 #include "base/json_writer.hpp"
 #include "identity/sources.hpp"
 #include "sandbox/confinement.hpp"
@@ -37,19 +38,42 @@ void leave_terminal() {
   for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(nothing.get(), fd);
 }
 
+// It ends when its channel does. Signals for the whole group are the supervisor's to handle.
+void keep_only_channel(const MessagePipe& pipe, const Fd& end, Keepers::Life life) {
+  sigset_t all;
+  sigfillset(&all);
+  if (life == Keepers::Life::outlives) sigdelset(&all, SIGTERM);
+  sigprocmask(SIG_SETMASK, &all, nullptr);
+  dup3(end.get(), pipe.fd(), O_CLOEXEC);
+  Helper::close_other_descriptors(pipe, Helper::Stdio::kept);
+}
+
 }  // namespace
+
+void Keepers::start_notifier(const std::vector<std::string>& command, Fd end, Life life) {
+  Helper& helper = helpers_.emplace_back([&](const MessagePipe& pipe) {
+    prctl(PR_SET_NAME, "outgate-notify");
+    keep_only_channel(pipe, end, life);
+    leave_terminal();
+    const Channel channel{Fd(pipe.fd())};
+    while (const std::optional<Envelope> news = channel.receive(kNoLimit)) {
+      std::vector<std::string> words = command;
+      // The worker is not trusted to have kept it from being an option.
+      words.push_back("Session " + percent_encode(cut(news->body, " ").after.substr(0, kKiB), " /:@,=+%"));
+      try {
+        run_command(words, Asking::unattended);
+      } catch (const Error&) {  // The request waits all the same.
+      }
+    }
+  });
+  if (life == Life::outlives) helper.let_go();
+}
 
 void Keepers::start(const CredentialSpec& spec, const Secrets& secrets, Fd end,
                     const std::shared_ptr<TrustStore>& roots, Life life) {
   Helper& helper = helpers_.emplace_back([&](const MessagePipe& pipe) {
     prctl(PR_SET_NAME, "outgate-keeper");
-    // It ends when its channel does. Signals for the whole group are the supervisor's to handle.
-    sigset_t all;
-    sigfillset(&all);
-    if (life == Life::outlives) sigdelset(&all, SIGTERM);
-    sigprocmask(SIG_SETMASK, &all, nullptr);
-    dup3(end.get(), pipe.fd(), O_CLOEXEC);
-    Helper::close_other_descriptors(pipe, Helper::Stdio::kept);
+    keep_only_channel(pipe, end, life);
     if (life == Life::outlives || spec.renewal) leave_terminal();
     Channel channel{Fd(pipe.fd())};
     if (!spec.renewal) return read_when_asked(channel, spec, prints_failures);

@@ -21,6 +21,9 @@ namespace outgate {
 
 inline bool needs_keeper(const CredentialSpec& spec) { return spec.refresh || spec.renewal; }
 
+// The process that runs `approvals.notify` is connected as a keeper of this name, which no credential can have.
+inline constexpr std::string_view kNotifier = "(notify)";
+
 class Keepers : NonMovable {
  public:
   // With `outlives`, it goes on in the background for as long as its session does.
@@ -29,6 +32,9 @@ class Keepers : NonMovable {
   // Starts one at that end of a channel. Call it before any thread or loop exists. Throws an Error.
   void start(const CredentialSpec& spec, const Secrets& secrets, Fd end,
              const std::shared_ptr<TrustStore>& roots, Life life);
+
+  // The same for that one. It runs the command once for each line that the worker sends.
+  void start_notifier(const std::vector<std::string>& command, Fd end, Life life);
 
   bool prints_failures = false;  // For a session whose worker cannot give notices.
 

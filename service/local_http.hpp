@@ -25,6 +25,7 @@ struct LocalReply {
 
 Task<LocalReply> at_once(LocalReply reply);
 LocalReply no_such_session(std::string_view name);
+LocalReply no_such_approval(std::string_view id);
 
 struct LocalService {
   size_t largest_body;

@@ -50,10 +50,9 @@ void limit_memory([[maybe_unused]] const Limits& limits) {
 }
 
 // A long policy takes seconds, for which the session's traffic must not wait.
-Task<UpdateRequest> read_update(std::string body) {
-  if (body.size() <= kMaxParsedOnTheLoop) co_return read_update_request(body);
-  const auto parse = std::make_shared<std::packaged_task<UpdateRequest()>>(
-      [body = std::move(body)] { return read_update_request(body); });
+Task<UpdateRequest> read_update(std::function<UpdateRequest()> read, size_t size) {
+  if (size <= kMaxParsedOnTheLoop) co_return read();
+  const auto parse = std::make_shared<std::packaged_task<UpdateRequest()>>(std::move(read));
   std::future<UpdateRequest> parsed = parse->get_future();
   std::function<void()> work = [parse] { (*parse)(); };
   co_await in_background(std::move(work));
@@ -142,7 +141,12 @@ class WorkerMain : NonMovable {
     if (verb == "end") return session_->end(std::chrono::milliseconds(parse_unsigned(command.body).value()));
     if (verb == "attach")
       return session_->attach(FenceSockets::from_list(std::move(command.fds)), command.body.empty());
-    if (verb == "policy") return update(std::move(command.body));
+    if (verb == "policy") return replace_policy(std::move(command.body));
+    if (verb == "rules") return add_rules(std::move(command.body));
+    if (verb == "activity") return session_->describe_activity();
+    if (verb == "approvals") return session_->list_approvals();
+    if (const Halves id = cut(command.body, " "), by = cut(id.after, " "); verb == "answer")
+      return session_->answer(std::string(id.before), std::string(by.before), read_answer_request(by.after));
     if (verb == "suspend" || verb == "resume") return session_->set_suspended(verb == "suspend");
     if (verb == "revoke") return session_->set_secret(command.body, std::nullopt);
     if (const Halves secret = cut(command.body, " "); verb == "rotate")
@@ -187,6 +191,7 @@ class WorkerMain : NonMovable {
   Task<LocalReply> prepare(std::string_view body) {
     const UpdateRequest first = read_first_policy(body);
     parts_.policy = first.policy;
+    parts_.inputs = first.inputs;
     parts_.vault.emplace(*first.policy, first.secrets);
     reserve(first.policy->limits.memory);
     return at_once({});
@@ -216,8 +221,27 @@ class WorkerMain : NonMovable {
     return session_->describe_fully(201);
   }
 
-  Task<LocalReply> update(std::string body) {
-    UpdateRequest asked = co_await read_update(std::move(body));
+  Task<LocalReply> replace_policy(std::string body) {
+    const size_t size = body.size();
+    std::function<UpdateRequest()> read = [body = std::move(body)] { return read_update_request(body); };
+    UpdateRequest asked = co_await read_update(std::move(read), size);
+    LocalReply reply = co_await update(std::move(asked), HostedSession::Change::replaces);
+    co_return reply;
+  }
+
+  // It starts again if another change has come in between.
+  Task<LocalReply> add_rules(std::string body) {
+    UpdateRequest asked;
+    for (std::shared_ptr<const PolicyInputs> base; base != session_->inputs();) {
+      base = session_->inputs();
+      std::function<UpdateRequest()> read = [body, base] { return read_rules_request(body, *base); };
+      asked = co_await read_update(std::move(read), SIZE_MAX);
+    }
+    LocalReply reply = co_await update(std::move(asked), HostedSession::Change::adds);
+    co_return reply;
+  }
+
+  Task<LocalReply> update(UpdateRequest asked, HostedSession::Change change) {
     if (session_->has_ended()) co_return no_such_session(session_->name());
     const auto limits = [this]() -> const Limits& { return session_->session().policy()->limits; };
     reserve(std::max(limits().memory, asked.policy->limits.memory));
@@ -225,7 +249,7 @@ class WorkerMain : NonMovable {
       link_.ask({"memory", std::to_string(limits().memory)});
       limit_memory(limits());
     });
-    LocalReply reply = co_await session_->update(std::move(asked));
+    LocalReply reply = co_await session_->update(std::move(asked), change);
     co_return reply;
   }
 

@@ -51,6 +51,7 @@ class Journal : NonMovable {
   std::function<void(std::string_view)> on_written;
   Meter* meter = nullptr;
 
+  const std::string& labels() const { return labels_; }
   const LogSink& log() const { return *log_; }
   bool has_writer() { return log_->has_writer(); }
   // Of the records that have been written, or are about to be.

@@ -42,13 +42,7 @@ void Session::record_tally() {
   if (journal_.commit(journal_.add(tally))) tally_ = 0;
 }
 
-Journal::Receipt Session::record(Crossing& crossing) {
-  suspend_if_log_is_full();
-  crossing.id = ++last_id_;
-  if (suspension_) {
-    crossing.refusal = suspension_;
-    crossing.unlisted = false;
-  }
+void Session::mask(Crossing& crossing) const {
   crossing.host = vault_.mask(crossing.host);
   crossing.path = vault_.mask(crossing.path);
   if (crossing.identity && !crossing.identity->account.empty())
@@ -58,6 +52,16 @@ Journal::Receipt Session::record(Crossing& crossing) {
     crossing.package->name = vault_.mask(crossing.package->name);
     crossing.package->version = vault_.mask(crossing.package->version);
   }
+}
+
+Journal::Receipt Session::record(Crossing& crossing) {
+  suspend_if_log_is_full();
+  crossing.id = ++last_id_;
+  if (suspension_) {
+    crossing.refusal = suspension_;
+    crossing.unlisted = false;
+  }
+  mask(crossing);
   if (crossing.refusal) {
     if (const std::string* referrer = crossing.unlisted ? issued_.referrer_of(crossing.host) : nullptr) {
       crossing.refusal.detail += fmt::format("; {} redirected the client here", *referrer);
@@ -94,10 +98,11 @@ void apply_decision(const Decision& decision, Crossing& crossing) {
   crossing.unlisted = decision.unlisted;
   crossing.routine = decision.refusal.is_routine;
   crossing.operation = decision.operation;
-  crossing.observed = decision.is_observed();
+  crossing.observed = decision.is_observed() && !decision.is_opened_by_asking();
   if (decision.package) crossing.package = decision.package;
   crossing.rules.clear();
   for (const Rule* rule : decision.rules) crossing.rules.emplace_back(rule->location);
+  if (decision.asks != nullptr) add_once(crossing.rules, decision.asks->location);
 }
 
 }  // namespace outgate

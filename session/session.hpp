@@ -83,6 +83,8 @@ class Session : NonMovable {
 
   // Tells the user of a refusal or failure, and counts it.
   void note_denial(const Crossing& crossing);
+  // Takes secrets out of what the sandbox chose.
+  void mask(Crossing& crossing) const;
   // Numbers the crossing, masks secrets in it, and adds it to the journal. Nothing may leave for it until the
   // receipt is committed. A suspended session refuses it here, whatever its verdict.
   Journal::Receipt record(Crossing& crossing);

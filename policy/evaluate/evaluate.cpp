@@ -330,7 +330,7 @@ void note_stranger(Decision& decision) {
 
 }  // namespace
 
-Decision evaluate_name(const Policy& policy, const HostName& host) {
+Decision match_name(const Policy& policy, const HostName& host) {
   for (const RuleSet::Entry& entry : policy.deny.for_host(host)) {
     if (entry.rule->is_whole_host() && !entry.host->port() && !entry.host->scheme())
       return denied_by(*entry.rule);
@@ -353,7 +353,7 @@ Decision evaluate_name(const Policy& policy, const HostName& host) {
   return decision;
 }
 
-Decision evaluate_connection(const Policy& policy, const Destination& destination) {
+Decision match_connection(const Policy& policy, const Destination& destination) {
   const auto denies = [](const Rule& rule) { return rule.is_whole_host(); };
   Decision decision = evaluate_destination(policy, policy.allow, destination, nullptr, denies);
   if (decision.tunnel() != Tunnel::none) fill_route(decision, destination);
@@ -379,7 +379,7 @@ Decision evaluate_lookup(const Policy& policy, std::span<const Cidr> addresses,
   return decision;
 }
 
-Decision evaluate_request(const Policy& policy, const Destination& destination, const Request& request,
+Decision match_whole_request(const Policy& policy, const Destination& destination, const Request& request,
                           const Principals& who, const Body* body) {
   PathMatcher path(request.path());
   Decision decision = match_request(policy, policy.allow, destination, request, path);
@@ -424,6 +424,7 @@ Decision evaluate_request(const Policy& policy, const Destination& destination, 
 
 Decision evaluate_rebuilt(const Policy& policy, const Rule& rule, const Destination& destination,
                           const Request& request, std::string_view credentials) {
+  if (rule.asks && policy.asked) return evaluate_rebuilt(*policy.asked, rule, destination, request, credentials);
   const bool is_registry =
       std::ranges::any_of(rule.hosts, [&](const HostPattern& host) { return host.matches(destination); });
   PathMatcher path(request.path());

@@ -12,6 +12,9 @@ Decision evaluate_name(const Policy& policy, const HostName& host);
 // one.
 Decision evaluate_connection(const Policy& policy, const Destination& destination);
 
+// The same for one that is known to speak neither HTTP nor TLS, which `unlisted: ask` can make a tunnel.
+Decision evaluate_opaque(const Policy& policy, const Destination& destination);
+
 // A request of Outgate's own needs no allow rule, but deny rules and the address guard hold for it.
 Decision evaluate_lookup(const Policy& policy, std::span<const Cidr> addresses,
                          const Destination& destination, const Request& request);

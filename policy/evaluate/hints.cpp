@@ -7,6 +7,7 @@
 #include "policy/catalog/definitions.hpp"
 #include "policy/match/path_readings.hpp"
 #include "policy/operations/git.hpp"
+#include "policy/yaml/document.hpp"
 
 namespace outgate {
 
@@ -32,6 +33,41 @@ std::string narrowest_rule(const Destination& destination, std::string_view meth
   if (!rule.empty()) rule += ' ';
   if (destination.scheme == Scheme::http) rule += "http://";
   return rule + destination.authority() + narrowest_pattern(path);
+}
+
+std::string rule_for_held(const Policy& policy, const Destination& destination, const Request* request,
+                          const Decision& decision) {
+  constexpr size_t kMaxPathLength = 512;
+  const auto quoted = [](std::string_view text) { return yaml_scalar(text); };
+  const std::string site = narrowest_rule(destination, "", "");
+  if (request == nullptr) {
+    return fmt::format("{{host: {}, tunnel: {}}}",
+                       quoted(fmt::format("{}:{}", destination.host.url_text(), destination.port)),
+                       decision.tunnel() == Tunnel::tls ? "tls" : "tcp");
+  }
+  if (!decision.downloads.empty()) {
+    const PackageNote note = decision.downloads.front().note();
+    return note.name.empty() || contains(note.name, "*")
+               ? ""
+               : fmt::format("{{packages: {}, registry: {}, only: [{}]}}", note.ecosystem, quoted(note.registry),
+                             quoted(note.name));
+  }
+  const std::string_view path = request->path();
+  if (path.size() > kMaxPathLength || decision.operation.size() >= kMaxOperationNameLength) return "";
+  if (const std::optional<GitPath> git = GitPath::parse(path); git && decision.operation.starts_with("git ")) {
+    const std::string repository = fmt::format("{}/{}", site, git->repository);
+    if (decision.is_read || starts_push(*request)) return "git:" + repository;
+    if (!decision.operation.starts_with("git push ")) return "";
+    std::vector<std::string> refs;
+    for (const std::string_view ref : split_words(cut(decision.operation, "push").after, " :")) refs.push_back(quoted(ref));
+    return fmt::format("{{git: {}, push: [{}]{}}}", quoted(repository), join(refs, ", "),
+                       contains(decision.operation, ":") ? ", delete: true" : "");
+  }
+  const std::string pattern = narrowest_pattern(path);
+  if (pattern.empty() || !decision.operation.empty()) return "";
+  if (request->upgrade == kWebSocket)
+    return fmt::format("{{host: {}, methods: [GET], paths: [{}], websocket: true}}", quoted(site), quoted(pattern));
+  return hint_for(policy, destination, request->method, path).rule;
 }
 
 Hint hint_for(const Policy& policy, const Destination& destination, std::string_view method,

@@ -8,6 +8,12 @@
 
 namespace outgate {
 
+// As evaluate_name(), evaluate_connection() and evaluate_request(), but by the allow and deny rules alone.
+Decision match_name(const Policy& policy, const HostName& host);
+Decision match_connection(const Policy& policy, const Destination& destination);
+Decision match_whole_request(const Policy& policy, const Destination& destination, const Request& request,
+                             const Principals& who, const Body* body);
+
 // Refuses a request that asks the server to treat it as another: a method or path override, a read that
 // carries a body, or a DNS query. No rule can allow these, since rules would be judging the wrong request.
 Refusal find_override(const Request& request);
@@ -22,6 +28,9 @@ struct Guards {
 // The rules that must have no objection to the request: one of each kind among them. Empty if there is no
 // rule of another kind that could allow it instead.
 Guards find_guards(const Policy& policy, const Destination& destination, const Request& request);
+
+// The narrowest allow rules that read this endpoint's operations, whatever other rules there are.
+std::vector<const Rule*> find_claiming(const Policy& policy, const Destination& destination, const Request& request);
 
 // Who may act: the last step of a verdict.
 // Keeps the verdict's rules whose `as` admits every credential of the caller. If none does, it leaves them,

@@ -38,11 +38,12 @@ void complete_packages(Rule& rule, PolicyInputs& inputs, const HostFacts& host) 
   rule.conditions = {std::make_shared<PackageRule>(std::move(packages))};
 }
 
-void add_flag(PolicyDraft& draft, Effect effect, std::string_view text) {
-  const std::string flag = fmt::format("--{} '{}'", effect == Effect::allow ? "allow" : "deny", text);
-  (effect == Effect::allow ? draft.allow : draft.deny).push_back(about(flag, [&] {
-    return parse_short_rule(text, effect, flag, *draft.known);
-  }));
+void add_flag(PolicyDraft& draft, std::string_view key, std::string_view text) {
+  const std::string flag = fmt::format("--{} '{}'", key, text);
+  const Effect effect = key == "deny" ? Effect::deny : Effect::allow;
+  Rule rule = about(flag, [&] { return parse_short_rule(text, effect, flag, *draft.known); });
+  rule.asks = key == "ask";
+  (effect == Effect::allow ? draft.allow : draft.deny).push_back(std::move(rule));
   draft.source += '\n' + flag;
 }
 
@@ -79,6 +80,7 @@ void find_hosts(CredentialSpec& spec, const PolicyDraft& draft, PolicyInputs& in
 
 PolicyPtr make_policy(PolicyDraft draft) {
   yield_later_hosts(draft);
+  set_asking_apart(draft);
   PolicyPtr policy = std::make_shared<const Policy>(std::move(draft));
   reject_conflicts(*policy);
   return policy;
@@ -87,8 +89,9 @@ PolicyPtr make_policy(PolicyDraft draft) {
 PolicyPtr assemble_policy(PolicyInputs& inputs, const HostFacts& host) {
   PolicyDraft draft = read_policy(inputs, host);
   Errors errors;
-  for (const std::string& rule : inputs.allow) errors.attempt([&] { add_flag(draft, Effect::allow, rule); });
-  for (const std::string& rule : inputs.deny) errors.attempt([&] { add_flag(draft, Effect::deny, rule); });
+  for (const std::string& rule : inputs.allow) errors.attempt([&] { add_flag(draft, "allow", rule); });
+  for (const std::string& rule : inputs.ask) errors.attempt([&] { add_flag(draft, "ask", rule); });
+  for (const std::string& rule : inputs.deny) errors.attempt([&] { add_flag(draft, "deny", rule); });
   errors.raise();
   for (const std::string& text : inputs.forwards) {
     draft.forwards.push_back(about("--forward", [&] { return Forward::parse(text, "--forward " + text); }));

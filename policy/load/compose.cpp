@@ -103,7 +103,7 @@ class Composer {
     if (const Node* version = root.find("version"); version != nullptr && version->text() != "1")
       version->reject(fmt::format("this Outgate reads policy version 1, not `{}`", version->text()));
     root.permit_keys({"version", "include", "providers", "services", "credentials", "verifiers", "allow",
-                      "deny", "limits", "forward", "unlisted", "files", "environment"},
+                      "deny", "limits", "forward", "unlisted", "files", "environment", "ask", "approvals"},
                      "a policy");
     open_.push_back(file.name);
     if (const Node* includes = root.find("include")) {
@@ -119,12 +119,17 @@ class Composer {
     add_named(root.find("credentials"), is_profile ? all_.profile_credentials : all_.credentials);
     add_named(root.find("verifiers"), all_.verifiers);
     add_items(root.find("allow"), all_.allow);
+    add_items(root.find("ask"), all_.ask);
     add_items(root.find("deny"), all_.deny);
+    if (const Node* approvals = root.find("approvals"); approvals != nullptr && !approvals->is_null()) {
+      approvals->permit_keys({"timeout", "notify", "decider"}, "`approvals`");
+      add_named(approvals, all_.approvals);
+    }
     add_items(root.find("forward"), all_.forward);
     if (const Node* limits = root.find("limits"); limits != nullptr && !limits->is_null())
       add_limits(*limits);
     if (const Node* unlisted = root.find("unlisted");
-        unlisted != nullptr && (!unlisted->read(parse_explains) || !all_.unlisted))
+        unlisted != nullptr && (!all_.unlisted || unlisted->read(parse_unlisted) < all_.unlisted->read(parse_unlisted)))
       all_.unlisted = *unlisted;
     if (const Node* files = root.find("files"); files != nullptr && !files->is_null())
       all_.files.push_back(*files);

@@ -8,8 +8,8 @@ namespace outgate {
 
 struct Composition {
   // Each name stands once. A profile's credentials are apart, since they yield to the user's own.
-  std::vector<Node> providers, services, credentials, profile_credentials, verifiers;
-  std::vector<Node> allow, deny, forward;
+  std::vector<Node> providers, services, credentials, profile_credentials, verifiers, approvals;
+  std::vector<Node> allow, ask, deny, forward;
   std::vector<Node> limits;  // The strictest of each.
   std::optional<Node> unlisted;
   std::vector<Node> files, environment;  // One map for each file that has the key.

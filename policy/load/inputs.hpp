@@ -34,6 +34,7 @@ struct PolicyInputs {
   std::string unlisted;
   std::vector<std::string> includes;  // Further policies and `profile:NAME`, from the command line.
   std::vector<std::string> hidden, read_only, writable;
+  std::vector<std::string> ask;
 };
 
 // Each throws an Error if it cannot answer. `named_in` is a policy's file, or empty for the command line.

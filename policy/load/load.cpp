@@ -9,7 +9,7 @@ namespace {
 
 void read_rules(const std::vector<Node>& items, Effect effect, PolicyDraft& draft, Errors& errors) {
   std::vector<Rule>& rules = effect == Effect::allow ? draft.allow : draft.deny;
-  rules.reserve(items.size());
+  rules.reserve(rules.size() + items.size());
   std::map<const RuleKind*, size_t> counts;
   for (const Node& item : items) {
     const size_t before = rules.size();
@@ -85,11 +85,6 @@ void read_budget(const Node* node, uint64_t (*parse)(std::string_view), Budget& 
   if (node != nullptr) budget = equals_ignoring_case(node->text(), "none") ? Budget() : node->read(parse);
 }
 
-bool parse_explains(std::string_view text) {
-  if (!is_word_of(lower(text), "deny explain")) fail("`unlisted` is `{}`; write deny or explain", text);
-  return lower(text) == "explain";
-}
-
 PolicyDraft read_policy(PolicyInputs& inputs, const HostFacts& host) {
   Composition all = compose(inputs, host);
   PolicyDraft draft{.source = std::move(all.source)};
@@ -109,7 +104,10 @@ PolicyDraft read_policy(PolicyInputs& inputs, const HostFacts& host) {
   each(all.profile_credentials, [&](const Node& node) { add_credential(node, inputs, host, draft); });
   each(all.verifiers,
        [&](const Node& node) { draft.verifiers.push_back(read_verifier(node, inputs.has_sources)); });
+  read_rules(all.ask, Effect::allow, draft, errors);
+  for (Rule& rule : draft.allow) rule.asks = true;
   read_rules(all.allow, Effect::allow, draft, errors);
+  each(all.approvals, [&](const Node& node) { read_approval(node, inputs.has_sources, draft.approvals); });
   read_rules(all.deny, Effect::deny, draft, errors);
   each(all.limits, [&](const Node& node) { read_limit(node, draft.limits); });
   each(all.files, [&](const Node& node) { read_files(node, draft.sandbox); });
@@ -119,10 +117,10 @@ PolicyDraft read_policy(PolicyInputs& inputs, const HostFacts& host) {
     errors.attempt([&] { draft.forwards.push_back(item.read(parse)); });
   }
   errors.raise();
-  draft.explains_unlisted = all.unlisted && all.unlisted->read(parse_explains);
+  if (all.unlisted) draft.unlisted = all.unlisted->read(parse_unlisted);
   if (!inputs.unlisted.empty()) {
-    draft.explains_unlisted = about("--unlisted", [&] { return parse_explains(inputs.unlisted); }) &&
-                              (!all.unlisted || draft.explains_unlisted);
+    const Unlisted given = about("--unlisted", [&] { return parse_unlisted(inputs.unlisted); });
+    draft.unlisted = all.unlisted ? std::min(given, draft.unlisted) : given;
   }
   return draft;
 }

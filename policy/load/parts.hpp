@@ -20,7 +20,10 @@ void read_environment(const Node& node, SandboxSpec& spec);
 void add_file_rule(FileRule rule, SandboxSpec& spec);
 
 // The value of `unlisted`. Throws an Error.
-bool parse_explains(std::string_view text);
+Unlisted parse_unlisted(std::string_view text);
+void read_approval(const Node& entry, bool has_sources, ApprovalSpec& spec);
+// Moves the ask rules to policies of their own.
+void set_asking_apart(PolicyDraft& draft);
 // Keeps the hosts that a built-in list has gained from clashing with rules that were written for them before.
 void yield_later_hosts(PolicyDraft& draft);
 

@@ -93,10 +93,12 @@ std::string print_policy(PolicyInputs inputs) {
   print_credentials(out, all, inputs);
   Section{out, "verifiers:\n"}.named(all.verifiers);
   Section{out, "allow:\n"}.items(all.allow).flags(inputs.allow, "--allow");
+  Section{out, "ask:\n"}.items(all.ask).flags(inputs.ask, "--ask");
+  Section{out, "approvals:\n"}.named(all.approvals);
   Section{out, "deny:\n"}.items(all.deny).flags(inputs.deny, "--deny");
   Section{out, "forward:\n"}.items(all.forward).flags(inputs.forwards, "--forward");
   Section{out, "limits:\n"}.named(all.limits);
-  if (all.unlisted && (inputs.unlisted.empty() || !all.unlisted->read(parse_explains))) {
+  if (all.unlisted && (inputs.unlisted.empty() || all.unlisted->read(parse_unlisted) <= parse_unlisted(inputs.unlisted))) {
     Section{out, "", ""}.named({*all.unlisted});
   } else if (!inputs.unlisted.empty()) {
     Section{out, "", ""}.add("unlisted: " + inputs.unlisted, "--unlisted");

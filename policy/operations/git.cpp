@@ -32,6 +32,12 @@ class GitAccess : public Condition {
     }
     return other.matches_method("POST") && other.may_share_path(endpoints);
   }
+  bool touches(const Request& request, const LoosePath& path, const Body* body) const override;
+  // Before a push, git asks for the server's refs. Before a large one, it also sends one that is empty.
+  bool is_preamble(const Request& request, const Body* body) const override {
+    return !push.empty() &&
+           (starts_push(request) || (body != nullptr && request.framing.length == 4 && body->bytes() == "0000"));
+  }
   bool has_enough(std::string_view start, size_t& scanned) const override {
     return has_ref_updates(start, scanned);
   }
@@ -69,6 +75,7 @@ class Observer final : public GitAccess {
     Decision decision = GitAccess::evaluate(request, body);
     return decision.refusal ? Decision{.operation = std::move(decision.operation)} : decision;
   }
+  bool is_preamble(const Request& /*request*/, const Body* /*body*/) const override { return false; }
 
  private:
   static constexpr RuleKind kKind{"--observe"};
@@ -222,6 +229,20 @@ bool GitAccess::claims(const Request& /*request*/, const LoosePath& path) const 
     }
     return false;
   });
+}
+
+bool GitAccess::touches(const Request& request, const LoosePath& path, const Body* body) const {
+  if (!claims(request, path)) return false;
+  if (push.empty()) return true;
+  const auto is_push = [](std::string_view reading) { return contains(reading, "/git-receive-pack"); };
+  if (!request.framing.has_body || !path.any_of(is_push)) return false;
+  if (body == nullptr) return true;
+  const Push parsed = Push::parse(body->bytes());
+  return parsed.fault || parsed.has_options || std::ranges::any_of(parsed.updates, [&](const Push::Update& update) {
+           const std::string ref = lower(update.ref);
+           return !any_matches(spared, ref) &&
+                  std::ranges::any_of(push, [&](const Glob& pattern) { return pattern.folded().matches(ref); });
+         });
 }
 
 Decision GitAccess::if_pushing(std::string name) const {

@@ -16,6 +16,7 @@ class McpAccess final : public Condition {
   }
 
   Decision evaluate(const Request& request, const Body* body) const override;
+  bool touches(const Request& request, const LoosePath& path, const Body* body) const override;
   void plan_filters(const Request& /*request*/, const Decision& /*decision*/,
                     FilterPlan& plan) const override {
     plan.listed_tools.insert(plan.listed_tools.end(), tools_.begin(), tools_.end());
@@ -60,6 +61,21 @@ Decision McpAccess::evaluate(const Request& request, const Body* body) const {
       decision.operation.append(decision.operation.empty() ? "" : ", ").append(one.operation);
   }
   return decision;
+}
+
+bool McpAccess::touches(const Request& request, const LoosePath& path, const Body* body) const {
+  if (!claims(request, path)) return false;
+  McpAccess open = *this;
+  open.tools_ = {Glob("*", Glob::kNoSeparator)};
+  const Decision all = open.evaluate(request, body);
+  if (all.refusal || all.operation.size() >= kMaxOperationNameLength) return true;
+  const auto is_named = [&](std::string_view name) {
+    return !name.empty() &&
+           std::ranges::any_of(tools_, [&](const Glob& tool) { return tool.folded().matches(lower(trim(name))); });
+  };
+  return is_named(all_values(request.fields, "Mcp-Name")) ||
+         std::ranges::any_of(split_words(all.operation, ","),
+                             [&](std::string_view one) { return is_named(cut(one, "tools/call ").after); });
 }
 
 Decision McpAccess::evaluate_message(const Json& message) const {

@@ -85,8 +85,8 @@ void check_usable(const Policy& policy, const CredentialSpec& spec) {
     if (host.scheme() != Scheme::http) continue;
     const HostName name =
         host.range() ? HostName(host.range()->first()) : HostName::parse(host.fixed_part()).value();
-    if (policy.may_send(spec, {Scheme::http, name, host.port().value_or(default_port(Scheme::http))}))
-      continue;
+    const Destination plain{Scheme::http, name, host.port().value_or(default_port(Scheme::http))};
+    if (policy.may_send(spec, plain) || (policy.asked && policy.asked->may_send(spec, plain))) continue;
     fail(
         "{}: a secret is sent only over verified TLS, or to this machine; remove `http://` from `{}`, or "
         "give "
@@ -100,7 +100,7 @@ void check_usable(const Policy& policy, const CredentialSpec& spec) {
   };
   if (spec.env.empty() && spec.placeholder.empty() && spec.login() == nullptr &&
       (spec.provider == nullptr || spec.provider->variables.empty()) &&
-      std::ranges::none_of(policy.allow.rules(), adds_it)) {
+      std::ranges::none_of(policy.opening_rules(), adds_it)) {
     fail("{}: the sandbox cannot learn the placeholder of `{}`; add `env: NAME`", spec.location, spec.name);
   }
 }
@@ -193,7 +193,14 @@ void check_rule(const Policy& policy, const Rule& rule, Neighbours& neighbours) 
   }
 }
 
+void check_not_to_decider(const Policy& policy, const Rule& rule) {
+  if (rule.to && policy.approvals.is_deciders(*rule.to))
+    fail("{}: this leads to the decider ({}), with which the sandbox could answer for itself; remove it",
+         rule.location, policy.approvals.decider->location);
+}
+
 void check_forward(const Policy& policy, const Forward& forward) {
+  check_not_to_decider(policy, forward.rule);
   const Forward& first = *std::ranges::find(policy.forwards, forward.port, &Forward::port);
   if (first.rule.to != forward.rule.to)
     fail("{}: {} forwards port {} elsewhere; keep one", forward.rule.location, first.rule.location,
@@ -214,7 +221,12 @@ void reject_conflicts(const Policy& policy) {
     });
   }
   for (const Forward& forward : policy.forwards) errors.attempt([&] { check_forward(policy, forward); });
-  for (const Rule& rule : policy.allow.rules()) errors.attempt([&] { check_rule(policy, rule, neighbours); });
+  for (const Rule& rule : policy.opening_rules()) {
+    errors.attempt([&] {
+      check_not_to_decider(policy, rule);
+      check_rule(rule.asks ? *policy.asked : policy, rule, neighbours);
+    });
+  }
   errors.raise();
 }
 

@@ -12,7 +12,7 @@ namespace {
 constexpr size_t kMaxListed = 50;
 
 std::string in_words(const Rule& rule) {
-  std::string text = rule.effect == Effect::allow ? "allow" : "deny";
+  std::string text = rule.asks ? "ask" : rule.effect == Effect::allow ? "allow" : "deny";
   for (const auto& condition : rule.conditions) text.append(" ").append(condition->kind.key).append(":");
   if (!rule.governs() && !rule.methods.empty()) text += ' ' + join(rule.methods, ",");
   for (const HostPattern& host : rule.hosts) text += ' ' + host.text();
@@ -22,8 +22,8 @@ std::string in_words(const Rule& rule) {
 
 std::vector<std::string> parts_of(const Policy& policy) {
   std::vector<std::string> parts;
-  for (const RuleSet* set : {&policy.deny, &policy.allow})
-    std::ranges::transform(set->rules(), std::back_inserter(parts), in_words);
+  std::ranges::transform(policy.deny.rules(), std::back_inserter(parts), in_words);
+  std::ranges::transform(policy.opening_rules(), std::back_inserter(parts), in_words);
   for (const CredentialSpec& spec : policy.credentials) parts.push_back("credential " + spec.name);
   for (const Forward& forward : policy.forwards) parts.push_back(fmt::format("forward {}", forward.port));
   return parts;
@@ -57,7 +57,9 @@ bool only_takes_away(const Policy& before, const Policy& after) {
     return old != before.forwards.end() && old->rule.to == forward.rule.to;
   };
   if (!after.observing.rules().empty() || !std::ranges::all_of(after.forwards, is_old)) return false;
+  if (after.asks()) return false;
   if (after.allow.rules().empty() && after.forwards.empty()) return true;
+  if (before.asks()) return false;
   const std::set<size_t> allowed = digests_of(after.allow);
   return before.settings_sha256 == after.settings_sha256 &&
          std::ranges::includes(digests_of(before.allow), allowed) &&

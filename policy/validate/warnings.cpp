@@ -118,7 +118,7 @@ std::vector<std::string> find_pointless_parts(const Policy& policy) {
     lines.emplace_back(error.what());
   }
   for (const CredentialSpec& credential : policy.credentials) {
-    if (policy.observing.rules().empty() && std::ranges::none_of(allow, [&](const Rule& rule) {
+    if (policy.observing.rules().empty() && !policy.asked_unlisted && std::ranges::none_of(policy.opening_rules(), [&](const Rule& rule) {
           return hosts_overlap(credential.hosts, rule.hosts) ||
                  hosts_overlap(credential.hosts, rule.redirects_to);
         })) {
@@ -126,6 +126,8 @@ std::vector<std::string> find_pointless_parts(const Policy& policy) {
                                   credential.location, credential.name));
     }
   }
+  if (!policy.asks() && (policy.approvals.decider || !policy.approvals.notify.empty()))
+    lines.emplace_back("`approvals` has no effect without `ask` or `unlisted: ask`");
   // A profile has rules for each way of logging in, and its user cannot edit it.
   if (!policy.credentials.empty())
     std::erase_if(lines, [](const std::string& line) { return line.starts_with(kProfilePrefix); });
@@ -140,7 +142,7 @@ std::vector<std::string> find_weakened_rules(const Policy& policy) {
         fmt::format("{}: the sandbox can do whatever the host's server on port {} lets it, uninspected",
                     forward.rule.location, forward.rule.to->port));
   }
-  for (const Rule& rule : policy.allow.rules()) {
+  for (const Rule& rule : policy.opening_rules()) {
     if (rule.tunnel != Tunnel::none) {
       lines.push_back(fmt::format(
           "{}: a tunnel is not inspected: {}, but not the certificate, the requests or whose account acts",

@@ -171,6 +171,17 @@ Task<> inspect(Context& context, Stream& stream, Destination target, Opening ope
   }
 }
 
+// Under `unlisted: ask`, a client that speaks neither HTTP nor TLS is asked about as a tunnel.
+Task<> inspect_or_tunnel(Context& context, Stream& stream, Destination target, Opening opening) {
+  const std::optional<bool> spoke = co_await with_timeout(kTimeToExplain, stream.fill_to(1));
+  const std::string_view first = stream.input().view();
+  if (!spoke || (*spoke && first.front() != kTlsHandshakeRecord && !may_start_request(first))) {
+    co_await serve_tunnel(context, stream, std::move(target), Tunnel::tcp);
+  } else {
+    co_await inspect(context, stream, std::move(target), std::move(opening));
+  }
+}
+
 // Every way in leads here.
 Task<> serve_target(Context& context, Stream& stream, Destination target) {
   Opening opening;
@@ -184,6 +195,8 @@ Task<> serve_target(Context& context, Stream& stream, Destination target) {
   }
   opening.prefers_http1 = std::ranges::any_of(
       decision.rules, [](const Rule* rule) { return rule->has_kind(&RuleKind::prefers_http1); });
+  if (decision.is_opened_by_asking() && evaluate_opaque(*context.session.policy(), target).tunnel() != Tunnel::none)
+    return inspect_or_tunnel(context, stream, std::move(target), std::move(opening));
   return inspect(context, stream, std::move(target), std::move(opening));
 }
 

@@ -58,12 +58,17 @@ class TunnelFlow final : public Flow {
 
  private:
   Decision evaluate(const PolicyPtr& policy) const {
-    Decision decision = evaluate_connection(*policy, destination_);
+    Decision decision = evaluate_opaque(*policy, destination_);
     if (decision.allowed() && decision.tunnel() != kind_ && decision.tunnel() != Tunnel::tcp)
       decision.refusal = {Reason::protocol_not_allowed, "the new policy has no such tunnel"};
     return decision;
   }
-  Task<Decision> authorize() override { co_return evaluate(context_.session.policy()); }
+  Task<Decision> authorize() override {
+    policy_ = context_.session.policy();
+    Decision decision = evaluate(policy_);
+    if (decision.asks != nullptr && hello_fault) decision.refusal = hello_fault;
+    co_return decision;
+  }
   Refusal inject(const Decision& /*decision*/, Grant& grant) override {
     grant.reevaluate = [this](const PolicyPtr& policy) { return evaluate(policy); };
     if (!hello_fault) inside_.emplace(stream_);
@@ -87,6 +92,7 @@ class TunnelFlow final : public Flow {
 
   Stream& stream_;
   Tunnel kind_;
+  PolicyPtr policy_;  // Which its decision points into.
   std::optional<RawPeer> inside_;
 };
 

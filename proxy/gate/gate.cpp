@@ -67,6 +67,20 @@ Task<> Gate::refuse(Crossing& crossing) {
   session_.journal().commit(receipt);
 }
 
+void Gate::add_traffic(TrafficByHost& traffic, const Permit& permit) {
+  constexpr size_t kMaxHosts = 256;
+  const std::string& host = permit.crossing_.host;
+  Traffic& counted = traffic.size() < kMaxHosts || traffic.contains(host) ? traffic[host] : traffic["(others)"];
+  counted.sent += permit.outcome_.sent;
+  counted.received += permit.outcome_.received;
+}
+
+Gate::TrafficByHost Gate::traffic() const {
+  TrafficByHost all = traffic_;
+  for (const Permit& permit : permits_) add_traffic(all, permit);
+  return all;
+}
+
 Task<bool> Gate::until_idle() {
   while (!permits_.empty()) co_await idle_.wait();
   co_return true;
@@ -76,6 +90,8 @@ void Gate::reevaluate_all(const std::function<bool(const Permit&)>& is_reachable
   for (Permit& permit : permits_) {
     if (!permit.grant_.reevaluate || permit.revocation_) continue;
     Decision decision = permit.grant_.reevaluate(session_.policy());
+    if (decision.asks != nullptr && !permit.crossing_.approval)
+      decision.refusal = {Reason::request_not_allowed, "the new policy would have held it for approval"};
     const bool is_moved = decision.route.to != permit.route().to;
     if (decision.allowed() && !is_moved) {
       permit.grant_.rules = std::move(decision.rules);

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <optional>
+#include <unordered_map>
 
 #include "base/crypto.hpp"
 #include "net/job.hpp"
@@ -32,6 +33,7 @@ class Permit : NonMovable, public boost::intrusive::list_base_hook<> {
   ~Permit();
 
   const Destination& destination() const { return grant_.destination; }
+  const Policy& policy() const { return *policy_; }
   const Route& route() const { return grant_.route; }
   const Crossing& crossing() const { return crossing_; }
   Outcome& outcome() { return outcome_; }
@@ -89,6 +91,14 @@ class Gate : NonMovable {
   void revoke_users_of(const Vault::Entry& credential);
   void revoke_all(const Refusal& why);
 
+  // Bytes by host, with those of crossings under way. Past a limit, further hosts count as one.
+  struct Traffic {
+    uint64_t sent = 0;
+    uint64_t received = 0;
+  };
+  using TrafficByHost = std::unordered_map<std::string, Traffic>;
+  TrafficByHost traffic() const;
+
   // Waits until no permit is left.
   Task<bool> until_idle();
 
@@ -96,9 +106,11 @@ class Gate : NonMovable {
   friend class Permit;
   Refusal charge(const Grant& grant);
   Task<> flush_each_turn();
+  static void add_traffic(TrafficByHost& traffic, const Permit& permit);
 
   Session& session_;
   boost::intrusive::list<Permit> permits_;
+  TrafficByHost traffic_;
   Event idle_;
   Event batch_opened_;
   Job flusher_;

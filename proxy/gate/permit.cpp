@@ -10,6 +10,7 @@ Permit::Permit(Gate& gate, Grant&& grant, const Crossing& crossing)
 
 Permit::~Permit() {
   gate_.permits_.erase(gate_.permits_.iterator_to(*this));
+  Gate::add_traffic(gate_.traffic_, *this);
   if (gate_.permits_.empty()) gate_.idle_.notify();
   if (!head_left_) gate_.session_.budgets().refund_upload(grant_.rules, grant_.head_bytes);
   // Unless its crossing is in the log, or will be, there is nothing for an outcome to follow.

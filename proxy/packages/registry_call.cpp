@@ -38,9 +38,9 @@ Decision RegistryCall::evaluate(const Policy& policy, const Rule& rule, std::str
 }
 
 Decision RegistryCall::reevaluate(const PolicyPtr& policy) {
-  for (const Rule& rule : policy->allow.rules()) {
+  for (const Rule& rule : policy->opening_rules()) {
     const auto* packages = rule.find<PackageRule>();
-    if (packages == nullptr ||
+    if (packages == nullptr || (rule.asks && !download_.rule->asks) ||
         std::ranges::count(packages->registries, download_.registry->key, &Registry::key) == 0 ||
         packages->check(download_.package) || packages->min_age > download_.min_age())
       continue;

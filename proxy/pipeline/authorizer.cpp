@@ -100,7 +100,8 @@ MethodFieldScanner Authorizer::make_scanner() {
         Request other = request_;
         other.method = method;
         other.framing.has_body = !is_safe(method);
-        return evaluate_request(*policy_, destination_, other, credentials_->who(), held_.body()).allowed();
+        const Decision decision = evaluate_request(*policy_, destination_, other, credentials_->who(), held_.body());
+        return decision.allowed() && decision.asks == nullptr;
       }};
 }
 

@@ -3,6 +3,7 @@
 #include "dns/name_table.hpp"
 #include "identity/verifiers.hpp"
 #include "proxy/gate/gate.hpp"
+#include "proxy/pipeline/approvals.hpp"
 #include "proxy/upstream/upstreams.hpp"
 
 namespace outgate {
@@ -33,7 +34,8 @@ struct Context : NonMovable {
         upstreams(dialer),
         tls(signer),
         catalog(packages),
-        verifiers(owner, [this](LookupRequest query) { return fetch(*this, std::move(query)); }) {}
+        verifiers(owner, [this](LookupRequest query) { return fetch(*this, std::move(query)); }),
+        approvals(owner, [this](LookupRequest query) { return fetch(*this, std::move(query)); }) {}
 
   Duration idle() const { return session.idle(); }
 
@@ -56,7 +58,9 @@ struct Context : NonMovable {
   std::vector<HostPattern> secret_hosts;  // Those that this policy or an earlier one sends a secret to.
   boost::intrusive::list<OpenConnection, boost::intrusive::constant_time_size<false>> open_connections;
   size_t retry_bytes = 0;  // Of request bodies that are kept in case they must be sent again.
-  Verifiers verifiers;     // Last, since its lookups use all the rest.
+  // Last, since their lookups use all the rest.
+  Verifiers verifiers;
+  Approvals approvals;
 };
 
 }  // namespace outgate

@@ -24,6 +24,9 @@ class Flow : NonMovable {
  protected:
   // Gets whatever the policy needs, and gives its last word.
   virtual Task<Decision> authorize() = 0;
+  // For a decision that asks: what to ask. Sets the refusal if that cannot be said.
+  virtual Task<Question> make_question(Decision& decision);
+  virtual Client* waiting_client() { return nullptr; }
   // For a decision with downloads: runs a flow of its own for the new request.
   virtual Task<> rebuild(Decision& /*decision*/) { co_return; }
   // Makes an allowed crossing ready to leave, and completes its grant. It must not wait, or the decision
@@ -36,6 +39,11 @@ class Flow : NonMovable {
   const Destination& destination_;
   Crossing& crossing_;
   std::unique_ptr<Permit> permit_;
+
+ private:
+  Refusal check_before_asking(const Decision& decision) const;
+  // Holds the crossing until the decision no longer asks.
+  Task<> seek_approval(Decision& decision);
 };
 
 struct RequestBody {

@@ -9,11 +9,35 @@ namespace outgate {
 Task<Decision> RequestFlow::authorize() {
   Decision decision = co_await authorizer_.authorize();
   // A verifier refuses a token that has expired, or has yet to be minted.
-  if (context_.renewals != nullptr &&
+  if (context_.renewals != nullptr && (decision.asks == nullptr || crossing_.approval) &&
       (decision.allowed() || decision.refusal.reason == Reason::account_not_allowed))
     co_await make_tokens_fresh(decision);
   crossing_.identity = authorizer_.credentials().identity(decision);
   co_return decision;
+}
+
+Task<Question> RequestFlow::make_question(Decision& decision) {
+  Session& session = context_.session;
+  Question question(session, authorizer_.policy(), destination_, &request_, decision, crossing_);
+  const uint64_t length = request_.framing.length.value_or(0);
+  decision.refusal = session.budgets().check_upload(authorizer_.policy().limits, decision.rules, length);
+  if (decision.refusal || !request_.framing.has_body) co_return question;
+  HeldBody& held = authorizer_.held();
+  // Where a condition needs only the start of a body, that says all that the request does.
+  if (size_t size = 0; authorizer_.reader() != nullptr && decision.operation.size() < kMaxOperationNameLength) {
+    authorizer_.reader()->has_enough(held.body()->bytes(), size);
+    const std::string_view start = held.body()->bytes().substr(0, size);
+    question.add_body(session, start, start, length);
+    if (size > 0) co_return question;
+  }
+  // An answer for the session binds no body, so the body can stream.
+  if (decision.operation.size() < kMaxOperationNameLength && context_.approvals.standing_answer(question))
+    co_return question;
+  decision.refusal = co_await held.read();
+  const Body* decoded = authorizer_.reader() == nullptr ? held.body() : nullptr;
+  question.add_body(session, held.bytes(), decoded != nullptr ? decoded->bytes() : held.bytes(), held.bytes().size());
+  if (authorizer_.reader() != nullptr && !decision.refusal) decision.refusal = co_await held.decode(nullptr);
+  co_return question;
 }
 
 Task<> RequestFlow::make_tokens_fresh(Decision& decision) {
@@ -78,6 +102,10 @@ void RequestFlow::add_filters(const Decision& decision, Substitutions encodings)
 
   FilterPlan plan;
   for (const Rule* rule : decision.guards) {
+    for (const auto& condition : rule->conditions) condition->plan_filters(request_, decision, plan);
+  }
+  // A tool that can be asked for is listed too.
+  for (const Rule* rule : plan.listed_tools.empty() ? std::vector<const Rule*>() : decision.asking) {
     for (const auto& condition : rule->conditions) condition->plan_filters(request_, decision, plan);
   }
   is_scrubbed_ = context_.may_know_secret(destination_);

@@ -30,6 +30,8 @@ class RequestFlow final : public Flow {
 
  private:
   Task<Decision> authorize() override;
+  Task<Question> make_question(Decision& decision) override;
+  Client* waiting_client() override { return &client_; }
   Task<> rebuild(Decision& decision) override;
   Refusal inject(const Decision& decision, Grant& grant) override;
   Task<Refusal> relay(Permit& permit) override;

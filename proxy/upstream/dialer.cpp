@@ -23,6 +23,8 @@ std::vector<Endpoint> interleave(std::vector<Address> addresses, uint16_t port) 
   return endpoints;
 }
 
+}  // namespace
+
 // The address stays out of the detail: whoever runs the name's zone could send the sandbox messages in it.
 Refusal guard_refusal(const Route& route, const Address& address) {
   if (route.is_denied(address)) {
@@ -34,8 +36,6 @@ Refusal guard_refusal(const Route& route, const Address& address) {
       "the host's address is not public, and neither `addresses` in its rule nor --allow-address permits it",
       "the address is " + address.text()};
 }
-
-}  // namespace
 
 Task<Dialled> Dialer::connect_to(Resolution resolution, uint16_t port, const Permit* permit) {
   Dialled dialled;

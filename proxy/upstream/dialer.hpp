@@ -23,6 +23,9 @@ struct Dialled {
   Refusal failure;  // Set if there is no link.
 };
 
+// Why the guard turned that address down.
+Refusal guard_refusal(const Route& route, const Address& address);
+
 // The only code that opens a connection to the outside.
 class Dialer : NonMovable {
  public:
@@ -38,7 +41,12 @@ class Dialer : NonMovable {
   Task<Dialled> dial(const Permit& permit, Use use, Duration waited = {});
 
   bool admits(const Permit& permit, const Address& address) const {
-    return permit.route().admits(address, settings_.permitted);
+    return admits(permit.policy(), permit.destination(), permit.route(), address);
+  }
+  bool admits(const Policy& policy, const Destination& destination, const Route& route, const Address& address) const {
+    return route.admits(address, settings_.permitted) &&
+           (!policy.approvals.decider || route.is_to_decider ||
+            !policy.approvals.is_deciders(Endpoint{address, route.to ? route.to->port : destination.port}));
   }
 
   // Whether the address that was dialled for it, if one was, still passes.

@@ -1,0 +1,162 @@
+// What ask rules and `unlisted: ask` add to a verdict: they hold some of what is allowed, and open some of what is
+// not.
+#include "policy/evaluate/steps.hpp"
+
+namespace outgate {
+namespace {
+
+// Refusals that another rule could lift.
+constexpr std::array kOpenable = {Reason::host_not_allowed,    Reason::request_not_allowed,
+                                  Reason::operation_not_allowed, Reason::package_not_allowed,
+                                  Reason::account_not_allowed, Reason::credential_required,
+                                  Reason::foreign_credential};
+
+bool is_undecided(const Decision& decision) { return decision.need || decision.wants != Wants::nothing; }
+bool is_unlisted(const Policy& policy, const Decision& decision) {
+  return policy.asked_unlisted && decision.unlisted && !decision.refusal.is_routine;
+}
+
+Decision kept_from_decider(const Policy& policy) {
+  return {{Reason::denied_by_rule, "the decider listens there", "it is named at " + policy.approvals.decider->location}};
+}
+
+// What a reply handed out is the end of a request that has been approved.
+bool was_handed_out(const Decision& decision) {
+  return decision.downloads.empty() ? decision.rules.front()->parent != nullptr
+                                    : decision.downloads.front().was_handed_out;
+}
+
+// Leaves what only a rule of the same kind may open to rules of that kind.
+bool respects_guards(const Policy& policy, const Destination& destination, const Request& request,
+                     const Decision& refused, const Decision& opened) {
+  std::vector<const Rule*> guards = find_claiming(policy, destination, request);
+  if (refused.package) guards.insert(guards.end(), refused.rules.begin(), refused.rules.end());
+  return std::ranges::all_of(guards, [&](const Rule* guard) {
+    return std::ranges::any_of(opened.rules, [&](const Rule* rule) {
+      return (rule->parent != nullptr ? rule->parent : rule)->has_kinds_of(*guard);
+    });
+  });
+}
+
+// The allow rules for its host still say how that is reached.
+Decision open(Decision opened, const Policy& policy, const Destination& destination, const Request& request,
+              const Body* body) {
+  if (opened.refusal) return opened;
+  const Route known = evaluate_lookup(policy, {}, destination, request).route;
+  if (!opened.route.to) opened.route.to = known.to;
+  opened.route.permitted.insert(opened.route.permitted.end(), known.permitted.begin(), known.permitted.end());
+  const Rule& rule = *opened.rules.front();
+  const auto leads_up = [&](const auto& condition) { return condition->is_preamble(request, body); };
+  if (!was_handed_out(opened) && std::ranges::none_of(rule.conditions, leads_up)) opened.asks = &rule;
+  return opened;
+}
+
+void hold_if_asked(Decision& decision, const Policy& policy, const Destination& destination, const Request& request,
+                   const Principals& who, const Body* body) {
+  PathMatcher path(request.path());
+  const LoosePath loose(request.path());
+  for (const auto& [rule, host] : policy.holding.for_host(destination.host, &path)) {
+    if (!host->matches_port(destination.scheme, destination.port) || path.match(*rule) == PathMatcher::Match::never)
+      continue;
+    if (request.method == "POST" && request.framing.has_body && !rule->methods.empty()) decision.depends_on_method = true;
+    if (!rule->matches_method(request.method)) continue;
+    if (rule->has_kind(&RuleKind::take_over)) {
+      const Decision own = match_whole_request(*policy.asked, destination, request, who, body);
+      if (!own.downloads.empty() && !was_handed_out(own)) decision.asks = own.rules.front();
+      continue;
+    }
+    if (body == nullptr) {
+      if (Decision own = evaluate_conditions(rule->conditions, request, body); !own.refusal && is_undecided(own)) {
+        own.refusal = {Reason::not_judged, "its body has not been read"};
+        own.rules = {rule->parent};
+        decision = std::move(own);
+        return;
+      }
+    }
+    if (!rule->conditions.empty()) decision.asking.push_back(rule->parent);
+    const Body* readable = body != nullptr && body->is_released() ? nullptr : body;
+    if (std::ranges::all_of(rule->conditions, [&](const auto& one) { return one->touches(request, loose, readable); })) {
+      decision.asks = rule->parent;
+      if (decision.operation.empty())
+        decision.operation = evaluate_conditions(rule->conditions, request, body).operation;
+    }
+  }
+}
+
+Decision with_asking(Decision decision, const Policy& policy, const Destination& destination, const Request& request,
+                     const Principals& who, const Body* body) {
+  if (policy.approvals.is_deciders(destination)) return kept_from_decider(policy);
+  if (decision.allowed()) {
+    hold_if_asked(decision, policy, destination, request, who, body);
+    return decision;
+  }
+  if (is_undecided(decision) || !is_one_of(decision.refusal.reason, kOpenable)) return decision;
+  if (policy.asked) {
+    Decision opened = match_whole_request(*policy.asked, destination, request, who, body);
+    if ((opened.allowed() || is_undecided(opened)) && respects_guards(policy, destination, request, decision, opened))
+      return open(std::move(opened), policy, destination, request, body);
+    // An ask rule is about it, and its refusal says more.
+    if (decision.unlisted && opened.refusal && !is_undecided(opened) && !opened.rules.empty()) return opened;
+  }
+  if (!is_unlisted(policy, decision) || !find_claiming(policy, destination, request).empty() ||
+      (policy.asked && !find_claiming(*policy.asked, destination, request).empty()))
+    return decision;
+  return open(match_whole_request(*policy.asked_unlisted, destination, request, who, body), policy, destination,
+              request, body);
+}
+
+}  // namespace
+
+Decision evaluate_name(const Policy& policy, const HostName& host) {
+  Decision decision = match_name(policy, host);
+  if (!decision.unlisted) return decision;
+  if (Decision opened = policy.asked ? match_name(*policy.asked, host) : decision; opened.allowed()) return opened;
+  return is_unlisted(policy, decision) ? match_name(*policy.asked_unlisted, host) : decision;
+}
+
+Decision evaluate_connection(const Policy& policy, const Destination& destination) {
+  if (policy.approvals.is_deciders(destination)) return kept_from_decider(policy);
+  Decision decision = match_connection(policy, destination);
+  if (decision.tunnel() != Tunnel::none) {
+    // Nothing in it can be seen, so any ask rule for that port holds all of it.
+    for (const auto& [rule, host] : policy.holding.for_host(destination.host)) {
+      if (host->matches_port(destination.scheme, destination.port)) decision.asks = rule->parent;
+    }
+  }
+  if (!decision.unlisted) return decision;
+  if (Decision opened = policy.asked ? match_connection(*policy.asked, destination) : decision; opened.allowed()) {
+    if (opened.tunnel() != Tunnel::none) opened.asks = opened.rules.front();
+    return opened;
+  }
+  return is_unlisted(policy, decision) ? match_connection(*policy.asked_unlisted, destination) : decision;
+}
+
+// A tunnel would void any rule for its host, and hide a credential's use.
+Decision evaluate_opaque(const Policy& policy, const Destination& destination) {
+  Decision decision = evaluate_connection(policy, destination);
+  if (decision.refusal || !decision.is_observed() || !decision.is_opened_by_asking()) return decision;
+  const auto meets = [&](const RuleSet& rules) {
+    return std::ranges::any_of(rules.for_host(destination.host), [&](const RuleSet::Entry& entry) {
+      return entry.host->matches_port(destination.scheme, destination.port);
+    });
+  };
+  if (meets(policy.deny) || meets(policy.holding) || destination.port == default_port(Scheme::http) ||
+      destination.port == default_port(Scheme::https))
+    return decision;
+  decision.asks = &policy.asked_unlisted->observing.rules().back();
+  decision.rules = {decision.asks};
+  for (const RuleSet::Entry& entry : policy.deny.by_number()) {
+    if (entry.host->matches_port(destination.scheme, destination.port))
+      decision.route.denied.push_back(*entry.host->range());
+  }
+  return decision;
+}
+
+Decision evaluate_request(const Policy& policy, const Destination& destination, const Request& request,
+                          const Principals& who, const Body* body) {
+  if (!policy.asks()) return match_whole_request(policy, destination, request, who, body);
+  return with_asking(match_whole_request(policy, destination, request, who, body), policy, destination, request, who,
+                     body);
+}
+
+}  // namespace outgate
