@@ -42,7 +42,9 @@ Record Record::parse(std::string_view line) {
                 : type == "answer"            ? Type::answer
                                               : Type::unknown;
   const bool is_whole =
-      !record.session().empty() && (record.type == Type::session || (record.type >= Type::approval ? record.json["id"].is_string() : record.json["id"].count() != 0));
+      !record.session().empty() &&
+      (record.type == Type::session ||
+       (record.type >= Type::approval ? record.json["id"].is_string() : record.json["id"].count() != 0));
   if (record.type != Type::unknown && !is_whole) record.type = Type::damaged;
   return record;
 }

@@ -34,13 +34,15 @@ std::vector<ControlClient> ControlClient::find_all(const std::optional<std::stri
 }
 
 std::vector<std::pair<ControlClient, Json>> ControlClient::gather(const std::optional<std::string>& path,
-                                                                  const std::string& route, std::string_view key) {
+                                                                  const std::string& route,
+                                                                  std::string_view key) {
   const std::vector<ControlClient> servers = find_all(path);
   std::vector<std::pair<ControlClient, Json>> found;
   for (const ControlClient& server : servers) {
     std::optional<std::optional<Json>> answer;
     try {
-      Loop().run(store_result(with_timeout(server.is_found_ ? kTimeToFind : kAnswerTime, server.ask("GET", route, "")), answer));
+      Loop().run(store_result(
+          with_timeout(server.is_found_ ? kTimeToFind : kAnswerTime, server.ask("GET", route, "")), answer));
       if (!answer || !*answer) fail("the session at {} does not answer; it may be stopped", server.path());
       for (const Json& item : (**answer)[key].items()) found.emplace_back(server, item);
     } catch (const Error& error) {
@@ -53,7 +55,8 @@ std::vector<std::pair<ControlClient, Json>> ControlClient::gather(const std::opt
 
 ControlClient ControlClient::find(const std::optional<std::string>& path, const std::string& session) {
   check_session_name(session);
-  if (const std::vector<ControlClient> all = find_all(path); all.size() == 1 && !all.front().is_found_) return all.front();
+  if (const std::vector<ControlClient> all = find_all(path); all.size() == 1 && !all.front().is_found_)
+    return all.front();
   std::vector<std::string> places, names;
   std::optional<ControlClient> found;
   for (const auto& [server, state] : gather(path, "/v1/sessions", "sessions")) {
@@ -77,7 +80,8 @@ Fd ControlClient::connect() const {
   if (!socket && is_found_) fail_errno("cannot reach the session at {}", path_);
   if (!socket)
     fail_errno("cannot reach a daemon at {} (start one with `outgate serve --control {}`)", path_, path_);
-  if (is_found_ && !is_own_server(socket.get(), path_)) fail("{} has been replaced by another program's socket", path_);
+  if (is_found_ && !is_own_server(socket.get(), path_))
+    fail("{} has been replaced by another program's socket", path_);
   return socket;
 }
 

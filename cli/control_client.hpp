@@ -18,9 +18,10 @@ class ControlClient {
   static std::vector<ControlClient> find_all(const std::optional<std::string>& path);
   // The one of those that has the session. It must not be called in a loop.
   static ControlClient find(const std::optional<std::string>& path, const std::string& session);
-  // The items under `key` in each one's answer to a GET. One that was not named and does not answer is passed over,
-  // with a line on stderr.
-  static std::vector<std::pair<ControlClient, Json>> gather(const std::optional<std::string>& path, const std::string& route, std::string_view key);
+  // The items under `key` in each one's answer to a GET. One that was not named and does not answer is passed
+  // over, with a line on stderr.
+  static std::vector<std::pair<ControlClient, Json>> gather(const std::optional<std::string>& path,
+                                                            const std::string& route, std::string_view key);
 
   const std::string& path() const { return path_; }
 

@@ -19,12 +19,15 @@ namespace fs = std::filesystem;
 constexpr size_t kMaxSockets = 4096;
 
 // A socket's name is `PID-NAMESPACE.sock`.
-uint64_t maker_of(const fs::path& path) { return parse_unsigned(cut(path.filename().native(), "-").before).value_or(0); }
+uint64_t maker_of(const fs::path& path) {
+  return parse_unsigned(cut(path.filename().native(), "-").before).value_or(0);
+}
 
 // A `run` can remove no file by the time it ends, so its socket is left for the next command to clear away.
 bool remove_if_stale(const fs::path& path) {
   const uint64_t pid = maker_of(path);
-  const bool has_process = pid != 0 && pid <= INT32_MAX && (kill(static_cast<pid_t>(pid), 0) == 0 || errno != ESRCH);
+  const bool has_process =
+      pid != 0 && pid <= INT32_MAX && (kill(static_cast<pid_t>(pid), 0) == 0 || errno != ESRCH);
   return !has_process && !connect_unix(path) && errno == ECONNREFUSED && unlink(path.c_str()) == 0;
 }
 
@@ -43,7 +46,8 @@ std::vector<std::string> sockets_in(const std::vector<fs::path>& folders) {
     std::error_code error;
     for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
       if (paths.size() == kMaxSockets) break;
-      if (entry.path().native().size() <= kMaxLength && entry.is_socket(error) && !remove_if_stale(entry.path()))
+      if (entry.path().native().size() <= kMaxLength && entry.is_socket(error) &&
+          !remove_if_stale(entry.path()))
         paths.push_back(entry.path());
     }
   }

@@ -45,7 +45,8 @@ std::vector<std::string> uses_of(const Composition& all) {
       add(node, fmt::format("{}, for {}", in_words(*spec.client_secret), spec.url->destination.authority()));
   }
   for (const Node& node : all.approvals) {
-    if (node.key() != "timeout") add(node, (node.key() == "notify" ? "runs " : "takes approvals from ") + node.to_yaml());
+    if (node.key() != "timeout")
+      add(node, (node.key() == "notify" ? "runs " : "takes approvals from ") + node.to_yaml());
   }
   for (const Node& node : all.forward) add(node, "opens this machine's port " + node.to_yaml());
   const auto add_keys = [&](const std::vector<Node>& maps, std::string_view keys) {

@@ -33,7 +33,8 @@ void add_rule_flags(CLI::App& app, PolicyOptions& options) {
   add_list(app, "--credential", "PROVIDER", options.providers,
            "A credential for that provider, from its usual variable");
   add_list(app, "--deny", "RULE", options.deny, "Deny it, whatever is allowed; may be repeated");
-  add_list(app, "--ask", "RULE", options.ask, "Hold each such request until someone allows it; see `outgate watch`");
+  add_list(app, "--ask", "RULE", options.ask,
+           "Hold each such request until someone allows it; see `outgate watch`");
   add_list(app, "--forward", "PORT[:HOST_PORT]", options.forwards,
            "Lead the sandbox's localhost:PORT to that port on the host");
   add_value(app, "--unlisted", "MODE", options.unlisted,
@@ -103,11 +104,13 @@ void add_control_flag(CLI::App& app, std::optional<std::string>& path) {
 }
 
 void add_search_flag(CLI::App& app, std::optional<std::string>& path) {
-  add_value(app, "--control", "PATH", path, "Only the sessions at that socket (default: $OUTGATE_CONTROL, or all of yours)");
+  add_value(app, "--control", "PATH", path,
+            "Only the sessions at that socket (default: $OUTGATE_CONTROL, or all of yours)");
 }
 
 void add_no_control_flag(CLI::App& app, SessionOptions& options) {
-  app.add_flag("--no-control", options.has_no_control, "Serve no socket for changes and approvals")->excludes("--control");
+  app.add_flag("--no-control", options.has_no_control, "Serve no socket for changes and approvals")
+      ->excludes("--control");
 }
 
 CLI::App& add_run(CLI::App& app, RunOptions& options) {
@@ -188,8 +191,10 @@ CLI::App& add_session(CLI::App& app, SessionCommand& command) {
   add_value(create, "--ttl", "DURATION", command.ttl, "End it after this long");
   add_value(create, "--listen", "ADDRESS:PORT|PATH", command.listen,
             "An explicit proxy, for a sandbox that something else confines");
-  add_verb("list", "List the daemon's sessions").add_flag("--all", command.lists_all, "Also those of `run` and `attach`");
-  for (const auto& [verb, help] : {std::pair{"allow", "Add an allow rule to its policy"}, {"deny", "Add a deny rule to its policy"}})
+  add_verb("list", "List the daemon's sessions")
+      .add_flag("--all", command.lists_all, "Also those of `run` and `attach`");
+  for (const auto& [verb, help] :
+       {std::pair{"allow", "Add an allow rule to its policy"}, {"deny", "Add a deny rule to its policy"}})
     add_verb(verb, help).add_option("rule", command.rule, "In the short form")->type_name("RULE")->required();
   add_verb("show", "Print one as JSON");
   CLI::App& update = add_verb("update", "Replace its policy, and read its secrets again");
@@ -205,22 +210,27 @@ CLI::App& add_session(CLI::App& app, SessionCommand& command) {
 void add_approval(CLI::App& app, ApprovalCommand& command) {
   CLI::App& approval = *app.add_subcommand("approval", "List and answer the requests that are held");
   add_search_flag(approval, command.control);
-  for (const auto& [verb, help] : {std::pair<std::string, const char*>{"list", "List them"}, {"allow", "Let one pass"}, {"deny", "Refuse one"}}) {
+  for (const auto& [verb, help] : {std::pair<std::string, const char*>{"list", "List them"},
+                                   {"allow", "Let one pass"},
+                                   {"deny", "Refuse one"}}) {
     CLI::App& one = *approval.add_subcommand(verb, help);
     one.callback([&command, chosen = verb] { command.verb = chosen; });
     add_search_flag(one, command.control);
     one.add_flag("--json", command.as_json, "Print JSON");
     if (verb == "list") continue;
     one.add_option("id", command.id, "As `list` shows it")->type_name("ID")->required();
-    one.add_option("--for", command.span, "Exactly this request (the default), or all like it")->check(CLI::IsMember({"once", "session"}));
+    one.add_option("--for", command.span, "Exactly this request (the default), or all like it")
+        ->check(CLI::IsMember({"once", "session"}));
     if (verb == "allow") add_value(one, "--save", "FILE", command.file, "Also add its rule to that policy");
   }
 }
 
 CLI::App& add_watch(CLI::App& app, WatchOptions& options) {
-  CLI::App& watch = *app.add_subcommand("watch", "Show running sessions, and answer their held requests with one key");
+  CLI::App& watch =
+      *app.add_subcommand("watch", "Show running sessions, and answer their held requests with one key");
   add_value(watch, "--session", "NAME", options.session, "Only this session");
-  add_value(watch, "--save", "FILE", options.file, "Where rules are saved (default: the session's first policy file)");
+  add_value(watch, "--save", "FILE", options.file,
+            "Where rules are saved (default: the session's first policy file)");
   add_search_flag(watch, options.control);
   return watch;
 }
@@ -241,7 +251,8 @@ CLI::App& add_check(CLI::App& app, CheckOptions& options) {
       ->excludes(request);
   add_proxy_flag(check, options.proxy);
   check.footer(
-      "Exits 0 if valid or allowed, 1 if denied, 2 if invalid, 3 if that depends on the body, a lookup or an approval.");
+      "Exits 0 if valid or allowed, 1 if denied, 2 if invalid, 3 if that depends on the body, a lookup or an "
+      "approval.");
   return check;
 }
 

@@ -71,7 +71,8 @@ MountPlan plan_mounts(const RunOptions& options, const LoadedPolicy& loaded, con
     std::ranges::move(terminal_socket_paths(), std::back_inserter(plan.hidden));
     plan.hides_terminals = true;
   }
-  if (const std::vector<std::string>& notify = loaded.policy->approvals.notify; !notify.empty() && contains(notify.front(), "/"))
+  if (const std::vector<std::string>& notify = loaded.policy->approvals.notify;
+      !notify.empty() && contains(notify.front(), "/"))
     plan.read_only.emplace_back(notify.front());
 
   plan.read_only.insert(plan.read_only.end(), options.session.upstream.ca_files.begin(),

@@ -48,9 +48,11 @@ std::vector<std::string> insertions(const std::string& text, const std::string& 
     end = at + line.size() + 1;
   }
   if (start == std::string::npos) return {fmt::format("{0}allow:{1}  - {2}{1}", whole, newline, item)};
-  std::vector<std::string> texts{std::string(whole).insert(end, fmt::format("{} {}{}", indent.empty() ? "  -" : indent, item, newline))};
+  std::vector<std::string> texts{
+      std::string(whole).insert(end, fmt::format("{} {}{}", indent.empty() ? "  -" : indent, item, newline))};
   constexpr size_t kMaxTries = 16;
-  for (size_t at = whole.rfind(']', end - 1); at != std::string::npos && at > start && texts.size() < kMaxTries; at = whole.rfind(']', at - 1)) {
+  for (size_t at = whole.rfind(']', end - 1);
+       at != std::string::npos && at > start && texts.size() < kMaxTries; at = whole.rfind(']', at - 1)) {
     for (const char* comma : {", ", ""}) texts.push_back(std::string(whole).insert(at, comma + item));
   }
   return texts;
@@ -83,7 +85,8 @@ std::string rule_order(const std::string& key, const std::string& rule) {
 
 std::string with_allow_rule(const std::string& text, const std::string& file, const std::string& rule) {
   if (rule.empty()) fail("no one rule allows just this; write one in {} yourself", file);
-  if (printable(rule, rule.size()) != rule) fail("the rule has characters that are not plain; write it in {} yourself", file);
+  if (printable(rule, rule.size()) != rule)
+    fail("the rule has characters that are not plain; write it in {} yourself", file);
   const std::string item = rule.starts_with('{') ? rule : yaml_scalar(rule);
   const std::string added = Node::parse('[' + item + ']', "the rule").items().front().to_json();
   const Node root = Node::parse(text, file);
@@ -109,13 +112,15 @@ RuleSaver::RuleSaver(std::string file, const std::string& rule) : file_(std::mov
 }
 
 void RuleSaver::save() const {
-  if (read_file(file_, kMaxPolicySize) != before_) fail("the rule was not saved, since {} has just been changed", file_);
+  if (read_file(file_, kMaxPolicySize) != before_)
+    fail("the rule was not saved, since {} has just been changed", file_);
   const Fd file(open(file_.c_str(), O_WRONLY | O_CLOEXEC));
   // The file grows first, so that a full disk leaves it as it was.
   const auto size = static_cast<off_t>(before_.size());
   const bool has_grown = file && lseek(file.get(), size, SEEK_SET) == size &&
                          write_all(file.get(), std::string(after_.size() - before_.size(), '\n'));
-  if (!has_grown || lseek(file.get(), 0, SEEK_SET) != 0 || !write_all(file.get(), after_)) fail_errno("cannot write {}", file_);
+  if (!has_grown || lseek(file.get(), 0, SEEK_SET) != 0 || !write_all(file.get(), after_))
+    fail_errno("cannot write {}", file_);
 }
 
 }  // namespace outgate

@@ -8,8 +8,8 @@ namespace outgate {
 // The body of `POST …/rules`. `key` is allow or deny. Throws an Error if the rule is not valid.
 std::string rule_order(const std::string& key, const std::string& rule);
 
-// The text with the rule at the end of its `allow` list, and all else as it was. `rule` is in the short form, or a
-// map on one line. Throws an Error if that cannot be done.
+// The text with the rule at the end of its `allow` list, and all else as it was. `rule` is in the short form,
+// or a map on one line. Throws an Error if that cannot be done.
 std::string with_allow_rule(const std::string& text, const std::string& file, const std::string& rule);
 
 class RuleSaver {

@@ -114,7 +114,8 @@ LoadedPolicy load_policy(const PolicyOptions& options) {
                        .unlisted = options.unlisted.value_or(""),
                        .hidden = options.hidden,
                        .read_only = options.read_only,
-                       .writable = options.writable, .ask = options.ask}};
+                       .writable = options.writable,
+                       .ask = options.ask}};
   PolicyReader reader;
   const auto policy = std::bind_front(&PolicyReader::read, &reader);
   for (const std::string& file : options.files) {
@@ -135,7 +136,8 @@ LoadedPolicy load_policy(const PolicyOptions& options) {
 PolicyPtr load_policy_text(const std::string& text, const std::string& file) {
   PolicyReader reader;
   PolicyInputs inputs{text, file};
-  return assemble_policy(inputs, {host_registries, read_lockfile, std::bind_front(&PolicyReader::read, &reader), has_secret});
+  return assemble_policy(
+      inputs, {host_registries, read_lockfile, std::bind_front(&PolicyReader::read, &reader), has_secret});
 }
 
 std::string session_name(const SessionOptions& options) {

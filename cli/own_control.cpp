@@ -12,7 +12,9 @@ namespace {
 std::string objection(uint64_t own_network, int socket) {
   if (const std::optional<uid_t> user = peer_user(socket); user != geteuid() && user != 0U)
     return "only the session's own user may control it";
-  return network_cookie(socket) == own_network ? "" : "a sandbox, or a caller in another network namespace, may not control a session";
+  return network_cookie(socket) == own_network
+             ? ""
+             : "a sandbox, or a caller in another network namespace, may not control a session";
 }
 
 }  // namespace
@@ -35,7 +37,8 @@ Task<LocalReply> OwnSession::Running::list() {
   const LocalReply reply = co_await ask(std::move(order), kTimeToList);
   Json state = Json::parse(reply.body);
   if (!session_.policy_file_.empty()) state.set("policy_file", session_.policy_file_);
-  co_return LocalReply{200, JsonObject().raw("sessions", '[' + (reply.status == 200 ? state.dump() : "") + ']').done()};
+  co_return LocalReply{
+      200, JsonObject().raw("sessions", '[' + (reply.status == 200 ? state.dump() : "") + ']').done()};
 }
 
 Task<LocalReply> OwnSession::Running::route(LocalRequest& request) {
@@ -48,7 +51,8 @@ Task<LocalReply> OwnSession::Running::route(LocalRequest& request) {
   const Halves halves = cut(head.path().substr(kSessions.size()), "/");
   if (halves.before != session_.parts_.name) return at_once(no_such_session(halves.before));
   const std::string call = fmt::format("{} /{}", head.method, halves.after);
-  return call == "DELETE /" ? ask({"end", "0"}, Worker::kAnswerTime) : route_to_worker(own, call, request, *session_.roots_);
+  return call == "DELETE /" ? ask({"end", "0"}, Worker::kAnswerTime)
+                            : route_to_worker(own, call, request, *session_.roots_);
 }
 
 }  // namespace outgate

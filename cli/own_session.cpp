@@ -19,10 +19,14 @@ constexpr Duration kTimeToEnd = std::chrono::seconds(10);  // Beyond the time to
 
 OwnSession::OwnSession(const SessionOptions& options, std::string name, const LoadedPolicy& loaded,
                        const std::string& log_path, const WorkerSettings& settings, bool may_ask)
-    : parts_{.policy = loaded.policy, .name = std::move(name), .inputs = std::make_shared<const PolicyInputs>(loaded.inputs), .may_ask = may_ask},
+    : parts_{.policy = loaded.policy,
+             .name = std::move(name),
+             .inputs = std::make_shared<const PolicyInputs>(loaded.inputs),
+             .may_ask = may_ask},
       roots_(settings.config.upstream.roots) {
   const PolicyPtr& policy = loaded.policy;
-  if (std::error_code error; !loaded.paths.empty()) policy_file_ = std::filesystem::absolute(loaded.paths.front(), error);
+  if (std::error_code error; !loaded.paths.empty())
+    policy_file_ = std::filesystem::absolute(loaded.paths.front(), error);
   Secrets secrets = read_secrets(*policy);
   settings.config.guard_passwords(parts_.vault.emplace(*policy, secrets));
   wipe_stack();  // A login's whole file has passed through it.
@@ -49,8 +53,9 @@ OwnSession::OwnSession(const SessionOptions& options, std::string name, const Lo
   if (!control_ && policy->asks() && !policy->approvals.decider) {
     fail("the policy asks, but nobody could answer: {}. Name a decider under `approvals`",
          options.has_no_control ? "--no-control is given"
-         : settings.marks_sockets ? "a pod has no control socket"
-         : "a control socket needs Linux 5.14, and a private folder under $XDG_RUNTIME_DIR or /tmp");
+         : settings.marks_sockets
+             ? "a pod has no control socket"
+             : "a control socket needs Linux 5.14, and a private folder under $XDG_RUNTIME_DIR or /tmp");
   }
   if (options.ca.key) lasting_authority_ = make_authority(options.ca);
   ca_pem_ = (options.ca.key ? lasting_authority_ : parts_.authority)->pem();

@@ -64,7 +64,8 @@ int run_alone(const RunOptions& options) {
                   .forwarded = policy->forwarded_ports()};
 
   OwnSession session(given, name, loaded, log_path,
-                     {.config = config, .is_metered = options.metrics.has_value(), .is_quiet = true}, policy->asks());
+                     {.config = config, .is_metered = options.metrics.has_value(), .is_quiet = true},
+                     policy->asks());
   SandboxEnvironment environment(options, plan, *policy, session.vault(), config.upstream.resolver.hosts,
                                  host_roots, session.ca_pem(), session.variables());
   std::map<std::string, std::string> placeholders;

@@ -101,7 +101,8 @@ int session(const SessionCommand& command) {
   keep_secrets_in();
   const std::string& verb = command.verb;
   if (verb == "list" || verb == "create") {
-    const Json reply = verb == "list" ? list(command) : create(ControlClient(command.session.control), command);
+    const Json reply =
+        verb == "list" ? list(command) : create(ControlClient(command.session.control), command);
     verb == "list" && !command.as_json ? print_table(reply) : fmt::print("{}\n", reply.dump());
     return 0;
   }
@@ -114,9 +115,10 @@ int session(const SessionCommand& command) {
     }));
     return 0;
   }
-  const Json reply = verb == "show"     ? daemon.call("GET", route)
-                     : verb == "end"    ? daemon.call("DELETE", route)
-                     : is_word_of(verb, "allow deny") ? daemon.call("POST", route + "/rules", rule_order(verb, command.rule))
+  const Json reply = verb == "show"  ? daemon.call("GET", route)
+                     : verb == "end" ? daemon.call("DELETE", route)
+                     : is_word_of(verb, "allow deny")
+                         ? daemon.call("POST", route + "/rules", rule_order(verb, command.rule))
                      : verb == "update" ? update(daemon, command, route)
                                         : daemon.call("POST", route + '/' + verb);
   if (verb == "show" || command.as_json) fmt::print("{}\n", reply.dump());

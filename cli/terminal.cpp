@@ -40,7 +40,8 @@ Terminal::Terminal() {
   set_escdelay(50);
   curs_set(0);
   flushinp();
-  has_colour_ = environment_value("NO_COLOR").empty() && has_colors() && start_color() == OK && use_default_colors() == OK;
+  has_colour_ = environment_value("NO_COLOR").empty() && has_colors() && start_color() == OK &&
+                use_default_colors() == OK;
   if (!has_colour_) return;
   init_pair(kYellow, COLOR_YELLOW, -1);
   init_pair(kRed, COLOR_RED, -1);

@@ -47,7 +47,8 @@ class Watcher : NonMovable {
     std::map<std::string, ServerPtr> now;
     for (const ControlClient& client : ControlClient::find_all(options_.control)) {
       const auto known = servers_.find(client.path());
-      const ServerPtr server = now[client.path()] = known != servers_.end() ? known->second : std::make_shared<Server>(Server{client});
+      const ServerPtr server = now[client.path()] =
+          known != servers_.end() ? known->second : std::make_shared<Server>(Server{client});
       if (!std::exchange(server->is_busy, true)) jobs_.spawn(refresh(server));
     }
     servers_ = std::move(now);
@@ -55,7 +56,9 @@ class Watcher : NonMovable {
 
   Task<Board::Facts> read_facts(const ControlClient& client) const {
     Board::Facts facts;
-    const auto is_wanted = [this](const Json& name) { return !options_.session || name.view() == options_.session; };
+    const auto is_wanted = [this](const Json& name) {
+      return !options_.session || name.view() == options_.session;
+    };
     const Json sessions = co_await client.ask("GET", "/v1/sessions", "");
     const Json held = co_await client.ask("GET", "/v1/approvals", "");
     for (const Json& one : held["approvals"].items()) {
@@ -84,7 +87,8 @@ class Watcher : NonMovable {
     std::optional<Board::Facts> facts;
     try {
       facts = co_await with_timeout(kPatience, read_facts(server->client));
-      if (!facts) board_.message = "The session at " + server->client.path() + " does not answer; it may be stopped.";
+      if (!facts)
+        board_.message = "The session at " + server->client.path() + " does not answer; it may be stopped.";
     } catch (const Error& error) {
       if (servers_.size() == 1 && server->facts.sessions.empty()) board_.message = error.what();
     }
@@ -96,16 +100,19 @@ class Watcher : NonMovable {
   void show() {
     Board::Facts all;
     for (const auto& [path, server] : servers_) {
-      for (const auto part : {&Board::Facts::sessions, &Board::Facts::held, &Board::Facts::refusals, &Board::Facts::hosts})
+      for (const auto part :
+           {&Board::Facts::sessions, &Board::Facts::held, &Board::Facts::refusals, &Board::Facts::hosts})
         std::ranges::copy(server->facts.*part, std::back_inserter(all.*part));
     }
-    std::ranges::stable_sort(all.hosts, std::greater(), [](const Sighted& host) { return host.json["sent"].count(); });
+    std::ranges::stable_sort(all.hosts, std::greater(),
+                             [](const Sighted& host) { return host.json["sent"].count(); });
     if (std::exchange(was_idle_, all.held.empty()) && !was_idle_) Terminal::ring();
     board_.update(std::move(all), steady_now());
     terminal_.show(board_.draw(Terminal::width(), Terminal::height()));
   }
 
-  // False to quit. A paste, or a terminal's reply to an escape, comes as several keys at once and answers nothing.
+  // False to quit. A paste, or a terminal's reply to an escape, comes as several keys at once and answers
+  // nothing.
   bool take_keys() {
     const std::vector<int> keys = Terminal::keys();
     for (const int key : keys) {
@@ -117,7 +124,8 @@ class Watcher : NonMovable {
       if (key == 'b') board_.scrolled = 0;
     }
     const int key = keys.size() == 1 ? keys.front() : Terminal::kOther;
-    if (const Sighted* item = board_.shown(); item != nullptr && key > 0 && contains("yswnN", std::string(1, static_cast<char>(key))))
+    if (const Sighted* item = board_.shown();
+        item != nullptr && key > 0 && contains("yswnN", std::string(1, static_cast<char>(key))))
       jobs_.spawn(act(*item, static_cast<char>(key)));
     pollfd input{.fd = STDIN_FILENO};
     return key != 'q' && poll(&input, 1, 0) == 0;
@@ -140,9 +148,14 @@ class Watcher : NonMovable {
       std::string said = !allows ? "Refused" : item.is_held ? "Allowed" : "Allowed " + rule;
       said += is_once ? " once" : " for the session";
       if (saver) said += ", and saved in " + file_for(item);
-      if (saver && item.is_held && item.json["held_by"].view() != "unlisted: ask") said += ", where an ask rule still wins";
-      const std::string route = item.is_held ? "/v1/approvals/" + percent_encode(item.json["id"].view()) : session_route(item.session, "/rules");
-      const std::string order = item.is_held ? JsonObject().text("verdict", allows ? "allow" : "deny").text("for", is_once ? "once" : "session").done()
+      if (saver && item.is_held && item.json["held_by"].view() != "unlisted: ask")
+        said += ", where an ask rule still wins";
+      const std::string route = item.is_held ? "/v1/approvals/" + percent_encode(item.json["id"].view())
+                                             : session_route(item.session, "/rules");
+      const std::string order = item.is_held ? JsonObject()
+                                                   .text("verdict", allows ? "allow" : "deny")
+                                                   .text("for", is_once ? "once" : "session")
+                                                   .done()
                                              : rule_order("allow", rule);
       const ControlClient client = servers_.at(item.server)->client;
       board_.note_answered(steady_now());

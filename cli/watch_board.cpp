@@ -22,7 +22,8 @@ constexpr size_t kLeastHeight = 8;
 // Some members have escapes already, and those stay as they are.
 std::string text_of(const Sighted& item, std::string_view key) {
   const std::string_view text = item.json[key].view();
-  return std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; }) ? std::string(text) : printable(text, 32 * kKiB);
+  return std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; }) ? std::string(text)
+                                                                                : printable(text, 32 * kKiB);
 }
 
 Lines details_of(const Sighted& item, size_t width) {
@@ -52,10 +53,13 @@ Lines details_of(const Sighted& item, size_t width) {
 
 ScreenLine row_of(const Sighted& item) {
   if (!item.is_held)
-    return {fmt::format("{}  {}: {}", printable(item.session), text_of(item, "subject"), text_of(item, "reason")), Look::refused};
+    return {
+        fmt::format("{}  {}: {}", printable(item.session), text_of(item, "subject"), text_of(item, "reason")),
+        Look::refused};
   const uint64_t left = item.json["seconds_left"].count(), waiting = item.json["waiting"].count();
   return {fmt::format("{}:{:02}  {}  {}{} {}", left / 60, left % 60, printable(item.session),
-                      waiting > 1 ? fmt::format("{} x ", waiting) : "", text_of(item, "method"), text_of(item, "url")),
+                      waiting > 1 ? fmt::format("{} x ", waiting) : "", text_of(item, "method"),
+                      text_of(item, "url")),
           Look::waiting};
 }
 
@@ -80,21 +84,28 @@ void share_out(std::initializer_list<Part*> parts, size_t& left, size_t most) {
 void append(const Part& part, Lines& screen) {
   if (part.room == 0) return;
   const size_t first = std::min(part.first, part.lines.size() - part.room);
-  const std::string range = part.room == part.lines.size() ? "" : fmt::format(" ({}-{} of {})", first + 1, first + part.room, part.lines.size());
+  const std::string range =
+      part.room == part.lines.size()
+          ? ""
+          : fmt::format(" ({}-{} of {})", first + 1, first + part.room, part.lines.size());
   screen.push_back({part.heading + range, Look::heading});
   for (size_t i = 0; i < part.room; ++i) screen.push_back(part.lines[first + i]);
 }
 
 std::string_view keys_for(const Sighted* item, size_t width) {
   if (item == nullptr) return "up, down: choose   q: quit";
-  if (!item->is_held) return item->json["rule"].view().empty() ? "q quit" : "s allow for the session   w and save the rule   q quit";
-  return width < 78 ? "y once s session w save n no" : "y allow once   s for the session   w and save   n refuse   N always   q quit";
+  if (!item->is_held)
+    return item->json["rule"].view().empty() ? "q quit"
+                                             : "s allow for the session   w and save the rule   q quit";
+  return width < 78 ? "y once s session w save n no"
+                    : "y allow once   s for the session   w and save   n refuse   N always   q quit";
 }
 
 }  // namespace
 
 std::string Sighted::key() const {
-  return fmt::format("{} {} {}", server, session, is_held ? json["id"].text() : json["subject"].text() + '\n' + json["rule"].text());
+  return fmt::format("{} {} {}", server, session,
+                     is_held ? json["id"].text() : json["subject"].text() + '\n' + json["rule"].text());
 }
 
 std::vector<const Sighted*> Board::choices() const {
@@ -114,7 +125,9 @@ const Sighted* Board::find(const std::string& key) const {
 const Sighted* Board::shown() const { return shown_ == chosen_ ? find(chosen_) : nullptr; }
 
 const Sighted* Board::session_of(const Sighted& item) const {
-  const auto found = std::ranges::find_if(facts_.sessions, [&](const Sighted& one) { return one.server == item.server && one.session == item.session; });
+  const auto found = std::ranges::find_if(facts_.sessions, [&](const Sighted& one) {
+    return one.server == item.server && one.session == item.session;
+  });
   return found == facts_.sessions.end() ? nullptr : &*found;
 }
 
@@ -138,7 +151,9 @@ void Board::move(int step) {
   const std::vector<const Sighted*> all = choices();
   if (all.empty()) return;
   const auto at = std::ranges::find(all, chosen_, &Sighted::key) - all.begin();
-  chosen_ = all[static_cast<size_t>(at == std::ssize(all) ? 0 : std::clamp<ptrdiff_t>(at + step, 0, std::ssize(all) - 1))]->key();
+  chosen_ = all[static_cast<size_t>(
+                    at == std::ssize(all) ? 0 : std::clamp<ptrdiff_t>(at + step, 0, std::ssize(all) - 1))]
+                ->key();
   waits_for_move_ = false;
   scrolled = 0;
   message.clear();
@@ -153,24 +168,30 @@ void Board::note_key(Instant now) { not_before_ = std::max(not_before_, now + kR
 
 Lines Board::draw(size_t width, size_t height) {
   shown_.clear();
-  if (width < kLeastWidth || height < kLeastHeight) return {{fmt::format("{} held", facts_.held.size())}, {"Too small"}};
+  if (width < kLeastWidth || height < kLeastHeight)
+    return {{fmt::format("{} held", facts_.held.size())}, {"Too small"}};
   Part sessions{"Sessions"}, held{"Held"}, details{"Details"}, refusals{"Refused"}, hosts{"Destinations"};
   for (const Sighted& one : facts_.sessions) {
-    sessions.lines.push_back({fmt::format("  {}  {}  {} allowed, {} refused, sent {}", printable(one.session), text_of(one, "state"),
-                                          one.json.at("/counters/allowed").count(), one.json.at("/counters/denied").count(),
+    sessions.lines.push_back({fmt::format("  {}  {}  {} allowed, {} refused, sent {}", printable(one.session),
+                                          text_of(one, "state"), one.json.at("/counters/allowed").count(),
+                                          one.json.at("/counters/denied").count(),
                                           size_text(one.json.at("/upload/bytes").count()))});
   }
-  if (sessions.lines.empty()) sessions.lines.push_back({"  None is running. Start one with `outgate run`.", Look::faint});
+  if (sessions.lines.empty())
+    sessions.lines.push_back({"  None is running. Start one with `outgate run`.", Look::faint});
   const Sighted* chosen = find(chosen_);
   for (const Sighted* item : choices()) {
     Part& part = item->is_held ? held : refusals;
     ScreenLine row = row_of(*item);
     if (item == chosen) part.first = part.lines.size();
-    part.lines.push_back({(item == chosen ? "> " : "  ") + row.text, item == chosen ? Look::chosen : row.look});
+    part.lines.push_back(
+        {(item == chosen ? "> " : "  ") + row.text, item == chosen ? Look::chosen : row.look});
   }
   for (const Sighted& one : facts_.hosts) {
-    hosts.lines.push_back({fmt::format("  {:>10} out {:>10} in  {}{}", size_text(one.json["sent"].count()), size_text(one.json["received"].count()),
-                                       text_of(one, "host"), facts_.sessions.size() > 1 ? "  (" + printable(one.session) + ')' : "")});
+    hosts.lines.push_back(
+        {fmt::format("  {:>10} out {:>10} in  {}{}", size_text(one.json["sent"].count()),
+                     size_text(one.json["received"].count()), text_of(one, "host"),
+                     facts_.sessions.size() > 1 ? "  (" + printable(one.session) + ')' : "")});
   }
   if (chosen != nullptr) details.lines = details_of(*chosen, width);
 

@@ -58,10 +58,13 @@ UnixListener::~UnixListener() {
 std::optional<uid_t> peer_user(int socket) {
   ucred peer{};
   socklen_t size = sizeof peer;
-  return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 ? std::optional(peer.uid) : std::nullopt;
+  return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 ? std::optional(peer.uid)
+                                                                        : std::nullopt;
 }
 
-uint64_t own_network_cookie() { return network_cookie(Fd(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)).get()); }
+uint64_t own_network_cookie() {
+  return network_cookie(Fd(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)).get());
+}
 
 uint64_t network_cookie(int socket) {
   uint64_t cookie = 0;

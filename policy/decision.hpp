@@ -62,7 +62,7 @@ struct Decision {
   bool allowed() const { return !refusal; }
   bool is_observed() const;
   bool is_opened_by_asking() const;  // No allow rule has a part in it.
-  Tunnel tunnel() const;  // Rules that overlap agree on this.
+  Tunnel tunnel() const;             // Rules that overlap agree on this.
 };
 
 }  // namespace outgate

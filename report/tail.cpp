@@ -30,7 +30,8 @@ class View {
     if (record.type == Record::Type::crossing) return crossing_line(record);
     if (record.type == Record::Type::outcome) return outcome_line(record);
     if (order_.decision || !order_.kinds.empty() || !order_.hosts.empty()) return "";
-    if (record.type == Record::Type::approval || record.type == Record::Type::answer) return approval_line(record);
+    if (record.type == Record::Type::approval || record.type == Record::Type::answer)
+      return approval_line(record);
     return row(record, Ink::bold, "", "session", printable(recorded_bytes(record.json["event"]), 40));
   }
 
@@ -56,7 +57,8 @@ class View {
   std::string approval_line(const Record& record) const {
     const auto text = [&](std::string_view key) { return printable(record.json[key].view(), 40); };
     if (record.type == Record::Type::approval)
-      return row(record, Ink::bold, "held", text("kind"), fmt::format("{} ({})", brief(record.crossing()), text("id")));
+      return row(record, Ink::bold, "held", text("kind"),
+                 fmt::format("{} ({})", brief(record.crossing()), text("id")));
     return row(record, Ink::bold, "", "answer",
                fmt::format("{} {} by {} ({})", text("verdict"), text("for"), text("by"), text("id")));
   }

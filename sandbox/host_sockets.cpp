@@ -27,18 +27,21 @@ std::vector<fs::path> terminal_socket_paths() {
   std::vector<fs::path> paths{"/run/screen", "/tmp/screens", "/tmp/uscreens", "/tmp/.X11-unix",
                               fmt::format("/tmp/zellij-{}", getuid())};
   for (const fs::path parent : {std::string("/tmp"), environment_value("TMUX_TMPDIR")}) {
-    if (parent.is_absolute()) mkdir(paths.emplace_back(parent / fmt::format("tmux-{}", getuid())).c_str(), 0700);
+    if (parent.is_absolute())
+      mkdir(paths.emplace_back(parent / fmt::format("tmux-{}", getuid())).c_str(), 0700);
   }
   if (const fs::path home = environment_value("HOME"); home.is_absolute()) paths.push_back(home / ".screen");
   for (const fs::path run : {fmt::format("/run/user/{}", getuid()), environment_value("XDG_RUNTIME_DIR")}) {
     std::error_code error;
     for (const fs::directory_entry& entry : fs::directory_iterator(run, error)) {
       const std::string name = entry.path().filename();
-      if (is_word_of(name.substr(0, name.find_first_of("-.")), "wayland sway hypr i3 niri zellij wezterm tmux"))
+      if (is_word_of(name.substr(0, name.find_first_of("-.")),
+                     "wayland sway hypr i3 niri zellij wezterm tmux"))
         paths.push_back(entry.path());
     }
   }
-  for (const char* variable : {"TMUX", "SCREENDIR", "WAYLAND_DISPLAY", "SWAYSOCK", "I3SOCK", "KITTY_LISTEN_ON", "ZELLIJ_SOCKET_DIR"}) {
+  for (const char* variable : {"TMUX", "SCREENDIR", "WAYLAND_DISPLAY", "SWAYSOCK", "I3SOCK",
+                               "KITTY_LISTEN_ON", "ZELLIJ_SOCKET_DIR"}) {
     const std::string value = environment_value(variable);
     const std::string_view path = cut(value.starts_with("unix:") ? cut(value, ":").after : value, ",").before;
     if (path.starts_with('/')) paths.emplace_back(path);

@@ -9,8 +9,8 @@ namespace outgate {
 // for it. Some come from Outgate's own environment. They need not exist.
 std::vector<std::filesystem::path> host_socket_paths();
 
-// Those through which a program can type at the user's terminals: of tmux, screen, zellij and displays. It makes
-// tmux's folders, so that a server which is started later is hidden too.
+// Those through which a program can type at the user's terminals: of tmux, screen, zellij and displays. It
+// makes tmux's folders, so that a server which is started later is hidden too.
 std::vector<std::filesystem::path> terminal_socket_paths();
 
 }  // namespace outgate

@@ -128,8 +128,8 @@ void hide(const MountPlan& plan) {
   }
 }
 
-// Whoever can open a terminal can draw on it, and make it answer as if a key were pressed. As under bubblewrap, the
-// sandbox's own is then known as /dev/console.
+// Whoever can open a terminal can draw on it, and make it answer as if a key were pressed. As under
+// bubblewrap, the sandbox's own is then known as /dev/console.
 void hide_terminals() {
   std::array<char, 64> own{};
   for (const int fd : {STDERR_FILENO, STDOUT_FILENO, STDIN_FILENO}) {
@@ -137,8 +137,8 @@ void hide_terminals() {
     attach(clone_tree(own.data()), "/dev/console");
     break;
   }
-  if (fs::is_directory("/dev/pts") &&
-      mount("devpts", "/dev/pts", "devpts", MS_NOSUID | MS_NOEXEC, "newinstance,ptmxmode=0666,mode=0620") != 0)
+  if (fs::is_directory("/dev/pts") && mount("devpts", "/dev/pts", "devpts", MS_NOSUID | MS_NOEXEC,
+                                            "newinstance,ptmxmode=0666,mode=0620") != 0)
     fail_errno("cannot hide the user's terminals");
 }
 

@@ -211,13 +211,16 @@ UpdateRequest read_rules_request(std::string_view body, PolicyInputs inputs) {
   for (const auto& [key, list] : {std::pair{"allow", &inputs.allow}, {"deny", &inputs.deny}}) {
     if (root[key].is_null()) continue;
     for (const Json& rule : root[key].items()) {
-      if (!rule.is_string() || rule.view().size() > kMaxRuleSize || std::ranges::any_of(rule.view(), is_control))
+      if (!rule.is_string() || rule.view().size() > kMaxRuleSize ||
+          std::ranges::any_of(rule.view(), is_control))
         fail("`{}` takes rules in the short form, each on one line of 4 KiB at most", key);
       add_once(*list, rule.text());
-      if (list->size() > kMaxAddedRules) fail("a session takes {} such rules at most; give it a new policy", kMaxAddedRules);
+      if (list->size() > kMaxAddedRules)
+        fail("a session takes {} such rules at most; give it a new policy", kMaxAddedRules);
     }
   }
-  for (const auto& [name, urls] : root["registries"].members()) inputs.registries.emplace(name, texts_of(urls));
+  for (const auto& [name, urls] : root["registries"].members())
+    inputs.registries.emplace(name, texts_of(urls));
   return assemble(std::move(inputs));
 }
 

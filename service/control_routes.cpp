@@ -26,7 +26,8 @@ Task<LocalReply> connect_keeper(AskWorker ask, std::string credential, int socke
   Envelope command = envelope_with("keeper", std::move(credential), std::move(workers));
   LocalReply reply = co_await ask(std::move(command), Worker::kAnswerTime);
   reply.is_handed_over = reply.status == 200;
-  if (reply.is_handed_over) Channel(duplicate(socket)).send(envelope_with("keeper", roots.pem(), std::move(theirs)));
+  if (reply.is_handed_over)
+    Channel(duplicate(socket)).send(envelope_with("keeper", roots.pem(), std::move(theirs)));
   co_return reply;
 }
 // NOLINTEND(performance-unnecessary-value-param)
@@ -54,8 +55,9 @@ Task<LocalReply> route_to_worker(const AskWorker& ask, const std::string& call, 
 }
 
 bool is_about_approvals(const Request& head) {
-  return head.method == "GET" ? head.path() == kApprovals
-                              : head.method == "POST" && head.path().starts_with(fmt::format("{}/", kApprovals));
+  return head.method == "GET"
+             ? head.path() == kApprovals
+             : head.method == "POST" && head.path().starts_with(fmt::format("{}/", kApprovals));
 }
 
 // An id is random, so at most one worker knows it.
@@ -63,7 +65,8 @@ Task<LocalReply> route_approvals(std::vector<AskWorker> workers, LocalRequest& r
   const bool is_list = request.head.method == "GET";
   const std::string id(is_list ? "" : request.head.path().substr(kApprovals.size() + 1));
   if (!is_list) read_answer_request(request.body);
-  const std::string body = is_list ? "" : fmt::format("{} uid:{} {}", id, peer_user(request.socket).value(), request.body);
+  const std::string body =
+      is_list ? "" : fmt::format("{} uid:{} {}", id, peer_user(request.socket).value(), request.body);
   std::vector<std::optional<LocalReply>> replies(workers.size());
   JobSet asking;
   for (size_t i = 0; i < workers.size(); ++i)
@@ -82,7 +85,9 @@ Task<LocalReply> route_approvals(std::vector<AskWorker> workers, LocalRequest& r
       co_return *reply;
     }
   }
-  co_return is_list ? LocalReply{200, JsonObject().raw("approvals", json_array(all, std::mem_fn(&Json::dump))).done()} : otherwise;
+  co_return is_list
+      ? LocalReply{200, JsonObject().raw("approvals", json_array(all, std::mem_fn(&Json::dump))).done()}
+      : otherwise;
 }
 
 Task<LocalReply> unknown_route(const Request& head) {

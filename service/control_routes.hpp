@@ -13,8 +13,10 @@ inline constexpr Duration kTimeToList = std::chrono::seconds(2);
 // Gives a command to one session's worker, and waits that long for its answer.
 using AskWorker = std::function<Task<LocalReply>(Envelope, Duration)>;
 
-// `call` is the method and what follows the session's name, as in `PUT /policy`. `roots` must outlive the task.
-Task<LocalReply> route_to_worker(const AskWorker& ask, const std::string& call, LocalRequest& request, const TrustStore& roots);
+// `call` is the method and what follows the session's name, as in `PUT /policy`. `roots` must outlive the
+// task.
+Task<LocalReply> route_to_worker(const AskWorker& ask, const std::string& call, LocalRequest& request,
+                                 const TrustStore& roots);
 
 bool is_about_approvals(const Request& head);
 Task<LocalReply> route_approvals(std::vector<AskWorker> workers, LocalRequest& request);

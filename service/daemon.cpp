@@ -73,8 +73,9 @@ Task<> Daemon::serve(Fd listening) {
   own_network_ = network_cookie(listening.get());
   if (own_network_ == 0)
     fail("`serve` needs Linux 5.14 or later, to tell a sandbox from whoever controls it");
-  return serve_local(std::move(listening), {kMaxControlBodySize, std::bind_front(answer_by, std::bind_front(&Daemon::route, this)),
-                                            std::bind_front(&Daemon::objection, this)});
+  return serve_local(std::move(listening),
+                     {kMaxControlBodySize, std::bind_front(answer_by, std::bind_front(&Daemon::route, this)),
+                      std::bind_front(&Daemon::objection, this)});
 }
 
 Task<> Daemon::stop(Duration drain) {

@@ -97,7 +97,8 @@ std::string sandbox_hosts_file(const std::vector<HostsEntry>& hosts, const Polic
   std::string text = "# Written by Outgate for this sandbox.\n127.0.0.1 localhost\n::1 localhost\n";
   const auto add = [&](std::string_view address, const HostName& name) {
     const Decision decision = evaluate_name(policy, name);
-    if (name.text() != "localhost" && (decision.refusal || (decision.is_observed() && decision.is_opened_by_asking())))
+    if (name.text() != "localhost" &&
+        (decision.refusal || (decision.is_observed() && decision.is_opened_by_asking())))
       text += fmt::format("{} {}\n", address, name.text());
   };
   for (const HostsEntry& entry : hosts) {

@@ -115,14 +115,19 @@ Task<LocalReply> HostedSession::settle(JsonObject more) {
 
 void HostedSession::add_keeper(const std::string& credential, Fd end) {
   if (credential != kNotifier) return keepers_->add(credential, std::move(end));
-  live_->proxy().context().approvals.notify = [line = std::make_shared<Channel>(std::move(end))](const std::string& text) {
-    if (line->has_room()) line->send({"notify", text});
-  };
+  live_->proxy().context().approvals.notify =
+      [line = std::make_shared<Channel>(std::move(end))](const std::string& text) {
+        if (line->has_room()) line->send({"notify", text});
+      };
 }
 
 Task<LocalReply> HostedSession::describe_activity() {
   const auto host = [](const auto& entry) {
-    return JsonObject().text("host", entry.first).number("sent", entry.second.sent).number("received", entry.second.received).done();
+    return JsonObject()
+        .text("host", entry.first)
+        .number("sent", entry.second.sent)
+        .number("received", entry.second.received)
+        .done();
   };
   const auto refusal = [](const Denial& denial) {
     return JsonObject()
@@ -140,7 +145,9 @@ Task<LocalReply> HostedSession::describe_activity() {
                            .done()});
 }
 
-Task<LocalReply> HostedSession::list_approvals() { return at_once({200, live_->proxy().context().approvals.list()}); }
+Task<LocalReply> HostedSession::list_approvals() {
+  return at_once({200, live_->proxy().context().approvals.list()});
+}
 
 Task<LocalReply> HostedSession::answer(const std::string& id, const std::string& by, AnswerRequest given) {
   if (!live_->proxy().context().approvals.answer(id, given.allows, given.is_for_session, by))
@@ -156,8 +163,9 @@ Task<LocalReply> HostedSession::answer(const std::string& id, const std::string&
 
 Task<LocalReply> HostedSession::update(UpdateRequest asked, Change change) {
   if (asked.policy->asks() && !may_ask_)
-    fail("this sandbox can reach the user's terminals, and so could answer for itself; give `ask` or "
-         "`unlisted: ask` when it starts");
+    fail(
+        "this sandbox can reach the user's terminals, and so could answer for itself; give `ask` or "
+        "`unlisted: ask` when it starts");
   for (const Forward& forward : asked.policy->forwards) {
     if (is_attached_ && !is_one_of(forward.port, captured_))
       fail("{}: a port can be forwarded only if it was when the sandbox was attached", forward.rule.location);

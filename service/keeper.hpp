@@ -21,7 +21,8 @@ namespace outgate {
 
 inline bool needs_keeper(const CredentialSpec& spec) { return spec.refresh || spec.renewal; }
 
-// The process that runs `approvals.notify` is connected as a keeper of this name, which no credential can have.
+// The process that runs `approvals.notify` is connected as a keeper of this name, which no credential can
+// have.
 inline constexpr std::string_view kNotifier = "(notify)";
 
 class Keepers : NonMovable {

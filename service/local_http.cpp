@@ -82,9 +82,10 @@ LocalReply no_such_session(std::string_view name) {
 }
 
 LocalReply no_such_approval(std::string_view id) {
-  return LocalReply::error(404, "no_such_approval",
-                           fmt::format("no request `{}` is waiting; it may have been answered, or its time is up",
-                                       printable(id, 64)));
+  return LocalReply::error(
+      404, "no_such_approval",
+      fmt::format("no request `{}` is waiting; it may have been answered, or its time is up",
+                  printable(id, 64)));
 }
 
 Task<bool> read_local_head(Stream& stream, Http1Wire& wire, Http1Parser::Expect expect) {

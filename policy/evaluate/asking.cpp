@@ -1,14 +1,14 @@
-// What ask rules and `unlisted: ask` add to a verdict: they hold some of what is allowed, and open some of what is
-// not.
+// What ask rules and `unlisted: ask` add to a verdict: they hold some of what is allowed, and open some of
+// what is not.
 #include "policy/evaluate/steps.hpp"
 
 namespace outgate {
 namespace {
 
 // Refusals that another rule could lift.
-constexpr std::array kOpenable = {Reason::host_not_allowed,    Reason::request_not_allowed,
+constexpr std::array kOpenable = {Reason::host_not_allowed,      Reason::request_not_allowed,
                                   Reason::operation_not_allowed, Reason::package_not_allowed,
-                                  Reason::account_not_allowed, Reason::credential_required,
+                                  Reason::account_not_allowed,   Reason::credential_required,
                                   Reason::foreign_credential};
 
 bool is_undecided(const Decision& decision) { return decision.need || decision.wants != Wants::nothing; }
@@ -17,7 +17,8 @@ bool is_unlisted(const Policy& policy, const Decision& decision) {
 }
 
 Decision kept_from_decider(const Policy& policy) {
-  return {{Reason::denied_by_rule, "the decider listens there", "it is named at " + policy.approvals.decider->location}};
+  return {{Reason::denied_by_rule, "the decider listens there",
+           "it is named at " + policy.approvals.decider->location}};
 }
 
 // What a reply handed out is the end of a request that has been approved.
@@ -51,14 +52,16 @@ Decision open(Decision opened, const Policy& policy, const Destination& destinat
   return opened;
 }
 
-void hold_if_asked(Decision& decision, const Policy& policy, const Destination& destination, const Request& request,
-                   const Principals& who, const Body* body) {
+void hold_if_asked(Decision& decision, const Policy& policy, const Destination& destination,
+                   const Request& request, const Principals& who, const Body* body) {
   PathMatcher path(request.path());
   const LoosePath loose(request.path());
   for (const auto& [rule, host] : policy.holding.for_host(destination.host, &path)) {
-    if (!host->matches_port(destination.scheme, destination.port) || path.match(*rule) == PathMatcher::Match::never)
+    if (!host->matches_port(destination.scheme, destination.port) ||
+        path.match(*rule) == PathMatcher::Match::never)
       continue;
-    if (request.method == "POST" && request.framing.has_body && !rule->methods.empty()) decision.depends_on_method = true;
+    if (request.method == "POST" && request.framing.has_body && !rule->methods.empty())
+      decision.depends_on_method = true;
     if (!rule->matches_method(request.method)) continue;
     if (rule->has_kind(&RuleKind::take_over)) {
       const Decision own = match_whole_request(*policy.asked, destination, request, who, body);
@@ -66,7 +69,8 @@ void hold_if_asked(Decision& decision, const Policy& policy, const Destination& 
       continue;
     }
     if (body == nullptr) {
-      if (Decision own = evaluate_conditions(rule->conditions, request, body); !own.refusal && is_undecided(own)) {
+      if (Decision own = evaluate_conditions(rule->conditions, request, body);
+          !own.refusal && is_undecided(own)) {
         own.refusal = {Reason::not_judged, "its body has not been read"};
         own.rules = {rule->parent};
         decision = std::move(own);
@@ -75,7 +79,8 @@ void hold_if_asked(Decision& decision, const Policy& policy, const Destination& 
     }
     if (!rule->conditions.empty()) decision.asking.push_back(rule->parent);
     const Body* readable = body != nullptr && body->is_released() ? nullptr : body;
-    if (std::ranges::all_of(rule->conditions, [&](const auto& one) { return one->touches(request, loose, readable); })) {
+    if (std::ranges::all_of(rule->conditions,
+                            [&](const auto& one) { return one->touches(request, loose, readable); })) {
       decision.asks = rule->parent;
       if (decision.operation.empty())
         decision.operation = evaluate_conditions(rule->conditions, request, body).operation;
@@ -83,8 +88,8 @@ void hold_if_asked(Decision& decision, const Policy& policy, const Destination& 
   }
 }
 
-Decision with_asking(Decision decision, const Policy& policy, const Destination& destination, const Request& request,
-                     const Principals& who, const Body* body) {
+Decision with_asking(Decision decision, const Policy& policy, const Destination& destination,
+                     const Request& request, const Principals& who, const Body* body) {
   if (policy.approvals.is_deciders(destination)) return kept_from_decider(policy);
   if (decision.allowed()) {
     hold_if_asked(decision, policy, destination, request, who, body);
@@ -93,7 +98,8 @@ Decision with_asking(Decision decision, const Policy& policy, const Destination&
   if (is_undecided(decision) || !is_one_of(decision.refusal.reason, kOpenable)) return decision;
   if (policy.asked) {
     Decision opened = match_whole_request(*policy.asked, destination, request, who, body);
-    if ((opened.allowed() || is_undecided(opened)) && respects_guards(policy, destination, request, decision, opened))
+    if ((opened.allowed() || is_undecided(opened)) &&
+        respects_guards(policy, destination, request, decision, opened))
       return open(std::move(opened), policy, destination, request, body);
     // An ask rule is about it, and its refusal says more.
     if (decision.unlisted && opened.refusal && !is_undecided(opened) && !opened.rules.empty()) return opened;
@@ -101,8 +107,8 @@ Decision with_asking(Decision decision, const Policy& policy, const Destination&
   if (!is_unlisted(policy, decision) || !find_claiming(policy, destination, request).empty() ||
       (policy.asked && !find_claiming(*policy.asked, destination, request).empty()))
     return decision;
-  return open(match_whole_request(*policy.asked_unlisted, destination, request, who, body), policy, destination,
-              request, body);
+  return open(match_whole_request(*policy.asked_unlisted, destination, request, who, body), policy,
+              destination, request, body);
 }
 
 }  // namespace
@@ -110,7 +116,8 @@ Decision with_asking(Decision decision, const Policy& policy, const Destination&
 Decision evaluate_name(const Policy& policy, const HostName& host) {
   Decision decision = match_name(policy, host);
   if (!decision.unlisted) return decision;
-  if (Decision opened = policy.asked ? match_name(*policy.asked, host) : decision; opened.allowed()) return opened;
+  if (Decision opened = policy.asked ? match_name(*policy.asked, host) : decision; opened.allowed())
+    return opened;
   return is_unlisted(policy, decision) ? match_name(*policy.asked_unlisted, host) : decision;
 }
 
@@ -124,7 +131,8 @@ Decision evaluate_connection(const Policy& policy, const Destination& destinatio
     }
   }
   if (!decision.unlisted) return decision;
-  if (Decision opened = policy.asked ? match_connection(*policy.asked, destination) : decision; opened.allowed()) {
+  if (Decision opened = policy.asked ? match_connection(*policy.asked, destination) : decision;
+      opened.allowed()) {
     if (opened.tunnel() != Tunnel::none) opened.asks = opened.rules.front();
     return opened;
   }
@@ -155,8 +163,8 @@ Decision evaluate_opaque(const Policy& policy, const Destination& destination) {
 Decision evaluate_request(const Policy& policy, const Destination& destination, const Request& request,
                           const Principals& who, const Body* body) {
   if (!policy.asks()) return match_whole_request(policy, destination, request, who, body);
-  return with_asking(match_whole_request(policy, destination, request, who, body), policy, destination, request, who,
-                     body);
+  return with_asking(match_whole_request(policy, destination, request, who, body), policy, destination,
+                     request, who, body);
 }
 
 }  // namespace outgate

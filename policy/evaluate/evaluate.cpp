@@ -380,7 +380,7 @@ Decision evaluate_lookup(const Policy& policy, std::span<const Cidr> addresses,
 }
 
 Decision match_whole_request(const Policy& policy, const Destination& destination, const Request& request,
-                          const Principals& who, const Body* body) {
+                             const Principals& who, const Body* body) {
   PathMatcher path(request.path());
   Decision decision = match_request(policy, policy.allow, destination, request, path);
   std::vector<const Rule*> undecided =
@@ -424,7 +424,8 @@ Decision match_whole_request(const Policy& policy, const Destination& destinatio
 
 Decision evaluate_rebuilt(const Policy& policy, const Rule& rule, const Destination& destination,
                           const Request& request, std::string_view credentials) {
-  if (rule.asks && policy.asked) return evaluate_rebuilt(*policy.asked, rule, destination, request, credentials);
+  if (rule.asks && policy.asked)
+    return evaluate_rebuilt(*policy.asked, rule, destination, request, credentials);
   const bool is_registry =
       std::ranges::any_of(rule.hosts, [&](const HostPattern& host) { return host.matches(destination); });
   PathMatcher path(request.path());

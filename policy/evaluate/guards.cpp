@@ -32,7 +32,8 @@ std::vector<const Rule*> claiming(const std::vector<RuleSet::Entry>& entries, co
 
 }  // namespace
 
-std::vector<const Rule*> find_claiming(const Policy& policy, const Destination& destination, const Request& request) {
+std::vector<const Rule*> find_claiming(const Policy& policy, const Destination& destination,
+                                       const Request& request) {
   std::vector<RuleSet::Entry> entries = policy.allow.for_host(destination.host);
   std::ranges::copy(policy.allow.wildcards_for(destination.host), std::back_inserter(entries));
   return claiming(entries, destination, request, LoosePath(request.path()));

@@ -49,24 +49,27 @@ std::string rule_for_held(const Policy& policy, const Destination& destination, 
     const PackageNote note = decision.downloads.front().note();
     return note.name.empty() || contains(note.name, "*")
                ? ""
-               : fmt::format("{{packages: {}, registry: {}, only: [{}]}}", note.ecosystem, quoted(note.registry),
-                             quoted(note.name));
+               : fmt::format("{{packages: {}, registry: {}, only: [{}]}}", note.ecosystem,
+                             quoted(note.registry), quoted(note.name));
   }
   const std::string_view path = request->path();
   if (path.size() > kMaxPathLength || decision.operation.size() >= kMaxOperationNameLength) return "";
-  if (const std::optional<GitPath> git = GitPath::parse(path); git && decision.operation.starts_with("git ")) {
+  if (const std::optional<GitPath> git = GitPath::parse(path);
+      git && decision.operation.starts_with("git ")) {
     const std::string repository = fmt::format("{}/{}", site, git->repository);
     if (decision.is_read || starts_push(*request)) return "git:" + repository;
     if (!decision.operation.starts_with("git push ")) return "";
     std::vector<std::string> refs;
-    for (const std::string_view ref : split_words(cut(decision.operation, "push").after, " :")) refs.push_back(quoted(ref));
+    for (const std::string_view ref : split_words(cut(decision.operation, "push").after, " :"))
+      refs.push_back(quoted(ref));
     return fmt::format("{{git: {}, push: [{}]{}}}", quoted(repository), join(refs, ", "),
                        contains(decision.operation, ":") ? ", delete: true" : "");
   }
   const std::string pattern = narrowest_pattern(path);
   if (pattern.empty() || !decision.operation.empty()) return "";
   if (request->upgrade == kWebSocket)
-    return fmt::format("{{host: {}, methods: [GET], paths: [{}], websocket: true}}", quoted(site), quoted(pattern));
+    return fmt::format("{{host: {}, methods: [GET], paths: [{}], websocket: true}}", quoted(site),
+                       quoted(pattern));
   return hint_for(policy, destination, request->method, path).rule;
 }
 

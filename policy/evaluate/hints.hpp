@@ -15,8 +15,8 @@ std::string narrowest_pattern(std::string_view path, bool encoded_slash = false)
 // so it is safe to paste between single quotes, whatever the sandbox sent.
 std::string narrowest_rule(const Destination& destination, std::string_view method, std::string_view path);
 
-// The narrowest allow rule for a crossing that is held, as an item of a YAML list. Empty if no one rule says it.
-// `request` is null for a tunnel.
+// The narrowest allow rule for a crossing that is held, as an item of a YAML list. Empty if no one rule says
+// it. `request` is null for a tunnel.
 std::string rule_for_held(const Policy& policy, const Destination& destination, const Request* request,
                           const Decision& decision);
 

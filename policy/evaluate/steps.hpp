@@ -30,7 +30,8 @@ struct Guards {
 Guards find_guards(const Policy& policy, const Destination& destination, const Request& request);
 
 // The narrowest allow rules that read this endpoint's operations, whatever other rules there are.
-std::vector<const Rule*> find_claiming(const Policy& policy, const Destination& destination, const Request& request);
+std::vector<const Rule*> find_claiming(const Policy& policy, const Destination& destination,
+                                       const Request& request);
 
 // Who may act: the last step of a verdict.
 // Keeps the verdict's rules whose `as` admits every credential of the caller. If none does, it leaves them,

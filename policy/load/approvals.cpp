@@ -12,7 +12,8 @@ constexpr Duration kLongestTimeout = std::chrono::hours(24);
 VerifierSpec read_decider(const Node& node) {
   if (!node.is_map()) node.reject("write `decider: {url: URL}`");
   node.permit_keys({"url", "addresses"}, "`decider`");
-  VerifierSpec spec{.name = "decider", .location = node.location(), .url = Url::parse(node.require("url").text())};
+  VerifierSpec spec{
+      .name = "decider", .location = node.location(), .url = Url::parse(node.require("url").text())};
   if (!spec.url) node.reject("the decider's `url` is not an http or https URL with no user name");
   const Destination& where = spec.url->destination;
   if (where.scheme == Scheme::http && !where.host.is_local())
@@ -45,10 +46,12 @@ void read_approval(const Node& entry, bool has_sources, ApprovalSpec& spec) {
     spec.timeout = entry.read(parse_duration);
     if (spec.timeout > kLongestTimeout) entry.reject("`timeout` is 24h at most");
   } else {
-    if (!has_sources) entry.reject("the API runs no command, so it refuses `notify`; follow the session's events");
+    if (!has_sources)
+      entry.reject("the API runs no command, so it refuses `notify`; follow the session's events");
     for (const Node& word : entry.items()) spec.notify.push_back(word.text());
     if (spec.notify.size() == 1 && contains(spec.notify[0], " ") && !spec.notify[0].starts_with('/'))
-      entry.reject("`notify` runs no shell; list the program and each argument, as in [notify-send, Outgate]");
+      entry.reject(
+          "`notify` runs no shell; list the program and each argument, as in [notify-send, Outgate]");
   }
 }
 

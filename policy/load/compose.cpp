@@ -129,7 +129,8 @@ class Composer {
     if (const Node* limits = root.find("limits"); limits != nullptr && !limits->is_null())
       add_limits(*limits);
     if (const Node* unlisted = root.find("unlisted");
-        unlisted != nullptr && (!all_.unlisted || unlisted->read(parse_unlisted) < all_.unlisted->read(parse_unlisted)))
+        unlisted != nullptr &&
+        (!all_.unlisted || unlisted->read(parse_unlisted) < all_.unlisted->read(parse_unlisted)))
       all_.unlisted = *unlisted;
     if (const Node* files = root.find("files"); files != nullptr && !files->is_null())
       all_.files.push_back(*files);

@@ -98,7 +98,8 @@ std::string print_policy(PolicyInputs inputs) {
   Section{out, "deny:\n"}.items(all.deny).flags(inputs.deny, "--deny");
   Section{out, "forward:\n"}.items(all.forward).flags(inputs.forwards, "--forward");
   Section{out, "limits:\n"}.named(all.limits);
-  if (all.unlisted && (inputs.unlisted.empty() || all.unlisted->read(parse_unlisted) <= parse_unlisted(inputs.unlisted))) {
+  if (all.unlisted &&
+      (inputs.unlisted.empty() || all.unlisted->read(parse_unlisted) <= parse_unlisted(inputs.unlisted))) {
     Section{out, "", ""}.named({*all.unlisted});
   } else if (!inputs.unlisted.empty()) {
     Section{out, "", ""}.add("unlisted: " + inputs.unlisted, "--unlisted");

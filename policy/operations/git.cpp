@@ -35,8 +35,8 @@ class GitAccess : public Condition {
   bool touches(const Request& request, const LoosePath& path, const Body* body) const override;
   // Before a push, git asks for the server's refs. Before a large one, it also sends one that is empty.
   bool is_preamble(const Request& request, const Body* body) const override {
-    return !push.empty() &&
-           (starts_push(request) || (body != nullptr && request.framing.length == 4 && body->bytes() == "0000"));
+    return !push.empty() && (starts_push(request) ||
+                             (body != nullptr && request.framing.length == 4 && body->bytes() == "0000"));
   }
   bool has_enough(std::string_view start, size_t& scanned) const override {
     return has_ref_updates(start, scanned);
@@ -238,10 +238,12 @@ bool GitAccess::touches(const Request& request, const LoosePath& path, const Bod
   if (!request.framing.has_body || !path.any_of(is_push)) return false;
   if (body == nullptr) return true;
   const Push parsed = Push::parse(body->bytes());
-  return parsed.fault || parsed.has_options || std::ranges::any_of(parsed.updates, [&](const Push::Update& update) {
+  return parsed.fault || parsed.has_options ||
+         std::ranges::any_of(parsed.updates, [&](const Push::Update& update) {
            const std::string ref = lower(update.ref);
-           return !any_matches(spared, ref) &&
-                  std::ranges::any_of(push, [&](const Glob& pattern) { return pattern.folded().matches(ref); });
+           return !any_matches(spared, ref) && std::ranges::any_of(push, [&](const Glob& pattern) {
+             return pattern.folded().matches(ref);
+           });
          });
 }
 

@@ -70,8 +70,9 @@ bool McpAccess::touches(const Request& request, const LoosePath& path, const Bod
   const Decision all = open.evaluate(request, body);
   if (all.refusal || all.operation.size() >= kMaxOperationNameLength) return true;
   const auto is_named = [&](std::string_view name) {
-    return !name.empty() &&
-           std::ranges::any_of(tools_, [&](const Glob& tool) { return tool.folded().matches(lower(trim(name))); });
+    return !name.empty() && std::ranges::any_of(tools_, [&](const Glob& tool) {
+      return tool.folded().matches(lower(trim(name)));
+    });
   };
   return is_named(all_values(request.fields, "Mcp-Name")) ||
          std::ranges::any_of(split_words(all.operation, ","),

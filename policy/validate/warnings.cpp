@@ -118,7 +118,8 @@ std::vector<std::string> find_pointless_parts(const Policy& policy) {
     lines.emplace_back(error.what());
   }
   for (const CredentialSpec& credential : policy.credentials) {
-    if (policy.observing.rules().empty() && !policy.asked_unlisted && std::ranges::none_of(policy.opening_rules(), [&](const Rule& rule) {
+    if (policy.observing.rules().empty() && !policy.asked_unlisted &&
+        std::ranges::none_of(policy.opening_rules(), [&](const Rule& rule) {
           return hosts_overlap(credential.hosts, rule.hosts) ||
                  hosts_overlap(credential.hosts, rule.redirects_to);
         })) {

@@ -195,7 +195,8 @@ Task<> serve_target(Context& context, Stream& stream, Destination target) {
   }
   opening.prefers_http1 = std::ranges::any_of(
       decision.rules, [](const Rule* rule) { return rule->has_kind(&RuleKind::prefers_http1); });
-  if (decision.is_opened_by_asking() && evaluate_opaque(*context.session.policy(), target).tunnel() != Tunnel::none)
+  if (decision.is_opened_by_asking() &&
+      evaluate_opaque(*context.session.policy(), target).tunnel() != Tunnel::none)
     return inspect_or_tunnel(context, stream, std::move(target), std::move(opening));
   return inspect(context, stream, std::move(target), std::move(opening));
 }

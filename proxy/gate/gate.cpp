@@ -70,7 +70,8 @@ Task<> Gate::refuse(Crossing& crossing) {
 void Gate::add_traffic(TrafficByHost& traffic, const Permit& permit) {
   constexpr size_t kMaxHosts = 256;
   const std::string& host = permit.crossing_.host;
-  Traffic& counted = traffic.size() < kMaxHosts || traffic.contains(host) ? traffic[host] : traffic["(others)"];
+  Traffic& counted =
+      traffic.size() < kMaxHosts || traffic.contains(host) ? traffic[host] : traffic["(others)"];
   counted.sent += permit.outcome_.sent;
   counted.received += permit.outcome_.received;
 }

@@ -47,7 +47,8 @@ Refusal Approvals::open(Question question) {
 
 Task<std::optional<Approvals::Answer>> Approvals::ask(Question question, Client* client) {
   if (std::optional<Answer> known = standing_answer(question)) co_return known;
-  const auto same = std::ranges::find_if(open_, [&](const OpenPtr& one) { return one->question.identity == question.identity; });
+  const auto same = std::ranges::find_if(
+      open_, [&](const OpenPtr& one) { return one->question.identity == question.identity; });
   const bool is_new = same == open_.end();
   const Refusal refusal = is_new ? open(std::move(question)) : Refusal();
   if (refusal) co_return Answer{refusal};
@@ -59,7 +60,8 @@ Task<std::optional<Approvals::Answer>> Approvals::ask(Question question, Client*
   std::optional<Job> watcher;
   if (client != nullptr) watcher.emplace(forward(client->changed(), changed_));
   const auto has_left = [client] { return client != nullptr && client->gone(); };
-  while (!mine->answer && !mine->is_closed && !has_left() && policy == session_.policy() && !session_.suspension())
+  while (!mine->answer && !mine->is_closed && !has_left() && policy == session_.policy() &&
+         !session_.suspension())
     co_await changed_.wait();
   if (has_left()) co_return Answer{{Reason::not_judged, "the client left while it was held", "", true}};
   if (session_.suspension()) co_return Answer{session_.suspension()};
@@ -119,7 +121,8 @@ void Approvals::close(Open& open) {
 }
 
 void Approvals::withdraw(const std::string& identity) {
-  const auto found = std::ranges::find_if(open_, [&](const OpenPtr& one) { return one->question.identity == identity; });
+  const auto found =
+      std::ranges::find_if(open_, [&](const OpenPtr& one) { return one->question.identity == identity; });
   if (found != open_.end() && (*found)->waiting == 0) close(*OpenPtr(*found));
 }
 
@@ -136,8 +139,10 @@ bool Approvals::answer(const std::string& id, bool allows, bool is_for_session, 
   if (is_for_session && standing_.size() >= kMaxStanding)
     fail("the session has {} lasting answers already; answer once, or add a rule", kMaxStanding);
   const OpenPtr open = *found;
-  settle(*open, allows ? Refusal() : Refusal{Reason::approval_denied, "it needs approval, and a person refused that"},
-         by, is_for_session);
+  settle(
+      *open,
+      allows ? Refusal() : Refusal{Reason::approval_denied, "it needs approval, and a person refused that"},
+      by, is_for_session);
   if (!is_for_session) return true;
   standing_[open->question.scope] = *open->answer;
   for (const OpenPtr& one : std::list(open_)) {
@@ -152,7 +157,8 @@ std::string Approvals::list() const {
   std::vector<std::pair<const Open*, size_t>> groups;
   for (const OpenPtr& one : open_) {
     if (!one->is_shown || one->answer) continue;
-    auto group = std::ranges::find_if(groups, [&](const auto& other) { return other.first->question.scope == one->question.scope; });
+    auto group = std::ranges::find_if(
+        groups, [&](const auto& other) { return other.first->question.scope == one->question.scope; });
     if (group == groups.end()) group = groups.emplace(group, one.get(), 0);
     group->second += one->waiting;
   }
@@ -179,8 +185,10 @@ Task<> Approvals::expire() {
         continue;
       }
       if (!one->answer)
-        settle(*one, {Reason::approval_timeout, "it needs approval, and nobody answered in time",
-                      "keep `outgate watch` open in another terminal, or raise `approvals.timeout`"}, "timeout", false);
+        settle(*one,
+               {Reason::approval_timeout, "it needs approval, and nobody answered in time",
+                "keep `outgate watch` open in another terminal, or raise `approvals.timeout`"},
+               "timeout", false);
       close(*one);
     }
     if (soonest) next.set(*soonest - steady_now());

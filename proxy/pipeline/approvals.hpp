@@ -21,8 +21,8 @@ class Approvals : NonMovable {
 
   // What has been said for the rest of the session about crossings like this one.
   std::optional<Answer> standing_answer(const Question& question) const;
-  // Puts the question, unless it is open already, and waits. Nothing if the policy has changed meanwhile, so that
-  // the crossing must be judged again. `client` may be null.
+  // Puts the question, unless it is open already, and waits. Nothing if the policy has changed meanwhile, so
+  // that the crossing must be judged again. `client` may be null.
   Task<std::optional<Answer>> ask(Question question, Client* client);
   // For a crossing that a new policy has settled.
   void withdraw(const std::string& identity);

@@ -95,14 +95,14 @@ Decision Authorizer::reevaluate(const PolicyPtr& policy) {
 }
 
 MethodFieldScanner Authorizer::make_scanner() {
-  return {
-      request_, [this](const std::string& method) {
-        Request other = request_;
-        other.method = method;
-        other.framing.has_body = !is_safe(method);
-        const Decision decision = evaluate_request(*policy_, destination_, other, credentials_->who(), held_.body());
-        return decision.allowed() && decision.asks == nullptr;
-      }};
+  return {request_, [this](const std::string& method) {
+            Request other = request_;
+            other.method = method;
+            other.framing.has_body = !is_safe(method);
+            const Decision decision =
+                evaluate_request(*policy_, destination_, other, credentials_->who(), held_.body());
+            return decision.allowed() && decision.asks == nullptr;
+          }};
 }
 
 // A small body that says what it is gets its verdict before anything leaves. Any other is scanned as it

@@ -1,4 +1,5 @@
-// A request to a verifier or the decider. It needs no allow rule, but deny rules, budgets and the address guard hold for it.
+// A request to a verifier or the decider. It needs no allow rule, but deny rules, budgets and the address
+// guard hold for it.
 #include "proxy/pipeline/buffered_client.hpp"
 #include "proxy/pipeline/pipeline.hpp"
 
@@ -12,12 +13,14 @@ class LookupFlow final : public Flow {
 
  private:
   Task<Decision> authorize() override {
-    Decision decision = evaluate_lookup(*context_.session.policy(), query_.verifier->addresses, destination_,
-                              query_.request);
+    Decision decision =
+        evaluate_lookup(*context_.session.policy(), query_.verifier->addresses, destination_, query_.request);
     // Deny rules are for the sandbox, which may well be kept from the network that the decider is in.
-    if (query_.is_to_decider) decision = {.route = {.permitted = query_.verifier->addresses, .is_to_decider = true}};
+    if (query_.is_to_decider)
+      decision = {.route = {.permitted = query_.verifier->addresses, .is_to_decider = true}};
     if (query_.is_to_decider && destination_.host.is_local()) {
-      decision.route.to = {destination_.host.address().value_or(Address::parse("127.0.0.1").value()), destination_.port};
+      decision.route.to = {destination_.host.address().value_or(Address::parse("127.0.0.1").value()),
+                           destination_.port};
       if (!destination_.host.address()) decision.route.also_to = Address::parse("::1");
     }
     co_return decision;
@@ -32,7 +35,9 @@ class LookupFlow final : public Flow {
     RequestBody body{client_};
     const std::optional<Refusal> ended = co_await with_timeout(
         std::chrono::seconds(10), relay_request(context_, permit, client_, query_.request, body, none));
-    if (!ended) permit.fail({Reason::upstream_timeout, fmt::format("the {} did not answer within 10 seconds", query_.is_to_decider ? "decider" : "verifier")});
+    if (!ended)
+      permit.fail({Reason::upstream_timeout, fmt::format("the {} did not answer within 10 seconds",
+                                                         query_.is_to_decider ? "decider" : "verifier")});
     co_return Refusal();
   }
 

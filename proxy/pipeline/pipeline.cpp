@@ -3,7 +3,8 @@
 namespace outgate {
 
 Task<Question> Flow::make_question(Decision& decision) {
-  co_return Question(context_.session, *context_.session.policy(), destination_, nullptr, decision, crossing_);
+  co_return Question(context_.session, *context_.session.policy(), destination_, nullptr, decision,
+                     crossing_);
 }
 
 // Nobody is asked about what could not leave anyway.
@@ -12,7 +13,8 @@ Refusal Flow::check_before_asking(const Decision& decision) const {
   session.suspend_if_log_is_full();
   if (session.suspension()) return session.suspension();
   if (const std::optional<Address>& address = destination_.host.address();
-      address && !decision.route.to && !context_.dialer.admits(*session.policy(), destination_, decision.route, *address))
+      address && !decision.route.to &&
+      !context_.dialer.admits(*session.policy(), destination_, decision.route, *address))
     return guard_refusal(decision.route, *address);
   return session.budgets().check_upload(session.policy()->limits, decision.rules, 1);
 }
@@ -31,7 +33,8 @@ Task<> Flow::seek_approval(Decision& decision) {
       if (crossing_.approval && question.identity == asked) co_return;
       asked = question.identity;
       crossing_.approval.reset();
-      std::optional<Approvals::Answer> answer = co_await context_.approvals.ask(std::move(question), waiting_client());
+      std::optional<Approvals::Answer> answer =
+          co_await context_.approvals.ask(std::move(question), waiting_client());
       if (answer) crossing_.approval = std::move(answer->approval);
       if (answer && answer->refusal) {
         decision.refusal = std::move(answer->refusal);

@@ -15,12 +15,14 @@ constexpr size_t kMaxMasked = 128 * kKiB;  // Beyond the end of any secret that 
 Question::Question(const Session& session, const Policy& policy, const Destination& destination,
                    const Request* request, const Decision& decision, Crossing crossing)
     : crossing_(std::move(crossing)), held_by_(decision.asks->location) {
-  const std::string site = request != nullptr ? Url{destination, ""}.text()
-                                              : fmt::format("tcp://{}:{}", destination.host.url_text(), destination.port);
+  const std::string site = request != nullptr
+                               ? Url{destination, ""}.text()
+                               : fmt::format("tcp://{}:{}", destination.host.url_text(), destination.port);
   const std::string target = request != nullptr ? request->target : "";
   if (!decision.downloads.empty()) {
     crossing_.package = decision.downloads.front().note();
-    crossing_.operation = fmt::format("download {} {}", crossing_.package->ecosystem, crossing_.package->name);
+    crossing_.operation =
+        fmt::format("download {} {}", crossing_.package->ecosystem, crossing_.package->name);
   } else if (request != nullptr && request->upgrade == kWebSocket) {
     crossing_.operation = "websocket";
   }
@@ -29,11 +31,14 @@ Question::Question(const Session& session, const Policy& policy, const Destinati
   parts.text("account", account()).text("operation", crossing_.operation);
   if (crossing_.package) parts.text("registry", crossing_.package->registry);
   JsonObject place;
-  place.text("site", site).text("method", crossing_.method).text("path", request != nullptr ? request->path() : "");
+  place.text("site", site)
+      .text("method", crossing_.method)
+      .text("path", request != nullptr ? request->path() : "");
   if (!crossing_.package || crossing_.package->name.empty()) parts.add_all(place);
   scope = sha256_hex(parts.done());
   if (request != nullptr) {
-    for (const char* name : {"Content-Type", "Content-Encoding"}) place.text(name, all_values(request->fields, name));
+    for (const char* name : {"Content-Type", "Content-Encoding"})
+      place.text(name, all_values(request->fields, name));
   }
   identity = sha256_hex(scope + place.text("target", target).done());
 
@@ -43,7 +48,8 @@ Question::Question(const Session& session, const Policy& policy, const Destinati
   if (session.vault().mask(rule_) != rule_) rule_.clear();
 }
 
-void Question::add_body(const Session& session, std::string_view sent, std::string_view plain, uint64_t size) {
+void Question::add_body(const Session& session, std::string_view sent, std::string_view plain,
+                        uint64_t size) {
   body_sha256_ = sha256_hex(sent);
   body_bytes_ = size;
   body_start_ = session.vault().mask(plain.substr(0, kMaxMasked)).substr(0, kMaxBodyShown);
@@ -98,8 +104,9 @@ std::string Question::one_line(std::string_view session, std::string_view id) co
   const auto plain = [](std::string_view text) { return percent_encode(text.substr(0, 200), " /:@,=+"); };
   return fmt::format("Session {} asks: {} {}{} as {}, id {}", session,
                      crossing_.kind == CrossingKind::tunnel ? "CONNECT" : plain(crossing_.method),
-                     plain(cut(url_, "?").before), crossing_.operation.empty() ? "" : ", " + plain(crossing_.operation),
-                     plain(account()), id);
+                     plain(cut(url_, "?").before),
+                     crossing_.operation.empty() ? "" : ", " + plain(crossing_.operation), plain(account()),
+                     id);
 }
 
 }  // namespace outgate

@@ -10,8 +10,8 @@ namespace outgate {
 class Question {
  public:
   // `request` is null for a tunnel.
-  Question(const Session& session, const Policy& policy, const Destination& destination, const Request* request,
-           const Decision& decision, Crossing crossing);
+  Question(const Session& session, const Policy& policy, const Destination& destination,
+           const Request* request, const Decision& decision, Crossing crossing);
   // `sent` is all that an answer for once binds, and `plain` is the same without its encoding.
   void add_body(const Session& session, std::string_view sent, std::string_view plain, uint64_t size);
 

@@ -24,7 +24,8 @@ Task<Question> RequestFlow::make_question(Decision& decision) {
   if (decision.refusal || !request_.framing.has_body) co_return question;
   HeldBody& held = authorizer_.held();
   // Where a condition needs only the start of a body, that says all that the request does.
-  if (size_t size = 0; authorizer_.reader() != nullptr && decision.operation.size() < kMaxOperationNameLength) {
+  if (size_t size = 0;
+      authorizer_.reader() != nullptr && decision.operation.size() < kMaxOperationNameLength) {
     authorizer_.reader()->has_enough(held.body()->bytes(), size);
     const std::string_view start = held.body()->bytes().substr(0, size);
     question.add_body(session, start, start, length);
@@ -35,7 +36,8 @@ Task<Question> RequestFlow::make_question(Decision& decision) {
     co_return question;
   decision.refusal = co_await held.read();
   const Body* decoded = authorizer_.reader() == nullptr ? held.body() : nullptr;
-  question.add_body(session, held.bytes(), decoded != nullptr ? decoded->bytes() : held.bytes(), held.bytes().size());
+  question.add_body(session, held.bytes(), decoded != nullptr ? decoded->bytes() : held.bytes(),
+                    held.bytes().size());
   if (authorizer_.reader() != nullptr && !decision.refusal) decision.refusal = co_await held.decode(nullptr);
   co_return question;
 }

@@ -43,7 +43,8 @@ class Dialer : NonMovable {
   bool admits(const Permit& permit, const Address& address) const {
     return admits(permit.policy(), permit.destination(), permit.route(), address);
   }
-  bool admits(const Policy& policy, const Destination& destination, const Route& route, const Address& address) const {
+  bool admits(const Policy& policy, const Destination& destination, const Route& route,
+              const Address& address) const {
     return route.admits(address, settings_.permitted) &&
            (!policy.approvals.decider || route.is_to_decider ||
             !policy.approvals.is_deciders(Endpoint{address, route.to ? route.to->port : destination.port}));
