@@ -80,6 +80,8 @@ OwnSession::Running::Running(OwnSession& session, Meter* meter, bool quiet)
   clerk.listeners["notice"] = [this](const Envelope& news) { note(news.body); };
   clerk.listeners["ended"] = [this](const Envelope& news) { summary_ = news.body; };
   clerk.duties["log"] = [this](const Envelope& /*question*/) { return give_log(); };
+  // Only a daemon shares memory out among sessions.
+  clerk.duties["memory"] = [](const Envelope& /*question*/) { return just(Envelope{"done"}); };
   clerk.duties["mark"] = [](const Envelope& question) {
     if (!question.fds.empty()) mark_as_own(question.fds.front().get());
     return just(Envelope{"done"});

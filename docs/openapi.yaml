@@ -3,7 +3,8 @@ info:
   title: Outgate's control API
   version: "1"
   description: >
-    HTTP/1.1 on the Unix socket of `outgate serve --control PATH`. A request that is refused changes nothing. A change
+    HTTP/1.1 on the Unix socket of `outgate serve --control PATH`. Each `run` and `attach` serves it too, for its one
+    session and without the routes that create or attach one. A request that is refused changes nothing. A change
     has reached the session's open connections by the time it is answered. Readers should ignore members that they do
     not know.
 paths:
@@ -100,6 +101,46 @@ paths:
             session has 16 readers at most.
           content: {application/x-ndjson: {schema: {type: string}}}
         4XX: {$ref: "#/components/responses/Error"}
+  /v1/sessions/{name}/rules:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    post:
+      summary: Add rules in the short form to its policy. Its secrets stay
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                allow: &rules {oneOf: [{type: string}, {type: array, items: {type: string}}]}
+                deny: *rules
+                registries: {type: object, description: What the command line adds for `packages`. Not for other callers}
+      responses: *session
+  /v1/sessions/{name}/activity:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    get:
+      summary: Its bytes by host, and its latest refusals
+      responses:
+        "200": {$ref: "#/components/responses/Activity"}
+        4XX: {$ref: "#/components/responses/Error"}
+  /v1/approvals:
+    get:
+      summary: The requests that are held. Those that one answer for the session would settle are listed as one
+      responses:
+        "200": {$ref: "#/components/responses/Approvals"}
+        4XX: {$ref: "#/components/responses/Error"}
+  /v1/approvals/{id}:
+    parameters: [{name: id, in: path, required: true, schema: {type: string}}]
+    post:
+      summary: Answer one
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Answer"}}}
+      responses:
+        "200":
+          description: The answer, with `id` and `session`
+          content: {application/json: {schema: {$ref: "#/components/schemas/Answer"}}}
+        4XX: {$ref: "#/components/responses/Error"}
 components:
   parameters:
     Name: {name: name, in: path, required: true, schema: {type: string}}
@@ -118,6 +159,35 @@ components:
             type: object
             required: [sessions]
             properties: {sessions: {type: array, items: {$ref: "#/components/schemas/State"}}}
+    Activity:
+      description: The first 256 hosts, and then `(others)`; and the last 50 different refusals, oldest first
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [hosts, refusals]
+            properties:
+              hosts: {type: array, items: {type: object, required: [host, sent, received]}}
+              refusals: {type: array, items: {type: object, required: [id, subject, reason, detail, remedy, rule]}}
+    Approvals:
+      description: Oldest first
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [approvals]
+            properties:
+              approvals:
+                type: array
+                items:
+                  type: object
+                  required: [id, session, method, url, account, operation, body_bytes, rule]
+                  properties:
+                    rule: {type: string, description: "The narrowest that would allow it: a short form or a YAML map. May be empty"}
+                    body_start: {type: string, description: "2 KiB at most, with escapes for all but visible ASCII"}
+                    held_by: {type: string, description: "The ask rule's place, or `unlisted: ask`"}
+                    waiting: {type: integer, description: How many clients wait for it}
+                    seconds_left: {type: integer}
     Error:
       description: Why it was refused
       content:
@@ -130,8 +200,14 @@ components:
               reason:
                 type: string
                 enum: [invalid, malformed_request, limit_exceeded, peer_not_allowed, no_such_route, no_such_session,
-                       no_such_credential, name_in_use, already_attached, cannot_attach, audit_unavailable, no_answer]
+                       no_such_credential, no_such_approval, name_in_use, already_attached, cannot_attach, audit_unavailable, no_answer]
   schemas:
+    Answer:
+      type: object
+      required: [verdict]
+      properties:
+        verdict: {type: string, enum: [allow, deny]}
+        for: {type: string, enum: [once, session], default: once}
     Secret:
       oneOf:
         - type: string
@@ -186,6 +262,7 @@ components:
           type: object
           required: [bytes]
           properties: {bytes: {type: integer, description: As `limits.upload` counts}}
+        policy_file: {type: string, description: "In the list of a `run` or `attach`: its first policy file"}
         received: {type: integer, description: "Bytes, in crossings that have ended"}
         forward: {type: array, items: {type: integer}, description: The sandbox's ports that its policy forwards}
     Session:

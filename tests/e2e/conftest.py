@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from world.approvals import Approver
+
 
 class Clock:
     """Outgate's clocks, which a test can move."""
@@ -37,6 +39,11 @@ def clock_library(tmp_path_factory):
 @pytest.fixture
 def clock(world, clock_library):
     return Clock(world, clock_library)
+
+
+@pytest.fixture
+def person(world):
+    return Approver(world)
 
 
 @pytest.fixture(params=["root", "ordinary user"])

@@ -42,6 +42,9 @@ def test_every_route_answers_as_its_description_says(world, daemon):
         ("PUT", "/{name}/secrets/{credential}", {"value": "made-up-second"}, 200),
         ("DELETE", "/{name}/secrets/{credential}", b"", 200),
         ("POST", "/{name}/keepers/{credential}", b"", 400),
+        ("GET", "/{name}/activity", b"", 200),
+        ("POST", "/{name}/rules", {"deny": ["a.test"]}, 200),
+        ("POST", "/{name}/rules", {"allow": [1]}, 400),
         ("PUT", "/{name}/policy", {"allow": []}, 200),
         ("PUT", "/{name}/policy", "allow: [{", 400),
         ("DELETE", "/{name}/secrets/{credential}", b"", 404),
@@ -62,10 +65,11 @@ def test_every_route_answers_as_its_description_says(world, daemon):
     routes = {
         (method.upper(), path) for path, item in API["paths"].items() for method in item if method != "parameters"
     }
-    assert routes == {(method, "/v1/sessions" + route) for method, route, _, _ in calls}
+    approvals = {("GET", "/v1/approvals"), ("POST", "/v1/approvals/{id}")}  # test_approvals.py uses these.
+    assert routes == {(method, "/v1/sessions" + route) for method, route, _, _ in calls} | approvals
     jsonschema.validate(order, API["components"]["schemas"]["Order"], resolver=resolver)
     log = AuditLog(world.home / ".local/state/outgate/job-1.jsonl")
-    assert [record["event"] for record in log.records] == "start attach rotate revoke policy suspend resume end".split()
+    assert [record["event"] for record in log.records] == "start attach rotate revoke policy policy suspend resume end".split()
     assert log.records[0]["labels"] == order["labels"] and log.path.read_bytes().isascii()
 
 
