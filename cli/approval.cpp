@@ -16,6 +16,7 @@ void print_held(const Json& held) {
   if (!text("body_start").empty())
     fmt::print("  body ({}): {}\n", size_text(held["body_bytes"].count()),
                replace_all(text("body_start"), "\\\\", "\\"));
+  if (!text("headers").empty()) fmt::print("  headers: {}\n", replace_all(text("headers"), "\\\\", "\\"));
   if (!text("rule").empty()) fmt::print("  rule: {}\n", text("rule"));
 }
 
@@ -50,7 +51,13 @@ int approval(const ApprovalCommand& command) {
   if (saver && held["held_by"].view() != "unlisted: ask")
     fmt::print(stderr, "outgate: the rule is saved, but {} still holds such requests\n",
                printable(held["held_by"].view()));
-  if (command.as_json) fmt::print("{}\n", reply.dump());
+  if (command.as_json) {
+    fmt::print("{}\n", reply.dump());
+  } else {
+    fmt::print("{} {}: {} {}\n", command.verb == "allow" ? "allowed" : "refused",
+               command.span == "once" ? "once" : "for the session", printable(held["method"].view()),
+               printable(held["url"].view()));
+  }
   return 0;
 }
 

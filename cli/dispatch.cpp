@@ -336,8 +336,10 @@ void reject_extras(const CLI::App& app) {
     fail("`{}` is not an option; put `--` before the command, and quotes around a rule that has a space",
          word);
   }
-  fail("`{}` is not known; see `outgate {}--help`", word,
-       app.get_parent() != nullptr ? app.get_name() + ' ' : "");
+  std::string path;
+  for (const CLI::App* one = &app; one != nullptr; one = one->get_parent())
+    path.insert(0, one->get_name() + ' ');
+  fail("`{}` is not known; see `{}--help`", word, path);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/control_client.hpp"
+#include "cli/control_sockets.hpp"
 #include "cli/new_rules.hpp"
 #include "cli/notices.hpp"
 #include "cli/process.hpp"
@@ -26,6 +27,8 @@ void print_table(const Json& reply) {
 }
 
 Json list(const SessionCommand& command) {
+  if (!command.lists_all && !command.session.control && !command.as_json && !control_sockets().empty())
+    fmt::print(stderr, "outgate: to list the sessions of `run` and `attach` too, add --all\n");
   if (!command.lists_all) return ControlClient(command.session.control).call("GET", "/v1/sessions");
   const auto all = ControlClient::gather(command.session.control, "/v1/sessions", "sessions");
   const auto with_socket = [](std::pair<ControlClient, Json> one) {

@@ -163,6 +163,7 @@ class Watcher : NonMovable {
       if (saver) saver->save();
       board_.message = said + '.';
     } catch (const std::exception& error) {
+      board_.note_failed();
       board_.message = error.what();
     }
     has_news_ = true;

@@ -48,6 +48,7 @@ Lines details_of(const Sighted& item, size_t width) {
     const uint64_t size = item.json["body_bytes"].count();
     add("body", size == 0 ? start : fmt::format("({}) {}", size_text(size), start));
   }
+  add("head", text_of(item, "headers"));
   return lines;
 }
 
@@ -98,7 +99,7 @@ std::string_view keys_for(const Sighted* item, size_t width) {
     return item->json["rule"].view().empty() ? "q quit"
                                              : "s allow for the session   w and save the rule   q quit";
   return width < 78 ? "y once s session w save n no"
-                    : "y allow once   s for the session   w and save   n refuse   N always   q quit";
+                    : "y allow once  s for the session  w and save  n refuse  N refuse all  q quit";
 }
 
 }  // namespace

@@ -36,6 +36,7 @@ class Board {
   void move(int step);
   // After the user has answered what was chosen. The next is chosen once the keys are at rest.
   void note_answered(Instant now);
+  void note_failed() { answered_.clear(); }
   void note_key(Instant now);
 
   // Null unless it is what draw() showed last.

@@ -185,6 +185,7 @@ components:
                   properties:
                     rule: {type: string, description: "The narrowest that would allow it: a short form or a YAML map. May be empty"}
                     body_start: {type: string, description: "2 KiB at most, with escapes for all but visible ASCII"}
+                    headers: {type: string, description: "Those that an answer for once binds, less the commonest. Escaped likewise"}
                     held_by: {type: string, description: "The ask rule's place, or `unlisted: ask`"}
                     waiting: {type: integer, description: How many clients wait for it}
                     seconds_left: {type: integer}

@@ -74,6 +74,12 @@ class Condition {
   virtual bool touches(const Request& request, const LoosePath& path, const Body* /*body*/) const {
     return claims(request, path);
   }
+  // For an ask rule: all that the request does, whether or not this allows it. Nothing if that cannot be
+  // read.
+  virtual std::optional<std::string> name_operation(const Request& request, const Body* body) const {
+    const Decision decision = evaluate(request, body);
+    return decision.refusal && decision.operation.empty() ? std::nullopt : std::optional(decision.operation);
+  }
   // For an ask rule: whether the request only leads up to the one about which there is something to ask.
   virtual bool is_preamble(const Request& /*request*/, const Body* /*body*/) const { return false; }
 

@@ -41,6 +41,8 @@ struct Decision {
   const Rule* asks = nullptr;       // It leaves only once someone has approved it.
   std::vector<const Rule*> asking;  // The ask rules with conditions for this endpoint, held or not.
 
+  bool is_unnamed = false;  // `operation` does not say all that it does.
+
   const CredentialSpec* adds = nullptr;  // Outgate sends this, and none of the client's own.
   std::string operation;                 // What it was taken for, for the record.
   std::optional<PackageNote> package;    // Likewise.

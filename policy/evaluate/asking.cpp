@@ -39,53 +39,85 @@ bool respects_guards(const Policy& policy, const Destination& destination, const
   });
 }
 
-// The allow rules for its host still say how that is reached.
-Decision open(Decision opened, const Policy& policy, const Destination& destination, const Request& request,
-              const Body* body) {
-  if (opened.refusal) return opened;
-  const Route known = evaluate_lookup(policy, {}, destination, request).route;
-  if (!opened.route.to) opened.route.to = known.to;
-  opened.route.permitted.insert(opened.route.permitted.end(), known.permitted.begin(), known.permitted.end());
-  const Rule& rule = *opened.rules.front();
-  const auto leads_up = [&](const auto& condition) { return condition->is_preamble(request, body); };
-  if (!was_handed_out(opened) && std::ranges::none_of(rule.conditions, leads_up)) opened.asks = &rule;
-  return opened;
+// The `packages` ask rule for what the request may fetch. With a query, in another spelling or with more
+// after it, a registry may serve the same package.
+const Rule* find_asked_package(const Policy& asked, const Destination& destination, const Request& request,
+                               const Principals& who, const Decision& allowed) {
+  constexpr size_t kMaxNameEnd = 1024;
+  const Decision own = match_whole_request(asked, destination, request, who, nullptr);
+  if (!own.downloads.empty()) return was_handed_out(own) ? nullptr : own.rules.front();
+  if (!allowed.downloads.empty()) return nullptr;  // It leaves as its grammar read it.
+  for (const std::string& path : path_readings(request.path(), false).value_or(std::vector<std::string>())) {
+    for (size_t end = 1; end <= std::min(path.size(), kMaxNameEnd); ++end) {
+      if (end < path.size() && path[end] != '/') continue;
+      for (const std::string& start :
+           {path.substr(0, end), lower(path.substr(0, end)), path.substr(0, end) + '/'}) {
+        const Decision part =
+            match_whole_request(asked, destination, {.method = "GET", .target = start}, {}, nullptr);
+        if (!part.downloads.empty() && !part.downloads.front().package.name.empty())
+          return part.rules.front();
+      }
+    }
+  }
+  return nullptr;
+}
+
+void hold_for_operation(Decision& decision, const Rule& rule, const Request& request, const Body* body) {
+  if (body == nullptr) {
+    if (Decision own = evaluate_conditions(rule.conditions, request, body); own.wants != Wants::nothing) {
+      own.refusal = {Reason::not_judged, "its body has not been read"};
+      own.rules = {&rule};
+      decision = std::move(own);
+      return;
+    }
+  }
+  decision.asking.push_back(&rule);
+  const Body* readable = body != nullptr && body->is_released() ? nullptr : body;
+  const LoosePath path(request.path());
+  if (!std::ranges::all_of(rule.conditions,
+                           [&](const auto& one) { return one->touches(request, path, readable); }))
+    return;
+  decision.asks = &rule;
+  const std::optional<std::string> name = rule.conditions.front()->name_operation(request, readable);
+  decision.is_unnamed = decision.is_unnamed || !name;
+  if (name && !name->empty()) decision.operation = name->substr(0, kMaxOperationNameLength);
 }
 
 void hold_if_asked(Decision& decision, const Policy& policy, const Destination& destination,
                    const Request& request, const Principals& who, const Body* body) {
   PathMatcher path(request.path());
-  const LoosePath loose(request.path());
   for (const auto& [rule, host] : policy.holding.for_host(destination.host, &path)) {
     if (!host->matches_port(destination.scheme, destination.port) ||
         path.match(*rule) == PathMatcher::Match::never)
       continue;
     if (request.method == "POST" && request.framing.has_body && !rule->methods.empty())
       decision.depends_on_method = true;
-    if (!rule->matches_method(request.method)) continue;
-    if (rule->has_kind(&RuleKind::take_over)) {
-      const Decision own = match_whole_request(*policy.asked, destination, request, who, body);
-      if (!own.downloads.empty() && !was_handed_out(own)) decision.asks = own.rules.front();
-      continue;
-    }
-    if (body == nullptr) {
-      if (Decision own = evaluate_conditions(rule->conditions, request, body);
-          !own.refusal && is_undecided(own)) {
-        own.refusal = {Reason::not_judged, "its body has not been read"};
-        own.rules = {rule->parent};
-        decision = std::move(own);
-        return;
-      }
-    }
-    if (!rule->conditions.empty()) decision.asking.push_back(rule->parent);
-    const Body* readable = body != nullptr && body->is_released() ? nullptr : body;
-    if (std::ranges::all_of(rule->conditions,
-                            [&](const auto& one) { return one->touches(request, loose, readable); })) {
+    if (decision.refusal || !rule->matches_method(request.method)) continue;
+    if (rule->conditions.empty() || (rule->has_kind(&RuleKind::take_over) && !path.readings(Effect::deny))) {
       decision.asks = rule->parent;
-      if (decision.operation.empty())
-        decision.operation = evaluate_conditions(rule->conditions, request, body).operation;
+    } else if (!rule->has_kind(&RuleKind::take_over)) {
+      hold_for_operation(decision, *rule->parent, request, body);
+    } else if (const Rule* found = find_asked_package(*policy.asked, destination, request, who, decision)) {
+      decision.asks = found;
     }
   }
+}
+
+// The allow rules for its host still say how that is reached.
+Decision open(Decision opened, const Policy& policy, const Destination& destination, const Request& request,
+              const Principals& who, const Body* body) {
+  if (opened.allowed()) hold_if_asked(opened, policy, destination, request, who, body);
+  if (opened.refusal) return opened;
+  const Route known = evaluate_lookup(policy, {}, destination, request).route;
+  if (!opened.route.to) opened.route.to = known.to;
+  opened.route.permitted.insert(opened.route.permitted.end(), known.permitted.begin(), known.permitted.end());
+  const Rule& rule = *opened.rules.front();
+  // A preamble passes only to an endpoint that an allow rule has already.
+  const auto leads_up = [&](const auto& condition) {
+    return condition->is_preamble(request, body) && !find_claiming(policy, destination, request).empty();
+  };
+  if (!was_handed_out(opened) && std::ranges::none_of(rule.conditions, leads_up)) opened.asks = &rule;
+  return opened;
 }
 
 Decision with_asking(Decision decision, const Policy& policy, const Destination& destination,
@@ -100,7 +132,7 @@ Decision with_asking(Decision decision, const Policy& policy, const Destination&
     Decision opened = match_whole_request(*policy.asked, destination, request, who, body);
     if ((opened.allowed() || is_undecided(opened)) &&
         respects_guards(policy, destination, request, decision, opened))
-      return open(std::move(opened), policy, destination, request, body);
+      return open(std::move(opened), policy, destination, request, who, body);
     // An ask rule is about it, and its refusal says more.
     if (decision.unlisted && opened.refusal && !is_undecided(opened) && !opened.rules.empty()) return opened;
   }
@@ -108,7 +140,7 @@ Decision with_asking(Decision decision, const Policy& policy, const Destination&
       (policy.asked && !find_claiming(*policy.asked, destination, request).empty()))
     return decision;
   return open(match_whole_request(*policy.asked_unlisted, destination, request, who, body), policy,
-              destination, request, body);
+              destination, request, who, body);
 }
 
 }  // namespace

@@ -53,11 +53,13 @@ std::string rule_for_held(const Policy& policy, const Destination& destination, 
                              quoted(note.registry), quoted(note.name));
   }
   const std::string_view path = request->path();
-  if (path.size() > kMaxPathLength || decision.operation.size() >= kMaxOperationNameLength) return "";
+  if (decision.is_unnamed || path.size() > kMaxPathLength ||
+      decision.operation.size() >= kMaxOperationNameLength)
+    return "";
   if (const std::optional<GitPath> git = GitPath::parse(path);
       git && decision.operation.starts_with("git ")) {
     const std::string repository = fmt::format("{}/{}", site, git->repository);
-    if (decision.is_read || starts_push(*request)) return "git:" + repository;
+    if (decision.is_read) return "git:" + repository;
     if (!decision.operation.starts_with("git push ")) return "";
     std::vector<std::string> refs;
     for (const std::string_view ref : split_words(cut(decision.operation, "push").after, " :"))

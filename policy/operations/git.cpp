@@ -33,6 +33,13 @@ class GitAccess : public Condition {
     return other.matches_method("POST") && other.may_share_path(endpoints);
   }
   bool touches(const Request& request, const LoosePath& path, const Body* body) const override;
+  std::optional<std::string> name_operation(const Request& request, const Body* body) const override {
+    const Decision decision = evaluate(request, body);
+    const bool is_read_whole =
+        !decision.refusal ||
+        (decision.refusal.reason == Reason::operation_not_allowed && !decision.operation.empty());
+    return is_read_whole ? std::optional(decision.operation) : std::nullopt;
+  }
   // Before a push, git asks for the server's refs. Before a large one, it also sends one that is empty.
   bool is_preamble(const Request& request, const Body* body) const override {
     return !push.empty() && (starts_push(request) ||

@@ -22,6 +22,7 @@ class GraphqlAccess final : public Condition {
   Decision evaluate(const Request& request, const Body* body) const override;
   bool claims(const Request& request, const LoosePath& path) const override;
   bool touches(const Request& request, const LoosePath& path, const Body* body) const override;
+  std::optional<std::string> name_operation(const Request& request, const Body* body) const override;
   bool may_claim(const Rule& own, const Rule& other) const override {
     return has_paths_ ? other.may_share_path(own.paths) : Condition::may_claim(own, other);
   }
@@ -75,16 +76,23 @@ bool GraphqlAccess::claims(const Request& request, const LoosePath& /*path*/) co
          });
 }
 
-bool GraphqlAccess::touches(const Request& request, const LoosePath& path, const Body* body) const {
-  if (!claims(request, path)) return false;
+std::optional<std::string> GraphqlAccess::name_operation(const Request& request, const Body* body) const {
   GraphqlAccess open = *this;
   open.types_ = {"query", "mutation", "subscription"};
   const Decision all = open.evaluate(request, body);
-  if (all.refusal || all.operation.size() >= kMaxOperationNameLength) return true;
+  if (all.refusal || all.wants != Wants::nothing || all.operation.size() >= kMaxOperationNameLength)
+    return std::nullopt;
+  return all.operation;
+}
+
+bool GraphqlAccess::touches(const Request& request, const LoosePath& path, const Body* body) const {
+  if (!claims(request, path)) return false;
+  const std::optional<std::string> all = name_operation(request, body);
+  if (!all) return true;
   const auto is_named = [&](std::string_view field) {
     return !mutations_.empty() && (field == "..." || any_matches(mutations_, field));
   };
-  return std::ranges::any_of(split_words(all.operation, ","), [&](std::string_view one) {
+  return std::ranges::any_of(split_words(*all, ","), [&](std::string_view one) {
     const Halves halves = cut(one, " ");
     return is_one_of(halves.before, types_) || std::ranges::any_of(split_words(halves.after, " "), is_named);
   });

@@ -17,6 +17,7 @@ class McpAccess final : public Condition {
 
   Decision evaluate(const Request& request, const Body* body) const override;
   bool touches(const Request& request, const LoosePath& path, const Body* body) const override;
+  std::optional<std::string> name_operation(const Request& request, const Body* body) const override;
   void plan_filters(const Request& /*request*/, const Decision& /*decision*/,
                     FilterPlan& plan) const override {
     plan.listed_tools.insert(plan.listed_tools.end(), tools_.begin(), tools_.end());
@@ -63,19 +64,26 @@ Decision McpAccess::evaluate(const Request& request, const Body* body) const {
   return decision;
 }
 
-bool McpAccess::touches(const Request& request, const LoosePath& path, const Body* body) const {
-  if (!claims(request, path)) return false;
+std::optional<std::string> McpAccess::name_operation(const Request& request, const Body* body) const {
   McpAccess open = *this;
   open.tools_ = {Glob("*", Glob::kNoSeparator)};
   const Decision all = open.evaluate(request, body);
-  if (all.refusal || all.operation.size() >= kMaxOperationNameLength) return true;
+  if (all.refusal || all.wants != Wants::nothing || all.operation.size() >= kMaxOperationNameLength)
+    return std::nullopt;
+  return all.operation;
+}
+
+bool McpAccess::touches(const Request& request, const LoosePath& path, const Body* body) const {
+  if (!claims(request, path)) return false;
+  const std::optional<std::string> all = name_operation(request, body);
+  if (!all) return true;
   const auto is_named = [&](std::string_view name) {
     return !name.empty() && std::ranges::any_of(tools_, [&](const Glob& tool) {
       return tool.folded().matches(lower(trim(name)));
     });
   };
   return is_named(all_values(request.fields, "Mcp-Name")) ||
-         std::ranges::any_of(split_words(all.operation, ","),
+         std::ranges::any_of(split_words(*all, ","),
                              [&](std::string_view one) { return is_named(cut(one, "tools/call ").after); });
 }
 

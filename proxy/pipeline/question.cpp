@@ -10,6 +10,15 @@ namespace {
 constexpr size_t kMaxBodyShown = 2 * kKiB;
 constexpr size_t kMaxMasked = 128 * kKiB;  // Beyond the end of any secret that starts in what is shown.
 
+// These differ when a client tries again, or say only who acts, which is bound by itself.
+bool is_passing(const std::string& name) {
+  return is_word_of(
+      name,
+      "authorization cookie content-length date expect idempotency-key traceparent tracestate x-amz-date "
+      "x-amzn-trace-id x-client-request-id x-request-id amz-sdk-invocation-id amz-sdk-request "
+      "x-stainless-retry-count");
+}
+
 }  // namespace
 
 Question::Question(const Session& session, const Policy& policy, const Destination& destination,
@@ -36,11 +45,18 @@ Question::Question(const Session& session, const Policy& policy, const Destinati
       .text("path", request != nullptr ? request->path() : "");
   if (!crossing_.package || crossing_.package->name.empty()) parts.add_all(place);
   scope = sha256_hex(parts.done());
-  if (request != nullptr) {
-    for (const char* name : {"Content-Type", "Content-Encoding"})
-      place.text(name, all_values(request->fields, name));
+  for (const Field& field : request != nullptr ? request->fields : Fields()) {
+    const std::string name = lower(field.name);
+    if (is_passing(name) || (name == "sec-websocket-key" && request->upgrade == kWebSocket)) continue;
+    place.text(name, field.value);
+    if (!is_word_of(name, "accept accept-encoding user-agent"))
+      headers_ += fmt::format("{}{}: {}", headers_.empty() ? "" : "; ", name, field.value);
   }
+  headers_ = printable(session.vault().mask(headers_), kMaxBodyShown);
+  always_binds_body = decision.is_unnamed || decision.operation.size() >= kMaxOperationNameLength;
   identity = sha256_hex(scope + place.text("target", target).done());
+
+  if (always_binds_body) scope = identity;
 
   session.mask(crossing_);
   url_ = session.vault().mask(site + target);
@@ -54,8 +70,7 @@ void Question::add_body(const Session& session, std::string_view sent, std::stri
   body_bytes_ = size;
   body_start_ = session.vault().mask(plain.substr(0, kMaxMasked)).substr(0, kMaxBodyShown);
   identity += body_sha256_;
-  // Its name has been cut short, so it could stand for other operations too.
-  if (crossing_.operation.size() >= kMaxOperationNameLength) scope = identity;
+  if (always_binds_body) scope = identity;
 }
 
 std::string Question::account() const {
@@ -75,6 +90,7 @@ JsonObject Question::described() const {
       .text("operation", crossing_.operation)
       .number("body_bytes", body_bytes_)
       .text("body_start", printable(body_start_, 4 * kMaxBodyShown))
+      .text("headers", headers_)
       .text("rule", rule_)
       .text("held_by", held_by_);
 }

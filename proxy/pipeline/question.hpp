@@ -21,6 +21,8 @@ class Question {
   // It starts with no dash, and has nothing that a shell, a terminal or markup gives a meaning to.
   std::string one_line(std::string_view session, std::string_view id) const;
 
+  // Its operation has no whole name, so even an answer for the session is for this body alone.
+  bool always_binds_body = false;
   std::string scope;     // What an answer for the session covers.
   std::string identity;  // What an answer for once does.
 
@@ -31,6 +33,7 @@ class Question {
   std::string url_;
   std::string rule_;
   std::string held_by_;
+  std::string headers_;
   std::string body_start_;
   std::string body_sha256_;
   uint64_t body_bytes_ = 0;

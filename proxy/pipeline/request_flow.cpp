@@ -23,17 +23,17 @@ Task<Question> RequestFlow::make_question(Decision& decision) {
   decision.refusal = session.budgets().check_upload(authorizer_.policy().limits, decision.rules, length);
   if (decision.refusal || !request_.framing.has_body) co_return question;
   HeldBody& held = authorizer_.held();
-  // Where a condition needs only the start of a body, that says all that the request does.
+  // Where a condition needs only the start of a body, that says all that the request does. On a host that no
+  // rule knows, the sandbox could give any request that form.
   if (size_t size = 0;
-      authorizer_.reader() != nullptr && decision.operation.size() < kMaxOperationNameLength) {
+      authorizer_.reader() != nullptr && !question.always_binds_body && !decision.is_observed()) {
     authorizer_.reader()->has_enough(held.body()->bytes(), size);
     const std::string_view start = held.body()->bytes().substr(0, size);
     question.add_body(session, start, start, length);
     if (size > 0) co_return question;
   }
   // An answer for the session binds no body, so the body can stream.
-  if (decision.operation.size() < kMaxOperationNameLength && context_.approvals.standing_answer(question))
-    co_return question;
+  if (!question.always_binds_body && context_.approvals.standing_answer(question)) co_return question;
   decision.refusal = co_await held.read();
   const Body* decoded = authorizer_.reader() == nullptr ? held.body() : nullptr;
   question.add_body(session, held.bytes(), decoded != nullptr ? decoded->bytes() : held.bytes(),

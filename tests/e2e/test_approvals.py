@@ -204,7 +204,9 @@ def test_a_plain_ask_rule_does_not_open_what_a_guard_refuses(world):
     forge = GitServer(world, "git.test", "acme/app")
     before = forge.state()
     script = "git clone -q https://git.test/acme/app.git; cd app; git commit -qm W --allow-empty; git push"
-    run = world.run(f"allow: ['git:git.test/acme/app']\nask: ['PUT git.test', 'POST git.test/**/git-receive-pack']\n{ASK}", script)
+    run = world.run(
+        f"allow: ['git:git.test/acme/app']\nask: ['PUT git.test', 'POST git.test/**/git-receive-pack']\n{ASK}", script
+    )
     assert run.refusal == "operation_not_allowed" and not run.log.select(type="approval") and forge.state() == before
 
 
@@ -227,6 +229,63 @@ def test_an_operation_is_held_also_among_others(world, api, person, allowed, ask
     wire = start(sandbox, "/", "POST", json.dumps(risky), kind)
     person.answer("deny")
     assert wire.read_reply().reason == "approval_denied" and len(api.requests) == 1
+
+
+def test_a_plain_allow_rule_hides_no_operation_from_an_ask_rule(world, api, person):
+    rules = "[{host: api.test, paths: /mcp, mcp_tools: erase}, {host: api.test, paths: /g, graphql: ['mutation:b*']}]"
+    sandbox = world.sandbox(f"allow: [api.test]\nask: {rules}")
+    kind = "Content-Type: application/json\r\n"
+    wire = start(
+        sandbox, "/mcp", "POST", json.dumps(call("erase")), kind + "Mcp-Method: tools/call\r\nMcp-Name: read\r\n"
+    )
+    assert person.answer("deny")["operation"] == "tools/call erase" and wire.read_reply().status == 403
+    for text in ("mutation {a b}", "mutation {a b2}", "mutation {", "mutation {{"):
+        wire = start(sandbox, "/g", "POST", json.dumps({"query": text}), kind)
+        assert person.answer("allow", "--for", "session")["rule"] == "" and wire.read_reply().status == 200
+
+
+@pytest.mark.parametrize("target", ["/repo/right?x=1", "/repo/RIGHT", "/repo/right/x/y", "/repo/x/../right"])
+def test_nor_a_package(world, person, target):
+    mirror = Mirror(world)
+    sandbox = world.sandbox(f"allow: [mirror.test]\nask: [{{packages: npm, registry: '{mirror.url}', only: right}}]")
+    assert sandbox.ask("mirror.test", "/repo/left").status == 404
+    with start(sandbox, target, host="mirror.test"):
+        assert person.next() and "right" not in mirror.seen.lower()
+
+
+PUSH = f"0066{'a' * 40} {'b' * 40} refs/heads/main\n0000"
+
+
+@pytest.mark.parametrize(
+    "target, first, second",
+    [
+        ("/", ("{}", "X-Amz-Target: Get\r\n"), ("{}", "X-Amz-Target: Delete\r\n")),
+        ("/a/git-receive-pack", (PUSH,), (PUSH + "more",)),
+    ],
+)
+def test_a_retry_cannot_change_what_was_approved(world, api, person, target, first, second):
+    sandbox = world.sandbox(ASK)
+    with start(sandbox, target, "POST", *first):
+        person.next()
+    eventually(lambda: person.next()["waiting"] == 0)
+    approved = person.answer("allow")
+    with start(sandbox, target, "POST", *second):
+        assert person.next()["id"] != approved["id"] and api.connections == []
+
+
+def test_an_approved_post_cannot_act_as_another_method(world, api, person):
+    sandbox = world.sandbox(f"{ASK}\nask: [DELETE api.test]")
+    form = "Content-Type: application/x-www-form-urlencoded\r\n"
+    wire = start(sandbox, "/", "POST", "a=1", form)
+    person.answer("allow", "--for", "session")
+    assert wire.read_reply().status == 200
+    assert sandbox.ask("api.test", "/", "POST", form, b"_method=DELETE").status == 403 and len(api.requests) == 1
+
+
+def test_a_push_to_a_repository_that_no_allow_rule_has_is_held_from_its_first_request(world, api, person):
+    sandbox = world.sandbox("ask: [{git: api.test/acme/*, push: [refs/heads/main]}]")
+    with start(sandbox, "/acme/any/info/refs?service=git-receive-pack"):
+        assert person.next()["rule"] == "" and api.connections == []
 
 
 def test_a_package_is_asked_about_before_its_name_leaves(world, person):
@@ -321,8 +380,12 @@ def test_hostile_text_stays_text_in_a_saved_rule_and_for_notify(world, api, pers
 )
 def test_a_decider_is_asked_first(world, api, person, answer, reason):
     ports = [8181] if answer else []
-    decider = world.origin(address="127.0.0.1", http=ports, https=[], handler=lambda one: (one.read_body(), one.reply(answer.encode())))
-    sandbox = world.sandbox(f"{ASK}\napprovals: {{decider: {{url: 'http://127.0.0.1:8181/v1/data/d'}}}}", "--session", "job")
+    decider = world.origin(
+        address="127.0.0.1", http=ports, https=[], handler=lambda one: (one.read_body(), one.reply(answer.encode()))
+    )
+    sandbox = world.sandbox(
+        f"{ASK}\napprovals: {{decider: {{url: 'http://127.0.0.1:8181/v1/data/d'}}}}", "--session", "job"
+    )
     wire = start(sandbox, "/a?secret", "PUT", "text")
     if answer and "ask" in answer:
         person.answer("allow")

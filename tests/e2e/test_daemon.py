@@ -69,7 +69,9 @@ def test_every_route_answers_as_its_description_says(world, daemon):
     assert routes == {(method, "/v1/sessions" + route) for method, route, _, _ in calls} | approvals
     jsonschema.validate(order, API["components"]["schemas"]["Order"], resolver=resolver)
     log = AuditLog(world.home / ".local/state/outgate/job-1.jsonl")
-    assert [record["event"] for record in log.records] == "start attach rotate revoke policy policy suspend resume end".split()
+    assert [
+        record["event"] for record in log.records
+    ] == "start attach rotate revoke policy policy suspend resume end".split()
     assert log.records[0]["labels"] == order["labels"] and log.path.read_bytes().isascii()
 
 

@@ -26,7 +26,12 @@ def test_one_key_in_watch_lets_claude_code_go_on_in_the_same_turn(world):
     words = [world.outgate_path, "run", *world.reach, *rules, "--", claude, "--allowedTools=Bash"]
     tmux.start("agent", *words, width=140, height=50, folder=project)
     tmux.start("watch", world.outgate_path, "watch")
-    for question, keys in (("text style", ["Enter"]), ("custom API key", ["Up", "Enter"]), ("Press Enter", ["Enter"]), ("trust this folder", ["Down", "Enter"])):
+    for question, keys in (
+        ("text style", ["Enter"]),
+        ("custom API key", ["Up", "Enter"]),
+        ("Press Enter", ["Enter"]),
+        ("trust this folder", ["Down", "Enter"]),
+    ):
         tmux.wait_for("agent", question, 120)
         for key in keys:
             tmux.settle("agent")
