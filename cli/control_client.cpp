@@ -62,6 +62,7 @@ ControlClient ControlClient::find(const std::optional<std::string>& path, const 
   for (const auto& [server, state] : gather(path, "/v1/sessions", "sessions")) {
     names.push_back(state["name"].text());
     if (names.back() != session) continue;
+    if (!server.is_found_) return server;  // A `run` cannot take a name away from the daemon's scripts.
     places.push_back(server.path());
     found = server;
   }

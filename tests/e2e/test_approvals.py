@@ -328,6 +328,18 @@ def test_a_run_is_controlled_by_name_unless_it_says_no(world, api, person):
     assert "nobody could answer" in world.run(ASK, "true", "--no-control").stderr
 
 
+def test_notify_runs_for_a_daemons_session_and_follows_an_update(world, api, person):
+    daemon = Daemon(world)
+    world.reach, world.env["OUTGATE_CONTROL"] = [], str(daemon.path)
+    policy = ASK + "\napprovals: {notify: [sh, -c, 'touch %s']}"
+    sandbox = world.sandbox(policy % "first", "--control", daemon.path, "--session", "job")
+    with start(sandbox, "/a"):
+        eventually((world.home / "first").exists)
+    person.outgate("session", "update", "job", "--policy", world.write("next.yaml", policy % "second"))
+    with start(sandbox, "/b"):
+        eventually((world.home / "second").exists)
+
+
 def test_a_daemons_session_asks_too(world, api, person):
     daemon = Daemon(world)
     world.env["OUTGATE_CONTROL"] = str(daemon.path)
