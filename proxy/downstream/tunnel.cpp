@@ -1,6 +1,7 @@
 // A connection that is relayed without inspection.
 #include "proxy/downstream/client_hello.hpp"
 #include "proxy/downstream/downstream.hpp"
+#include "proxy/pipeline/buffered_client.hpp"
 #include "proxy/pipeline/duplex.hpp"
 #include "proxy/pipeline/pipeline.hpp"
 
@@ -53,6 +54,8 @@ class TunnelFlow final : public Flow {
   TunnelFlow(Context& context, const Destination& target, Crossing& crossing, Stream& stream, Tunnel kind)
       : Flow(context, target, crossing), stream_(stream), kind_(kind) {}
 
+  ~TunnelFlow() override { stream_.socket().on_hangup = nullptr; }
+
   Refusal hello_fault;
   bool was_allowed = false;
 
@@ -68,6 +71,15 @@ class TunnelFlow final : public Flow {
     Decision decision = evaluate(policy_);
     if (decision.asks != nullptr && hello_fault) decision.refusal = hello_fault;
     co_return decision;
+  }
+  // A client that closes its side while it is held has given up, and must leave the answer to its retry.
+  Client* waiting_client() override {
+    stream_.socket().on_hangup = [this] {
+      waiting_.abort();
+      waiting_.changed().notify();
+    };
+    if (stream_.socket().hung_up()) waiting_.abort();
+    return &waiting_;
   }
   Refusal inject(const Decision& /*decision*/, Grant& grant) override {
     grant.reevaluate = [this](const PolicyPtr& policy) { return evaluate(policy); };
@@ -93,6 +105,8 @@ class TunnelFlow final : public Flow {
   Stream& stream_;
   Tunnel kind_;
   PolicyPtr policy_;  // Which its decision points into.
+  HeldBytes nothing_{context_.session, 0, ""};
+  BufferedClient waiting_{nothing_};
   std::optional<RawPeer> inside_;
 };
 

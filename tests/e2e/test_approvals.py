@@ -169,9 +169,11 @@ def test_a_tunnel_is_held_for_each_connection(world, person, policy):
     server = world.server("db.test")
     server.listen(5432, lambda wire: wire.send("hello\r\n"))
     sandbox = world.sandbox(policy)
-    wire = sandbox.connect("db.test", 5432)
-    assert person.next()["url"] == "tcp://db.test:5432" and world.resolver.questions == []
+    with sandbox.connect("db.test", 5432):
+        assert person.next()["url"] == "tcp://db.test:5432" and world.resolver.questions == []
+    eventually(lambda: person.next()["waiting"] == 0)
     person.answer("allow")
+    wire = sandbox.connect("db.test", 5432)
     assert wire.line() == "hello"
     wire = sandbox.connect("db.test", 5432)
     person.answer("deny")
