@@ -23,7 +23,16 @@ def test_one_key_in_watch_lets_claude_code_go_on_in_the_same_turn(world):
     rules = ["--profile", "workspace", "--profile", "claude", "--unlisted", "ask", "--session", "agent"]
     tmux = Tmux(world)
     # One server holds both, so that they share a user namespace as they would on a desk.
-    words = [world.outgate_path, "run", *world.reach, *rules, "--", claude, "--allowedTools=Bash"]
+    words = [
+        world.outgate_path,
+        "run",
+        *world.reach,
+        *rules,
+        "--",
+        claude,
+        "--permission-mode=default",
+        "--allowedTools=Bash",
+    ]
     tmux.start("agent", *words, width=140, height=50, folder=project)
     tmux.start("watch", world.outgate_path, "watch")
     for question, keys in (
@@ -36,7 +45,7 @@ def test_one_key_in_watch_lets_claude_code_go_on_in_the_same_turn(world):
         for key in keys:
             tmux.settle("agent")
             tmux.press("agent", key)
-    tmux.wait_for("agent", "shift+tab", 120)
+    tmux.wait_for("agent", "for shortcuts", 120)
     tmux.press("agent", "Do the task")
     tmux.settle("agent")
     tmux.press("agent", "Enter")
