@@ -94,6 +94,7 @@ Task<LocalReply> Daemon::route(LocalRequest& request) {
   if (head.path() == "/v1/sessions" && head.method == "GET") return list();
   if (is_about_approvals(head)) {
     std::vector<AskWorker> workers;
+    workers.reserve(sessions_.size());
     for (const auto& [name, entry] : sessions_) workers.emplace_back(std::bind_front(ask, entry));
     return route_approvals(std::move(workers), request);
   }

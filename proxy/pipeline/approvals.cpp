@@ -138,6 +138,7 @@ bool Approvals::answer(const std::string& id, bool allows, bool is_for_session, 
   if (found == open_.end() || (*found)->answer || !(*found)->is_shown) return false;
   if (is_for_session && standing_.size() >= kMaxStanding)
     fail("the session has {} lasting answers already; answer once, or add a rule", kMaxStanding);
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): its place in the list is erased below.
   const OpenPtr open = *found;
   settle(
       *open,
