@@ -10,6 +10,8 @@ namespace outgate {
 namespace {
 
 constexpr const char* kDoorName = "_logs";  // No session can have it.
+constexpr std::string_view kHasDied =
+    "outgate: the helper that writes logs has died, and is being replaced\n";
 constexpr Duration kAnswerTime = std::chrono::seconds(30);
 
 std::string part_for(std::string_view path) { return fmt::format("the audit log {}", path); }
@@ -45,6 +47,8 @@ std::shared_ptr<Worker> LogWriter::process() {
     error == 0 ? void(failing_.erase(std::string(halves.after))) : void(failing_.emplace(halves.after));
     health_.report(part_for(halves.after), error == 0 ? "" : "cannot be written: " + describe_errno(error));
   };
+  if (watcher_ && !watcher_->done())
+    write_all(STDERR_FILENO, kHasDied);  // It has not had its turn to say so.
   watcher_.emplace(watch(process_, is_new));
   return process_;
 }
@@ -57,7 +61,7 @@ Task<> LogWriter::watch(std::shared_ptr<Worker> process, bool is_new) {
     co_await process->ask(std::move(command));
   }
   co_await process->until_gone();
-  write_all(STDERR_FILENO, "outgate: the helper that writes logs has died, and is being replaced\n");
+  write_all(STDERR_FILENO, kHasDied);
 }
 
 Task<std::string> LogWriter::ask(Envelope command) {
