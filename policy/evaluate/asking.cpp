@@ -171,7 +171,7 @@ Decision evaluate_connection(const Policy& policy, const Destination& destinatio
   return is_unlisted(policy, decision) ? match_connection(*policy.asked_unlisted, destination) : decision;
 }
 
-// A tunnel would void any rule for its host, and hide a credential's use.
+// A tunnel would void any deny or ask rule for its host and port.
 Decision evaluate_opaque(const Policy& policy, const Destination& destination) {
   Decision decision = evaluate_connection(policy, destination);
   if (decision.refusal || !decision.is_observed() || !decision.is_opened_by_asking()) return decision;
