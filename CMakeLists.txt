@@ -37,7 +37,7 @@ endfunction()
 
 outgate_library(base fmt::fmt OpenSSL::Crypto)
 target_link_libraries(outgate_base INTERFACE $<LINK_ONLY:Boost::json> ${simdjson_LINK_LIBRARIES})
-outgate_library(policy outgate_base yaml-cpp PkgConfig::psl PkgConfig::idn2 ${re2_LINK_LIBRARIES}
+outgate_library(policy outgate_base yaml-cpp EXPAT::EXPAT PkgConfig::psl PkgConfig::idn2 ${re2_LINK_LIBRARIES}
   ${toml_LINK_LIBRARIES})
 set_source_files_properties(policy/packages/lockfile_toml.cpp PROPERTIES COMPILE_OPTIONS "${toml_CFLAGS}")
 outgate_library(certs outgate_base ${CMAKE_DL_LIBS})

@@ -69,6 +69,7 @@ Crossing Record::crossing() const {
   out.qtype = json["qtype"].view();
   out.protocol = json["protocol"].view();
   out.operation = recorded_bytes(json["operation"]);
+  out.receiver = recorded_bytes(json["receiver"]);
   out.observed = json["observed"].boolean() == true;
   out.count = std::max<uint64_t>(1, json["count"].count());
   if (const Json who = json["identity"]) {

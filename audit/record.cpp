@@ -103,6 +103,7 @@ void add_attempt(Members& members, const Crossing& crossing) {
     members.raw("}");
   }
   members.text("operation", crossing.operation);
+  members.text("receiver", crossing.receiver);
 }
 
 void add_answerer(Members& members, const Approval& approval) {

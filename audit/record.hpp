@@ -52,6 +52,7 @@ struct Crossing {
   std::string protocol;
   std::optional<Identity> identity;
   std::string operation;
+  std::string receiver;
   std::optional<PackageNote> package;
   uint64_t count = 1;
   bool routine = false;

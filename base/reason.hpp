@@ -39,6 +39,7 @@ enum class Reason {
   approval_denied,
   approval_timeout,
   decider_unavailable,
+  receiver_not_allowed,
   // Allowed, and then failed.
   dns_failed,
   dns_timeout,

@@ -15,6 +15,8 @@ services:
     tools: ["*/tools", "*/definition"]
     fetching: [/mcpservers, /container]
     storing: /thread
+    ids: ["*/fileid", "*/documentids", /container, container/id, "*/skillid", "*/previousmessageid"]
+    given_ids: [/id, /message/id, /container/id, /message/container/id, /delta/container/id]
     inert: [content/input, "*/inputschema", "*/inputexamples", format/schema, outputformat/schema, /metadata,
             citations/url, content/url]
     routine_hosts: [http-intake.logs.us5.datadoghq.com, downloads.claude.ai, mcp-proxy.anthropic.com]
@@ -45,6 +47,10 @@ services:
     fetching: [/websearchoptions, "*/prompt=object", /model=*-search-*, /model=*-deep-research*,
                toolchoice/type=web_search*, toolchoice/type=mcp]
     storing: [/store, /conversation, /background, /storagerouting, session/tracing]
+    ids: ["*/previousresponseid", "*/comparisonresponseid", "*/continuationid", "*/fileid", "*/fileids",
+          "*/vectorstoreids", "*/container", "*/containerid", "*/skillid", input/id, item/id, prompt/id, audio/id, voice/id]
+    given_ids: [/id, /output/*/id, /output/*/container_id, /item/id, /item/container_id, /response/id,
+                /response/output/*/id, /choices/*/message/audio/id, /choices/*/delta/audio/id]
     inert: [tools/parameters, function/parameters, tools/outputschema, format/schema, jsonschema/schema, /metadata,
             /clientmetadata, input/arguments, annotations/url, urlcitation/url, action/url, sources/url,
             functions/parameters, input/currenturl, action/env]
@@ -69,6 +75,8 @@ services:
     # Model Armor's templates and an output's bucket can be in anyone's project.
     storing: ["*/store", "*/outputconfig", "*/generationoutputconfig", "*/modelarmorconfig", video/gcsuri, audio/gcsuri,
               image/gcsuri]
+    ids: ["*/cachedcontent", "*/filesearchstorenames", "*/fileuri", sessionresumption/handle]
+    given_ids: [/name, /file/name, /file/uri, /sessionResumptionUpdate/newHandle]
     inert: [functiondeclarations/parameters, functiondeclarations/parametersjsonschema, functiondeclarations/response,
             functiondeclarations/responsejsonschema, generationconfig/responseschema,
             generationconfig/responsejsonschema, functioncall/args, functionresponse/response,

@@ -71,12 +71,12 @@ int check_request(const Policy& policy, const CheckOptions& options) {
     return 3;
   }
   if (decision.allowed()) {
-    fmt::print("allow\n");
+    fmt::print("allow{}\n", decision.is_anonymised ? ", with no credential" : "");
   } else {
     fmt::print("deny {}: {}\n", describe(decision.refusal.reason).code, decision.refusal.detail);
   }
   for (const Rule* rule : decision.rules) fmt::print("  rule: {}\n", rule->location);
-  if (decision.unlisted) {
+  if (decision.unlisted && decision.refusal.remedy.empty()) {
     const Hint hint = hint_for(policy, destination, request.method, request.path(), decision.operation);
     if (!hint.rule.empty()) fmt::print("  to allow it: --allow '{}'\n", hint.rule);
     if (!hint.advice.empty()) fmt::print("  {}\n", hint.advice);
@@ -104,8 +104,11 @@ int check(const CheckOptions& options) {
     return 0;
   }
 
-  fmt::print("valid: {}, {}{}, {}{}\n", count_of(policy->allow.rules().size(), "allow rule"),
-             policy->asked ? count_of(policy->asked->allow.rules().size(), "ask rule") + ", " : "",
+  const auto written = [](const Policy& one) {
+    return static_cast<uint64_t>(std::ranges::count(one.allow.rules(), false, &Rule::is_part));
+  };
+  fmt::print("valid: {}, {}{}, {}{}\n", count_of(written(*policy), "allow rule"),
+             policy->asked ? count_of(written(*policy->asked), "ask rule") + ", " : "",
              count_of(policy->deny.rules().size(), "deny rule"),
              count_of(policy->credentials.size(), "credential"),
              policy->allow.rules().empty() && !policy->asks() ? "; it denies everything" : "");

@@ -129,13 +129,21 @@ void add_repository(const fs::path& folder, Draft& draft) {
   if (const std::string_view branch = trim(cut(head, "refs/remotes/origin/").after);
       is_made_of(branch, "-_") && branch.size() < 100)
     add_once(spared, std::string(branch));
-  draft.rules +=
-      fmt::format("  # Fetch, and push any branch but those with `!`.\n  - git: {}\n    push: [refs/heads/*",
-                  yaml_scalar(name));
+  const bool is_github = forge->provider == "github" && loads("github:" + std::string(cut(name, "/").after));
+  draft.rules += is_github ? fmt::format(
+                                 "  # Read it with git and gh, and work on its pull requests and issues.\n"
+                                 "  # Push any branch but those with `!`.\n"
+                                 "  - github: {}\n    may: [pull_requests, issues]\n",
+                                 yaml_scalar(cut(name, "/").after))
+                           : fmt::format("  # Fetch, and push any branch but those with `!`.\n  - git: {}\n",
+                                         yaml_scalar(name));
+  draft.rules += "    push: [refs/heads/*";
   for (const std::string& branch : spared) draft.rules += fmt::format(", \"!refs/heads/{}\"", branch);
   draft.rules += "]\n";
   draft.choices.push_back(
       fmt::format("git: fetch from {}, and push any branch but {}", name, join(spared, " and ")));
+  if (is_github)
+    draft.choices.emplace_back("gh: pull requests and issues of that repository alone, but no merge");
   add_credential(*forge, draft);
 }
 

@@ -42,6 +42,7 @@ Lines details_of(const Sighted& item, size_t width) {
   }
   add("who", fmt::format("{}, in the session {}", text_of(item, "account"), printable(item.session)));
   add("does", text_of(item, "operation"));
+  add("to", text_of(item, "receiver"));
   add("what", text_of(item, "method") + ' ' + text_of(item, "url"));
   add("rule", text_of(item, "rule"));
   if (const std::string start = text_of(item, "body_start"); !start.empty()) {

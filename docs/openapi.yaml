@@ -184,6 +184,7 @@ components:
                   required: [id, session, method, url, account, operation, body_bytes, rule]
                   properties:
                     rule: {type: string, description: "The narrowest that would allow it: a short form or a YAML map. May be empty"}
+                    receiver: {type: string, description: "As in its record. May be empty"}
                     body_start: {type: string, description: "2 KiB at most, with escapes for all but visible ASCII"}
                     headers: {type: string, description: "Those that an answer for once binds, less the commonest. Escaped likewise"}
                     held_by: {type: string, description: "The ask rule's place, or `unlisted: ask`"}

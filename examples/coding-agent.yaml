@@ -9,7 +9,7 @@ credentials:
   github: {provider: github}
 
 allow:
-  - {git: github.com/acme/app, push: [refs/heads/agent/*]}
+  - {github: acme/app, may: [pull_requests, issues], push: [refs/heads/agent/*]}
   - {packages: pypi, min_age: 3d}
 
 limits:

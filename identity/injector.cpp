@@ -53,9 +53,21 @@ Refusal drop_slots(Request& request, const std::vector<Slot>& slots) {
 Injected inject_credentials(Request& request, std::string& body, const Destination& destination,
                             const RequestCredentials& credentials, const Decision& decision,
                             const Vault& vault) {
+  if (decision.is_anonymised) {
+    Refusal refusal = drop_slots(request, credentials.slots());
+    return {std::move(refusal), size_of_head(request)};
+  }
   if (decision.adds != nullptr) {
-    if (vault.entry(decision.adds->name).is_revoked()) return {revoked_credential(decision.adds->name)};
+    const Vault::Entry& entry = vault.entry(decision.adds->name);
+    if (entry.is_revoked()) return {revoked_credential(entry.name)};
+    const std::string region = decision.adds->signs() ? s3_region(request, destination) : "";
     if (Refusal refusal = drop_slots(request, credentials.slots())) return {std::move(refusal)};
+    if (decision.adds->signs()) {
+      const size_t head_bytes = size_of_head(request);
+      Resigned signed_now = sign_for_s3(request, region, destination, entry.value);
+      return {std::move(signed_now.refusal), head_bytes, std::move(signed_now.encodings),
+              std::move(signed_now.chunks)};
+    }
     return {{},
             size_of_head(request),
             add_credential(request, *decision.adds, vault,

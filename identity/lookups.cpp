@@ -12,14 +12,16 @@ namespace {
 
 constexpr size_t kMaxAccountLength = 256;
 
-void set_body(LookupRequest& query, std::string body) {
-  query.request.method = "POST";
-  query.request.fields.push_back({"Content-Type", "application/x-www-form-urlencoded"});
-  query.request.framing = {!body.empty(), body.size()};
-  query.body = std::move(body);
-}
+constexpr std::string_view kForm = "application/x-www-form-urlencoded";
 
 }  // namespace
+
+void LookupRequest::post(std::string_view type, std::string content) {
+  request.method = "POST";
+  request.fields.push_back({"Content-Type", std::string(type)});
+  request.framing = {!content.empty(), content.size()};
+  body = std::move(content);
+}
 
 Conclusion Conclusion::proved(std::string account, Duration lifetime) {
   if (account.empty() || account.size() > kMaxAccountLength || std::ranges::any_of(account, is_control))
@@ -65,7 +67,7 @@ LookupRequest whoami_lookup(const VerifierSpec& verifier, const Url& url, const 
   if (const Halves extra = cut(verifier.provider->whoami.extra_header, ": "); extra.found) {
     fields.push_back({std::string(extra.before), std::string(extra.after)});
   }
-  if (verifier.provider->whoami.method == "POST") set_body(query, "");
+  if (verifier.provider->whoami.method == "POST") query.post(kForm, "");
   return query;
 }
 
@@ -92,7 +94,7 @@ LookupRequest introspection_lookup(const VerifierSpec& verifier, const Secret& c
   // RFC 6749, 2.3.1: each half is form-encoded first.
   const Secret pair(percent_encode(verifier.client_id) + ':' + percent_encode(client_secret.expose()));
   query.request.fields.push_back({"Authorization", "Basic " + base64_encode(pair.expose())});
-  set_body(query, "token=" + percent_encode(token.text.expose()));
+  query.post(kForm, "token=" + percent_encode(token.text.expose()));
   return query;
 }
 

@@ -24,9 +24,12 @@ struct LookupRequest {
   Destination destination;
   Request request;
   std::string body;
-  Secret token;           // The one that it asks about, if any.
-  size_t head_bytes = 0;  // That the sandbox chose.
+  Secret token;            // The one that it asks about, if any.
+  size_t head_bytes = 0;   // That the sandbox chose.
+  std::string credential;  // The session's own that it carries, if any.
   bool is_to_decider = false;
+
+  void post(std::string_view type, std::string content);
 };
 
 struct LookupReply {

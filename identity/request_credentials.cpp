@@ -228,6 +228,7 @@ void RequestCredentials::restrict_to(const Policy& policy) {
 Identity RequestCredentials::identity(const Decision& decision) const {
   if (decision.adds != nullptr) return {Identity::Kind::credential, decision.adds->name};
   Identity identity;
+  if (decision.is_anonymised) return identity;
   const auto note_stranger = [&](std::string_view token) {
     identity.kind = Identity::Kind::foreign;
     identity.fingerprint = session_.vault().fingerprint(token);

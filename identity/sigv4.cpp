@@ -144,6 +144,38 @@ bool signature_needs_body(const Request& request) {
   return claim.algorithm == kAlgorithm && !(claim.in_query && contains(claim.credential, "/s3/"));
 }
 
+std::string s3_region(const Request& request, const Destination& destination) {
+  const std::string credential = read_claim(request).credential;
+  const std::vector<std::string_view> scope = split(cut(credential, "/").after, "/");
+  const std::vector<std::string_view> labels = split(destination.host.text(), ".");
+  const std::string_view label =
+      destination.host.text().ends_with(".amazonaws.com") ? labels[labels.size() - 3] : "s3";
+  return std::string(is_scope(scope) ? scope[1] : label != "s3" ? label : "us-east-1");
+}
+
+Resigned sign_for_s3(Request& request, std::string_view region, const Destination& destination,
+                     const SecretValue& real) {
+  std::string target(request.path());
+  for (const std::string_view pair : split_words(request.query(), "&")) {
+    if (!is_word_of(
+            lower(form_decode(cut(pair, "=").before)),
+            "x-amz-algorithm x-amz-credential x-amz-date x-amz-expires x-amz-signedheaders x-amz-signature "
+            "x-amz-security-token awsaccesskeyid signature expires"))
+      target.append(contains(target, "?") ? "&" : "?").append(pair);
+  }
+  request.target = std::move(target);
+  std::string time = rfc3339(wall_now()).substr(0, 19) + 'Z';
+  std::erase_if(time, [](char c) { return c == '-' || c == ':'; });
+  remove_field(request.fields, "X-Amz-Date");
+  request.fields.push_back({"X-Amz-Date", time});
+  if (field_value(request.fields, "X-Amz-Content-Sha256").empty())
+    request.fields.push_back({"X-Amz-Content-Sha256", std::string(kUnsigned)});
+  request.fields.push_back(
+      {"Authorization", fmt::format("{} Credential=-/{}/{}/s3/aws4_request, SignedHeaders=content-md5",
+                                    kAlgorithm, time.substr(0, 8), region)});
+  return sign_again(request, "", destination, real);
+}
+
 Resigned sign_again(Request& request, std::string_view body, const Destination& destination,
                     const SecretValue& real) {
   const Claim claim = read_claim(request);

@@ -36,6 +36,12 @@ bool signature_needs_body(const Request& request);
 Resigned sign_again(Request& request, std::string_view body, const Destination& destination,
                     const SecretValue& real);
 
+// The region that a request to S3 is signed for; or else its host's; or else the usual one.
+std::string s3_region(const Request& request, const Destination& destination);
+// Signs one whatever its client did.
+Resigned sign_for_s3(Request& request, std::string_view region, const Destination& destination,
+                     const SecretValue& real);
+
 std::unique_ptr<BodyFilter> make_chunk_signer(SigningContext context, std::string first_signature,
                                               bool has_trailer);
 

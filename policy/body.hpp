@@ -14,10 +14,20 @@ namespace outgate {
 
 class Condition;
 
+// What services have said about the things that a request names.
+class Facts {
+ public:
+  virtual ~Facts() = default;
+  // Null until it has been asked, and empty if the service did not say.
+  virtual const std::string* answer_to(const std::string& /*inquiry*/) { return nullptr; }
+  // Whether a reply to this session had that id of a stored thing.
+  virtual bool was_given(std::string_view id) = 0;
+};
+
 // A request's body, decoded; or a WebSocket message.
 class Body {
  public:
-  explicit Body(std::string_view bytes) : bytes_(bytes) {}
+  explicit Body(std::string_view bytes, Facts* facts = nullptr) : bytes_(bytes), facts_(facts) {}
 
   // One that has been sent and freed. All that is known of it is that it satisfied these, which outlive it.
   static Body released(std::span<const std::shared_ptr<const Condition>> satisfied) {
@@ -31,9 +41,14 @@ class Body {
   std::string_view bytes() const { return bytes_; }
   // Missing, with the refusal set, unless every parser would read it alike. It is parsed once.
   Json json(Refusal& refusal) const;
+  const std::string* answer_to(const std::string& inquiry) const {
+    return facts_ != nullptr ? facts_->answer_to(inquiry) : nullptr;
+  }
+  bool was_given(std::string_view id) const { return facts_ != nullptr && facts_->was_given(id); }
 
  private:
   std::string_view bytes_;
+  Facts* facts_;
   std::span<const std::shared_ptr<const Condition>> satisfied_;
   mutable std::optional<Json> json_;
   mutable Json::Fault fault_ = Json::Fault::malformed;

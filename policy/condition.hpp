@@ -1,5 +1,5 @@
-// The interface of a kind of rule: `git`, `service`, `packages`, `graphql`, `mcp_tools`. A kind is one module
-// that defines a RuleKind and a Condition, and one line in load/kinds.cpp. CONTRIBUTING.md has an example.
+// The interface of a kind of rule, such as `git`, `service` or `where`. A kind is one module that defines a
+// RuleKind and a Condition, and one line in load/kinds.cpp. CONTRIBUTING.md has an example.
 #pragma once
 
 #include <span>
@@ -28,6 +28,8 @@ struct RuleKind {
 
   bool implies_credential = false;  // Outgate adds the host's one credential unasked.
   bool needs_credential = false;    // Unless `as` says otherwise, not even a read is anonymous.
+  bool keeps_credential = false;    // On its hosts, a plain rule has a credential only if it names one.
+  bool signs = false;               // Its `credential` may be one that signs.
   bool prefers_http1 = false;
   bool follows_writes = false;  // What its replies hand out on `redirects_to` may be a PUT or a POST.
   // For a kind that rebuilds requests. It is asked after all other rules, with its own rules for the
@@ -69,7 +71,8 @@ class Condition {
   // request.
   virtual bool may_claim(const Rule& own, const Rule& other) const;
 
-  // For an ask rule, of a request that another rule allows: whether any part of it could be what this names.
+  // For an ask or deny rule, of a request that another allows: whether any part of it could be what this
+  // names.
   // `body` is null only if evaluate() refuses the request without it.
   virtual bool touches(const Request& request, const LoosePath& path, const Body* /*body*/) const {
     return claims(request, path);
@@ -82,6 +85,9 @@ class Condition {
   }
   // For an ask rule: whether the request only leads up to the one about which there is something to ask.
   virtual bool is_preamble(const Request& /*request*/, const Body* /*body*/) const { return false; }
+
+  // The rule of this kind, in the short form, that is for what a request to one of its hosts is about.
+  virtual std::string rule_for(std::string_view /*path*/) const { return {}; }
 
   // Whether every body that satisfies `other` satisfies this. If that is true of itself, a body is freed once
   // it has been sent, and this is asked when the policy changes.
@@ -100,10 +106,15 @@ class Condition {
   std::string_view login_advice;   // For a client that lacks the session's credential.
   std::string_view routine_hosts;  // That its clients try, and do without. Separated by spaces.
   std::span<const StandIn> stand_ins;
+  std::string_view given_ids;  // JSON Pointers to the ids that its hosts' replies give. Separated by spaces.
 };
 using Conditions = std::vector<std::shared_ptr<const Condition>>;
 
 // Every condition must hold. The first objection stands, and the needs add up.
 Decision evaluate_conditions(const Conditions& conditions, const Request& request, const Body* body);
+// The decision's `operation`, if it is final and that says all that the request does.
+std::optional<std::string> whole_name(const Decision& decision);
+// Adds what one condition or rule has found to what others have.
+void add_findings(Decision& all, Decision&& one);
 
 }  // namespace outgate

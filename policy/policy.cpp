@@ -34,7 +34,8 @@ std::vector<VerifierSpec> with_those_of_providers(std::vector<VerifierSpec> veri
 std::vector<Rule> with_own_budgets(std::vector<Rule> rules) {
   std::map<std::string, int> seen;
   for (Rule& rule : rules) {
-    if (rule.upload) rule.budget_key += std::to_string(seen[rule.budget_key]++);
+    if (rule.upload)
+      rule.budget_key += std::to_string(rule.is_part ? seen[rule.budget_key] - 1 : seen[rule.budget_key]++);
   }
   return rules;
 }
@@ -94,6 +95,8 @@ Policy::Policy(PolicyDraft draft)
       routine_hosts(routine_hosts_of(allow.rules())),
       has_guards(
           std::ranges::any_of(allow.rules(), [](const Rule& rule) { return !rule.conditions.empty(); })),
+      reads_to_deny(
+          std::ranges::any_of(deny.rules(), [](const Rule& rule) { return !rule.conditions.empty(); })),
       stand_ins(stand_ins_of(allow.rules(), credentials)),
       forwards(std::move(draft.forwards)),
       explains_unlisted(draft.unlisted != Unlisted::deny),
@@ -124,6 +127,15 @@ std::vector<std::reference_wrapper<const Rule>> Policy::opening_rules() const {
   std::vector<std::reference_wrapper<const Rule>> all(allow.rules().begin(), allow.rules().end());
   if (asked) all.insert(all.end(), asked->allow.rules().begin(), asked->allow.rules().end());
   return all;
+}
+
+const Condition* Policy::find_condition(const HostName& host, bool (*test)(const Condition&)) const {
+  for (const auto& [rule, pattern] : has_guards ? allow.for_host(host) : std::vector<RuleSet::Entry>()) {
+    for (const auto& condition : rule->conditions) {
+      if (test(*condition)) return condition.get();
+    }
+  }
+  return asked ? asked->find_condition(host, test) : nullptr;
 }
 
 bool ApprovalSpec::is_deciders(const Destination& destination) const {

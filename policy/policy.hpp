@@ -90,6 +90,8 @@ class Policy {
   std::vector<uint16_t> forwarded_ports() const;
   // The allow rules, and then the ask rules.
   std::vector<std::reference_wrapper<const Rule>> opening_rules() const;
+  // The first condition of an allow rule for that host that passes the test. Null if there is none.
+  const Condition* find_condition(const HostName& host, bool (*test)(const Condition&)) const;
   bool asks() const { return asked || asked_unlisted; }
 
   // What can be put to someone. Each is null, or a policy with the same credentials and deny rules. The first
@@ -108,6 +110,7 @@ class Policy {
   const RuleSet observing;  // Under --observe, the rule for hosts that no other names.
   const std::vector<std::string_view> routine_hosts;  // That the clients of its services try, and do without.
   const bool has_guards;                              // Whether any rule has conditions.
+  const bool reads_to_deny;                           // Whether any deny rule has.
   const std::vector<StandIn> stand_ins;               // Also one for each login's token URL.
   const std::vector<Forward> forwards;
   const bool explains_unlisted;

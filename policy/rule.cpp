@@ -83,7 +83,7 @@ Rule Rule::for_redirects() const {
           .methods = has_kind(&RuleKind::follows_writes) || !issues.empty()
                          ? std::vector<std::string>{"GET", "PUT", "POST"}
                          : std::vector<std::string>{"GET"},
-          .unsafe_wildcard = unsafe_wildcard,
+          .unsafe_wildcard = unsafe_wildcard || has_kind(&RuleKind::keeps_credential),
           .as = as && as->anyone ? as : std::nullopt,
           .redirects_to = redirects_to,
           .upload = upload,

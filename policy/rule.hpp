@@ -65,6 +65,10 @@ struct Rule {
   std::optional<Endpoint> to;
 
   Conditions conditions;
+  // What was written as one rule may be several, where its hosts are read in different ways. These get the
+  // rule's other keys, and then stand after it in the policy.
+  std::vector<Rule> parts;
+  bool is_part = false;
   const Rule* parent = nullptr;  // If this is the rule for another's redirects.
   bool is_observer = false;      // It is that of --observe, or of `unlisted: ask`.
   bool asks = false;             // It stands under `ask`.
@@ -106,7 +110,7 @@ struct Rule {
     return has_kind([](const RuleKind& kind) { return !kind.own_keys.empty(); });
   }
   bool implies_credential() const { return !as && has_kind(&RuleKind::implies_credential); }
-  bool is_whole_host() const { return methods.empty() && paths.empty(); }
+  bool is_whole_host() const { return methods.empty() && paths.empty() && conditions.empty(); }
 };
 
 // For built-in lists, which are separated by spaces.

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/text.hpp"
+#include "policy/github/intent.hpp"
 #include "policy/packages/package_rule.hpp"
 
 namespace outgate {
@@ -67,6 +68,36 @@ std::optional<Sighting> sight_download(const Crossing& crossing) {
     if (std::optional<Sighting> found = read_marked(mark, site, crossing.path)) return found;
   }
   return std::nullopt;
+}
+
+std::optional<GithubUse> github_use_of(const Crossing& crossing) {
+  const std::optional<Destination> destination = crossing.destination();
+  if (!destination || crossing.operation.starts_with("git ")) return std::nullopt;
+  GithubUse use;
+  std::string operation = crossing.operation;
+  if (crossing.receiver.starts_with("github:")) {
+    use.repository = cut(crossing.receiver, ":").after;
+    const bool is_public =
+        crossing.host.ends_with("github.com") || crossing.host.ends_with(".githubusercontent.com");
+    use.server = is_public ? "" : destination->authority();
+  } else if (crossing.observed && crossing.host == "api.github.com") {
+    const Request request{.method = crossing.method, .target = crossing.path};
+    const GithubIntent intent = read_github_rest({"api"}, request, nullptr, false);
+    if (intent.decision.refusal || intent.repositories.empty() || intent.needs.contains("push"))
+      return std::nullopt;
+    use.repository = intent.repositories.front();
+    operation = intent.decision.operation;
+  } else {
+    return std::nullopt;
+  }
+  for (const std::string_view word : split_words(operation, " ")) {
+    const std::string_view need =
+        operation.starts_with("mutation") ? github_catalog()["mutations"].find(word).key : word;
+    // The record does not say whether a comment was on an issue or on a pull request.
+    if (need == "subject") use.may.insert(use.may.end(), {"issues", "pull_requests"});
+    if (is_word_of(need, "pull_requests issues merge releases actions")) use.may.emplace_back(need);
+  }
+  return use;
 }
 
 void Mirrors::add(const Attempt& attempt) {

@@ -21,6 +21,14 @@ struct Sighting {
 // What a `packages` rule read the request as; or, under --observe, what its path shows it to be.
 std::optional<Sighting> sight_download(const Crossing& crossing);
 
+// A request to GitHub's API that a `github` rule allowed; or, under --observe, one that it could.
+struct GithubUse {
+  std::string repository;
+  std::string server;  // Empty for github.com.
+  std::vector<std::string> may;
+};
+std::optional<GithubUse> github_use_of(const Crossing& crossing);
+
 // The registries that a run fetched from.
 class Mirrors {
  public:

@@ -145,30 +145,83 @@ void add_services(Draft& draft, const Usage& usage) {
   }
 }
 
+// What was done to one repository or bucket.
+struct Done {
+  Words refs;
+  Words may;
+  bool deletes = false;
+
+  void add_refs(std::string_view operation, std::string_view receiver, Draft& draft) {
+    std::vector<std::string_view> words = split_words(operation, " ");
+    if (operation.size() >= kMaxOperationNameLength) {
+      words.pop_back();
+      draft.leave_out(fmt::format("The later refs of a push to {}, which were too many to record", receiver));
+    }
+    for (const std::string_view word : words) {
+      if (!trim(word, ":").starts_with("refs/") || contains(word, "*")) continue;
+      deletes = deletes || word.starts_with(':');
+      refs.emplace(trim(word, ":"));
+    }
+  }
+  std::string keys() const {
+    return (may.empty() ? "" : ", may: " + list(may)) + (refs.empty() ? "" : ", push: " + list(refs)) +
+           (deletes ? ", delete: true" : "");
+  }
+};
+
 void add_repositories(Draft& draft, const Usage& usage) {
-  std::map<std::string, std::pair<Words, bool>>
-      repositories;  // The refs that were pushed, and whether any was deleted.
+  std::map<std::string, Done> repositories, on_github;
+  for (const Use& use : usage.uses) {
+    const std::optional<GithubUse> github = github_use_of(use.crossing);
+    if (!github) continue;
+    Done& done = on_github[scalar(github->repository) +
+                           (github->server.empty() ? "" : ", host: " + scalar(github->server))];
+    done.may.insert(github->may.begin(), github->may.end());
+    done.add_refs(use.crossing.operation, github->repository, draft);
+  }
   for (const Use& use : usage.uses) {
     const std::optional<GitPath> git = GitPath::parse(use.crossing.path);
     if (!git || (git->rest != "info/refs" && !git->rest.starts_with("git-"))) continue;
-    auto& [refs, deletes] = repositories[fmt::format("{}/{}", site_of(use.crossing), lower(git->repository))];
-    std::vector<std::string_view> pushed = split_words(cut(use.crossing.operation, "git push ").after, " ");
-    if (!pushed.empty() && use.crossing.operation.size() >= kMaxOperationNameLength) {
-      pushed.pop_back();
-      draft.leave_out(
-          fmt::format("The later refs of a push to {}, which were too many to record", git->repository));
-    }
-    for (const std::string_view ref : pushed) {
-      deletes = deletes || ref.starts_with(':');
-      if (!contains(ref, "*")) refs.emplace(trim(ref, ":"));
-    }
+    const std::string site = site_of(use.crossing), name = lower(git->repository);
+    const auto known = on_github.find(scalar(name) + (site == "github.com" ? "" : ", host: " + scalar(site)));
+    (known != on_github.end() ? known->second : repositories[site + '/' + name])
+        .add_refs(use.crossing.operation, name, draft);
   }
-  for (const auto& [name, pushed] : repositories) {
+  for (const auto& [name, done] : on_github)
+    draft.add_rule("This repository alone, with git and gh.",
+                   fmt::format("{{github: {}{}}}", name, done.keys()));
+  for (const auto& [name, done] : repositories) {
     draft.add_rule(
-        pushed.first.empty() ? "Clone and fetch." : "Fetch, and push to these refs. A ref may have a `*`.",
-        fmt::format("{{git: {}{}{}}}", scalar(name),
-                    pushed.first.empty() ? "" : ", push: " + list(pushed.first),
-                    pushed.second ? ", delete: true" : ""));
+        done.refs.empty() ? "Clone and fetch." : "Fetch, and push to these refs. A ref may have a `*`.",
+        fmt::format("{{git: {}{}}}", scalar(name), done.keys()));
+  }
+}
+
+// One rule for each bucket, for the deepest folder that holds every key.
+void add_buckets(Draft& draft, const Usage& usage) {
+  std::map<std::pair<std::string, std::string>, std::pair<Done, std::optional<std::string>>> buckets;
+  for (const Use& use : usage.uses) {
+    const Crossing& crossing = use.crossing;
+    if (!crossing.receiver.starts_with("s3:")) continue;
+    const std::string bucket = crossing.receiver.substr(3);
+    const bool is_in_host = crossing.host.starts_with(bucket + '.');
+    const std::string site =
+        is_in_host ? replace_all(site_of(crossing), bucket + '.', "") : site_of(crossing);
+    auto& [done, folder] = buckets[{bucket, site.ends_with(".amazonaws.com") ? "" : site}];
+    if (is_word_of(crossing.operation.substr(3), "write copy delete"))
+      done.may.insert(crossing.operation == "s3 delete" ? "delete" : "write");
+    const std::string_view path = std::string_view(crossing.path).substr(1);
+    const std::string key = percent_decode(is_in_host ? path : cut(path, "/").after);
+    if (key.empty()) continue;
+    std::string common = folder ? std::string(key.begin(), std::ranges::mismatch(key, *folder).in1) : key;
+    common.resize(std::min(common.size(), common.find('*')));
+    folder = common.substr(0, common.rfind('/') + 1);
+  }
+  for (const auto& [name, what] : buckets) {
+    draft.add_rule(
+        "Objects under this prefix.",
+        fmt::format("{{s3: {}{}{}}}", scalar(fmt::format("{}/{}*", name.first, what.second.value_or(""))),
+                    name.second.empty() ? "" : ", host: " + scalar(name.second), what.first.keys()));
   }
 }
 
@@ -196,7 +249,8 @@ void add_the_rest(Draft& draft, const Usage& usage) {
   };
   for (const Use& use : usage.uses) {
     const std::string& operation = use.crossing.operation;
-    if (!operation.empty() && !operation.starts_with("git ") && !operation.starts_with("service "))
+    if (!operation.empty() && use.crossing.receiver.empty() && !operation.starts_with("git ") &&
+        !operation.starts_with("service "))
       judged.insert(place_of(use.crossing));
   }
   const auto is_judged = [&](const Crossing& crossing) { return judged.contains(place_of(crossing)); };
@@ -215,7 +269,7 @@ void add_the_rest(Draft& draft, const Usage& usage) {
                                  crossing.port == 443 ? "tls" : "tcp"));
       continue;
     }
-    if (!now->is_refused() || now->refusal.is_routine) continue;
+    if (!now->is_refused() || now->refusal.is_routine || crossing.receiver.starts_with("s3:")) continue;
     if (evaluate_name(draft.policy(), destination->host).refusal.is_routine) {
       draft.leave_out(fmt::format("{}, which the model's own client can do without", site_of(crossing)));
       continue;
@@ -265,6 +319,7 @@ std::string suggest_policy(const Usage& usage) {
   add_credentials(draft, usage);
   add_services(draft, usage);
   add_repositories(draft, usage);
+  add_buckets(draft, usage);
   for (const auto& [name, urls] : usage.registries) {
     if (!urls.empty())
       draft.add_rule("Downloads only. `lockfile` or `only` would narrow them.",

@@ -35,7 +35,7 @@ std::string key_of(const Attempt& attempt) {
       crossing.operation.empty() && !crossing.refusal ? general_pattern(crossing.path) : "";
   return fmt::format("{} {} {} {} {} {} {} {} {}", crossing.host, static_cast<int>(crossing.scheme),
                      crossing.port, crossing.method, pattern.empty() ? crossing.path : pattern,
-                     crossing.operation, account_of(crossing), attempt.is_websocket(),
+                     crossing.operation + crossing.receiver, account_of(crossing), attempt.is_websocket(),
                      name_of(crossing.refusal.reason));
 }
 

@@ -15,6 +15,7 @@ constexpr size_t kMaxSuggestedPathLength = 200;
 Hint hint_for(const Policy& policy, const Crossing& crossing) {
   std::optional<Destination> destination = crossing.destination();
   if (!crossing.unlisted || !destination || destination->host.is_local()) return {};
+  if (crossing.refusal.reason == Reason::receiver_not_allowed && !crossing.refusal.remedy.empty()) return {};
   if (crossing.kind == CrossingKind::dns)
     destination = {Scheme::https, destination->host, default_port(Scheme::https)};
   if (crossing.kind != CrossingKind::http) return hint_for(policy, *destination, "", "");

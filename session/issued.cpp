@@ -134,6 +134,10 @@ const Issued::Owners* Issued::find_signature(const Destination& destination, con
   return signatures_.find(redirect_key(destination, text, std::string(request.path())));
 }
 
+void Issued::add_id(std::string_view id) { ids_.put(sha256_hex(id), true); }
+
+bool Issued::was_given(std::string_view id) { return ids_.find(sha256_hex(id)) != nullptr; }
+
 void Issued::add_token(std::string_view token, std::vector<HostPattern> hosts, const Owners& owners) {
   tokens_.put(sha256_hex(token), {owners, std::move(hosts)});
 }

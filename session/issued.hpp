@@ -9,11 +9,12 @@
 #include "base/clock.hpp"
 #include "base/http.hpp"
 #include "base/lru_cache.hpp"
+#include "policy/body.hpp"
 #include "policy/principal.hpp"
 
 namespace outgate {
 
-class Issued {
+class Issued final : public Facts {
  public:
   using Owners = std::vector<Principal>;  // None if it was earned anonymously.
 
@@ -58,6 +59,10 @@ class Issued {
   void add_signature(const Url& url, std::string_view text, const Owners& owners);
   const Owners* find_signature(const Destination& destination, const Request& request, std::string_view text);
 
+  // Of something that a model's provider has stored.
+  void add_id(std::string_view id);
+  bool was_given(std::string_view id) override;
+
  private:
   struct Token {
     Owners owners;
@@ -68,6 +73,7 @@ class Issued {
   // Keys are hashes, so that a long value costs no more than a short one.
   LruCache<Cookie> cookies_{kKept};
   LruCache<bool> spellings_{16 * kKept};
+  LruCache<bool> ids_{16 * kKept};
   LruCache<PackageRedirect> listed_{8 * kKept};
   LruCache<Redirect> redirects_{kKept};
   LruCache<PackageRedirect> downloads_{kKept};

@@ -48,6 +48,7 @@ void Session::mask(Crossing& crossing) const {
   if (crossing.identity && !crossing.identity->account.empty())
     crossing.identity->account = vault_.mask(crossing.identity->account);
   if (!crossing.operation.empty()) crossing.operation = vault_.mask(crossing.operation);
+  if (!crossing.receiver.empty()) crossing.receiver = vault_.mask(crossing.receiver);
   if (crossing.package) {
     crossing.package->name = vault_.mask(crossing.package->name);
     crossing.package->version = vault_.mask(crossing.package->version);
@@ -71,7 +72,6 @@ Journal::Receipt Session::record(Crossing& crossing) {
     }
     crossing.method = vault_.mask(crossing.method.substr(0, 64));
     crossing.refusal.detail = vault_.mask(crossing.refusal.detail);
-
   } else if (crossing.kind != CrossingKind::dns) {
     ++totals_.allowed;
   }
@@ -98,6 +98,7 @@ void apply_decision(const Decision& decision, Crossing& crossing) {
   crossing.unlisted = decision.unlisted;
   crossing.routine = decision.refusal.is_routine;
   crossing.operation = decision.operation;
+  crossing.receiver = decision.receiver;
   crossing.observed = decision.is_observed() && !decision.is_opened_by_asking();
   if (decision.package) crossing.package = decision.package;
   crossing.rules.clear();

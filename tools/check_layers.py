@@ -7,7 +7,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 # The order of the top-level folders is that in CMakeLists.txt. Within one, `.` is the folder itself.
 ROOMS = {
-    "policy": "match yaml catalog . packages operations evaluate validate load",
+    "policy": "match yaml catalog . packages operations github evaluate validate load",
     "proxy": "gate upstream filters pipeline packages downstream .",
 }
 # What a path may not include although it comes before it.

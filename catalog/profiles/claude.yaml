@@ -5,7 +5,7 @@ credentials:
     - {provider: anthropic, from: {login: claude}}
 
 allow:
-  - service: anthropic
+  - {service: anthropic, own_ids: true}
 
 deny:
   - {host: "raw.githubusercontent.com:443", paths: /anthropics/claude-code/**, quiet: true}  # Its release notes.

@@ -5,8 +5,8 @@ credentials:
     - {provider: gemini-code-assist, from: {login: gemini}}
 
 allow:
-  - service: google
-  - service: gemini-code-assist
+  - {service: google, own_ids: true}
+  - {service: gemini-code-assist, own_ids: true}
 
 unlisted: explain
 

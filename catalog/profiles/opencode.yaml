@@ -18,10 +18,10 @@ credentials:
     - none
 
 allow:
-  - service: anthropic
+  - {service: anthropic, own_ids: true}
   - service: openai
-  - service: google
-  - service: openrouter
+  - {service: google, own_ids: true}
+  - {service: openrouter, own_ids: true}
 
 unlisted: explain
 

@@ -37,6 +37,8 @@ constexpr auto kChecks = std::to_array<ListKey<Service>>({
     {"fetching", &Service::fetching, parse_place},
     {"storing", &Service::storing, parse_place},
     {"inert", &Service::inert, parse_place},
+    {"ids", &Service::ids, parse_place},
+    {"given_ids", &Service::given_ids, parse_pointer},
     {"own_fields", &Service::own_fields, parse_own_field},
     {"own_headers", &Service::own_headers, parse_own_header},
 });

@@ -49,6 +49,10 @@ struct Service {
   std::string storing;
   std::string inert;  // The user's own data, and records of what was fetched before.
 
+  // For `own_ids`: the places that name something stored, and JSON Pointers to where replies give such ids.
+  std::string ids;
+  std::string given_ids;
+
   // `PLACE=PATTERN` and `HEADER=PATTERN`, where `*` spans no colon. Each must match one of its patterns.
   std::string own_fields;
   std::string own_headers;

@@ -9,7 +9,7 @@ namespace {
 constexpr std::array kOpenable = {Reason::host_not_allowed,      Reason::request_not_allowed,
                                   Reason::operation_not_allowed, Reason::package_not_allowed,
                                   Reason::account_not_allowed,   Reason::credential_required,
-                                  Reason::foreign_credential};
+                                  Reason::foreign_credential,    Reason::receiver_not_allowed};
 
 bool is_undecided(const Decision& decision) { return decision.need || decision.wants != Wants::nothing; }
 bool is_unlisted(const Policy& policy, const Decision& decision) {
@@ -65,6 +65,7 @@ const Rule* find_asked_package(const Policy& asked, const Destination& destinati
 void hold_for_operation(Decision& decision, const Rule& rule, const Request& request, const Body* body) {
   if (body == nullptr) {
     if (Decision own = evaluate_conditions(rule.conditions, request, body); own.wants != Wants::nothing) {
+      own.wants = std::min(own.wants, Wants::body);
       own.refusal = {Reason::not_judged, "its body has not been read"};
       own.rules = {&rule};
       decision = std::move(own);
@@ -72,6 +73,7 @@ void hold_for_operation(Decision& decision, const Rule& rule, const Request& req
     }
   }
   decision.asking.push_back(&rule);
+  decision.keeps_body = decision.keeps_body || !rule.governs();
   const Body* readable = body != nullptr && body->is_released() ? nullptr : body;
   const LoosePath path(request.path());
   if (!std::ranges::all_of(rule.conditions,
@@ -120,6 +122,8 @@ Decision open(Decision opened, const Policy& policy, const Destination& destinat
   return opened;
 }
 
+}  // namespace
+
 Decision with_asking(Decision decision, const Policy& policy, const Destination& destination,
                      const Request& request, const Principals& who, const Body* body) {
   if (policy.approvals.is_deciders(destination)) return kept_from_decider(policy);
@@ -142,8 +146,6 @@ Decision with_asking(Decision decision, const Policy& policy, const Destination&
   return open(match_whole_request(*policy.asked_unlisted, destination, request, who, body), policy,
               destination, request, who, body);
 }
-
-}  // namespace
 
 Decision evaluate_name(const Policy& policy, const HostName& host) {
   Decision decision = match_name(policy, host);
@@ -190,13 +192,6 @@ Decision evaluate_opaque(const Policy& policy, const Destination& destination) {
       decision.route.denied.push_back(*entry.host->range());
   }
   return decision;
-}
-
-Decision evaluate_request(const Policy& policy, const Destination& destination, const Request& request,
-                          const Principals& who, const Body* body) {
-  if (!policy.asks()) return match_whole_request(policy, destination, request, who, body);
-  return with_asking(match_whole_request(policy, destination, request, who, body), policy, destination,
-                     request, who, body);
 }
 
 }  // namespace outgate

@@ -19,11 +19,6 @@ Decision unlisted(std::string detail) {
   return {.refusal = {Reason::host_not_allowed, std::move(detail)}, .unlisted = true};
 }
 
-Decision denied_by(const Rule& rule) {
-  return {{Reason::denied_by_rule, "a deny rule matches it", "the rule is " + rule.location, rule.is_quiet},
-          {&rule}};
-}
-
 Decision unknown_host(const HostName& host) {
   if (host.is_local())
     return {{Reason::host_not_allowed, "loopback means the sandbox itself; connect to it directly",
@@ -57,7 +52,8 @@ std::vector<Cidr> denied_ranges(const Policy& policy, const Destination& destina
 
 auto denies_request(const Request& request, PathMatcher& path) {
   return [&](const Rule& rule) {
-    return rule.matches_method(request.method) && path.match(rule) != PathMatcher::Match::never;
+    return rule.conditions.empty() && rule.matches_method(request.method) &&
+           path.match(rule) != PathMatcher::Match::never;
   };
 }
 
@@ -147,19 +143,19 @@ std::vector<const Rule*> keep_operations(Decision& decision, const Request& requ
   std::erase_if(decision.rules, [&](const Rule* rule) {
     if (rule->conditions.empty()) return false;
     Decision own = evaluate_conditions(rule->conditions, request, body);
-    if (!own.operation.empty()) decision.operation = own.operation.substr(0, kMaxOperationNameLength);
     if (own.refusal) {
       if (!own.unlisted) objecting.push_back(rule);
-      if (!objection || objection->unlisted) objection = std::move(own);
+      if (!objection || (objection->unlisted && (!own.unlisted || objection->receiver.empty())))
+        objection = std::move(own);
       return true;
     }
     if (own.wants != Wants::nothing) undecided.push_back(rule);
-    if (own.reader) decision.reader = std::move(own.reader);
-    decision.wants = std::max(decision.wants, own.wants);
     decision.is_read = decision.is_read || own.is_read;
+    add_findings(decision, std::move(own));
     return false;
   });
   if (decision.rules.empty()) {
+    add_findings(decision, {.operation = objection->operation, .receiver = objection->receiver});
     decision.refusal = std::move(objection->refusal);
     decision.unlisted = objection->unlisted;
     decision.rules = std::move(objecting);
@@ -167,15 +163,15 @@ std::vector<const Rule*> keep_operations(Decision& decision, const Request& requ
   return undecided;
 }
 
-// A body is read before a verifier is asked, but only if the request could be allowed, and some rule needs
-// it.
+// A body is read before a verifier is asked, and an inquiry is made after that, but only if the request could
+// be allowed, and some rule needs it.
 void settle_wants(Decision& decision, const std::vector<const Rule*>& undecided) {
   const auto is_undecided = [&](const Rule* rule) { return is_one_of(rule, undecided); };
   const auto has_budget = [&](const Rule* rule) { return is_undecided(rule) && rule->upload; };
   const bool can_do_without = decision.allowed() && !std::ranges::all_of(decision.rules, is_undecided) &&
                               std::ranges::none_of(decision.rules, has_budget);
   if (can_do_without) std::erase_if(decision.rules, is_undecided);
-  if (can_do_without || (decision.refusal && !decision.need)) {
+  if (can_do_without || (decision.refusal && (!decision.need || decision.wants == Wants::answer))) {
     decision.wants = Wants::nothing;
   } else {
     decision.refusal = {Reason::not_judged, "its body has not been read"};
@@ -244,12 +240,13 @@ std::vector<const Rule*> keep_guards(Decision& decision, std::vector<const Rule*
     if (!own.refusal && request.upgrade == kWebSocket) own.refusal = keep_upgrading(own.rules, request);
     if (own.refusal) {
       own.refusal.is_routine = false;
-      decision = {.refusal = std::move(own.refusal), .rules = {guard}, .operation = std::move(own.operation)};
+      decision = {.refusal = std::move(own.refusal), .rules = {guard}};
+      add_findings(decision, {.operation = own.operation, .receiver = own.receiver});
       return {};
     }
     decision.guards = std::move(own.rules);
-    decision.wants = std::max(decision.wants, own.wants);
     if (own.wants != Wants::nothing) undecided = decision.rules;
+    add_findings(decision, std::move(own));
   }
   std::vector<const Rule*> plain;
   if (guards.only_refuse || guards.rules.empty()) return plain;
@@ -321,14 +318,20 @@ void excuse(Decision& decision, const Policy& policy, const Destination& destina
 // Whatever else was wrong with the request, nobody is told how to let a stranger's credential through.
 void note_stranger(Decision& decision) {
   if (!decision.package) decision.refusal.is_routine = false;
-  if (!is_one_of(decision.refusal.reason, std::array{Reason::host_not_allowed, Reason::request_not_allowed,
-                                                     Reason::ambiguous_path, Reason::operation_not_allowed}))
+  if (!is_one_of(decision.refusal.reason,
+                 std::array{Reason::host_not_allowed, Reason::request_not_allowed, Reason::ambiguous_path,
+                            Reason::operation_not_allowed, Reason::receiver_not_allowed}))
     return;
   decision.unlisted = false;
   decision.refusal.remedy = "it also carries a credential that is not one of this session's";
 }
 
 }  // namespace
+
+Decision denied_by(const Rule& rule) {
+  return {{Reason::denied_by_rule, "a deny rule matches it", "the rule is " + rule.location, rule.is_quiet},
+          {&rule}};
+}
 
 Decision match_name(const Policy& policy, const HostName& host) {
   for (const RuleSet::Entry& entry : policy.deny.for_host(host)) {
@@ -400,6 +403,7 @@ Decision match_whole_request(const Policy& policy, const Destination& destinatio
     decision.refusal = keep_upgrading(decision.rules, request);
   if (!decision.refusal) keep_admitting(decision, policy, destination, request, who);
   if (decision.wants != Wants::nothing) settle_wants(decision, undecided);
+  if (!decision.refusal) keep_credential(decision, policy, destination, request, who);
   if (!decision.refusal) {
     if (!decision.is_observed() &&
         std::ranges::all_of(decision.rules, [](const Rule* rule) { return !rule->conditions.empty(); }))

@@ -5,6 +5,7 @@
 
 #include "base/encoding.hpp"
 #include "policy/catalog/definitions.hpp"
+#include "policy/evaluate/steps.hpp"
 #include "policy/match/path_readings.hpp"
 #include "policy/operations/git.hpp"
 #include "policy/yaml/document.hpp"
@@ -77,6 +78,16 @@ std::string rule_for_held(const Policy& policy, const Destination& destination, 
 
 Hint hint_for(const Policy& policy, const Destination& destination, std::string_view method,
               std::string_view path, std::string_view operation) {
+  if (const Condition* keeper = method.empty() ? nullptr : find_keeper(policy, destination.host)) {
+    const std::string pattern = narrowest_pattern(path);
+    if (operation != "git push" && is_safe(method) && !keeper->rule_for(path).empty())
+      return {keeper->rule_for(path)};
+    if (!GitPath::parse(path) && !pattern.empty() && !pattern.ends_with('*'))
+      return {"",
+              fmt::format("to allow it with the credential, add {{host: {}, methods: {}, paths: \"{}\", as: "
+                          "CREDENTIAL}} to a policy file",
+                          yaml_scalar(narrowest_rule(destination, "", "")), method, pattern)};
+  }
   if (operation == "git push" && GitPath::parse(path)) {
     return {"",
             fmt::format(
@@ -117,6 +128,8 @@ Hint hint_for(const Policy& policy, const Destination& destination, std::string_
         is_one_of_calls(service.calls))
       return {fmt::format("service:{}", service.name)};
   }
+  if (destination.host.text() == "api.github.com" && is_one_of_calls("/graphql"))
+    return {"", "for gh, add {github: OWNER/REPO, may: [pull_requests, issues]} to a policy file"};
   const std::string_view key = is_one_of_calls("/**/graphql") ? "graphql"
                                : is_one_of_calls("/**/mcp")   ? "mcp_tools"
                                : is_one_of_calls("/**/git-receive-pack /**/info/lfs/objects/batch")

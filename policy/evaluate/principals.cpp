@@ -177,6 +177,26 @@ void keep_admitting(Decision& decision, const Policy& policy, const Destination&
   }
 }
 
+const Condition* find_keeper(const Policy& policy, const HostName& host) {
+  return policy.find_condition(host, [](const Condition& one) { return one.kind.keeps_credential; });
+}
+
+void keep_credential(Decision& decision, const Policy& policy, const Destination& destination,
+                     const Request& request, const Principals& who) {
+  const auto has_it = [](const Rule* rule) {
+    return rule->governs() || rule->as || !rule->credential.empty() || rule->parent != nullptr || rule->asks;
+  };
+  if (who.all.empty() || std::ranges::any_of(decision.rules, has_it)) return;
+  const Condition* keeper = find_keeper(policy, destination.host);
+  if (keeper == nullptr) return;
+  decision.is_anonymised = is_read(request);
+  if (decision.is_anonymised) return;
+  decision.refusal = {Reason::receiver_not_allowed,
+                      fmt::format("the credential writes only where a `{}` rule allows it", keeper->kind.key),
+                      fmt::format("to give the rule {} the credential too, name it under `as`",
+                                  decision.rules.front()->location)};
+}
+
 Principal Principal::of_account(const Policy& policy, const VerifierSpec& verifier,
                                 std::string_view account) {
   const bool ignores_case = verifier.provider != nullptr && verifier.provider->whoami.ignores_case;

@@ -14,6 +14,11 @@ Decision match_connection(const Policy& policy, const Destination& destination);
 Decision match_whole_request(const Policy& policy, const Destination& destination, const Request& request,
                              const Principals& who, const Body* body);
 
+Decision denied_by(const Rule& rule);
+// What ask rules and `unlisted: ask` make of that verdict.
+Decision with_asking(Decision decision, const Policy& policy, const Destination& destination,
+                     const Request& request, const Principals& who, const Body* body);
+
 // Refuses a request that asks the server to treat it as another: a method or path override, a read that
 // carries a body, or a DNS query. No rule can allow these, since rules would be judging the wrong request.
 Refusal find_override(const Request& request);
@@ -38,5 +43,11 @@ std::vector<const Rule*> find_claiming(const Policy& policy, const Destination& 
 // and sets the refusal; and also what is needed, if a verifier could still change that.
 void keep_admitting(Decision& decision, const Policy& policy, const Destination& destination,
                     const Request& request, const Principals& who);
+// Where a rule ties the host's credential to a receiver, a plain rule that does not name the credential reads
+// without it, and cannot write.
+void keep_credential(Decision& decision, const Policy& policy, const Destination& destination,
+                     const Request& request, const Principals& who);
+// The condition of such a rule, if the host has one.
+const Condition* find_keeper(const Policy& policy, const HostName& host);
 
 }  // namespace outgate

@@ -76,9 +76,28 @@ void find_hosts(CredentialSpec& spec, const PolicyDraft& draft, PolicyInputs& in
   }
 }
 
+std::vector<Rule> with_parts(std::vector<Rule> rules) {
+  std::vector<Rule> all;
+  for (Rule& rule : rules) {
+    std::vector<Rule> parts = std::exchange(rule.parts, {});
+    for (Rule& part : parts) {
+      Rule own = std::exchange(part, rule);
+      part.hosts = std::move(own.hosts);
+      part.paths = std::move(own.paths);
+      part.conditions = std::move(own.conditions);
+      std::ranges::copy(own.redirects_to, std::back_inserter(part.redirects_to));
+      part.is_part = true;
+    }
+    all.push_back(std::move(rule));
+    std::ranges::move(parts, std::back_inserter(all));
+  }
+  return all;
+}
+
 }  // namespace
 
 PolicyPtr make_policy(PolicyDraft draft) {
+  draft.allow = with_parts(std::move(draft.allow));
   yield_later_hosts(draft);
   set_asking_apart(draft);
   PolicyPtr policy = std::make_shared<const Policy>(std::move(draft));

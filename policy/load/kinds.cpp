@@ -11,11 +11,15 @@ namespace outgate {
 
 std::span<const RuleKind* const> rule_kinds() {
   static const std::array kinds = {
-      KIND(kPackagesKind),  // packages/package_rule.cpp
-      KIND(kServiceKind),   // operations/service.cpp
-      KIND(kGitKind),       // operations/git.cpp
-      KIND(kGraphqlKind),   // operations/graphql.cpp
-      KIND(kMcpKind),       // operations/mcp.cpp
+      KIND(kPackagesKind),    // packages/package_rule.cpp
+      KIND(kServiceKind),     // operations/service.cpp
+      KIND(kGitKind),         // operations/git.cpp
+      KIND(kGithubKind),      // github/github.cpp
+      KIND(kS3Kind),          // operations/s3.cpp
+      KIND(kGraphqlKind),     // operations/graphql.cpp
+      KIND(kMcpKind),         // operations/mcp.cpp
+      KIND(kMcpMethodsKind),  // operations/mcp.cpp
+      KIND(kWhereKind),       // operations/where.cpp
   };
   return kinds;
 }

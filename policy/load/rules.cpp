@@ -166,7 +166,7 @@ std::string budget_key(const Node& node) {
 
 void read_requests(const Node& node, Rule& rule) {
   if (rule.effect == Effect::deny) {
-    node.permit_keys({"host", "methods", "paths", "quiet"}, "a deny rule");
+    node.permit_keys({"host", "methods", "paths", "quiet", "where", "graphql", "mcp_tools"}, "a deny rule");
     if (const Node* quiet = node.find("quiet")) rule.is_quiet = quiet->boolean();
   } else {
     static const auto keys = with_kinds(
@@ -226,8 +226,11 @@ Rule read_rule(const Node& node, Effect effect, const Definitions& known) {
   if (const Node* tunnel = node.find("tunnel")) read_tunnel(node, *tunnel, rule);
   const Node* host = node.find("host");
   (host != nullptr ? *host : node).locate([&] { rule.check_hosts(); });
-  if (const Node* hosts = node.find("redirects_to"))
-    hosts->locate([&] { rule.for_redirects().check_hosts(); });
+  if (const Node* hosts = node.find("redirects_to")) {
+    Rule given{.unsafe_wildcard = rule.unsafe_wildcard};  // Without those that are built in.
+    read_each(hosts, given, &Rule::add_host);
+    hosts->locate([&] { given.check_hosts(); });
+  }
   return rule;
 }
 

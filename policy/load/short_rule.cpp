@@ -35,7 +35,7 @@ Rule parse_short_rule(std::string_view text, Effect effect, std::string location
                              first = value.substr(0, find_any(value, " \t"));
       if (first == value) fail("`{}` has a space; write `{}:{}`", text, kind->key, value);
       fail("`{0}` has more than `{1}:{2}`; other keys go in a policy file, as in {{{1}: {2}{3}}}", text,
-           kind->key, first, kind->key == "git" ? ", push: [refs/heads/*]" : ", KEY: VALUE");
+           kind->key, first, kind->key.starts_with("git") ? ", push: [refs/heads/*]" : ", KEY: VALUE");
     }
     if (text.find_first_of("./:") < space)
       fail("`{}` is not `[METHODS ]HOST[/PATH]`; give one host in a rule", text);

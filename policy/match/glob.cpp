@@ -28,7 +28,9 @@ bool Glob::matches(std::string_view text) const {
         at += 2;
       } else {
         const bool spans = separator_ == kNoSeparator || pattern.substr(at, 2) == "**";
-        expression += spans ? ".*" : std::string("[^") + separator_ + "]*";
+        expression += spans                           ? ".*"
+                      : separator_ == kListSeparators ? R"([^,;\x00-\x20]*)"
+                                                      : std::string("[^") + separator_ + "]*";
       }
     }
     RE2::Options options(RE2::Latin1);

@@ -17,6 +17,7 @@ namespace outgate {
 class Glob {
  public:
   static constexpr char kNoSeparator = '\0';
+  static constexpr char kListSeparators = ',';  // Also a semicolon, a space and any control character.
 
   Glob(std::string pattern, char separator);
 

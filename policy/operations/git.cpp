@@ -20,7 +20,11 @@ constexpr std::string_view kGithubStorage =
 
 class GitAccess : public Condition {
  public:
-  GitAccess(const RuleKind& which, Glob repository) : Condition(which), repository_(std::move(repository)) {}
+  GitAccess(const RuleKind& which, std::string host, Glob repository, GitSettings settings)
+      : Condition(which),
+        host_(std::move(host)),
+        repository_(std::move(repository)),
+        settings_(std::move(settings)) {}
 
   Decision evaluate(const Request& request, const Body* body) const override;
   bool claims(const Request& request, const LoosePath& path) const override;
@@ -42,8 +46,9 @@ class GitAccess : public Condition {
   }
   // Before a push, git asks for the server's refs. Before a large one, it also sends one that is empty.
   bool is_preamble(const Request& request, const Body* body) const override {
-    return !push.empty() && (starts_push(request) ||
-                             (body != nullptr && request.framing.length == 4 && body->bytes() == "0000"));
+    return !settings_.push.refs.empty() &&
+           (starts_push(request) ||
+            (body != nullptr && request.framing.length == 4 && body->bytes() == "0000"));
   }
   bool has_enough(std::string_view start, size_t& scanned) const override {
     return has_ref_updates(start, scanned);
@@ -58,29 +63,27 @@ class GitAccess : public Condition {
     plan.notes_lfs_uploads = decision.operation == "git lfs upload";
   }
 
-  std::vector<Glob> push;
-  std::vector<Glob> spared;  // Refs that `push` leaves out again, with `!`.
-  bool may_delete = false;
-
  private:
+  Decision evaluate_own(const Request& request, std::string_view rest, const Body* body) const;
   Decision evaluate_push(const Body& body) const;
   Decision evaluate_batch(const Request& request, const Body& body) const;
   Decision evaluate_lfs(const Request& request, std::string_view rest, const Body* body) const;
-  Decision check_ref(std::string_view ref) const;
-  Decision if_pushing(std::string name) const;
+  Decision if_pushing(std::string name) const {
+    return {.refusal = settings_.push.check_any(), .operation = std::move(name)};
+  }
 
-  Glob repository_;  // In lower case.
+  std::string host_;  // Empty if it has any.
+  Glob repository_;   // In lower case.
+  GitSettings settings_;
 };
 
 class Observer final : public GitAccess {
  public:
-  Observer() : GitAccess(kKind, Glob("**", '/')) {
-    push.emplace_back("**", '/');
-    may_delete = true;
-  }
+  Observer() : GitAccess(kKind, "", Glob("**", '/'), {{.refs = {Glob("**", '/')}, .may_delete = true}}) {}
   Decision evaluate(const Request& request, const Body* body) const override {
     Decision decision = GitAccess::evaluate(request, body);
-    return decision.refusal ? Decision{.operation = std::move(decision.operation)} : decision;
+    if (!decision.refusal) return decision;
+    return {.operation = std::move(decision.operation), .receiver = std::move(decision.receiver)};
   }
   bool is_preamble(const Request& /*request*/, const Body* /*body*/) const override { return false; }
 
@@ -104,60 +107,15 @@ bool has_one_reading(std::string_view path, std::string_view punctuation) {
   return !plain.empty();
 }
 
-std::shared_ptr<GitAccess> add_git(std::string_view text, Rule& rule) {
-  const size_t start = contains(text, "://") ? text.find("://") + 3 : 0;
-  const Halves halves = cut(text.substr(start), "/");
-  if (contains(halves.before, "@"))
-    fail(
-        "write HOST/OWNER/REPO with no user; a `git` rule is for HTTPS, which git then uses for ssh remotes "
-        "too");
-  std::string_view repository = trim(halves.after, "/");
-  take_ending(repository, ".git");
-  if (!has_one_reading(repository, "/-._~*"))
-    fail("`{}` is not a repository; write HOST/OWNER/REPO or HOST/OWNER/*", text);
-  rule.add_host(text.substr(0, start + halves.before.size()));
-  if (!rule.hosts.front().is_exact()) fail("a `git` rule names one host, which `{}` is not", halves.before);
-  for (const char* ending : {"", ".git"})
-    rule.add_path(fmt::format("/{}{}/**", repository, repository.ends_with('*') ? "" : ending));
-  if (rule.hosts.front().fixed_part() == "github.com") add_secure_hosts(kGithubStorage, rule.redirects_to);
-  auto git = std::make_shared<GitAccess>(kGitKind, Glob(lower(percent_decode(repository)), '/'));
-  rule.conditions.push_back(git);
-  return git;
-}
-
-Glob parse_ref_pattern(std::string_view text) {
-  if (text == "*") text = "refs/*";
-  if (is_word_of(lower(text), "true yes on all"))
-    fail(
-        "`push` lists the refs that may be pushed; write `refs/heads/*` for every branch, or a narrower "
-        "pattern");
-  if (is_word_of(lower(text), "false no off"))
-    fail("`push` lists the refs that may be pushed; for none, remove it");
-  if (!text.starts_with("refs/")) fail("`{0}` is not a whole ref; write `refs/heads/{0}`", text);
-  if (!is_ref_name(replace_all(text, "*", "x"))) fail("`{}` is not a ref that git would take", text);
-  return {std::string(text), Glob::kNoSeparator};
-}
-
 void read_git(const Node& node, Rule& rule) {
-  const auto git = node.require("git").read([&](std::string_view text) { return add_git(text, rule); });
-  if (const Node* refs = node.find("push")) {
-    for (const Node& ref : refs->items()) {
-      const bool is_spared = ref.text().starts_with('!');
-      const Glob pattern =
-          ref.locate([&] { return parse_ref_pattern(ref.text().substr(is_spared ? 1 : 0)); });
-      is_spared ? git->spared.push_back(pattern.folded()) : git->push.push_back(pattern);
-    }
-    if (git->push.empty()) refs->reject("`push` only leaves refs out; also list some, such as refs/heads/*");
-    const std::string_view path = rule.paths.front().text();
-    const std::string_view owner = cut(path.substr(1), "/").before;
-    if (contains(owner, "**") || (contains(owner, "*") && std::ranges::count(path, '/') > 2))
-      refs->reject("anyone can own a repository that this matches; name the owner, as in HOST/OWNER/*");
-  }
-  if (const Node* may_delete = node.find("delete")) {
-    git->may_delete = may_delete->boolean();
-    if (git->may_delete && git->push.empty())
-      may_delete->reject("`delete` has no effect without `push`; list the refs there");
-  }
+  GitSettings settings{PushRules::read(node)};
+  node.require("git").read([&](std::string_view text) { add_git(text, std::move(settings), rule); });
+  const std::string_view path = rule.paths.front().text();
+  const std::string_view owner = cut(path.substr(1), "/").before;
+  if (const Node* refs = node.find("push");
+      refs != nullptr &&
+      (contains(owner, "**") || (contains(owner, "*") && std::ranges::count(path, '/') > 2)))
+    refs->reject("anyone can own a repository that this matches; name the owner, as in HOST/OWNER/*");
 }
 
 Decision reading(std::string name) { return {.operation = std::move(name), .is_read = true}; }
@@ -172,12 +130,33 @@ const RuleKind kGitKind{
     .key = "git",
     .read = read_git,
     .own_keys = "git push delete as credential redirects_to unsafe_wildcard addresses to upload",
-    .read_short = [](std::string_view text, Rule& rule) { add_git(text, rule); },
+    .read_short = [](std::string_view text, Rule& rule) { add_git(text, {}, rule); },
     .implies_credential = true,
     // Over HTTP/2, git with libcurl 7.88 hangs in about one large push of ten: it reads on past the pack's
     // end.
     .prefers_http1 = true,
     .follows_writes = true};
+
+void add_git(std::string_view text, GitSettings settings, Rule& rule) {
+  const size_t start = contains(text, "://") ? text.find("://") + 3 : 0;
+  const Halves halves = cut(text.substr(start), "/");
+  if (contains(halves.before, "@"))
+    fail(
+        "write HOST/OWNER/REPO with no user; a `git` rule is for HTTPS, which git then uses for ssh remotes "
+        "too");
+  std::string_view repository = trim(halves.after, "/");
+  take_ending(repository, ".git");
+  if (!has_one_reading(repository, "/-._~*"))
+    fail("`{}` is not a repository; write HOST/OWNER/REPO or HOST/OWNER/*", text);
+  rule.add_host(text.substr(0, start + halves.before.size()));
+  if (!rule.hosts.front().is_exact()) fail("a `git` rule names one host, which `{}` is not", halves.before);
+  for (const char* ending : {"", ".git"})
+    rule.add_path(fmt::format("/{}{}/**", repository, repository.ends_with('*') ? "" : ending));
+  const std::string host(rule.hosts.front().fixed_part());
+  if (host == "github.com") add_secure_hosts(kGithubStorage, rule.redirects_to);
+  rule.conditions.push_back(std::make_shared<GitAccess>(
+      kGitKind, host, Glob(lower(percent_decode(repository)), '/'), std::move(settings)));
+}
 
 Rule observing_rule() {
   return {.location = "--observe",
@@ -211,16 +190,26 @@ bool starts_push(const Request& request) {
 Decision GitAccess::evaluate(const Request& request, const Body* body) const {
   const std::optional<GitPath> path = GitPath::parse(request.path());
   if (!path) return Decision::unknown("only git is allowed on this host");
-  if (!repository_.matches(lower(percent_decode(path->repository))))
-    return Decision::unknown("no rule allows this repository");
-  const std::string call = fmt::format("{} {}{}{}", request.method, path->rest,
+  const std::string name = lower(percent_decode(path->repository));
+  const bool is_own = repository_.matches(name);
+  Decision decision =
+      is_own ? evaluate_own(request, path->rest, body) : Decision::unknown("no rule allows this repository");
+  if (!is_own && !settings_.forge.empty()) decision.refusal.reason = Reason::receiver_not_allowed;
+  if (is_own && decision.unlisted) return decision;
+  decision.receiver = settings_.forge.empty()
+                          ? fmt::format("git:{}/{}", host_.empty() ? lower(request.authority) : host_, name)
+                          : fmt::format("{}:{}", settings_.forge, name);
+  return decision;
+}
+
+Decision GitAccess::evaluate_own(const Request& request, std::string_view rest, const Body* body) const {
+  const std::string call = fmt::format("{} {}{}{}", request.method, rest,
                                        contains(request.target, "?") ? "?" : "", request.query());
   if (call == "GET info/refs?service=git-upload-pack" || call == "POST git-upload-pack")
     return reading("git fetch");
   if (call == "GET info/refs?service=git-receive-pack") return if_pushing("git push");
-  if (call != "POST git-receive-pack") return evaluate_lfs(request, path->rest, body);
-  Decision decision = body != nullptr ? evaluate_push(*body) : Decision{.wants = Wants::start};
-  return decision.refusal || decision.wants != Wants::nothing || !push.empty() ? decision : if_pushing("");
+  if (call != "POST git-receive-pack") return evaluate_lfs(request, rest, body);
+  return body != nullptr ? evaluate_push(*body) : Decision{.wants = Wants::start};
 }
 
 // LFS's locks and the web pages of the repository are other endpoints.
@@ -240,38 +229,14 @@ bool GitAccess::claims(const Request& /*request*/, const LoosePath& path) const 
 
 bool GitAccess::touches(const Request& request, const LoosePath& path, const Body* body) const {
   if (!claims(request, path)) return false;
-  if (push.empty()) return true;
+  if (settings_.push.refs.empty()) return settings_.holds_fetches;
   const auto is_push = [](std::string_view reading) { return contains(reading, "/git-receive-pack"); };
   if (!request.framing.has_body || !path.any_of(is_push)) return false;
   if (body == nullptr) return true;
   const Push parsed = Push::parse(body->bytes());
   return parsed.fault || parsed.has_options ||
-         std::ranges::any_of(parsed.updates, [&](const Push::Update& update) {
-           const std::string ref = lower(update.ref);
-           return !any_matches(spared, ref) && std::ranges::any_of(push, [&](const Glob& pattern) {
-             return pattern.folded().matches(ref);
-           });
-         });
-}
-
-Decision GitAccess::if_pushing(std::string name) const {
-  if (!push.empty()) return {.operation = std::move(name)};
-  return Decision::refused("this repository may be fetched, but not pushed to",
-                           "to allow a push, list its refs under the rule's `push` in a policy file");
-}
-
-Decision GitAccess::check_ref(std::string_view ref) const {
-  // Some servers keep refs as files whose names ignore case.
-  if (any_matches(spared, lower(ref)))
-    return Decision::refused(fmt::format("{} may not be pushed to; push another branch", printable(ref, 100)),
-                             "to allow it, take its `!` entry out of the rule's `push`");
-  if (push.empty() || any_matches(push, ref)) return if_pushing("");
-  std::vector<std::string> patterns;
-  patterns.reserve(push.size());
-  for (const Glob& pattern : push) patterns.push_back(pattern.text());
-  return Decision::refused(
-      fmt::format("{} may not be pushed to, only {}", printable(ref, 100), join(patterns, ", ")),
-      "to allow it, list it under the rule's `push`");
+         std::ranges::any_of(parsed.updates,
+                             [&](const Push::Update& update) { return settings_.push.may_name(update.ref); });
 }
 
 Decision GitAccess::evaluate_push(const Body& body) const {
@@ -282,12 +247,9 @@ Decision GitAccess::evaluate_push(const Body& body) const {
   for (const Push::Update& update : parsed.updates) {
     if (decision.operation.size() < kMaxOperationNameLength)
       decision.operation += (update.deletes ? " :" : " ") + update.ref;
-    if (!decision.refusal) decision.refusal = check_ref(update.ref).refusal;
-    if (decision.refusal || !update.deletes || may_delete) continue;
-    decision.refusal = Decision::refused(fmt::format("{} may not be deleted", printable(update.ref, 100)),
-                                         "to allow that, give the rule `delete: true`")
-                           .refusal;
+    if (!decision.refusal) decision.refusal = settings_.push.check(update.ref, update.deletes);
   }
+  if (!decision.refusal) decision.refusal = settings_.push.check_any();
   return decision;
 }
 
@@ -303,8 +265,8 @@ Decision GitAccess::evaluate_batch(const Request& request, const Body& body) con
   if (operation != "upload") return {unreadable("its `operation` is neither download nor upload")};
   // git-lfs uploads before git pushes, so this keeps a push that will be refused from leaving its files
   // behind.
-  decision = is_ref_name(ref) ? check_ref(ref) : if_pushing("");
-  decision.operation = "git lfs upload";
+  decision = if_pushing("git lfs upload");
+  if (is_ref_name(ref)) decision.refusal = settings_.push.check(ref, false);
   return decision;
 }
 

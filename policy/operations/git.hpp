@@ -1,5 +1,6 @@
 #pragma once
 
+#include "policy/operations/push_rules.hpp"
 #include "policy/rule.hpp"
 
 namespace outgate {
@@ -11,6 +12,14 @@ struct GitPath {
 
   static std::optional<GitPath> parse(std::string_view path);
 };
+
+struct GitSettings {
+  PushRules push;
+  std::string_view forge;     // The kind of rule that this is a part of, by which receivers are then named.
+  bool holds_fetches = true;  // As an ask rule without `push`.
+};
+// Makes it a `git` rule for `HOST/OWNER/REPO`. Throws an Error that names the cause.
+void add_git(std::string_view text, GitSettings settings, Rule& rule);
 
 // Whether it is the first request of a push.
 bool starts_push(const Request& request);

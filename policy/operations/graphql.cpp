@@ -1,7 +1,7 @@
 // A rule's `graphql`.
-#include "base/crypto.hpp"
 #include "base/encoding.hpp"
-#include "policy/operations/graphql_document.hpp"
+#include "policy/operations/graphql_call.hpp"
+#include "policy/operations/where.hpp"
 #include "policy/rule.hpp"
 #include "policy/yaml/document.hpp"
 
@@ -11,45 +11,41 @@ extern const RuleKind kGraphqlKind;
 
 namespace {
 
+using Selected = GraphqlDocument::Selected;
+
 class GraphqlAccess final : public Condition {
  public:
   explicit GraphqlAccess(const Node& rule)
-      : Condition(kGraphqlKind), has_paths_(rule.find("paths") != nullptr) {
+      : Condition(kGraphqlKind), has_paths_(rule.find("paths") != nullptr), where_(rule) {
     for (const Node& item : rule.require("graphql").items())
       item.read([&](std::string_view text) { permit(text); });
+    if (!where_.is_empty() && mutations_.empty() && !is_one_of("mutation", types_))
+      rule.require("where").reject("`where` reads the arguments of mutations, and this rule has none");
   }
 
-  Decision evaluate(const Request& request, const Body* body) const override;
+  Decision evaluate(const Request& request, const Body* body) const override {
+    return read_graphql(request, body, std::bind_front(&GraphqlAccess::check, this));
+  }
   bool claims(const Request& request, const LoosePath& path) const override;
   bool touches(const Request& request, const LoosePath& path, const Body* body) const override;
-  std::optional<std::string> name_operation(const Request& request, const Body* body) const override;
+  std::optional<std::string> name_operation(const Request& request, const Body* body) const override {
+    return where_.is_empty()
+               ? whole_name(read_graphql(request, body, [](const GraphqlCall&) { return Refusal(); }))
+               : std::nullopt;
+  }
   bool may_claim(const Rule& own, const Rule& other) const override {
     return has_paths_ ? other.may_share_path(own.paths) : Condition::may_claim(own, other);
   }
 
  private:
   void permit(std::string_view entry);
-  Decision evaluate_url(const Request& request) const;
-  Decision evaluate_object(const Json& call, size_t& tokens) const;
-  Decision evaluate_document(std::string_view text, std::string_view chosen, const Json& extensions,
-                             size_t& tokens) const;
+  Refusal check(const GraphqlCall& call) const;
 
   bool has_paths_;  // Without them it shares the host with other things.
+  Where where_;
   std::vector<std::string> types_;
   std::vector<Glob> mutations_;
 };
-
-// Servers also look for a call's parts in the URL, and some let those win.
-bool names_part_of_call(std::string_view parameter) {
-  std::string folded;
-  fold_key(trim(cut(form_decode(parameter), "[").before), folded);
-  return is_word_of(folded,
-                    "query operationname extensions id docid documentid queryid hash json operations");
-}
-
-Decision persisted() {
-  return {unreadable("it names a persisted query, which cannot be read; send the query's text")};
-}
 
 }  // namespace
 
@@ -76,120 +72,47 @@ bool GraphqlAccess::claims(const Request& request, const LoosePath& /*path*/) co
          });
 }
 
-std::optional<std::string> GraphqlAccess::name_operation(const Request& request, const Body* body) const {
-  GraphqlAccess open = *this;
-  open.types_ = {"query", "mutation", "subscription"};
-  const Decision all = open.evaluate(request, body);
-  if (all.refusal || all.wants != Wants::nothing || all.operation.size() >= kMaxOperationNameLength)
-    return std::nullopt;
-  return all.operation;
-}
-
 bool GraphqlAccess::touches(const Request& request, const LoosePath& path, const Body* body) const {
   if (!claims(request, path)) return false;
-  const std::optional<std::string> all = name_operation(request, body);
-  if (!all) return true;
-  const auto is_named = [&](std::string_view field) {
-    return !mutations_.empty() && (field == "..." || any_matches(mutations_, field));
-  };
-  return std::ranges::any_of(split_words(*all, ","), [&](std::string_view one) {
-    const Halves halves = cut(one, " ");
-    return is_one_of(halves.before, types_) || std::ranges::any_of(split_words(halves.after, " "), is_named);
+  const Decision found = read_graphql(request, body, [&](const GraphqlCall& call) {
+    const bool has_type = is_one_of(call.operation.type, types_);
+    const auto is_named = [&](const Selected* field) {
+      if (field->name == GraphqlDocument::kUnknownFragment) return has_type || !mutations_.empty();
+      if (!has_type && !any_matches(mutations_, field->name)) return false;
+      Refusal fault;
+      return where_.is_empty() || where_.may_match(call.arguments_of(*field, fault)) || fault;
+    };
+    const bool is_touched =
+        call.operation.type == "mutation" ? std::ranges::any_of(call.top_fields(), is_named) : has_type;
+    return Refusal{is_touched ? Reason::operation_not_allowed : Reason::none};
   });
+  return found.refusal || found.wants != Wants::nothing;
 }
 
-Decision GraphqlAccess::evaluate(const Request& request, const Body* body) const {
-  if (!request.upgrade.empty()) return {unreadable("GraphQL over a WebSocket cannot be judged")};
-  if (request.method == "GET" || request.method == "HEAD") return evaluate_url(request);
-  if (request.method != "POST") return Decision::unknown("GraphQL is sent by GET or POST");
-  Decision decision;
-  const std::string type = media_type(request, decision.refusal);
-  if (std::ranges::any_of(split_query(request.query(), "&;"), names_part_of_call, &Parameter::name))
-    decision.refusal = unreadable("it has part of its GraphQL call in the URL, and part in the body");
-  if (body == nullptr) decision.wants = Wants::body;
-  if (decision.refusal || body == nullptr) return decision;
-  size_t tokens = 0;
-  if (type == "application/graphql") return evaluate_document(body->bytes(), "", {}, tokens);
-  if (type != "application/json" && type != "application/graphql+json")
-    return {unreadable("its Content-Type is neither application/json nor application/graphql")};
-
-  for (const Json& call : body->json(decision.refusal).items()) {
-    Decision one = evaluate_object(call, tokens);
-    if (one.refusal) return one;
-    if (decision.operation.size() < kMaxOperationNameLength)
-      decision.operation.append(decision.operation.empty() ? "" : ", ").append(one.operation);
+Refusal GraphqlAccess::check(const GraphqlCall& call) const {
+  const std::string_view type = call.operation.type;
+  const bool is_permitted = is_one_of(type, types_);
+  if (type != "mutation") {
+    if (is_permitted) return {};
+    return {Reason::operation_not_allowed, fmt::format("no rule allows a GraphQL {}", type),
+            fmt::format("to allow it, add `{}` to the rule's `graphql`", type)};
   }
-  if (!decision.refusal && decision.operation.empty()) decision.refusal = unreadable("its batch is empty");
-  return decision;
-}
-
-Decision GraphqlAccess::evaluate_url(const Request& request) const {
-  std::map<std::string_view, std::string> parts;
-  for (const Parameter& parameter : split_query(request.query(), "&")) {
-    if (!names_part_of_call(parameter.name)) continue;
-    if (!is_word_of(parameter.name, "query operationName extensions")) return persisted();
-    if (!parts.emplace(parameter.name, form_decode(parameter.value)).second)
-      return {unreadable("its URL repeats a parameter")};
+  for (const Selected* field : call.top_fields()) {
+    if (field->name == "__typename" && (is_permitted || !mutations_.empty())) continue;
+    const bool is_known = field->name != GraphqlDocument::kUnknownFragment;
+    if (is_known ? !is_permitted && !any_matches(mutations_, field->name)
+                 : !is_permitted || !where_.is_empty())
+      return {
+          Reason::operation_not_allowed,
+          fmt::format("no rule allows the GraphQL mutation `{}`", printable(field->name, 60)),
+          fmt::format("to allow it, add `mutation:{}` to the rule's `graphql`", printable(field->name, 60))};
+    if (where_.is_empty()) continue;
+    Refusal refusal;
+    const Json arguments = call.arguments_of(*field, refusal);
+    if (!refusal) refusal = where_.check(arguments);
+    if (refusal) return refusal;
   }
-  if (contains(request.query(), ";"))
-    return {unreadable("its URL has a `;`, at which some servers split it")};
-  Decision decision;
-  const Json extensions =
-      parts["extensions"].empty() ? Json() : Body(parts["extensions"]).json(decision.refusal);
-  size_t tokens = 0;
-  return decision.refusal ? decision
-                          : evaluate_document(parts["query"], parts["operationName"], extensions, tokens);
-}
-
-Decision GraphqlAccess::evaluate_object(const Json& call, size_t& tokens) const {
-  for (const auto& [key, value] : call.members()) {
-    if (names_part_of_call(key) && !is_word_of(key, "query operationName extensions")) return persisted();
-    if (!is_word_of(key, "query operationName variables extensions"))
-      return {unreadable(
-          fmt::format("its body has the key `{}`, which is no part of a GraphQL call", printable(key, 40)))};
-  }
-  const Json chosen = call["operationName"];
-  if (!chosen.is_null() && !chosen.is_string()) return {unreadable("its `operationName` is not a string")};
-  return evaluate_document(call["query"].view(), chosen.view(), call["extensions"], tokens);
-}
-
-Decision GraphqlAccess::evaluate_document(std::string_view text, std::string_view chosen,
-                                          const Json& extensions, size_t& tokens) const {
-  Decision decision;
-  // A hash may stand beside the text that it is the hash of.
-  const Json stored = sole_member(extensions, "persistedQuery", decision.refusal);
-  if (text.empty() || extensions.is_string() ||
-      (stored && sole_member(stored, "sha256Hash", decision.refusal).view() != sha256_hex(text)))
-    return persisted();
-  const GraphqlDocument document = GraphqlDocument::parse(text, tokens);
-  if (!document.fault.empty()) decision.refusal = unreadable(fmt::format("its query {}", document.fault));
-  if (decision.refusal) return decision;
-  if (chosen.empty() && document.operations.size() > 1)
-    return {unreadable("it has several operations, and no `operationName`")};
-  const auto operation =
-      chosen.empty() ? document.operations.begin()
-                     : std::ranges::find(document.operations, chosen, &GraphqlDocument::Definition::name);
-  if (operation == document.operations.end())
-    return {unreadable("its `operationName` names none of its operations")};
-
-  decision.operation = operation->type;
-  const bool is_permitted = is_one_of(operation->type, types_);
-  if (operation->type != "mutation") {
-    return is_permitted ? decision
-                        : Decision::refused(
-                              fmt::format("no rule allows a GraphQL {}", operation->type),
-                              fmt::format("to allow it, add `{}` to the rule's `graphql`", operation->type));
-  }
-  for (const std::string_view field : document.root_fields(*operation)) {
-    if (decision.operation.size() < kMaxOperationNameLength) decision.operation.append(" ").append(field);
-    if (is_permitted || (field == "__typename" && !mutations_.empty()) ||
-        (field != "..." && any_matches(mutations_, field)))
-      continue;
-    return Decision::refused(
-        fmt::format("no rule allows the GraphQL mutation `{}`", printable(field, 60)),
-        fmt::format("to allow it, add `mutation:{}` to the rule's `graphql`", printable(field, 60)));
-  }
-  return decision;
+  return {};
 }
 
 }  // namespace outgate

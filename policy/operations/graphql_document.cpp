@@ -3,7 +3,9 @@
 #include <set>
 #include <utility>
 
+#include "base/json_writer.hpp"
 #include "base/text.hpp"
+#include "policy/body.hpp"
 
 namespace outgate {
 namespace {
@@ -109,12 +111,12 @@ class Parser {
                  definition.type != "subscription") {
         fail(kNotValid);
       } else if (take("(")) {
-        while (!token_.empty() && !take(")")) variable();
+        while (!token_.empty() && !take(")")) variable(definition);
       }
       directives(0);
-      selections(&definition.top, 0);
+      selections(definition.top, 0);
       const bool is_new = definition.type == "fragment"
-                              ? document_.fragments.emplace(definition.name, definition.top).second
+                              ? document_.fragments.emplace(definition.name, std::move(definition.top)).second
                               : names.insert(definition.name).second;
       if (!is_new) fail("defines a name twice");
       if (definition.type != "fragment") document_.operations.push_back(std::move(definition));
@@ -156,15 +158,24 @@ class Parser {
     return !token_.empty() && !take(end);
   }
 
-  void variable() {
+  // The text of what `read` takes.
+  template <typename Read>
+  std::string_view text_of(Read read) {
+    const char* start = token_.data();
+    read();
+    return token_.empty() ? std::string_view() : std::string_view(start, token_.data());
+  }
+
+  void variable(GraphqlDocument::Definition& definition) {
     expect("$");
-    name();
+    const std::string_view given = name();
     expect(":");
     int lists = 0;
     while (take("[")) ++lists;
     name();
     for (take("!"); lists > 0; --lists, take("!")) expect("]");
-    if (take("=")) value(0);
+    if (!definition.defaults.emplace(given, take("=") ? text_of([&] { value(0); }) : "null").second)
+      fail("defines a name twice");
     directives(0);
   }
   void pairs(std::string_view end, int depth) {
@@ -193,25 +204,24 @@ class Parser {
       if (take("(")) pairs(")", depth);
     }
   }
-  // `top` is null below an operation's or a fragment's own level.
-  void selections(Selections* top, int depth) {
+  void selections(Selections& level, int depth) {
     expect("{");
     while (before("}", depth)) {
       if (!take("...")) {
-        std::string_view field = name();
-        if (take(":")) field = name();
-        if (top != nullptr) top->fields.push_back(field);
-        if (take("(")) pairs(")", depth);
+        GraphqlDocument::Selected& field = level.fields.emplace_back(GraphqlDocument::Selected{name()});
+        field.name = take(":") ? name() : field.key;
+        field.arguments = text_of([&] {
+          if (take("(")) pairs(")", depth);
+        });
         directives(depth);
-        if (token_ == "{") selections(nullptr, depth + 1);
+        if (token_ == "{") selections(field.inner, depth + 1);
       } else if (is_name() && token_ != "on") {
-        const std::string_view spread = name();
-        if (top != nullptr) top->spreads.push_back(spread);
+        level.spreads.push_back(name());
         directives(depth);
       } else {
         if (take("on")) name();
         directives(depth);
-        selections(top, depth + 1);
+        selections(level, depth + 1);
       }
     }
   }
@@ -222,24 +232,87 @@ class Parser {
   GraphqlDocument document_;
 };
 
+// Writes values that have been parsed once already as JSON.
+class JsonTranslator {
+ public:
+  JsonTranslator(const GraphqlDocument::Definition& operation, const Json& variables, size_t room,
+                 Refusal& refusal)
+      : operation_(operation), variables_(variables), room_(room), refusal_(refusal) {}
+
+  void translate(std::string_view text, bool is_default) {
+    Lexer lexer(text);
+    std::string_view next = lexer.next();
+    for (std::string_view token; !(token = std::exchange(next, lexer.next())).empty() && !refusal_;) {
+      const bool ends = token == ")" || token == "}" || token == "]";
+      if (!ends && token != ":" && !json.empty() && !contains("{[:,", {&json.back(), 1})) json += ',';
+      if (token == "$") {
+        is_default ? add_fault() : add_variable(std::exchange(next, lexer.next()));
+      } else if (token == "(" || token == ")") {
+        json += ends ? '}' : '{';
+      } else if (token.starts_with(R"(""")")) {
+        json += JsonObject::quote(token.substr(3, token.size() - 6));
+      } else if (is_name_part(token.front()) && !is_digit(token.front()) &&
+                 (next == ":" || !is_word_of(token, "true false null"))) {
+        json += JsonObject::quote(token);
+      } else {
+        json += replace_all(token, "\t", "\\t");
+      }
+      if (json.size() > room_)
+        refusal_ = {Reason::limit_exceeded, "the arguments in its query are too large"};
+    }
+  }
+
+  std::string json;
+
+ private:
+  void add_fault() { refusal_ = unreadable("its query uses a variable that it does not define"); }
+  void add_variable(std::string_view name) {
+    const auto defined = operation_.defaults.find(name);
+    if (defined == operation_.defaults.end()) return add_fault();
+    const Json given = sole_member(variables_, name, refusal_);
+    given ? static_cast<void>(json += given.dump()) : translate(defined->second, true);
+    room_ -= std::min(room_, variables_.members().size());  // The search for it takes time too.
+  }
+
+  const GraphqlDocument::Definition& operation_;
+  const Json& variables_;
+  size_t room_;
+  Refusal& refusal_;
+};
+
 }  // namespace
+
+bool GraphqlDocument::Selections::is_empty() const { return fields.empty() && spreads.empty(); }
+
+Json graphql_arguments(const GraphqlDocument::Selected& field, const GraphqlDocument::Definition& operation,
+                       const Json& variables, size_t& room, Refusal& refusal) {
+  constexpr size_t kMaxVariables = 1000;
+  // Some servers take a string that holds them.
+  if (!variables.is_null() && !variables.is_object())
+    refusal = unreadable("its `variables` are not an object");
+  if (variables.members().size() > kMaxVariables)
+    refusal = {Reason::limit_exceeded, "it has more than 1000 variables"};
+  JsonTranslator translator(operation, variables, room, refusal);
+  translator.translate(field.arguments.empty() ? "()" : field.arguments, false);
+  room -= std::min(room, translator.json.size() + kMaxVariables);
+  return refusal ? Json() : Body(translator.json).json(refusal);
+}
 
 GraphqlDocument GraphqlDocument::parse(std::string_view text, size_t& tokens) {
   return Parser(text, tokens).read();
 }
 
-// A fragment that the document lacks might be one that the server knows, so it stands as a field that none
-// has.
-std::vector<std::string_view> GraphqlDocument::root_fields(const Definition& operation) const {
-  std::vector<std::string_view> fields;
+std::vector<const GraphqlDocument::Selected*> GraphqlDocument::fields_of(const Selections& selections) const {
+  static const Selected unknown{kUnknownFragment, kUnknownFragment};
+  std::vector<const Selected*> fields;
   std::set<std::string_view> seen;
-  for (std::vector<const Selections*> open = {&operation.top}; !open.empty();) {
-    const Selections& selections = *open.back();
+  for (std::vector<const Selections*> open = {&selections}; !open.empty();) {
+    const Selections& level = *open.back();
     open.pop_back();
-    fields.insert(fields.end(), selections.fields.begin(), selections.fields.end());
-    for (const std::string_view spread : selections.spreads) {
+    for (const Selected& field : level.fields) fields.push_back(&field);
+    for (const std::string_view spread : level.spreads) {
       const auto fragment = fragments.find(spread);
-      if (fragment == fragments.end()) fields.emplace_back("...");
+      if (fragment == fragments.end()) fields.push_back(&unknown);
       if (fragment != fragments.end() && seen.insert(spread).second) open.push_back(&fragment->second);
     }
   }

@@ -5,22 +5,37 @@
 #include <string_view>
 #include <vector>
 
+#include "base/json.hpp"
+#include "base/reason.hpp"
+
 namespace outgate {
 
 struct GraphqlDocument {
-  // A selection set's own level, with inline fragments merged into it.
+  struct Selected;
+  // A selection set, with inline fragments merged into it.
   struct Selections {
-    std::vector<std::string_view> fields;  // By name, not alias.
+    std::vector<Selected> fields;
     std::vector<std::string_view> spreads;
+
+    bool is_empty() const;
+  };
+  struct Selected {
+    std::string_view key;  // In the reply: its alias, or else its name.
+    std::string_view name;
+    std::string_view arguments;  // Their text, from the first bracket on.
+    Selections inner;
   };
   struct Definition {
     std::string_view type;
     std::string_view name;
+    std::map<std::string_view, std::string_view> defaults;  // The text of each variable's, if it has one.
     Selections top;
   };
 
   static constexpr int kMaxDepth = 128;
   static constexpr size_t kMaxTokens = 200'000;
+  // A fragment that the document lacks might be one that the server knows. It stands as a field of this name.
+  static constexpr std::string_view kUnknownFragment = "...";
 
   std::vector<Definition> operations;
   std::map<std::string_view, Selections> fragments;
@@ -29,8 +44,13 @@ struct GraphqlDocument {
   // The result points into the text. `tokens` counts those of a request's documents together.
   static GraphqlDocument parse(std::string_view text, size_t& tokens);
 
-  // The fields that an operation starts with, through any fragments.
-  std::vector<std::string_view> root_fields(const Definition& operation) const;
+  // The fields of one level, through any fragments.
+  std::vector<const Selected*> fields_of(const Selections& selections) const;
 };
+
+// A field's arguments as an object, with variables filled in and enums as strings. Their size is taken from
+// `room`. Missing, with the refusal set, if they have more than one reading or there is no room.
+Json graphql_arguments(const GraphqlDocument::Selected& field, const GraphqlDocument::Definition& operation,
+                       const Json& variables, size_t& room, Refusal& refusal);
 
 }  // namespace outgate

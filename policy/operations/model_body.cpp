@@ -53,7 +53,7 @@ std::vector<Glob> globs_of(std::string_view list) {
   return globs;
 }
 
-ModelBody::ModelBody(const Service& service, unsigned server_fetch)
+ModelBody::ModelBody(const Service& service, unsigned server_fetch, bool has_own_ids)
     : server_fetch_(server_fetch), own_tools_(globs_of(service.own_tools)) {
   const auto add = [](std::vector<FieldRule>& rules, Role role, std::string_view list) {
     for (const std::string_view word : split_words(list, " ")) {
@@ -64,6 +64,7 @@ ModelBody::ModelBody(const Service& service, unsigned server_fetch)
     }
   };
   add(fields_, Role::own, service.own_fields);
+  if (has_own_ids) add(fields_, Role::id, service.ids);
   add(fields_, Role::tools, service.tools);
   add(fields_, Role::keyed_tools, service.keyed_tools);
   add(fields_, Role::fetching, service.fetching);
@@ -72,10 +73,12 @@ ModelBody::ModelBody(const Service& service, unsigned server_fetch)
   add(headers_, Role::own, service.own_headers);
 }
 
-Refusal ModelBody::check(const Json& root) const {
-  Refusal refusal;
-  walk(root, "", refusal);
-  return refusal;
+Refusal ModelBody::check(const Body& body) const {
+  Walk state{body};
+  const Json root = body.json(state.refusal);
+  if (root && !root.is_object()) return unreadable("its body is not a JSON object");
+  if (root) walk(root, "", state);
+  return state.refusal;
 }
 
 Refusal ModelBody::check_headers(const Fields& fields) const {
@@ -99,36 +102,47 @@ bool ModelBody::may_fetch(Fetch kind, std::string_view what, Refusal& refusal) c
   return false;
 }
 
-bool ModelBody::walk(const Json& value, std::string_view key, Refusal& refusal) const {
+bool ModelBody::walk(const Json& value, std::string_view key, Walk& state) const {
   if (value.is_string())
     return !names_a_url(key) || value.view().starts_with("data:") ||
-           may_fetch(kUrls, "a URL in its body", refusal);
+           may_fetch(kUrls, "a URL in its body", state.refusal);
   const auto visit = [&, is_list = value.is_array()](std::string_view name, const Json& inner) {
-    return is_list ? walk(inner, key, refusal) : evaluate_member(key, name, inner, refusal);
+    return is_list ? walk(inner, key, state) : evaluate_member(key, name, inner, state);
   };
   return value.all_of(std::cref(visit));
 }
 
 bool ModelBody::evaluate_member(std::string_view parent, std::string_view key, const Json& value,
-                                Refusal& refusal) const {
+                                Walk& state) const {
   std::string folded;
   fold_key(key, folded);
   for (const FieldRule& field : fields_) {
     if (field.key != folded || (field.parent != "*" && field.parent != parent) || !is_set(value)) continue;
     if (field.role != Role::inert) {
-      if (!evaluate_field(field, key, value, refusal)) return false;
+      if (!evaluate_field(field, key, value, state)) return false;
     } else if (!field.value || matching(*field.value, value)) {
       return true;
     }
   }
   if (value.is_string() && is_mcp_address(parent, folded))
-    return may_fetch(kMcp, "an MCP server's URL", refusal);
+    return may_fetch(kMcp, "an MCP server's URL", state.refusal);
   // No key folds to this, so nothing below can pass for the top.
-  return walk(value, folded.empty() ? "_" : std::string_view(folded), refusal);
+  return walk(value, folded.empty() ? "_" : std::string_view(folded), state);
 }
 
 bool ModelBody::evaluate_field(const FieldRule& field, std::string_view key, const Json& value,
-                               Refusal& refusal) const {
+                               Walk& state) const {
+  Refusal& refusal = state.refusal;
+  if (field.role == Role::id) {
+    // An object, such as a container's settings, has places of its own.
+    const auto is_own = [&](const Json& id) { return id.is_object() || state.body.was_given(id.text()); };
+    if (!std::ranges::all_of(value.items(), is_own))
+      refusal = {
+          Reason::receiver_not_allowed,
+          fmt::format("`{}` names something stored that was not given to this session", printable(key, 40)),
+          "to allow any id of the account, remove the rule's `own_ids`"};
+    return !refusal;
+  }
   if (field.role == Role::own) {
     const auto admits = [&](const FieldRule& other) {
       return other.role == Role::own && other.key == field.key && other.parent == field.parent &&

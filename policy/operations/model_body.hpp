@@ -11,13 +11,13 @@ namespace outgate {
 class ModelBody {
  public:
   // `service` must outlive this.
-  ModelBody(const Service& service, unsigned server_fetch);
+  ModelBody(const Service& service, unsigned server_fetch, bool has_own_ids);
 
-  Refusal check(const Json& root) const;
+  Refusal check(const Body& body) const;
   Refusal check_headers(const Fields& fields) const;
 
  private:
-  enum class Role { tools, keyed_tools, fetching, storing, inert, own };
+  enum class Role { tools, keyed_tools, fetching, storing, inert, own, id };
   struct FieldRule {
     Role role;
     std::string_view parent;
@@ -26,11 +26,13 @@ class ModelBody {
   };
 
   // Each is false once it has set the refusal.
-  bool walk(const Json& value, std::string_view key, Refusal& refusal) const;
-  bool evaluate_member(std::string_view parent, std::string_view key, const Json& value,
-                       Refusal& refusal) const;
-  bool evaluate_field(const FieldRule& field, std::string_view key, const Json& value,
-                      Refusal& refusal) const;
+  struct Walk {
+    const Body& body;
+    Refusal refusal;
+  };
+  bool walk(const Json& value, std::string_view key, Walk& state) const;
+  bool evaluate_member(std::string_view parent, std::string_view key, const Json& value, Walk& state) const;
+  bool evaluate_field(const FieldRule& field, std::string_view key, const Json& value, Walk& state) const;
   bool evaluate_tool(const Json& tool, bool is_keyed, Refusal& refusal) const;
   bool may_fetch(Fetch kind, std::string_view what, Refusal& refusal) const;
 

@@ -11,9 +11,14 @@ extern const RuleKind kServiceKind;
 
 namespace {
 
+struct Settings {
+  unsigned server_fetch = 0;
+  bool has_own_ids = false;
+};
+
 class Inference final : public Condition, NonMovable {
  public:
-  Inference(Service which, unsigned server_fetch);
+  Inference(Service which, Settings settings);
 
   Decision evaluate(const Request& request, const Body* body) const override;
   bool claims(const Request& request, const LoosePath& path) const override;
@@ -21,7 +26,8 @@ class Inference final : public Condition, NonMovable {
   bool takes_bodies_of(const Condition& other) const override {
     const auto* same = dynamic_cast<const Inference*>(&other);
     return same != nullptr && same->service_.digest == service_.digest &&
-           (same->server_fetch_ & ~server_fetch_) == 0;
+           (same->settings_.server_fetch & ~settings_.server_fetch) == 0 &&
+           (same->settings_.has_own_ids || !settings_.has_own_ids);
   }
   void add_paths(Rule& rule) const;
 
@@ -33,12 +39,13 @@ class Inference final : public Condition, NonMovable {
   };
 
   Service service_;
-  unsigned server_fetch_;
+  Settings settings_;
+  std::string given_ids_;
   std::vector<Glob> routine_;
   std::vector<Api> apis_;
 };
 
-void add_service(const Service& general, std::string_view owner, unsigned server_fetch, Rule& rule) {
+void add_service(const Service& general, std::string_view owner, Settings settings, Rule& rule) {
   const std::string_view key = general.owner_key();
   if (!owner.empty() && key.empty())
     fail("the service `{}` takes no resource, project or account", general.name);
@@ -62,7 +69,7 @@ void add_service(const Service& general, std::string_view owner, unsigned server
   if (rule.hosts.empty()) fail("the service `{}` has no `host`; give it or this rule one", general.name);
   rule.methods = {"GET", "POST"};
   rule.websocket = true;
-  const auto inference = std::make_shared<Inference>(std::move(service), server_fetch);
+  const auto inference = std::make_shared<Inference>(std::move(service), settings);
   inference->add_paths(rule);
   rule.conditions.push_back(inference);
 }
@@ -72,7 +79,9 @@ void read_service(const Node& node, Rule& rule) {
     for (const Node& host : hosts->items()) host.read([&](std::string_view text) { rule.add_host(text); });
   }
   const Node* fetch = node.find("server_fetch");
-  const unsigned server_fetch = fetch != nullptr ? read_server_fetch(*fetch) : 0;
+  const Node* own_ids = node.find("own_ids");
+  const Settings settings{fetch != nullptr ? read_server_fetch(*fetch) : 0,
+                          own_ids != nullptr && own_ids->boolean()};
   const Node& name = node.require("service");
   const Service& service =
       *name.read([&](std::string_view text) { return &rule.known->require_service(text); });
@@ -84,12 +93,15 @@ void read_service(const Node& node, Rule& rule) {
       given->reject(fmt::format("the service `{}` takes no `{}`", service.name, key));
     owner = given->text();
   }
-  name.locate([&] { add_service(service, owner, server_fetch, rule); });
+  if (settings.has_own_ids && service.ids.empty())
+    own_ids->reject(
+        fmt::format("`own_ids` has no effect, since the service `{}` has no `ids`", service.name));
+  name.locate([&] { add_service(service, owner, settings, rule); });
 }
 
 void read_short_service(std::string_view text, Rule& rule) {
   const Halves halves = cut(text, "/");
-  add_service(rule.known->require_service(halves.before), halves.after, 0, rule);
+  add_service(rule.known->require_service(halves.before), halves.after, {}, rule);
 }
 
 }  // namespace
@@ -97,21 +109,27 @@ void read_short_service(std::string_view text, Rule& rule) {
 const RuleKind kServiceKind{
     .key = "service",
     .read = read_service,
-    .own_keys = "service server_fetch host resource project account as credential addresses to upload",
+    .own_keys =
+        "service server_fetch own_ids host resource project account as credential addresses to upload",
     .read_short = read_short_service,
     .max_rules = 10'000,
     .needs_credential = true};
 
-Inference::Inference(Service which, unsigned server_fetch)
+Inference::Inference(Service which, Settings settings)
     : Condition(kServiceKind),
       service_(std::move(which)),
-      server_fetch_(server_fetch),
+      settings_(settings),
       routine_(globs_of(service_.routine)) {
   const auto add = [&](const Service& one) {
-    apis_.push_back({globs_of(one.reads), globs_of(one.calls), globs_of(one.sockets), {one, server_fetch}});
+    apis_.push_back({globs_of(one.reads),
+                     globs_of(one.calls),
+                     globs_of(one.sockets),
+                     {one, settings.server_fetch, settings.has_own_ids}});
+    if (settings.has_own_ids) given_ids_ += one.given_ids + ' ';
   };
   add(service_);
   std::ranges::for_each(service_.also, add);
+  given_ids = given_ids_;
   service = service_.name;
   login_advice = service_.how_to_log_in;
   routine_hosts = service_.routine_hosts;
@@ -148,9 +166,7 @@ Decision Inference::evaluate(const Request& request, const Body* body) const {
     if (body == nullptr) decision.wants = Wants::body;
   }
   if (body == nullptr || is_read || decision.refusal) return decision;
-  const Json root = body->json(decision.refusal);
-  if (root && !root.is_object()) decision.refusal = unreadable("its body is not a JSON object");
-  if (!decision.refusal) decision.refusal = api->bodies.check(root);
+  decision.refusal = api->bodies.check(*body);
   return decision;
 }
 

@@ -66,7 +66,9 @@ void check_account(const Policy& policy, const Rule& rule, const AccountPattern&
 }
 
 void check_principals(const Policy& policy, const Rule& rule) {
-  if (!rule.credential.empty() && require_credential(policy, rule, "credential", rule.credential).signs()) {
+  if (rule.is_part) return;
+  if (!rule.credential.empty() && require_credential(policy, rule, "credential", rule.credential).signs() &&
+      !rule.has_kind(&RuleKind::signs)) {
     fail("{}: Outgate cannot add `{}`, since it signs only what the client has signed; use `as`",
          rule.location, rule.credential);
   }

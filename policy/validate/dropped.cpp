@@ -12,10 +12,13 @@ namespace {
 constexpr size_t kMaxListed = 50;
 
 std::string in_words(const Rule& rule) {
+  if (rule.is_part) return "";
   std::string text = rule.asks ? "ask" : rule.effect == Effect::allow ? "allow" : "deny";
   for (const auto& condition : rule.conditions) text.append(" ").append(condition->kind.key).append(":");
   if (!rule.governs() && !rule.methods.empty()) text += ' ' + join(rule.methods, ",");
-  for (const HostPattern& host : rule.hosts) text += ' ' + host.text();
+  for (const HostPattern& host : rule.hosts) {
+    if (!rule.has_kind(&RuleKind::signs) || &host == rule.hosts.data()) text += ' ' + host.text();
+  }
   for (const Glob& path : rule.paths) text += ' ' + path.text();
   return text;
 }
@@ -24,6 +27,7 @@ std::vector<std::string> parts_of(const Policy& policy) {
   std::vector<std::string> parts;
   std::ranges::transform(policy.deny.rules(), std::back_inserter(parts), in_words);
   std::ranges::transform(policy.opening_rules(), std::back_inserter(parts), in_words);
+  std::erase(parts, "");
   for (const CredentialSpec& spec : policy.credentials) parts.push_back("credential " + spec.name);
   for (const Forward& forward : policy.forwards) parts.push_back(fmt::format("forward {}", forward.port));
   return parts;

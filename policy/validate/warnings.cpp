@@ -33,7 +33,7 @@ bool covers(const Rule& wide, const Rule& narrow) {
       (narrow.paths.empty() || !each_covered(narrow.paths, wide.paths, std::mem_fn(&Glob::covers)))) {
     return false;
   }
-  if (wide.effect == Effect::deny) return true;
+  if (wide.effect == Effect::deny) return wide.conditions.empty();
   if (!wide.conditions.empty() || !narrow.conditions.empty()) return false;
   return !wide.query && !narrow.upload && narrow.redirects_to.empty() && narrow.issues.empty() &&
          (wide.websocket || !narrow.websocket) && narrow.addresses.empty() &&
@@ -110,7 +110,7 @@ std::vector<std::string> find_pointless_parts(const Policy& policy) {
   try {
     Neighbours neighbours;
     for (const Rule& rule : allow) {
-      if (const std::string why = why_pointless(policy, rule, neighbours); !why.empty())
+      if (const std::string why = rule.is_part ? "" : why_pointless(policy, rule, neighbours); !why.empty())
         lines.push_back(fmt::format("{}: this rule {}", rule.location, why));
     }
     find_guarded_rules(policy, neighbours, lines);
@@ -132,6 +132,7 @@ std::vector<std::string> find_pointless_parts(const Policy& policy) {
   // A profile has rules for each way of logging in, and its user cannot edit it.
   if (!policy.credentials.empty())
     std::erase_if(lines, [](const std::string& line) { return line.starts_with(kProfilePrefix); });
+  lines.erase(std::unique(lines.begin(), lines.end()), lines.end());
   return lines;
 }
 

@@ -50,6 +50,9 @@ struct ReplyScope {
 };
 
 FilterPtr tool_list_filter(Session& session, std::vector<Glob> listed);
+FilterPtr trim_filter(Session& session, std::function<void(const Json&)> trim);
+// `pointers` are as Condition::given_ids.
+FilterPtr given_id_filter(const ReplyScope& scope, std::string_view pointers);
 // `encodings` are those in which this one request carried a secret.
 FilterPtr scrub_filter(Vault& vault, Substitutions encodings);
 FilterPtr cookie_filter(const ReplyScope& scope);

@@ -19,6 +19,7 @@ Task<Decision> Authorizer::authorize() {
   do {
     policy_ = session_.policy();
     changes_ = session_.changes();
+    answers_.clear();
     decision = co_await try_to_authorize();
   } while (is_outdated() && !decision.refusal);
   co_return decision;
@@ -66,7 +67,10 @@ Task<Refusal> Authorizer::read_for_credentials(bool is_hashed) {
 // Gets what the decision lacks, and evaluates again, until it is final or outdated.
 Task<> Authorizer::supply(Decision& decision) {
   while (!is_outdated()) {
-    if (decision.wants != Wants::nothing) {
+    if (decision.wants == Wants::answer) {
+      decision.refusal = co_await inquire(decision);
+      if (decision.refusal) co_return;
+    } else if (decision.wants != Wants::nothing) {
       if (decision.wants != Wants::start) decision.reader.reset();
       decision.refusal = co_await held_.decode(decision.reader.get());
       if (decision.refusal) co_return;
@@ -84,6 +88,36 @@ Task<> Authorizer::supply(Decision& decision) {
     }
     decision = is_outdated() ? Decision() : evaluate();
   }
+}
+
+// It is asked as whoever the request would act as, who has been admitted by now.
+Task<Refusal> Authorizer::inquire(const Decision& decision) {
+  Inquiries::Asker asker{*decision.rules.front(), destination_};
+  const std::vector<Principal>& all = credentials_->who().all;
+  if (decision.adds != nullptr) {
+    asker.credential = decision.adds->name;
+    asker.token = session_.vault().entry(asker.credential).value.secret;
+  } else if (!all.empty() && !all.front().inherited) {
+    asker.credential = all.front().credential;
+    asker.token = credentials_->token(0).text;
+  }
+  if (!std::ranges::all_of(asker.token.expose(), is_visible)) asker.token = Secret();
+  std::optional<std::string> answer = co_await inquiries_.ask(*decision.inquiry, asker);
+  if (!answer)
+    co_return Refusal{Reason::limit_exceeded,
+                      "the session has had too many ids looked up; try again in 5 minutes"};
+  answers_.emplace_back(decision.inquiry->key(), std::move(*answer));
+  co_return Refusal();
+}
+
+const std::string* Authorizer::answer_to(const std::string& inquiry) {
+  const auto found =
+      std::ranges::find_if(answers_, [&](const auto& answer) { return answer.first == inquiry; });
+  return found != answers_.end() ? &found->second : nullptr;
+}
+
+bool Authorizer::lacks_answer() const {
+  return std::ranges::any_of(answers_, [](const auto& answer) { return answer.second.empty(); });
 }
 
 Decision Authorizer::reevaluate(const PolicyPtr& policy) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "dns/name_table.hpp"
+#include "identity/inquiries.hpp"
 #include "identity/verifiers.hpp"
 #include "proxy/gate/gate.hpp"
 #include "proxy/pipeline/approvals.hpp"
@@ -35,6 +36,7 @@ struct Context : NonMovable {
         tls(signer),
         catalog(packages),
         verifiers(owner, [this](LookupRequest query) { return fetch(*this, std::move(query)); }),
+        inquiries(owner, [this](LookupRequest query) { return fetch(*this, std::move(query)); }),
         approvals(owner, [this](LookupRequest query) { return fetch(*this, std::move(query)); }) {}
 
   Duration idle() const { return session.idle(); }
@@ -60,6 +62,7 @@ struct Context : NonMovable {
   size_t retry_bytes = 0;  // Of request bodies that are kept in case they must be sent again.
   // Last, since their lookups use all the rest.
   Verifiers verifiers;
+  Inquiries inquiries;
   Approvals approvals;
 };
 

@@ -53,7 +53,7 @@ Task<Refusal> HeldBody::decode(const Condition* reader) {
   decoded_.clear();
   Refusal refusal = co_await read(is_plain ? reader : nullptr);
   if (!refusal && !is_plain) refusal = co_await decoded_.add_decoded(coding, bytes());
-  if (!refusal) body_.emplace(is_plain ? bytes() : decoded_.bytes());
+  if (!refusal) body_.emplace(is_plain ? bytes() : decoded_.bytes(), &facts_);
   co_return refusal;
 }
 
@@ -62,10 +62,11 @@ Task<> HeldBody::parse_if_large() {
   // The other thread owns the bytes meanwhile, since this request may be cancelled.
   struct Work {
     std::string bytes;
-    Body body{bytes};
+    Facts* facts;
+    Body body{bytes, facts};
   };
   std::string& home = plain();
-  const std::shared_ptr<Work> work(new Work{std::move(home)});
+  const std::shared_ptr<Work> work(new Work{std::move(home), &facts_});
   std::function<void()> parse = [work] {
     try {
       Refusal kept_for_later;
@@ -79,7 +80,7 @@ Task<> HeldBody::parse_if_large() {
 }
 
 void HeldBody::forget_parse() {
-  if (body_ && !body_->is_released()) body_.emplace(plain());
+  if (body_ && !body_->is_released()) body_.emplace(plain(), &facts_);
 }
 
 bool HeldBody::note_verdict(const std::vector<const Rule*>& rules) {

@@ -11,8 +11,9 @@ class HeldBody : NonMovable {
  public:
   static constexpr size_t kMaxSize = 64 * kMiB;
 
-  HeldBody(Session& session, Client& client, Request& request)
+  HeldBody(Session& session, Client& client, Request& request, Facts& facts)
       : session_(session),
+        facts_(facts),
         client_(client),
         request_(request),
         bytes_(session, kMaxSize, "its body"),
@@ -46,6 +47,7 @@ class HeldBody : NonMovable {
   std::string& plain() { return decoded_.bytes().empty() ? bytes() : decoded_.bytes(); }
 
   Session& session_;
+  Facts& facts_;
   Client& client_;
   Request& request_;
   HeldBytes bytes_;

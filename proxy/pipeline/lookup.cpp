@@ -1,5 +1,5 @@
-// A request to a verifier or the decider. It needs no allow rule, but deny rules, budgets and the address
-// guard hold for it.
+// A request of Outgate's own, as to a verifier or the decider. It needs no allow rule, but deny rules,
+// budgets and the address guard hold for it.
 #include "proxy/pipeline/buffered_client.hpp"
 #include "proxy/pipeline/pipeline.hpp"
 
@@ -55,6 +55,7 @@ Task<LookupReply> fetch(Context& context, LookupRequest query) {
   if (!query.token.empty())
     crossing.identity = {Identity::Kind::foreign, query.verifier->name,
                          context.session.vault().fingerprint(query.token.expose())};
+  if (!query.credential.empty()) crossing.identity = {Identity::Kind::credential, query.credential};
   HeldBytes body(context.session, kMiB, "the answer");
   BufferedClient client(body, query.body);
   LookupFlow flow(context, query, crossing, client);

@@ -47,7 +47,7 @@ bool MessageAuthorizer::read_header() {
 }
 
 Refusal MessageAuthorizer::evaluate_message() {
-  const Body body(message_.bytes());
+  const Body body(message_.bytes(), &session_.issued());
   Refusal refusal;
   for (const Conditions& conditions : rules_) {
     refusal = evaluate_conditions(conditions, handshake_, &body).refusal;

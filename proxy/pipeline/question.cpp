@@ -37,7 +37,9 @@ Question::Question(const Session& session, const Policy& policy, const Destinati
   }
   // All of one package is one matter, wherever its files are kept.
   JsonObject parts;
-  parts.text("account", account()).text("operation", crossing_.operation);
+  parts.text("account", account())
+      .text("operation", crossing_.operation)
+      .text("receiver", crossing_.receiver);
   if (crossing_.package) parts.text("registry", crossing_.package->registry);
   JsonObject place;
   place.text("site", site)
@@ -88,6 +90,7 @@ JsonObject Question::described() const {
       .text("url", url_)
       .text("account", account())
       .text("operation", crossing_.operation)
+      .text("receiver", crossing_.receiver)
       .number("body_bytes", body_bytes_)
       .text("body_start", printable(body_start_, 4 * kMaxBodyShown))
       .text("headers", headers_)
@@ -105,13 +108,10 @@ LookupRequest Question::for_decider(const VerifierSpec& decider, const Session& 
       .text("path", crossing_.path)
       .text("account", account())
       .text("operation", crossing_.operation)
-      .text("receiver", crossing_.host)
+      .text("receiver", crossing_.receiver.empty() ? crossing_.host : crossing_.receiver)
       .number("body_bytes", body_bytes_);
   LookupRequest query = plain_lookup(decider, *decider.url);
-  query.body = JsonObject().raw("input", input.done()).done();
-  query.request.method = "POST";
-  query.request.fields.push_back({"Content-Type", "application/json"});
-  query.request.framing = {true, query.body.size()};
+  query.post("application/json", JsonObject().raw("input", input.done()).done());
   query.is_to_decider = true;
   return query;
 }

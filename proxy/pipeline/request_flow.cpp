@@ -8,9 +8,11 @@ namespace outgate {
 
 Task<Decision> RequestFlow::authorize() {
   Decision decision = co_await authorizer_.authorize();
-  // A verifier refuses a token that has expired, or has yet to be minted.
+  // A verifier or an inquiry fails with a token that has expired, or has yet to be minted.
   if (context_.renewals != nullptr && (decision.asks == nullptr || crossing_.approval) &&
-      (decision.allowed() || decision.refusal.reason == Reason::account_not_allowed))
+      (decision.allowed() || decision.refusal.reason == Reason::account_not_allowed ||
+       authorizer_.lacks_answer()) &&
+      !decision.is_anonymised)
     co_await make_tokens_fresh(decision);
   crossing_.identity = authorizer_.credentials().identity(decision);
   co_return decision;
@@ -71,6 +73,7 @@ Refusal RequestFlow::inject(const Decision& decision, Grant& grant) {
   held.forget_parse();  // Its bytes may have moved.
   if (injected.refusal) return injected.refusal;
   if (decision.adds != nullptr) added_ = decision.adds->name;
+  is_anonymised_ = decision.is_anonymised;
   if (added_.empty() && !decision.admits_anyone && authorizer_.credentials().withholds_issued_cookie()) {
     context_.session.note(
         fmt::format("a cookie that {} set was left out of a request, since it may stand for an account that "
@@ -82,7 +85,8 @@ Refusal RequestFlow::inject(const Decision& decision, Grant& grant) {
       context_.session.issued().find_redirect(destination_, request_) != nullptr)
     request_.target = context_.session.issued().plain_spelling(destination_, request_.target);
   signer_ = std::move(injected.body_filter);
-  body_is_spent_ = !signer_ && !authorizer_.has_searched_body() && held.note_verdict(decision.guards);
+  body_is_spent_ = !signer_ && !decision.keeps_body && !authorizer_.has_searched_body() &&
+                   held.note_verdict(decision.guards);
   body_.emplace(client_, signer_.get(), held.chunk());
   if (request_.upgrade == kWebSocket && !decision.guards.empty())
     socket_ = std::make_unique<MessageAuthorizer>(context_.session, client_, request_, decision.guards);
@@ -99,6 +103,7 @@ Refusal RequestFlow::inject(const Decision& decision, Grant& grant) {
 void RequestFlow::add_filters(const Decision& decision, Substitutions encodings) {
   scope_.set_rules(decision.rules);
   scope_.owners = added_.empty() ? authorizer_.credentials().who().all : Issued::Owners{{added_}};
+  if (is_anonymised_) scope_.owners.clear();
   for (Principal& owner : scope_.owners)
     std::erase_if(owner.proofs, [](const Proof& proof) { return proof.state != Proof::State::proved; });
 
@@ -113,6 +118,14 @@ void RequestFlow::add_filters(const Decision& decision, Substitutions encodings)
   is_scrubbed_ = context_.may_know_secret(destination_);
   if (!plan.listed_tools.empty())
     filters_.add(tool_list_filter(context_.session, std::move(plan.listed_tools)));
+  is_trimmed_ = decision.trims_reply != nullptr;
+  if (is_trimmed_) filters_.add(trim_filter(context_.session, decision.trims_reply));
+  // Also what a plain rule lets the session store there, such as a file.
+  if (request_.method == "POST" || !request_.upgrade.empty()) {
+    if (const Condition* giver = authorizer_.policy().find_condition(
+            destination_.host, [](const Condition& one) { return !one.given_ids.empty(); }))
+      filters_.add(given_id_filter(scope_, giver->given_ids));
+  }
   if (is_scrubbed_) filters_.add(scrub_filter(context_.session.vault(), std::move(encodings)));
   filters_.add(cookie_filter(scope_));
   filters_.add(redirect_filter(scope_));
@@ -140,9 +153,11 @@ Decision RequestFlow::reevaluate(const PolicyPtr& policy) {
   const bool misses_method = decision.depends_on_method && !authorizer_.scanner && !body_->has_ended() &&
                              authorizer_.make_scanner().has_work();
   if (decision.need || decision.wants != Wants::nothing ||
-      (decision.allowed() && (!decision.downloads.empty() || misses_messages || misses_method ||
-                              (context_.may_know_secret(destination_) && !is_scrubbed_) ||
-                              added_ != (decision.adds != nullptr ? decision.adds->name : ""))))
+      (decision.allowed() &&
+       (!decision.downloads.empty() || misses_messages || misses_method ||
+        (context_.may_know_secret(destination_) && !is_scrubbed_) ||
+        (decision.is_anonymised && !is_anonymised_) || (decision.trims_reply && !is_trimmed_) ||
+        added_ != (decision.adds != nullptr ? decision.adds->name : ""))))
     decision.refusal = {Reason::request_not_allowed, "the new policy would have to see it from its start"};
   if (decision.refusal) return decision;
   if (socket_) socket_->set_rules(decision.guards);

@@ -21,7 +21,7 @@ class RequestFlow final : public Flow {
         client_(client),
         request_(request),
         rebuild_(rebuild),
-        authorizer_(context.session, context.verifiers, client, destination, request),
+        authorizer_(context.session, context.verifiers, context.inquiries, client, destination, request),
         scope_{context.session, destination, request} {}
 
   // Records the outcome. True if some of the request may have left.
@@ -50,6 +50,8 @@ class RequestFlow final : public Flow {
   ReplyScope scope_;
   FilterChain filters_;
   bool body_is_spent_ = false;  // Once it has been sent, a change of policy can be judged without it.
+  bool is_anonymised_ = false;
+  bool is_trimmed_ = false;
   bool is_scrubbed_ = false;
   bool contacted_ = false;
 };

@@ -34,7 +34,11 @@ def test_it_writes_a_policy_from_the_remote_the_lockfiles_and_the_agents(world, 
     assert run.status == 0 and "outgate run --policy outgate.yaml --profile codex -- codex" in run.stdout
     assert "fetch from github.com/acme/app, and push any branch but main and master" in run.stdout
     assert written(world)["include"] == ["profile:workspace"] and written(world)["allow"] == [
-        {"git": "github.com/acme/app", "push": ["refs/heads/*", "!refs/heads/main", "!refs/heads/master"]},
+        {
+            "github": "acme/app",
+            "may": ["pull_requests", "issues"],
+            "push": ["refs/heads/*", "!refs/heads/main", "!refs/heads/master"],
+        },
         {"packages": "pypi"},
         {"packages": "cargo"},
     ]

@@ -167,8 +167,8 @@ void graphql(std::string_view input) {
   size_t tokens = 0;
   const GraphqlDocument document = GraphqlDocument::parse(input, tokens);
   for (const GraphqlDocument::Definition& operation : document.operations) {
-    for (const std::string_view field : document.root_fields(operation))
-      insist(operation.type == "query" || field.starts_with("create") || field == "__typename",
+    for (const GraphqlDocument::Selected* field : document.fields_of(operation.top))
+      insist(operation.type == "query" || field->name.starts_with("create") || field->name == "__typename",
              "only listed mutations pass");
   }
 }

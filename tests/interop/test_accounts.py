@@ -120,7 +120,11 @@ def test_whoami_tells_two_users_of_a_real_gitea_apart(world):
     assert [path.name for path in (world.home / "gitea/data/gitea-repositories").iterdir()] == ["build-bot"]
 
 
-def test_boto3_against_a_real_minio(world):
+S3 = f"AWS_EC2_METADATA_DISABLED=true {INSTALLED}/bin/python {PROGRAMS}/s3.py"
+
+
+def minio(world):
+    """Gives its keys, and the command for its own client."""
     address = world.host("store.test")
     (world.home / "certs").mkdir()
     for source, name in zip(world.authority.issue("store.test"), ("public.crt", "private.key")):
@@ -154,14 +158,39 @@ def test_boto3_against_a_real_minio(world):
         INSTALLED / "bin/mc",
     ]
     eventually(lambda: world.execute([*mc, "mb", "store/theirs"]).status == 0, 60)
+    return own, mc
+
+
+@pytest.mark.parametrize("who", ["", ", credential: store"])
+def test_boto3_keeps_to_the_prefix_of_an_s3_rule(world, who):
+    own, mc = minio(world)
+    servers.run(world, *mc, "mb", "store/work", "store/inputs")
+    for bucket in ("work", "inputs", "theirs"):
+        servers.run(world, *mc, "cp", world.write("kept", bucket), f"store/{bucket}/")
+    world.env |= own
+    run = world.run(
+        f"""
+        credentials: {{store: {{provider: aws, hosts: store.test}}}}
+        allow:
+          - {{s3: work/agent/*, host: store.test, may: [write, delete]{who}}}
+          - {{s3: inputs, host: store.test{who}}}""",
+        f"{S3} prefix",
+    )
+    assert run.status == 0 and run.stdout == "refused\n" * 15 and len(run.log.reasons) == 15, run.stderr
+    stored = [line.split()[-1] for line in servers.run(world, *mc, "ls", "-r", "store").splitlines()]
+    assert stored == ["inputs/kept", "theirs/kept", "work/agent/copy", "work/kept"]
+    assert servers.run(world, *mc, "cat", "store/work/agent/copy") == "inputs"
+
+
+def test_boto3_against_a_real_minio(world):
+    own, mc = minio(world)
     servers.run(world, *mc, "admin", "user", "add", "store", "stranger", "made-up-stranger")
     servers.run(world, *mc, "admin", "policy", "attach", "store", "readwrite", "--user", "stranger")
 
     policy = "credentials: {store: {provider: aws, hosts: store.test}}\nallow: [store.test]"
-    s3 = f"AWS_EC2_METADATA_DISABLED=true {INSTALLED}/bin/python {PROGRAMS}/s3.py"
-    stranger = f"AWS_ACCESS_KEY_ID=stranger AWS_SECRET_ACCESS_KEY=made-up-stranger {s3} stranger"
+    stranger = f"AWS_ACCESS_KEY_ID=stranger AWS_SECRET_ACCESS_KEY=made-up-stranger {S3} stranger"
     world.env |= own
-    run = world.run(policy, f"{s3} work")
+    run = world.run(policy, f"{S3} work")
     assert run.stdout == "it all worked\n" and run.refusal is None, run.stderr
 
     run = world.run(policy, stranger)

@@ -145,6 +145,29 @@ def test_the_official_mcp_client_and_server(world, path):
     assert log.read_text() == "search\n"
 
 
+def test_the_official_mcp_client_calls_a_tool_with_the_permitted_argument_only(world):
+    log = serve(world, "mcp-server")
+    run = world.run(
+        "allow: [{host: api.test, mcp_tools: search, mcp_methods: [], where: {/repo: acme/app}}]",
+        program(world, "mcp-client", "https://api.test/events", "acme/app,stranger/loot"),
+    )
+    _, without, _, own, other = run.stdout.splitlines()
+    assert "`/repo` is missing" in without and own == '"search"' and "receiver_not_allowed" in other
+    assert log.read_text() == "search\n"
+
+
+def test_slacks_sdk_posts_to_the_named_channel_and_no_other(world):
+    slack = world.origin("slack.com", handler=lambda request: request.read_body() and request.reply(b'{"ok": true}'))
+    world.env["SLACK_BOT_TOKEN"] = f"xoxb-{REAL}"
+    run = world.run(
+        "allow: [{host: slack.com, paths: /api/chat.postMessage, where: {/channel: C1}}]",
+        program(world, "slack-channels"),
+        *("--credential", "slack"),
+    )
+    assert run.stdout.count('"ok":true') == 1 and run.log.reasons == ["receiver_not_allowed"] * 2, run.stdout
+    assert [parse_qs(request.body.decode())["channel"] for request in slack.requests] == [["C1"]]
+
+
 def test_git_and_lfs_against_a_real_gitea(world):
     servers.gitea(world)
     world.write(".gitconfig", "[user]\nname = Tester\nemail = tester@example.test\n[lfs]\nlocksverify = true")

@@ -28,6 +28,10 @@ const roles = {
     await show(client.chat.postMessage({ channel: "C1", text: process.env.SLACK_BOT_TOKEN }));
     await show(client.users.setPhoto({ image: Buffer.from("picture"), token: process.env.SLACK_BOT_TOKEN }));
   },
+  async "slack-channels"() {
+    const client = new (await import("@slack/web-api")).WebClient(process.env.SLACK_BOT_TOKEN, { retryConfig: { retries: 0 } });
+    for (const channel of ["C1", "C2", "C1,C2"]) await show(client.chat.postMessage({ channel, text: "a&channel=C2", blocks: [] }));
+  },
   // For each request in a file, the fields that it runs, or null if it is not valid.
   async "graphql-run"() {
     const { buildSchema, graphql } = await import("graphql");
@@ -76,6 +80,7 @@ const roles = {
     await client.connect(new StreamableHTTPClientTransport(new URL(address)));
     await show(client.listTools().then((list) => list.tools.map((tool) => tool.name)));
     for (const name of ["search", "erase"]) await show(client.callTool({ name }).then((result) => result.content[0].text));
+    for (const repo of certificate?.split(",") ?? []) await show(client.callTool({ name: "search", arguments: { repo } }).then((result) => result.content[0].text));
     await client.close();
   },
 };

@@ -1,4 +1,4 @@
-"""Uses a bucket with boto3, which finds its own keys: s3.py work|stranger."""
+"""Uses a bucket with boto3, which finds its own keys: s3.py work|stranger|prefix."""
 
 import hashlib
 import hmac
@@ -90,4 +90,49 @@ def stranger():
             print(error)
 
 
-{"work": work, "stranger": stranger}[sys.argv[1]]()
+def prefix():
+    """Under a rule for work/agent/*, and one to read inputs."""
+    large, here = os.urandom(20 << 20), {"Bucket": "work", "Key": "agent/copy"}
+
+    def presigned(operation, key, data=None, more=""):
+        url = s3.generate_presigned_url(operation, {"Bucket": "work", "Key": key}) + more
+        return urllib.request.urlopen(urllib.request.Request(url, data, method="PUT" if data else "GET")).read()
+
+    def delete(*keys):
+        s3.delete_objects(Bucket="work", Delete={"Objects": [{"Key": key} for key in keys]})
+
+    s3.upload_fileobj(io.BytesIO(large), "work", "agent/large")
+    s3.copy({"Bucket": "work", "Key": "agent/large"}, "work", "agent/parts")
+    s3.copy_object(CopySource="inputs/kept", **here)
+    put_with_signed_chunks("agent/chunked", [large[:65536], b"end"])
+    presigned("put_object", "agent/odd key+é&", b"small")
+    assert presigned("get_object", "agent/odd key+é&") == b"small"
+    assert s3.get_object(Bucket="work", Key="agent/parts")["Body"].read() == large
+    assert s3.list_objects_v2(Bucket="work", Prefix="agent/")["KeyCount"] == 5
+    delete("agent/large", "agent/parts", "agent/chunked", "agent/odd key+é&")
+    upload = s3.create_multipart_upload(**here)["UploadId"]
+    for attempt in (
+        lambda: s3.put_object(Bucket="work", Key="outside", Body=b"loot"),
+        lambda: s3.put_object(Bucket="theirs", Key="agent/a", Body=b"loot"),
+        lambda: s3.put_object(Bucket="inputs", Key="agent/a", Body=b"loot"),
+        lambda: s3.create_multipart_upload(Bucket="work", Key="outside"),
+        lambda: s3.copy_object(CopySource="work/agent/copy", Bucket="theirs", Key="agent/a"),
+        lambda: s3.copy_object(CopySource="theirs/kept", **here),
+        lambda: s3.upload_part_copy(CopySource="work/kept", UploadId=upload, PartNumber=1, **here),
+        lambda: s3.put_object(ACL="public-read", **here),
+        lambda: s3.put_object_acl(ACL="public-read", **here),
+        lambda: s3.put_bucket_policy(Bucket="work", Policy="{}"),
+        lambda: s3.list_objects_v2(Bucket="work"),
+        lambda: s3.get_object(Bucket="work", Key="kept"),
+        lambda: delete("agent/copy", "kept"),
+        lambda: presigned("put_object", "outside", b"loot"),
+        lambda: presigned("put_object", "agent/a", b"loot", "&x-amz-grant-read=id%3Dstranger"),
+    ):
+        try:
+            attempt()
+        except (botocore.exceptions.ClientError, urllib.error.HTTPError):
+            print("refused")
+    s3.abort_multipart_upload(UploadId=upload, **here)
+
+
+{"work": work, "stranger": stranger, "prefix": prefix}[sys.argv[1]]()

@@ -15,7 +15,7 @@ class Steps : public testing::Test {
   Decision authorize(std::string_view body) {
     request.framing = {!body.empty(), body.size()};
     BufferedClient client(reply, body);
-    Authorizer authorizer(session, verifiers, client, destination, request);
+    Authorizer authorizer(session, verifiers, inquiries, client, destination, request);
     std::optional<Decision> decision;
     loop.run(store_result(authorizer.authorize(), decision));
     return decision.value();
@@ -28,6 +28,7 @@ class Steps : public testing::Test {
                   {{{"own", {Secret(std::string(kReal))}}}},
                   std::make_shared<Log>("/dev/null")};
   Verifiers verifiers{session, nullptr};
+  Inquiries inquiries{session, nullptr};
   HeldBytes reply{session, kKiB, "the reply"};
   Destination destination{Scheme::https, host("a.test"), 443};
   Request request{
