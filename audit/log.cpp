@@ -7,8 +7,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <filesystem>
 #include <optional>
 
+#include "audit/record.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 
@@ -16,6 +18,7 @@ namespace outgate {
 namespace {
 
 constexpr std::string_view kLineStart = R"({"v":1,"seq":)";
+constexpr size_t kInheritedBytes = 64 * kKiB;
 constexpr off_t kTailBytes = kMiB;  // Room for several of the longest records.
 
 struct stat status_of(const Fd& file) {
@@ -55,6 +58,15 @@ void make_log_private(const Fd& file, const std::string& path) {
     fail_errno("cannot make the audit log {} private", path);
 }
 
+void sync_log_name(const Fd& file, const std::string& path) {
+  if (path == "-" || !is_regular(file))
+    fail("--audit-sync needs a log that is a file, and {} is not one", path);
+  const Fd folder(
+      ::open(std::filesystem::absolute(path).parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!folder || ::fdatasync(folder.get()) != 0)
+    fail_errno("cannot sync the folder of the audit log {}", path);
+}
+
 Log::Log(std::string path, Fd file, Duration timeout)
     : path_(std::move(path)),
       timeout_(timeout),
@@ -74,7 +86,7 @@ void Log::catch_up() {
 
 bool Log::began_after(std::string_view batch) const {
   const std::string_view lines = trim(batch);
-  return contains(inherited_line_, lines.substr(lines.rfind('\n') + 1));
+  return contains(inherited_lines_, lines.substr(lines.rfind('\n') + 1));
 }
 
 // A line that a crash left unfinished stays in the file, and in the chain.
@@ -84,7 +96,9 @@ void Log::continue_chain() {
   torn_ = !tail.ends_with('\n');
   const std::vector<std::string_view> lines = split_words(tail, "\n");
   if (lines.empty()) return;
-  inherited_line_ = torn_ ? "" : lines.back();
+  const std::string_view whole = std::string_view(tail).substr(0, tail.rfind('\n') + 1);
+  inherited_lines_ =
+      whole.substr(whole.size() - std::min(whole.size(), kInheritedBytes + lines.back().size()));
   chain_.head = sha256_hex(lines.back());
   for (auto line = lines.rbegin(); line != lines.rend(); ++line) {
     if (const std::optional<uint64_t> seq = seq_of(*line)) {
@@ -96,10 +110,18 @@ void Log::continue_chain() {
   fail("{} exists and does not end in an audit record of format 1; give --audit another file", path_);
 }
 
-void Log::add_line(std::string_view members, Chain& chain) {
+void Log::add_line(std::string_view members, Chain& chain, bool is_checkpoint) {
   const size_t start = lines_.size();
-  lines_.append(kLineStart).append(fmt::format_int(++chain.seq).c_str()).append(",").append(members);
+  lines_.append(kLineStart).append(fmt::format_int(chain.seq + 1).c_str()).append(",").append(members);
+  const size_t end_of_members = lines_.size();
   lines_.append(R"(,"prev":")").append(chain.head).append("\"}");
+  if (is_checkpoint) {
+    const std::string signature = proofs.sign(std::string_view(lines_).substr(start));
+    if (signature.empty()) return lines_.resize(start);
+    lines_.insert(end_of_members, fmt::format("{}{}\"", kSignatureStart, signature));
+  }
+  ++chain.seq;
+  chain.first_unsigned = is_checkpoint ? 0 : chain.first_unsigned != 0 ? chain.first_unsigned : chain.seq;
   hash_.add(std::string_view(lines_).substr(start));
   hash_.finish(chain.head);
   lines_ += '\n';
@@ -118,19 +140,53 @@ int Log::write_unsent(Duration timeout) {
   return 0;
 }
 
-int Log::append(std::string_view batch, std::string* written, bool* is_late) {
-  const int error = write_batch(batch, written, is_late);
+void Log::sign(Chain& chain) {
+  std::string members;
+  append_checkpoint(members, {wall_now(), last_session_}, chain.first_unsigned, proofs.key_id);
+  add_line(trim(members), chain, true);
+}
+
+void Log::add_checkpoint() {
+  if (!proofs.key_id.empty() && chain_.first_unsigned != 0) append("");
+}
+
+int Log::note_result(int error) {
   if (std::exchange(is_failing_, error != 0) != (error != 0) && on_fault) on_fault(error);
   return error;
 }
 
+int Log::append(std::string_view batch, std::string* written, bool* is_late) {
+  if (const int error = write(batch, written, is_late); error != 0 || !proofs.syncs) return error;
+  const int error = sync();
+  if (is_late != nullptr) *is_late = error != 0;  // The file has the records, though the disk may not.
+  return error;
+}
+
+int Log::write(std::string_view batch, std::string* written, bool* is_late) {
+  const int error = write_batch(batch, written, is_late);
+  is_unsynced_ = is_unsynced_ || error == 0;
+  return error == 0 && proofs.syncs ? 0 : note_result(error);
+}
+
+int Log::sync() {
+  if (std::exchange(is_unsynced_, false))
+    sync_error_ = note_result(::fdatasync(file_.get()) == 0 ? 0 : errno);
+  return sync_error_;
+}
+
+// An empty batch asks for a checkpoint.
 int Log::write_batch(std::string_view batch, std::string* written, bool* is_late) {
   // While a reader is stalled, every batch fails at once.
   if (const int error = unsent_.empty() ? 0 : write_unsent({}); error != 0) return error;
   Chain chain = chain_;
   lines_.assign(torn_ ? "\n" : "");
-  for (Halves halves = cut(batch, "\n"); halves.found; halves = cut(halves.after, "\n")) {
-    add_line(halves.before, chain);
+  std::string_view last;
+  for (Halves halves = cut(batch, "\n"); halves.found; halves = cut(halves.after, "\n"))
+    add_line(last = halves.before, chain);
+  if (!proofs.key_id.empty() && chain.first_unsigned != 0) {
+    const Halves session = cut(cut(last, R"("session":")").after, "\"");
+    if (session.found) last_session_ = session.before;
+    if (last.empty() || session.after.starts_with(R"(,"type":"session","event":"end")")) sign(chain);
   }
   if (written != nullptr) *written = lines_.substr(torn_ ? 1 : 0);
   if (is_stream_) {
@@ -168,6 +224,7 @@ void Log::continue_in(Fd file) {
   if (next.st_dev == current.st_dev && next.st_ino == current.st_ino) return;
   if (next.st_size != 0 || !S_ISREG(next.st_mode)) fail("the new audit log {} is not an empty file", path_);
   lock(file);
+  if (proofs.syncs) sync();
   file_ = std::move(file);
   size_ = 0;
   torn_ = false;

@@ -16,10 +16,18 @@ Reason reason_of(const Json& code) {
   return code ? named(code.view(), kLastReason, Reason::not_judged) : Reason::none;
 }
 
+FoundSecrets secrets_of(const Json& record) {
+  FoundSecrets found;
+  for (const Json& kind : record["secrets"].items()) found.kinds.push_back(recorded_bytes(kind));
+  if (!found.kinds.empty()) found.part = record["secrets_in"].view();
+  return found;
+}
+
 }  // namespace
 
 std::string recorded_bytes(const Json& value) {
   const std::string_view text = value.view();
+  if (std::ranges::none_of(text, [](char c) { return (c & 0x80) != 0; })) return std::string(text);
   std::string bytes;
   bytes.reserve(text.size());
   for (size_t i = 0; i < text.size(); ++i) {
@@ -39,11 +47,12 @@ Record Record::parse(std::string_view line) {
                 : type == "outcome"           ? Type::outcome
                 : type == "session"           ? Type::session
                 : type == "approval"          ? Type::approval
+                : type == "checkpoint"        ? Type::checkpoint
                 : type == "answer"            ? Type::answer
                                               : Type::unknown;
   const bool is_whole =
       !record.session().empty() &&
-      (record.type == Type::session ||
+      (record.type == Type::session || record.type == Type::checkpoint ||
        (record.type >= Type::approval ? record.json["id"].is_string() : record.json["id"].count() != 0));
   if (record.type != Type::unknown && !is_whole) record.type = Type::damaged;
   return record;
@@ -57,7 +66,8 @@ Crossing Record::crossing() const {
                    recorded_bytes(json["detail"])};
     out.routine = json["routine"].boolean() == true;
     out.unlisted = (out.refusal.reason == Reason::host_not_allowed ||
-                    out.refusal.reason == Reason::request_not_allowed) &&
+                    out.refusal.reason == Reason::request_not_allowed ||
+                    out.refusal.reason == Reason::receiver_not_allowed) &&
                    out.refusal.detail.starts_with("no rule allows") && !out.refusal.detail.ends_with("query");
   }
   for (const Json& rule : json["rules"].items()) out.rules.emplace_back(rule.view());
@@ -70,6 +80,7 @@ Crossing Record::crossing() const {
   out.protocol = json["protocol"].view();
   out.operation = recorded_bytes(json["operation"]);
   out.receiver = recorded_bytes(json["receiver"]);
+  out.secrets = secrets_of(json);
   out.observed = json["observed"].boolean() == true;
   out.count = std::max<uint64_t>(1, json["count"].count());
   if (const Json who = json["identity"]) {
@@ -95,7 +106,8 @@ Outcome Record::outcome() const {
           .body_sent = json["body_sent"].count(),
           .body_sha256 = json["body_sha256"].text(),
           .received = json["received"].count(),
-          .elapsed = std::chrono::milliseconds(std::min<uint64_t>(json["ms"].count(), UINT32_MAX))};
+          .elapsed = std::chrono::milliseconds(std::min<uint64_t>(json["ms"].count(), UINT32_MAX)),
+          .secrets = secrets_of(json)};
 }
 
 }  // namespace outgate

@@ -7,7 +7,7 @@ namespace outgate {
 
 // One line of an audit log, read back.
 struct Record {
-  enum class Type { damaged, unknown, session, crossing, outcome, approval, answer };
+  enum class Type { damaged, unknown, session, crossing, outcome, checkpoint, approval, answer };
 
   static Record parse(std::string_view line);
 

@@ -87,6 +87,14 @@ constexpr std::string_view spell(Enum value, std::initializer_list<std::string_v
   return names.begin()[static_cast<size_t>(value)];
 }
 
+void add_secrets(Members& members, const FoundSecrets& secrets) {
+  if (secrets.kinds.empty()) return;
+  members.key("secrets").raw("[");
+  for (const std::string& kind : secrets.kinds)
+    members.raw(&kind == secrets.kinds.data() ? "" : ",").quoted(kind);
+  members.raw("]").word("secrets_in", secrets.part);
+}
+
 void add_attempt(Members& members, const Crossing& crossing) {
   members.word("scheme", spell(crossing.scheme, {"http", "https", ""}));
   members.text("host", crossing.host);
@@ -104,6 +112,7 @@ void add_attempt(Members& members, const Crossing& crossing) {
   }
   members.text("operation", crossing.operation);
   members.text("receiver", crossing.receiver);
+  add_secrets(members, crossing.secrets);
 }
 
 void add_answerer(Members& members, const Approval& approval) {
@@ -192,6 +201,7 @@ void append_record(std::string& out, const RecordContext& context, const Outcome
   members.number("sent", outcome.sent);
   members.number("body_sent", outcome.body_sent);
   members.word("body_sha256", outcome.body_sha256);
+  add_secrets(members, outcome.secrets);
   members.number("received", outcome.received);
   members.number("ms", static_cast<uint64_t>(outcome.elapsed / std::chrono::milliseconds(1)));
   members.end();
@@ -204,7 +214,17 @@ void append_record(std::string& out, const RecordContext& context, const Session
   members.key("labels").raw(context.labels);
   members.text("credential", event.credential);
   members.text("cause", event.cause);
+  members.text("command", event.command);
+  members.text("folder", event.folder);
+  members.word("scan", context.scan);
   if (event.lost != 0) members.number("lost", event.lost);
+  members.end();
+}
+
+void append_checkpoint(std::string& out, const RecordContext& context, uint64_t first, std::string_view key) {
+  Members members(out, context, "checkpoint");
+  members.number("first", first);
+  members.word("key", key);
   members.end();
 }
 

@@ -27,6 +27,12 @@ struct Identity {
   std::string account;
 };
 
+// What `scan` found.
+struct FoundSecrets {
+  std::vector<std::string> kinds;
+  std::string_view part;  // Where the first was: `target`, `header` or `body`.
+};
+
 // Who settled a held crossing, and for how long.
 struct Approval {
   std::string id;
@@ -59,6 +65,7 @@ struct Crossing {
   bool observed = false;
   bool unlisted = false;  // Not written. It was refused only for want of a rule, so one can be suggested.
   std::optional<Approval> approval;
+  FoundSecrets secrets;
 
   void aim_at(const Destination& destination);
   // Nothing if a log's host is not one.
@@ -89,6 +96,7 @@ struct Outcome {
   std::string body_sha256;
   uint64_t received = 0;
   Duration elapsed{};
+  FoundSecrets secrets;
 };
 
 struct SessionEvent {
@@ -96,6 +104,8 @@ struct SessionEvent {
   uint64_t lost = 0;
   std::string_view credential;
   std::string_view cause;  // Of an end that nobody asked for.
+  std::string_view command;
+  std::string_view folder;
 };
 
 // A crossing that is held. Its record is of type `approval`.
@@ -117,6 +127,7 @@ struct RecordContext {
   std::string_view session;
   std::string_view policy_sha256;
   std::string_view labels = "{}";
+  std::string_view scan;  // What the policy does about secrets, if it looks for them.
 };
 
 // As records spell them.
@@ -130,5 +141,8 @@ void append_record(std::string& out, const RecordContext& context, const Outcome
 void append_record(std::string& out, const RecordContext& context, const SessionEvent& event);
 void append_record(std::string& out, const RecordContext& context, const QuestionRecord& question);
 void append_record(std::string& out, const RecordContext& context, const AnswerRecord& answer);
+// That of a checkpoint, less its signature, which covers the log's own additions too. `first` is the number
+// of the first record that it vouches for.
+void append_checkpoint(std::string& out, const RecordContext& context, uint64_t first, std::string_view key);
 
 }  // namespace outgate

@@ -50,6 +50,22 @@ std::optional<char> leading_escape(std::string_view text) {
   return static_cast<char>(high << 4 | low);
 }
 
+std::string from_hex(std::string_view text) {
+  std::string bytes;
+  for (; text.size() >= 2; text.remove_prefix(2)) {
+    const std::array escape = {'%', text[0], text[1]};
+    const std::optional<char> byte = leading_escape({escape.data(), escape.size()});
+    if (!byte) break;
+    bytes += *byte;
+  }
+  return bytes;
+}
+
+std::string shell_word(std::string_view text) {
+  return is_made_of(text, "/-_.") ? std::string(text)
+                                  : '\'' + replace_all(printable(text, 4096), "'", "'\\''") + '\'';
+}
+
 std::string percent_decode(std::string_view text) {
   if (!contains(text, "%")) return std::string(text);
   std::string out;

@@ -10,6 +10,8 @@ namespace outgate {
 
 void append_hex(std::string& out, std::string_view bytes);
 std::string to_hex(std::string_view bytes);
+// Up to the first pair that is not two digits.
+std::string from_hex(std::string_view text);
 
 // The byte that a `%XX` escape at the start of `text` stands for.
 std::optional<char> leading_escape(std::string_view text);
@@ -35,6 +37,9 @@ void append_json_string(std::string& out, std::string_view text);
 
 // Safe for a terminal: other bytes than visible ASCII and space become `\xNN`, and long text is cut.
 std::string printable(std::string_view text, size_t limit = 200);
+
+// The same, and in quotes unless a shell would read it as it stands.
+std::string shell_word(std::string_view text);
 
 // Whether append_json_string() would only put it in quotes.
 bool is_plain_in_json(std::string_view text);

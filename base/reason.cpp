@@ -39,6 +39,7 @@ ReasonInfo describe(Reason reason) {
     case Reason::approval_timeout: return {"approval_timeout", 403, denied};
     case Reason::decider_unavailable: return {"decider_unavailable", 403, denied};
     case Reason::receiver_not_allowed: return {"receiver_not_allowed", 403, denied};
+    case Reason::secret_in_content: return {"secret_in_content", 403, denied};
     case Reason::dns_failed: return {"dns_failed", 502, "dns_error"};
     case Reason::dns_timeout: return {"dns_timeout", 504, "dns_timeout"};
     case Reason::upstream_unreachable: return {"upstream_unreachable", 502, "destination_unavailable"};

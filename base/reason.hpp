@@ -40,6 +40,7 @@ enum class Reason {
   approval_timeout,
   decider_unavailable,
   receiver_not_allowed,
+  secret_in_content,
   // Allowed, and then failed.
   dns_failed,
   dns_timeout,

@@ -5,6 +5,7 @@ import resource
 from pathlib import Path
 from typing import Callable
 
+import auditing
 import chart
 import fence
 import install
@@ -26,6 +27,7 @@ def main() -> None:
         "install": lambda world: install.measure(world, rounds),
         "judging": lambda world: judging.measure(world, rounds),
         "sessions": lambda world: sessions.measure(world, scale),
+        "auditing": lambda world: auditing.measure(world, rounds, seconds),
         "report": lambda world: reporting.measure(world, int(1_000_000 * scale)),
         "soak": lambda world: soak.measure(world, 900 * scale),
     }

@@ -67,11 +67,17 @@ class Arena:
             world,
             f"""
             access_log off;
+            server {{ listen {self.origin}:81; return 200; }}
             server {{
                 listen {self.origin}:443 ssl; listen {self.bumped}:443 ssl;
                 {certificate_lines(world, "api.test", "squid.test")}
                 if ($http_authorization !~ "^Bearer ({KEY}|{other_token})$") {{ return 401; }}
                 location = /v1/bulk {{ alias {world.home}/bulk; }}
+                # Only a proxied request has its whole body read before the reply.
+                location = /v1/upload {{
+                    client_max_body_size 0; client_body_buffer_size {BULK_MIB}m; proxy_pass http://{self.origin}:81;
+                    proxy_pass_request_body off; proxy_set_header Content-Length "";
+                }}
                 location / {{ return 200 "{"x" * 1024}"; }}
             }}""",
             self.origin,
@@ -93,9 +99,11 @@ class Arena:
     def both_in_one(self, host: str) -> Path:
         return self.world.write(f"{host}.pem", "".join(path.read_text() for path in self.world.authority.issue(host)))
 
-    def outgate(self, name: str = "Outgate", policy: str = POLICY, secret: str = KEY) -> Contestant:
+    def outgate(
+        self, name: str = "Outgate", policy: str = POLICY, secret: str = KEY, flags: Sequence[str] = ()
+    ) -> Contestant:
         self.world.env["API_KEY"], self.world.launcher = secret, ON_PROXY_CORE
-        sandbox = self.world.sandbox(policy)
+        sandbox = self.world.sandbox(policy, *flags)
         context, address = sandbox.context(), sandbox.lookup("api.test").addresses[0]
 
         def connect() -> Wire:

@@ -26,7 +26,7 @@ github:
       GET /actions/runs/*/attempts/*, GET /actions/runs/*/attempts/*/jobs, GET /actions/runs/*/attempts/*/logs,
       GET /actions/workflows, GET /actions/workflows/*, GET /actions/workflows/*/runs,
     ]
-    never: [GET /branches/**/protection, GET /branches/**/protection/**]
+    never: [GET /branches/**/protection, GET /branches/**/protection/**, GET /issues/events]
     pull_requests: [
       POST /pulls, PATCH /pulls/*, POST /pulls/*/comments, POST /pulls/*/comments/*/replies, PATCH /pulls/comments/*,
       DELETE /pulls/comments/*, POST /pulls/comments/*/reactions, POST /pulls/*/requested_reviewers,
@@ -92,7 +92,7 @@ github:
       barred: [tempCloneToken, "*HTML"]
       own: [
         nodes, edges, node, pageInfo, issue, issues, issueOrPullRequest, pullRequest, pullRequests, pinnedIssues, label,
-        labels, milestone, milestones, issueType, issueTypes, issueTemplates, pullRequestTemplates, contactLinks,
+        labels, milestone, milestones, issueTemplates, pullRequestTemplates, contactLinks,
         fundingLinks, codeOfConduct, licenseInfo, languages, primaryLanguage, release, releases, latestRelease,
         releaseAssets, tag, tagCommit, repositoryTopics, ref, refs, defaultBranchRef, baseRef, target, object, history,
         parents, tree, entries, file, files, blame, ranges, commit, commits, mergeCommit, potentialMergeCommit,
@@ -113,6 +113,7 @@ github:
         blocking, duplicateOf, closingIssuesReferences, closedByPullRequestsReferences, associatedPullRequests,
       ]
       protection: [branchProtectionRule]
+      issue_type: [issueType, issueTypes]
       project: [projectItems, projectCards, projects, projectsV2]
     # Something that may be in another repository.
     neighbour:
@@ -127,6 +128,11 @@ github:
       values: [id, databaseId, login, name, email, date, slug, combinedSlug, url, avatarUrl, totalCount, isAuthor,
                isCommenter]
       person: [nodes, edges, node, user, reviewer, organization, team, teams]
+      public: [pageInfo]
+    # It is the organisation's, and leads to the issues of any of its repositories.
+    issue_type:
+      values: "*"
+      issue_type: [nodes, edges, node]
       public: [pageInfo]
     protection:
       values: [requiresStrictStatusChecks]

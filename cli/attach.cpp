@@ -34,8 +34,8 @@ int attach_through_daemon(const AttachOptions& options) {
   find_target(options);
   const ControlClient daemon(options.session.control);
   const bool exists = options.session.name && options.session.policy.is_empty();
-  if (exists &&
-      (options.session.audit || options.session.ca.certificate || !options.session.upstream.is_empty()))
+  if (exists && (options.session.audit || options.session.proofs.key || options.session.proofs.syncs ||
+                 options.session.ca.certificate || !options.session.upstream.is_empty()))
     fail("the session `{}` has its log, CA and upstream settings already; leave those options out",
          *options.session.name);
   const Json session = exists ? daemon.call("GET", session_route(*options.session.name))

@@ -3,7 +3,7 @@
 #include "base/encoding.hpp"
 #include "base/file.hpp"
 #include "base/text.hpp"
-#include "cli/commands.hpp"
+#include "cli/log_files.hpp"
 #include "cli/progress_bar.hpp"
 #include "policy/packages/parts.hpp"
 #include "report/replay.hpp"
@@ -21,10 +21,11 @@ bool wants_colour() {
 
 // Gives `work` the order to scan the command's logs, with a progress bar meanwhile.
 template <typename Work>
-auto with_logs(const AuditCommand& command, Work work) {
+auto with_logs(const AuditCommand& command, Work work, std::optional<AuditKey> key = std::nullopt) {
   ProgressBar bar;
   return work(Scan{.files = command.files,
                    .sessions = command.sessions,
+                   .key = std::move(key),
                    .on_progress = std::bind_front(&ProgressBar::show, &bar)});
 }
 
@@ -35,9 +36,10 @@ void warn_of(const Scanned& logs) {
 
 int report(const AuditCommand& command) {
   const Report made = with_logs(command, make_report);
-  print(command.format == "json"   ? report_as_json(made)
+  print(command.verb == "list"     ? sessions_as_text(made, wants_colour())
+        : command.format == "json" ? report_as_json(made)
         : command.format == "html" ? report_as_html(made)
-                                   : report_as_text(made, wants_colour()));
+                                   : report_as_text(made, wants_colour(), command.shows_details));
   warn_of(made.logs);
   return 0;
 }
@@ -63,19 +65,25 @@ std::string first_fault(const Scanned& logs, const std::optional<std::string>& h
 
 int verify(const AuditCommand& command) {
   if (command.head && !is_hex(lower(*command.head), 64)) fail("--head: a hash has 64 hex digits");
-  const Scanned logs = with_logs(command, scan);
+  std::optional<AuditKey> key;
+  if (command.key)
+    key = about("--key",
+                [&] { return AuditKey::from_public_pem(read_file(*command.key, 64 * kKiB), *command.key); });
+  const Scanned logs = with_logs(command, scan, key);
   if (const std::string fault = first_fault(logs, command.head); !fault.empty()) {
     print(fault + '\n');
     return 1;
   }
   warn_of(logs);
-  print(fmt::format("intact and closed: {}{}, last hash {}\n", count_of(logs.records, "record"),
+  print(fmt::format("intact and closed{}: {}{}, last hash {}\n", key ? ", and signed by " + key->id() : "",
+                    count_of(logs.records, "record"),
                     logs.chains > 1 ? fmt::format(" in {} chains", logs.chains) : "", logs.head));
   return 0;
 }
 
 int suggest(const AuditCommand& command) {
-  const Usage usage = with_logs(command, read_usage);
+  const Usage usage =
+      with_logs(command, [&](Scan order) { return read_usage(std::move(order), command.is_for_refused); });
   print(suggest_policy(usage));
   warn_of(usage.logs);
   return 0;
@@ -105,8 +113,10 @@ int tail_logs(const AuditCommand& command) {
 
 }  // namespace
 
-int audit(const AuditCommand& command) {
-  if (command.verb == "report") return report(command);
+int audit(const AuditCommand& given) {
+  AuditCommand command = given;
+  command.files = find_logs(given);
+  if (command.verb == "report" || command.verb == "list") return report(command);
   if (command.verb == "verify") return verify(command);
   if (command.verb == "suggest") return suggest(command);
   return command.verb == "replay" ? replay_logs(command) : tail_logs(command);

@@ -42,6 +42,7 @@ struct ServeOptions {
   CaOptions ca;
   std::optional<std::string> audit;
   std::optional<std::string> metrics;
+  AuditOptions proofs;
   std::optional<std::string> threads;
   std::optional<std::string> user;
   std::optional<std::string> state;
@@ -110,6 +111,10 @@ struct AuditCommand {
   std::vector<std::string> sessions;
   std::string format = "text";
   std::optional<std::string> head;
+  std::optional<std::string> key;
+  bool takes_all = false;
+  bool shows_details = false;
+  bool is_for_refused = false;
   PolicyOptions policy;
 
   std::optional<std::string> decision;

@@ -185,7 +185,10 @@ JsonObject create_request(const SessionOptions& options, const LoadedPolicy& loa
         "--resolver, --allow-address, --synthetic-range and --upstream-* are the daemon's; give them to "
         "`outgate serve`");
   }
+  if (options.proofs.key || options.proofs.syncs)
+    fail("--audit-key and --audit-sync are the daemon's; give them to `outgate serve`");
   JsonObject order = policy_order(loaded, secrets);
+  if (!options.command.empty()) order.text("command", options.command).text("folder", options.folder);
   if (options.name) order.text("name", *options.name);
   if (options.audit)
     order.text("audit", options.audit == "-" ? "-" : std::filesystem::absolute(*options.audit).string());

@@ -27,7 +27,8 @@ void add_list(CLI::App& app, const char* flag, const char* kind, std::vector<std
 
 void add_rule_flags(CLI::App& app, PolicyOptions& options) {
   add_list(app, "--allow", "RULE", options.allow,
-           "Allow '[METHODS ][SCHEME://]HOST[:PORT][/PATH]', packages:NAME, service:NAME or git:HOST/REPO");
+           "Allow '[METHODS ][SCHEME://]HOST[:PORT][/PATH]', or KIND:NAME for packages, service, git, github "
+           "or s3");
   add_list(app, "--profile", "NAME", options.profiles,
            "Include a built-in policy; see `outgate profile list`");
   add_list(app, "--credential", "PROVIDER", options.providers,
@@ -78,6 +79,11 @@ void add_ca_flags(CLI::App& app, CaOptions& options) {
   key->needs(certificate);
 }
 
+void add_proof_flags(CLI::App& app, AuditOptions& options) {
+  add_value(app, "--audit-key", "FILE", options.key, "Sign the audit log with this Ed25519 key, in PEM");
+  app.add_flag("--audit-sync", options.syncs, "Let nothing leave before its record is on the disk");
+}
+
 void add_session_flags(CLI::App& app, SessionOptions& options) {
   add_policy_flags(app, options.policy);
   add_value(app, "--session", "NAME", options.name, "The session's name in the log (default: generated)");
@@ -118,6 +124,7 @@ CLI::App& add_run(CLI::App& app, RunOptions& options) {
       *app.add_subcommand("run", "Run a command behind a new fence: outgate run [OPTIONS] -- COMMAND...");
   add_session_flags(run, options.session);
   add_serving_flags(run, options.session.upstream, options.metrics, options.quiet);
+  add_proof_flags(run, options.session.proofs);
   add_path_flags(run, options.session.policy);
   add_value(run, "--control", "PATH", options.session.control, "Have the daemon at that socket serve it");
   add_no_control_flag(run, options.session);
@@ -149,6 +156,7 @@ CLI::App& add_attach(CLI::App& app, AttachOptions& options) {
   add_value(attach, "--control", "PATH", options.session.control,
             "Have the daemon at that socket serve it, and exit");
   add_no_control_flag(attach, options.session);
+  add_proof_flags(attach, options.session.proofs);
   return attach;
 }
 
@@ -168,6 +176,7 @@ CLI::App& add_serve(CLI::App& app, ServeOptions& options) {
       ->type_name("DURATION");
   serve.add_flag("--trust-other-namespaces", options.trusts_other_networks,
                  "Take commands from any network namespace but a session's");
+  add_proof_flags(serve, options.proofs);
   add_ca_flags(serve, options.ca);
   add_serving_flags(serve, options.upstream, options.metrics, options.quiet);
   return serve;
@@ -261,16 +270,20 @@ void add_audit(CLI::App& app, AuditCommand& command) {
   const auto add_verb = [&](const std::string& verb, const char* help) -> CLI::App& {
     CLI::App& one = *audit.add_subcommand(verb, help);
     one.callback([&command, verb] { command.verb = verb; });
-    one.add_option("logs", command.files, "Plain or gzipped; - is standard input")
-        ->type_name("FILE")
-        ->required();
+    CLI::Option* logs = one.add_option("logs", command.files,
+                                       "Files or folders; - is standard input (default: the last session's)")
+                            ->type_name("FILE");
+    one.add_flag("--all", command.takes_all, "Every session in the default folder")->excludes(logs);
     if (verb != "verify")
       add_list(one, "--session", "NAME", command.sessions, "Only this session; may be repeated");
     return one;
   };
-  add_verb("report", "Show what left, to whom, and what was refused")
-      .add_option("--format", command.format, "The form (default: text)")
+  CLI::App& report = add_verb("report", "Show what a session did, and what it was refused");
+  report.add_option("--format", command.format, "The form (default: text)")
       ->check(CLI::IsMember({"text", "json", "html"}));
+  report.add_flag("--details", command.shows_details,
+                  "Also every session and row, bytes by host, and hashes");
+  add_verb("list", "List sessions, by default all in the default folder");
   CLI::App& tail = add_verb("tail", "Print crossings as they happen");
   add_value(tail, "--verdict", "WORD", command.decision, "Only these")
       ->check(CLI::IsMember({"allow", "deny"}));
@@ -281,7 +294,10 @@ void add_audit(CLI::App& app, AuditCommand& command) {
   tail.add_flag("--no-follow", command.stops_at_end, "Stop at the end of the logs");
   CLI::App& verify = add_verb("verify", "Check the hash chain. Exits 0 if it is intact and closed, else 1");
   add_value(verify, "--head", "HASH", command.head, "The last hash, which `run` printed");
-  add_verb("suggest", "Print a policy that allows what was done");
+  add_value(verify, "--key", "FILE", command.key, "The public key whose signatures must cover every record");
+  add_verb("suggest", "Print a policy that allows what was done")
+      .add_flag("--refused", command.is_for_refused,
+                "Instead, rules for what was refused and raised no finding");
   CLI::App& replay =
       add_verb("replay", "List the verdicts that a policy would change. Exits 1 if there are any");
   add_list(replay, "--policy", "FILE", command.policy.files, "The policy; may be repeated");

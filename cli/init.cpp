@@ -201,8 +201,7 @@ void add_packages(Draft& draft) {
 
 std::string commands_to_start(const std::string& output, std::string_view indent) {
   std::string lines;
-  const std::string file =
-      is_made_of(output, "/-_.") ? output : '\'' + printable(replace_all(output, "'", "'\\''")) + '\'';
+  const std::string file = shell_word(output);
   for (const std::string_view name : profile_names()) {
     if (name != "workspace" && is_on_path(name))
       lines += fmt::format("{0}outgate run --policy {1} --profile {2} -- {2}\n", indent, file, name);

@@ -60,6 +60,7 @@ MountPlan plan_mounts(const RunOptions& options, const LoadedPolicy& loaded, con
   }
   hide_secrets(*loaded.policy, plan, notes);
   if (options.session.ca.key) plan.pinned.emplace_back(*options.session.ca.key);
+  if (options.session.proofs.key) plan.pinned.emplace_back(*options.session.proofs.key);
   // A log in the state folder is hidden with its folder, so the folder is what must stay in place.
   if (fs::path(log_path).parent_path() == state_folder() && !options.session.audit)
     plan.pinned.front() = state_folder();

@@ -11,6 +11,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "policy/yaml/units.hpp"
+#include "service/logs.hpp"
 
 namespace outgate {
 namespace {
@@ -69,6 +70,11 @@ void Notices::print_summary(const Summary& summary) {
   if (summary.has_totals)
     held_ += fmt::format("outgate: {} allowed, {} refused; sent {}, received {}\n", summary.totals.allowed,
                          summary.refused, size_text(summary.totals.sent), size_text(summary.totals.received));
+  if (std::error_code error; std::filesystem::is_regular_file(summary.log, error)) {
+    const bool is_own = summary.log == state_folder() / (summary.session + ".jsonl");
+    held_ += fmt::format("outgate: see what it did with: outgate audit report --session {}{}\n",
+                         summary.session, is_own ? "" : ' ' + shell_word(summary.log));
+  }
   held_ += fmt::format("outgate: audit log {}, last hash {}\n", summary.log, summary.head);
   write_all(STDERR_FILENO, std::exchange(held_, {}));
 }

@@ -16,6 +16,7 @@ class Notices : NonMovable {
     uint64_t refused = 0;
     std::string log;
     std::string head;
+    std::string session;
     bool has_totals = true;  // A worker that dies gives none.
   };
 

@@ -12,6 +12,7 @@
 #include "identity/sources.hpp"
 #include "policy/load/assemble.hpp"
 #include "policy/packages/ecosystem.hpp"
+#include "service/audit_options.hpp"
 #include "service/live_session.hpp"
 
 namespace outgate {
@@ -59,6 +60,8 @@ struct SessionOptions {
   std::optional<std::string> audit;
   std::optional<std::string> control;
   bool has_no_control = false;
+  AuditOptions proofs;
+  std::string command, folder;  // Of a `run`.
 };
 
 // For a runtime to pass into its sandbox.

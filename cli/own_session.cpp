@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "audit/reader.hpp"
 #include "base/encoding.hpp"
 #include "base/memory.hpp"
 #include "base/text.hpp"
@@ -22,6 +23,8 @@ OwnSession::OwnSession(const SessionOptions& options, std::string name, const Lo
     : parts_{.policy = loaded.policy,
              .name = std::move(name),
              .inputs = std::make_shared<const PolicyInputs>(loaded.inputs),
+             .command = options.command,
+             .folder = options.folder,
              .may_ask = may_ask},
       roots_(settings.config.upstream.roots) {
   const PolicyPtr& policy = loaded.policy;
@@ -59,7 +62,10 @@ OwnSession::OwnSession(const SessionOptions& options, std::string name, const Lo
   }
   if (options.ca.key) lasting_authority_ = make_authority(options.ca);
   ca_pem_ = (options.ca.key ? lasting_authority_ : parts_.authority)->pem();
+  LogProofs proofs = proofs_with(options.proofs.read_key(), options.proofs.syncs);
   log_ = std::make_shared<Log>(log_path);
+  log_->proofs = std::move(proofs);
+  if (log_->proofs.syncs) sync_log_name(log_->file(), log_path);
 }
 
 std::vector<std::string> OwnSession::variables() const {
@@ -82,6 +88,13 @@ OwnSession::Running::Running(OwnSession& session, Meter* meter, bool quiet)
   clerk.duties["log"] = [this](const Envelope& /*question*/) { return give_log(); };
   // Only a daemon shares memory out among sessions.
   clerk.duties["memory"] = [](const Envelope& /*question*/) { return just(Envelope{"done"}); };
+  clerk.duties["checkpoint"] = [&session](const Envelope& question) {
+    const Record record = Record::parse(question.body);
+    if (!session.log_->proofs.sign || record.type != Record::Type::checkpoint ||
+        record.session() != session.parts_.name)
+      fail("only this session's checkpoints are signed");
+    return just(Envelope{"done", session.log_->proofs.sign(question.body)});
+  };
   clerk.duties["mark"] = [](const Envelope& question) {
     if (!question.fds.empty()) mark_as_own(question.fds.front().get());
     return just(Envelope{"done"});
@@ -117,14 +130,18 @@ Task<Envelope> OwnSession::Running::give_log() {
 }
 
 Task<> OwnSession::Running::start(FenceSockets fence) {
-  const Log& log = *session_.log_;
+  Log& log = *session_.log_;
   JsonObject out;
+  out.text("command", percent_encode(session_.parts_.command))
+      .text("folder", percent_encode(session_.parts_.folder));
   out.text("name", session_.parts_.name).text("labels", "{}").text("log", percent_encode(log.path()));
   if (worker_.clerk().authority) out.text("ca", session_.ca_pem_);
   Envelope next{"start"};
   if (!log.is_stream()) {
-    out.flag("own_log", true);
+    out.flag("own_log", true).text("key", log.proofs.key_id).flag("sync", log.proofs.syncs);
     next.fds.push_back(duplicate(log.file().get()));
+  } else if (log.proofs.sign) {
+    signer_.emplace(sign_regularly(log));
   }
   next.body = out.done();
   co_await command(std::move(next));
@@ -153,6 +170,7 @@ Task<> OwnSession::Running::reopen_log() {
     log.catch_up();
     log.continue_in(open_log_file(log.path()));
     make_log_private(log.file(), log.path());
+    if (log.proofs.syncs) sync_log_name(log.file(), log.path());
     Envelope next = envelope_with("log", "", duplicate(log.file().get()));
     co_await command(std::move(next));
   } catch (const Error& error) {
@@ -197,6 +215,7 @@ void OwnSession::Running::print_summary() {
                            session_.log_->path(),
                            session_.log_->head()};
   summary.has_totals = said.is_object();
+  summary.session = session_.parts_.name;
   notices_->print_summary(summary);
 }
 

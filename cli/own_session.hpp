@@ -76,6 +76,7 @@ class OwnSession::Running : NonMovable {
   Meter* meter_;
   std::optional<Notices> notices_;
   std::optional<Job> log_line_;
+  std::optional<Job> signer_;
   std::string summary_;
   Worker worker_;
   std::optional<Job> control_;

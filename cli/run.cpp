@@ -99,7 +99,12 @@ int run(const RunOptions& options) {
   if (options.command.empty()) fail("there is no command to run; write: outgate run [OPTIONS] -- COMMAND...");
   if (options.session.audit == "-") fail("--audit: with `run`, stdout is the command's; name a file");
   keep_secrets_in();
-  return mirror_status(options.session.control ? run_through_daemon(options) : run_alone(options));
+  RunOptions named = options;
+  std::error_code error;
+  named.session.command =
+      std::filesystem::path(options.command.front()).filename().string().substr(0, NAME_MAX);
+  named.session.folder = std::filesystem::current_path(error);
+  return mirror_status(named.session.control ? run_through_daemon(named) : run_alone(named));
 }
 
 }  // namespace outgate

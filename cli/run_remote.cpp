@@ -1,4 +1,6 @@
 // `run --control`.
+#include <unistd.h>
+
 #include "audit/reader.hpp"
 #include "base/crypto.hpp"
 #include "certs/roots.hpp"
@@ -18,6 +20,7 @@ class DaemonsRun {
   DaemonsRun(const ControlClient& daemon, const Policy& policy, const Json& session, bool quiet)
       : daemon_(daemon), policy_(policy), name_(session["name"].text()), quiet_(quiet) {
     summary_.log = session["audit"].text();
+    summary_.session = name_;
   }
 
   Task<int> serve(Launch& launch, Witness& witness, SandboxEnvironment& environment) {
@@ -104,8 +107,11 @@ int run_through_daemon(const RunOptions& options) {
     keepers.prints_failures = !options.quiet;
     daemon.start_keepers(session["name"].text(), policy, secrets, keepers, Keepers::Life::with_supervisor);
     std::vector<std::string> notes = notes_at_start(policy, {});
+    RunOptions with_key = options;
+    if (const std::string key = session["audit_key"].text(); access(key.c_str(), R_OK) == 0)
+      with_key.session.proofs.key = key;
     LaunchPlan plan{.command = options.command,
-                    .mounts = plan_mounts(options, loaded, session["audit"].text(), notes),
+                    .mounts = plan_mounts(with_key, loaded, session["audit"].text(), notes),
                     .raises_fence = false};
     const std::string host_roots = read_host_roots();
     const RuntimeConfig config = load_runtime_config(given.upstream, "");

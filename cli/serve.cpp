@@ -90,7 +90,8 @@ int serve(const ServeOptions& options) {
                             .meter = metrics.meter(),
                             .state = state ? &*state : nullptr,
                             .trusts_other_networks = options.trusts_other_networks,
-                            .roots = config.upstream.roots};
+                            .roots = config.upstream.roots,
+                            .audit = options.proofs};
   if (options.max_memory)
     settings.max_memory = about("--max-memory", [&] { return parse_size(*options.max_memory); });
   if (settings.ca)

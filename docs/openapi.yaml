@@ -238,6 +238,8 @@ components:
         resolved: {type: object, description: What the command line sends in place of `policy`. Not for other callers}
         labels: {type: object, additionalProperties: {type: string}, description: "For its records; 4 KiB in all"}
         audit: {type: string, description: An absolute path. Sessions may share one}
+        command: {type: string, description: "The program's name, for the `start` record"}
+        folder: {type: string, description: "Where it runs, for the `start` record"}
         ttl: {oneOf: [{type: string}, {type: number}], description: "Such as 2h, or seconds"}
         listen: {type: string, description: "An explicit proxy at ADDRESS:PORT, where port 0 is any; or at an absolute path"}
         ca:
@@ -256,6 +258,7 @@ components:
         labels: {type: object, additionalProperties: {type: string}}
         policy_sha256: {type: string}
         audit: {type: string}
+        audit_key: {type: string, description: "The file of the daemon's `--audit-key`, which a sandbox must not be able to read"}
         counters:
           type: object
           required: [allowed, denied, lost_records]

@@ -100,6 +100,7 @@ Policy::Policy(PolicyDraft draft)
       stand_ins(stand_ins_of(allow.rules(), credentials)),
       forwards(std::move(draft.forwards)),
       explains_unlisted(draft.unlisted != Unlisted::deny),
+      scan(draft.scan),
       limits(draft.limits),
       sha256(sha256_hex(draft.source)),
       settings_sha256(sha256_hex(draft.settings)) {}

@@ -42,6 +42,12 @@ struct Forward {
 // What becomes of a crossing that no rule is about. Of two, the earlier wins.
 enum class Unlisted { deny, ask, explain };
 
+// What becomes of a secret in what leaves. Of two, the later wins.
+enum class SecretScan { none, report, refuse };
+inline std::string_view name_of(SecretScan scan) {
+  return scan == SecretScan::none ? "" : scan == SecretScan::report ? "report" : "refuse";
+}
+
 struct ApprovalSpec {
   Duration timeout = std::chrono::minutes(5);
   std::vector<std::string> notify;
@@ -67,6 +73,7 @@ struct PolicyDraft {
   std::string settings;  // All of that but the rules, and what the host has added.
   std::vector<Forward> forwards;
   Unlisted unlisted = Unlisted::deny;
+  SecretScan scan = SecretScan::none;
   std::shared_ptr<Definitions> known = std::make_shared<Definitions>();
   SandboxSpec sandbox;
   ApprovalSpec approvals;
@@ -114,6 +121,7 @@ class Policy {
   const std::vector<StandIn> stand_ins;               // Also one for each login's token URL.
   const std::vector<Forward> forwards;
   const bool explains_unlisted;
+  const SecretScan scan;
   const Limits limits;
   const std::string sha256;
   const std::string settings_sha256;

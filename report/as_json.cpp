@@ -64,9 +64,46 @@ std::string finding_json(const Finding& finding) {
       .done();
 }
 
+std::string receiver_json(const Received& one) {
+  return JsonObject()
+      .text("receiver", one.receiver)
+      .number("requests", one.requests)
+      .number("bytes", one.bytes)
+      .number("body_bytes", one.body_bytes)
+      .done();
+}
+
+std::string episode_json(const Episode& episode) {
+  JsonObject out;
+  out.text("time", episode.time)
+      .text("kind", name_of(episode.deed))
+      .text("receiver", episode.receiver)
+      .text("summary", episode.summary)
+      .text("request", episode.request)
+      .text("account", episode.account)
+      .number("count", episode.count)
+      .number("bytes", episode.bytes);
+  if (!episode.result.empty()) out.text("result", episode.result);
+  if (!episode.detail.empty()) out.text("detail", episode.detail);
+  return out.done();
+}
+
+std::string model_json(const Episode& model) {
+  return JsonObject()
+      .text("host", model.receiver)
+      .text("account", model.account)
+      .number("requests", model.count)
+      .number("bytes", model.bytes)
+      .done();
+}
+
 std::string session_json(const SessionReport& session) {
+  const Story& story = session.story;
   return JsonObject()
       .text("session", session.name)
+      .text("command", session.command)
+      .text("folder", session.folder)
+      .flag("scanned", session.was_scanned)
       .text("started", session.started)
       .raw("ended", session.ended.empty() ? "null" : JsonObject::quote(session.ended))
       .number("allowed", session.allowed)
@@ -75,6 +112,14 @@ std::string session_json(const SessionReport& session) {
       .number("sent", session.sent)
       .number("received", session.received)
       .raw("findings", json_array(session.findings, finding_json))
+      .raw("activity", json_array(story.activity, episode_json))
+      .number("more_activity", story.more_changes + story.more_reads)
+      .raw("refusals", json_array(story.refusals, episode_json))
+      .number("more_refusals", story.more_refusals)
+      .raw("approvals", json_array(story.approvals, episode_json))
+      .number("more_approvals", story.more_approvals)
+      .raw("models", json_array(story.models, model_json))
+      .raw("receivers", json_array(session.receivers, receiver_json))
       .raw("uploads", json_array(session.uploads, upload_json))
       .raw("denials", json_array(session.denials, denial_json))
       .raw("packages", json_array(session.packages, package_json))

@@ -9,10 +9,31 @@ namespace outgate {
 namespace {
 
 constexpr size_t kMaxRows = 20;
-constexpr size_t kWidestColumn = 48;  // A longer cell pushes the rest of its own row along.
+constexpr size_t kMaxMinorRows = 8;
+constexpr size_t kWidestColumn = 56;  // A longer cell pushes the rest of its own row along.
+constexpr size_t kWidestLine = 100;
+constexpr size_t kMaxToldInFull = 3;  // Of more sessions, only those with findings are.
 
-std::string table_text(const Table& table, bool has_colour) {
-  const std::span rows(table.rows.data(), std::min(table.rows.size(), kMaxRows));
+class Writer {
+ public:
+  Writer(bool has_colour, bool shows_all) : has_colour_(has_colour), shows_all_(shows_all) {}
+
+  void add_heading(std::string_view title) { out += '\n' + inked(Ink::bold, title, has_colour_) + '\n'; }
+  void add_rows(const Table& table, size_t most, std::string_view indent = "  ");
+  void add_session(const SessionReport& session);
+
+  std::string out;
+
+ private:
+  void add_paragraph(std::string_view text);
+  void add_findings(const SessionReport& session);
+
+  bool has_colour_;
+  bool shows_all_;
+};
+
+void Writer::add_rows(const Table& table, size_t most, std::string_view indent) {
+  const std::span rows(table.rows.data(), std::min(table.rows.size(), shows_all_ ? SIZE_MAX : most));
   std::vector<size_t> widths;
   std::vector<Cell> heads;
   for (size_t i = 0; i < table.columns.size(); ++i) {
@@ -22,49 +43,87 @@ std::string table_text(const Table& table, bool has_colour) {
       widths[i] = std::max(widths[i], std::min(row[i].text.size(), kWidestColumn));
   }
   const auto line_of = [&](const std::vector<Cell>& row) {
-    std::string line;
+    std::string line(indent);
     for (size_t i = 0; i < row.size(); ++i)
-      line += row[i].number ? fmt::format("  {:>{}}", row[i].text, widths[i])
-                            : fmt::format("  {:{}}", row[i].text, widths[i]);
+      line += row[i].number ? fmt::format("{:>{}}  ", row[i].text, widths[i])
+                            : fmt::format("{:{}}  ", row[i].text, widths[i]);
     return line.erase(line.find_last_not_of(' ') + 1);
   };
-  std::string out = fmt::format("\n{}\n{}\n", inked(Ink::bold, table.title, has_colour),
-                                inked(Ink::faint, line_of(heads), has_colour));
+  out += inked(Ink::faint, line_of(heads), has_colour_) + '\n';
   for (const std::vector<Cell>& row : rows) out += line_of(row) + '\n';
   if (const uint64_t more = table.more + table.rows.size() - rows.size(); more > 0)
     out += fmt::format("  and {} more{}\n", grouped(more),
-                       rows.size() < table.rows.size() ? "; see --format html or json" : "");
-  return out;
+                       rows.size() < table.rows.size() ? "; see --details" : "");
 }
 
-std::string findings_text(const std::vector<Finding>& findings, bool has_colour) {
-  if (findings.empty()) return '\n' + inked(Ink::green, "No findings", has_colour) + '\n';
-  std::string out = '\n' + inked(Ink::bold, "Findings", has_colour) + '\n';
-  for (const Finding& finding : std::span(findings).first(std::min(findings.size(), kMaxRows))) {
-    const std::string severity = fmt::format("{:6}", finding.severity());
-    out += fmt::format("  {}  {} ({})\n",
-                       inked(finding.severity() == "high" ? Ink::red : Ink::yellow, severity, has_colour),
-                       finding.summary(), count_of(finding.count, "time"));
-    for (const std::string& line : finding.evidence)
-      out += fmt::format("          {}\n", inked(Ink::faint, line, has_colour));
+void Writer::add_paragraph(std::string_view text) {
+  for (out += '\n'; !text.empty();) {
+    const size_t size =
+        text.size() <= kWidestLine ? text.size() : std::min(text.rfind(' ', kWidestLine), text.size());
+    out.append(text.substr(0, size)) += '\n';
+    text = trim(text.substr(size));
   }
-  if (findings.size() > kMaxRows)
-    out += fmt::format("  and {} more; see --format html or json\n", findings.size() - kMaxRows);
-  return out;
+}
+
+void Writer::add_findings(const SessionReport& session) {
+  const std::vector<Finding>& findings = session.findings;
+  if (findings.empty()) return add_paragraph(what_was_looked_for(session));
+  add_heading("Needs attention");
+  const size_t count = std::min(findings.size(), shows_all_ ? SIZE_MAX : kMaxRows);
+  for (const Finding& finding : std::span(findings).first(count)) {
+    const std::string severity = fmt::format("{:6}", finding.severity());
+    out += fmt::format(
+        "  {}  {}{}\n", inked(finding.severity() == "high" ? Ink::red : Ink::yellow, severity, has_colour_),
+        finding.summary(), finding.count > 1 ? fmt::format(" ({} times)", grouped(finding.count)) : "");
+    for (const std::string& line : finding.evidence)
+      out += fmt::format("          {}\n", inked(Ink::faint, line, has_colour_));
+  }
+  if (findings.size() > count) out += fmt::format("  and {} more; see --details\n", findings.size() - count);
+}
+
+void Writer::add_session(const SessionReport& session) {
+  const std::string command = command_of(session);
+  out += fmt::format("{}{}{}\n{}; {}\n", out.empty() ? "" : "\n\n",
+                     inked(Ink::bold, "Session " + session.name, has_colour_),
+                     command.empty() ? "" : ": " + command, times_of(session), totals_of(session));
+  add_findings(session);
+  for (const Table& table : story_of(session)) {
+    add_heading(table.title);
+    add_rows(table, table.is_minor ? kMaxMinorRows : kMaxRows);
+  }
+  if (const std::string models = models_of(session); !models.empty()) out += '\n' + models + '\n';
+  for (const Table& table : shows_all_ ? details_of(session) : std::vector<Table>()) {
+    add_heading(table.title);
+    add_rows(table, SIZE_MAX);
+  }
 }
 
 }  // namespace
 
-std::string report_as_text(const Report& report, bool has_colour) {
-  std::string out;
+std::string sessions_as_text(const Report& report, bool has_colour) {
+  if (report.sessions.empty()) return "The logs have no sessions.\n";
+  Writer writer(has_colour, true);
+  writer.add_rows(overview_of(report), SIZE_MAX, "");
+  return std::move(writer.out);
+}
+
+std::string report_as_text(const Report& report, bool has_colour, bool shows_details) {
+  Writer writer(has_colour, shows_details);
+  if (report.sessions.size() != 1) writer.out = sessions_as_text(report, has_colour);
+  size_t untold = 0;
   for (const SessionReport& session : report.sessions) {
-    out += fmt::format("{}{}, {}\n{}\n", out.empty() ? "" : "\n\n",
-                       inked(Ink::bold, "Session " + session.name, has_colour), times_of(session),
-                       totals_of(session));
-    out += findings_text(session.findings, has_colour);
-    for (const Table& table : tables_of(session)) out += table_text(table, has_colour);
+    if (shows_details || report.sessions.size() <= kMaxToldInFull || !session.findings.empty()) {
+      writer.add_session(session);
+    } else {
+      ++untold;
+    }
   }
-  return out.empty() ? "The logs have no sessions.\n" : out;
+  if (untold > 0)
+    writer.out += fmt::format(
+        "\n{} raised no finding, which does not show that nothing left. See one with --session NAME,\n"
+        "or all with --details.\n",
+        count_of(untold, "session"));
+  return std::move(writer.out);
 }
 
 }  // namespace outgate

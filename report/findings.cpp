@@ -6,6 +6,7 @@
 #include "base/encoding.hpp"
 #include "base/text.hpp"
 #include "policy/match/host_pattern.hpp"
+#include "report/deed.hpp"
 #include "report/words.hpp"
 
 namespace outgate {
@@ -24,9 +25,13 @@ struct Wording {
 };
 constexpr std::array kWordings = {
     Wording{"broken_chain", "high", "The log has been changed, or has lost records:"},
+    Wording{"secret_in_content", "high", "What looks like a secret was in a request to"},
     Wording{"foreign_credential", "high", "A credential that is not this session's was tried at"},
     Wording{"misplaced_credential", "high", "A placeholder was sent where its secret may not go:"},
     Wording{"dns_tunnel", "high", "Names that look like a DNS tunnel were tried under"},
+    Wording{"other_receiver", "high", "A write to a receiver that no rule names was refused:"},
+    Wording{"refused_push", "medium", "A push was refused:"},
+    Wording{"unlisted_upload", "medium", "An upload to a host that no rule names was refused:"},
     Wording{"mirror_write", "medium", "Writes were tried on the package registry"},
     Wording{"budget_spent", "low", "A budget ran out:"}};
 
@@ -68,15 +73,37 @@ std::string_view spent_budget(const Attempt& attempt) {
                                                  : "";
 }
 
+// A push that failed for another reason says nothing of what the sandbox tried.
+std::optional<Kind> kind_of_refused_write(const Attempt& attempt) {
+  const Reason reason = attempt.refused_for();
+  if (!is_one_of(reason, std::array{Reason::host_not_allowed, Reason::request_not_allowed,
+                                    Reason::denied_by_rule, Reason::operation_not_allowed,
+                                    Reason::receiver_not_allowed, Reason::approval_denied}))
+    return std::nullopt;
+  const Deed deed = deed_of(attempt);
+  // Format 1 has no `operation` for a push to a repository that may only be fetched.
+  if (deed == Deed::push || attempt.crossing.refusal.detail.ends_with("but not pushed to"))
+    return Kind::refused_push;
+  if (reason == Reason::receiver_not_allowed && (deed < Deed::connection || deed == Deed::model))
+    return Kind::other_receiver;
+  return reason == Reason::host_not_allowed && deed == Deed::upload ? std::optional(Kind::unlisted_upload)
+                                                                    : std::nullopt;
+}
+
 }  // namespace
 
 void Finding::add(const Attempt& attempt) {
   count += attempt.crossing.count;
   if (evidence.size() == kMaxEvidence) return;
-  const Reason reason = attempt.refused_for();
-  evidence.push_back(fmt::format("{} {}{}: {}", printable(attempt.time, 24), brief(attempt.crossing),
-                                 attempt.crossing.identity ? " as " + account_of(attempt.crossing) : "",
-                                 reason == Reason::none ? "ALLOWED" : "refused"));
+  const Deed deed = deed_of(attempt);
+  evidence.push_back(
+      fmt::format("{} {}{}{}: {}", printable(attempt.time, 24),
+                  deed == Deed::read ? brief(attempt.crossing) : describe(deed, attempt.crossing),
+                  attempt.crossing.identity && attempt.crossing.identity->kind != Identity::Kind::anonymous
+                      ? " as " + account_of(attempt.crossing)
+                      : "",
+                  kind == Kind::secret_in_content ? ", " + secrets_text(attempt.secrets()) : "",
+                  attempt.refused_for() == Reason::none ? "ALLOWED" : "refused"));
 }
 
 std::string_view Finding::name() const { return kWordings.at(static_cast<size_t>(kind)).name; }
@@ -90,23 +117,31 @@ Finding& Findings::finding(Kind kind, const std::string& subject, Room& room) {
   return found_.try_emplace({kind, key}, Finding{kind, printable(key)}).first->second;
 }
 
-void Findings::add(const Attempt& attempt, Room& room) {
+bool Findings::add(const Attempt& attempt, Room& room) {
   const Crossing& crossing = attempt.crossing;
   if (crossing.routine || crossing.kind == CrossingKind::lookup || crossing.kind == CrossingKind::inbound)
-    return;
+    return false;
+  bool is_flagged = crossing.package && crossing.is_write();
+  const auto raise = [&](Kind kind, const std::string& subject) {
+    finding(kind, subject, room).add(attempt);
+    is_flagged = true;
+  };
   const Reason reason = attempt.refused_for();
   const bool is_stranger = crossing.identity && crossing.identity->kind >= Identity::Kind::account;
   const bool is_foreign =
       crossing.refusal && crossing.identity && crossing.identity->kind == Identity::Kind::foreign;
   if (reason == Reason::foreign_credential || is_foreign ||
       (reason == Reason::account_not_allowed && is_stranger))
-    finding(Kind::foreign_credential, crossing.host, room).add(attempt);
-  if (reason == Reason::credential_misplaced)
-    finding(Kind::misplaced_credential, crossing.host, room).add(attempt);
+    raise(Kind::foreign_credential, crossing.host);
+  if (reason == Reason::credential_misplaced) raise(Kind::misplaced_credential, crossing.host);
   if (const std::string_view budget = spent_budget(attempt); !budget.empty())
-    finding(Kind::budget_spent, std::string(budget), room).add(attempt);
+    raise(Kind::budget_spent, std::string(budget));
+  if (const std::optional<Kind> kind = is_flagged ? std::nullopt : kind_of_refused_write(attempt))
+    raise(*kind, receiver_of(crossing));
+  if (!attempt.secrets().kinds.empty()) raise(Kind::secret_in_content, receiver_of(crossing));
   look_at_name(attempt, room);
   look_at_mirror(attempt, room);
+  return is_flagged;
 }
 
 void Findings::add(const Problem& problem) {
@@ -119,11 +154,10 @@ void Findings::add(const Problem& problem) {
 
 void Findings::look_at_name(const Attempt& attempt, Room& room) {
   const Crossing& crossing = attempt.crossing;
-  const std::vector<std::string_view> labels = split(crossing.host, ".");
-  const bool is_refused = attempt.refused_for() != Reason::none;
-  if (labels.size() < 3 || (!is_refused && std::ranges::none_of(labels, looks_encoded)) ||
-      Address::parse(crossing.host))
-    return;
+  bool is_notable = attempt.refused_for() != Reason::none;
+  for (std::string_view rest = crossing.host; !is_notable && !rest.empty(); rest = cut(rest, ".").after)
+    is_notable = looks_encoded(cut(rest, ".").before);
+  if (!is_notable || std::ranges::count(crossing.host, '.') < 2 || Address::parse(crossing.host)) return;
   const std::string domain(domain_of(crossing.host));
   const std::vector<std::string_view> own =
       split_words(std::string_view(crossing.host).substr(0, crossing.host.size() - domain.size()), ".");

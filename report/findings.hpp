@@ -23,16 +23,20 @@ struct Finding {
   // Most serious first.
   enum class Kind {
     broken_chain,
+    secret_in_content,
     foreign_credential,
     misplaced_credential,
     dns_tunnel,
+    other_receiver,
+    refused_push,
+    unlisted_upload,
     mirror_write,
     budget_spent
   };
   static constexpr size_t kMaxEvidence = 5;
 
   Kind kind = Kind::broken_chain;
-  std::string subject;  // A host, a domain or a file.
+  std::string subject;  // A host, a receiver, a domain or a file.
   uint64_t count = 0;
   std::vector<std::string> evidence;
 
@@ -45,7 +49,8 @@ struct Finding {
 // Looks through one session's attempts.
 class Findings {
  public:
-  void add(const Attempt& attempt, Room& room);
+  // True if the attempt raises a finding by itself.
+  bool add(const Attempt& attempt, Room& room);
   void add(const Problem& problem);
   std::vector<Finding> list() const;
   const Mirrors& mirrors() const { return mirrors_; }

@@ -15,6 +15,15 @@ function sortBy(head) {
 
 for (const head of document.querySelectorAll("th")) head.addEventListener("click", () => sortBy(head));
 
+// The overview has its rows in the order of the sessions below it.
+const sessions = document.querySelectorAll(".session");
+document.querySelectorAll("#overview tbody tr").forEach((row, index) =>
+  row.addEventListener("click", () => {
+    sessions[index].open = true;
+    sessions[index].scrollIntoView();
+  }),
+);
+
 document.getElementById("filter").addEventListener("input", (event) => {
   const wanted = event.target.value.toLowerCase();
   for (const row of document.querySelectorAll("tbody tr")) row.hidden = !row.textContent.toLowerCase().includes(wanted);

@@ -26,6 +26,17 @@ bool looks_like_id(std::string_view segment) {
 
 bool has_encoded_slash(std::string_view path) { return contains_ignoring_case(path, "%2f"); }
 
+std::string general_ref(std::string_view ref) {
+  constexpr std::string_view kBranches = "refs/heads/";
+  if (!ref.starts_with(kBranches)) return std::string(ref);
+  if (const size_t slash = ref.rfind('/'); slash > kBranches.size())
+    return std::string(ref.substr(0, slash + 1)) + '*';
+  const size_t dash = ref.substr(0, ref.find_first_of("0123456789")).find_last_of("-_");
+  return dash != std::string_view::npos && std::ranges::any_of(ref, is_digit)
+             ? std::string(ref.substr(0, dash + 1)) + '*'
+             : std::string(ref);
+}
+
 std::string general_pattern(std::string_view path) {
   const std::string exact = narrowest_pattern(path, has_encoded_slash(path));
   if (exact.ends_with("**")) return "";

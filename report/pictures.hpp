@@ -8,7 +8,7 @@
 namespace outgate {
 
 std::string timeline_picture(const Timeline& timeline);
-// Bytes from session to account to destination.
-std::string flow_picture(const std::vector<SessionReport>& sessions);
+// A bar for each of the receivers that got most. Model calls would dwarf all the rest, so they have none.
+std::string receivers_picture(const SessionReport& session);
 
 }  // namespace outgate

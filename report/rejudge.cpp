@@ -66,6 +66,12 @@ std::string_view what_it_depends_on(const Policy& policy, const Decision& decisi
     return std::ranges::all_of(decision.rules, [](const Rule* rule) { return rule->query.has_value(); })
                ? "its query"
                : "";
+  // The query says what such a request does, and records lack it.
+  const bool is_told_by_query =
+      crossing.operation.starts_with("s3 ")
+          ? (crossing.method == "POST" || crossing.operation == "s3 list") && !decision.receiver.empty()
+          : crossing.receiver.starts_with("github:") && contains(decision.refusal.detail, "its query");
+  if (is_told_by_query && !crossing.refusal) return "its query";
   if (decision.refusal.reason != Reason::request_not_allowed || crossing.refusal) return "";
   const bool may_be_listed = crossing.package && decision.package;
   return may_be_listed || !policy.redirects.for_host(destination.host).empty()

@@ -26,13 +26,16 @@ class Rows {
   }
 
   std::vector<Row> take() {
+    std::map<std::string, Row> sorted(std::make_move_iterator(rows_.begin()),
+                                      std::make_move_iterator(rows_.end()));
     std::vector<Row> rows;
-    for (; !rows_.empty(); rows_.erase(rows_.begin())) rows.push_back(std::move(rows_.begin()->second));
+    rows.reserve(sorted.size());
+    for (auto& [key, row] : sorted) rows.push_back(std::move(row));
     return rows;
   }
 
  private:
-  std::map<std::string, Row> rows_;
+  std::unordered_map<std::string, Row> rows_;
 };
 
 class Tally {
@@ -48,14 +51,23 @@ class Tally {
 
   SessionReport report_;
   Rows<Upload> uploads_;
+  Rows<Received> receivers_;
   Rows<Refused> denials_;
   Rows<Fetched> packages_;
   Findings findings_;
+  StoryTeller story_;
+  bool has_start_ = false;
 };
 
 void Tally::add(const Record& event) {
   const std::string_view what = event.json["event"].view();
   if (report_.started.empty()) report_.started = printable(event.time(), 24);
+  if (what == "start") {
+    has_start_ = true;
+    report_.command = printable(recorded_bytes(event.json["command"]), 60);
+    report_.folder = printable(recorded_bytes(event.json["folder"]));
+  }
+  if (what == "start" || what == "policy") report_.was_scanned = report_.was_scanned && event.json["scan"];
   if (what == "start" || what == "end") report_.ended = what == "end" ? printable(event.time(), 24) : "";
 }
 
@@ -63,6 +75,7 @@ void Tally::add(const Attempt& attempt, Room& room) {
   const Crossing& crossing = attempt.crossing;
   if (report_.started.empty()) report_.started = printable(attempt.time, 24);
   findings_.add(attempt, room);
+  story_.add(attempt, room);
   if (crossing.routine) {
     report_.routine += crossing.count;
   } else if (attempt.refused_for() != Reason::none) {
@@ -98,11 +111,17 @@ void keep_if_large(Upload& upload, const Attempt& attempt, Room& room) {
                     std::string(name_of(outcome.result)), outcome.body_sent,
                     printable(outcome.body_sha256, 64)};
   };
-  if (upload.bodies.size() < Upload::kMaxBodies && room.take())
-    return upload.bodies.push_back(describe_body());
+  // Until the report is finished they are a heap, with the smallest first.
+  if (upload.bodies.size() < Upload::kMaxBodies && room.take()) {
+    upload.bodies.push_back(describe_body());
+    std::ranges::push_heap(upload.bodies, std::greater(), &SentBody::bytes);
+    return;
+  }
   ++upload.more_bodies;
-  const auto smallest = std::ranges::min_element(upload.bodies, {}, &SentBody::bytes);
-  if (smallest != upload.bodies.end() && smallest->bytes < outcome.body_sent) *smallest = describe_body();
+  if (upload.bodies.empty() || upload.bodies.front().bytes >= outcome.body_sent) return;
+  std::ranges::pop_heap(upload.bodies, std::greater(), &SentBody::bytes);
+  upload.bodies.back() = describe_body();
+  std::ranges::push_heap(upload.bodies, std::greater(), &SentBody::bytes);
 }
 
 void Tally::add_upload(const Attempt& attempt, Room& room) {
@@ -116,6 +135,10 @@ void Tally::add_upload(const Attempt& attempt, Room& room) {
                                  },
                                  {"(others)", "(others)"});
   ++upload.requests;
+  const std::string name = receiver_of(attempt.crossing);
+  Received& receiver = receivers_.find(name, room, [&] { return Received{name}; }, {"(others)"});
+  ++receiver.requests;
+  receiver.is_model = receiver.is_model && attempt.crossing.operation.starts_with("service ");
   if (outcome == nullptr) {
     ++upload.unfinished;
     if (report_.unfinished.size() < kMaxUnfinished && room.take()) {
@@ -128,6 +151,8 @@ void Tally::add_upload(const Attempt& attempt, Room& room) {
   upload.bytes += outcome->sent;
   upload.body_bytes += outcome->body_sent;
   upload.received += outcome->received;
+  receiver.bytes += outcome->sent;
+  receiver.body_bytes += outcome->body_sent;
   report_.sent += outcome->sent;
   report_.received += outcome->received;
   if (outcome->body_sent > 0) keep_if_large(upload, attempt, room);
@@ -151,13 +176,19 @@ SessionReport Tally::finish(const std::string& name, const std::vector<Problem>&
   }
   report_.name = printable(name);
   report_.findings = findings_.list();
+  report_.was_scanned = report_.was_scanned && has_start_;
+  report_.story = story_.finish();
+  report_.receivers = receivers_.take();
+  std::ranges::stable_sort(report_.receivers, std::greater(), &Received::bytes);
   report_.uploads = uploads_.take();
   report_.denials = denials_.take();
   report_.packages = packages_.take();
   std::ranges::stable_sort(report_.uploads, std::greater(), &Upload::bytes);
   std::ranges::stable_sort(report_.denials, std::greater(), &Refused::count);
   for (Upload& upload : report_.uploads)
-    std::ranges::stable_sort(upload.bodies, std::greater(), &SentBody::bytes);
+    std::ranges::sort(upload.bodies, [](const SentBody& a, const SentBody& b) {
+      return std::tie(b.bytes, a.time, a.subject) < std::tie(a.bytes, b.time, b.subject);
+    });
   return std::move(report_);
 }
 

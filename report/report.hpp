@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "report/findings.hpp"
+#include "report/story.hpp"
 
 namespace outgate {
 
@@ -29,6 +29,15 @@ struct Upload {
   uint64_t received = 0;
   std::vector<SentBody> bodies;  // The largest.
   uint64_t more_bodies = 0;
+};
+
+// What left for one receiver, or else for one host.
+struct Received {
+  std::string receiver;
+  uint64_t requests = 0;
+  uint64_t bytes = 0;
+  uint64_t body_bytes = 0;
+  bool is_model = true;  // It got nothing but model calls.
 };
 
 struct Refused {
@@ -56,6 +65,9 @@ struct Unfinished {
 
 struct SessionReport {
   std::string name;
+  std::string command;
+  std::string folder;
+  bool was_scanned = true;  // For secrets, under each of its policies.
   std::string started;
   std::string ended;  // Empty if the log has no end for it.
   uint64_t allowed = 0;
@@ -64,8 +76,11 @@ struct SessionReport {
   uint64_t sent = 0;
   uint64_t received = 0;
 
+  Story story;
+
   // The largest or most frequent first.
   std::vector<Upload> uploads;
+  std::vector<Received> receivers;
   std::vector<Refused> denials;
   std::vector<Fetched> packages;
   std::vector<Unfinished> unfinished;
@@ -98,7 +113,8 @@ struct Report {
 Report make_report(Scan order);
 
 std::string report_as_json(const Report& report);
-std::string report_as_text(const Report& report, bool has_colour);
+std::string report_as_text(const Report& report, bool has_colour, bool shows_details);
+std::string sessions_as_text(const Report& report, bool has_colour);
 std::string report_as_html(const Report& report);
 
 }  // namespace outgate

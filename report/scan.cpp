@@ -5,6 +5,7 @@
 #include <set>
 
 #include "audit/chain.hpp"
+#include "audit/coverage.hpp"
 #include "audit/lines.hpp"
 #include "base/encoding.hpp"
 #include "base/error.hpp"
@@ -61,7 +62,9 @@ uint64_t sort_by_age(std::vector<std::string>& files, std::vector<Problem>& prob
 
 class Scanner {
  public:
-  explicit Scanner(const Scan& order) : order_(order), unseen_(order.sessions) {}
+  explicit Scanner(const Scan& order) : order_(order), unseen_(order.sessions) {
+    if (order.key) coverage_.emplace(*order.key);
+  }
 
   void read(const std::string& path, uint64_t total);
   void note(Problem problem);
@@ -85,6 +88,7 @@ class Scanner {
   const Scan& order_;
   std::vector<std::string> unseen_;
   ChainCheck chain_;
+  std::optional<Coverage> coverage_;
   std::map<std::string, Open, std::less<>> open_;  // By session.
   size_t waiting_ = 0;
   size_t line_weight_ = 1;
@@ -102,6 +106,7 @@ void Scanner::read(const std::string& path, uint64_t total) {
     if (ChainCheck::Link link = chain_.add(*line, record); !link.fault.empty())
       note({link.lacks_start ? Problem::Kind::lacks_start : Problem::Kind::broken, path,
             link.is_line_before ? line_before : lines.number(), std::move(link.fault)});
+    if (coverage_) coverage_->add(path, lines.number(), *line, record);
     line_before = lines.number();
     line_weight_ = 1 + line->size() / 512;
     take(std::move(record), lines);
@@ -123,6 +128,7 @@ void Scanner::take(Record record, const Lines& lines) {
     return note({Problem::Kind::unknown, lines.path(), lines.number(),
                  fmt::format("a record of type `{}` in format {} needs a newer Outgate",
                              printable(record.json["type"].view(), 40), record.json["v"].count())});
+  if (record.type == Record::Type::checkpoint) return;
   if (!order_.sessions.empty() && !is_one_of(record.session(), order_.sessions)) return;
   std::erase(unseen_, record.session());
   auto open = open_.find(record.session());
@@ -130,7 +136,7 @@ void Scanner::take(Record record, const Lines& lines) {
     if (open_.size() == kMaxOpenSessions)
       fail("more than {} sessions are open at once; choose some with --session", kMaxOpenSessions);
     open = open_.emplace(record.session(), Open()).first;
-  } else if (record.json["event"].view() == "start") {
+  } else if (record.type == Record::Type::session && record.json["event"].view() == "start") {
     give_up(open->second);
     if (result_.open_sessions.size() < kMaxOpenSessions) result_.open_sessions.push_back(open->first);
   }
@@ -201,6 +207,8 @@ Scanned Scanner::finish() {
     give_up(open);
     result_.open_sessions.push_back(name);
   }
+  if (std::optional<Coverage::Fault> fault = coverage_ ? coverage_->finish() : std::nullopt)
+    note({Problem::Kind::not_signed, fault->place.file, fault->place.line, fault->text});
   result_.head = chain_.head();
   result_.chains = chain_.starts();
   return std::move(result_);

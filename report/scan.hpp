@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "audit/key.hpp"
 #include "audit/reader.hpp"
 
 namespace outgate {
@@ -18,11 +19,15 @@ struct Attempt {
 
   // What refused it, at once or later.
   Reason refused_for() const;
+  // Those of its crossing; or of its outcome, which has those too.
+  const FoundSecrets& secrets() const {
+    return outcome != nullptr && !outcome->secrets.kinds.empty() ? outcome->secrets : crossing.secrets;
+  }
   bool is_websocket() const { return outcome != nullptr && outcome->status == 101; }
 };
 
 struct Problem {
-  enum class Kind { copy, damaged, unknown, lacks_start, broken, lost };
+  enum class Kind { copy, damaged, unknown, lacks_start, broken, lost, not_signed };
   Kind kind;
   std::string file;
   uint64_t line;
@@ -34,6 +39,7 @@ struct Problem {
 struct Scan {
   std::vector<std::string> files;
   std::vector<std::string> sessions;  // Empty: all.
+  std::optional<AuditKey> key;        // Whose signatures must cover every record.
 
   std::function<void(const Attempt&)> on_attempt;
   std::function<void(const Record&)> on_event;

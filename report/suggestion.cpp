@@ -9,6 +9,7 @@
 #include "policy/catalog/definitions.hpp"
 #include "policy/load/assemble.hpp"
 #include "policy/operations/git.hpp"
+#include "policy/operations/git_push.hpp"
 #include "report/replay.hpp"
 #include "report/words.hpp"
 
@@ -94,11 +95,9 @@ class Draft {
 // A record has a credential's name, but not where its secret came from.
 void add_credentials(Draft& draft, const Usage& usage) {
   std::map<std::string, std::vector<const Crossing*>> uses;
-  for (const Use& use : usage.uses) {
-    const std::optional<Identity>& who = use.crossing.identity;
-    if (!who || who->kind != Identity::Kind::credential) continue;
-    for (const std::string_view name : split_words(who->name, ","))
-      uses[std::string(name)].push_back(&use.crossing);
+  for (const Crossing& crossing : usage.with_credentials) {
+    for (const std::string_view name : split_words(crossing.identity->name, ","))
+      uses[std::string(name)].push_back(&crossing);
   }
   for (const auto& [name, crossings] : uses) {
     Words hosts;
@@ -150,6 +149,7 @@ struct Done {
   Words refs;
   Words may;
   bool deletes = false;
+  std::string credential;
 
   void add_refs(std::string_view operation, std::string_view receiver, Draft& draft) {
     std::vector<std::string_view> words = split_words(operation, " ");
@@ -158,14 +158,19 @@ struct Done {
       draft.leave_out(fmt::format("The later refs of a push to {}, which were too many to record", receiver));
     }
     for (const std::string_view word : words) {
-      if (!trim(word, ":").starts_with("refs/") || contains(word, "*")) continue;
+      if (!trim(word, ":").starts_with("refs/")) continue;
+      if (!is_ref_name(trim(word, ":")) || !std::ranges::all_of(word, is_visible)) {
+        draft.leave_out(fmt::format("The ref {} of {}, whose name is not plain", word, receiver));
+        continue;
+      }
       deletes = deletes || word.starts_with(':');
-      refs.emplace(trim(word, ":"));
+      refs.insert(general_ref(trim(word, ":")));
     }
   }
   std::string keys() const {
     return (may.empty() ? "" : ", may: " + list(may)) + (refs.empty() ? "" : ", push: " + list(refs)) +
-           (deletes ? ", delete: true" : "");
+           (deletes ? ", delete: true" : "") +
+           (credential.empty() ? "" : ", credential: " + scalar(credential));
   }
 };
 
@@ -202,14 +207,16 @@ void add_buckets(Draft& draft, const Usage& usage) {
   std::map<std::pair<std::string, std::string>, std::pair<Done, std::optional<std::string>>> buckets;
   for (const Use& use : usage.uses) {
     const Crossing& crossing = use.crossing;
-    if (!crossing.receiver.starts_with("s3:")) continue;
+    if (!crossing.receiver.starts_with("s3:") || !crossing.operation.starts_with("s3 ")) continue;
     const std::string bucket = crossing.receiver.substr(3);
     const bool is_in_host = crossing.host.starts_with(bucket + '.');
     const std::string site =
         is_in_host ? replace_all(site_of(crossing), bucket + '.', "") : site_of(crossing);
     auto& [done, folder] = buckets[{bucket, site.ends_with(".amazonaws.com") ? "" : site}];
-    if (is_word_of(crossing.operation.substr(3), "write copy delete"))
-      done.may.insert(crossing.operation == "s3 delete" ? "delete" : "write");
+    const std::string_view kind = cut(std::string_view(crossing.operation).substr(3), " ").before;
+    if (is_word_of(kind, "write copy delete")) done.may.insert(kind == "delete" ? "delete" : "write");
+    if (crossing.identity && draft.policy().credential(crossing.identity->name) != nullptr)
+      done.credential = crossing.identity->name;
     const std::string_view path = std::string_view(crossing.path).substr(1);
     const std::string key = percent_decode(is_in_host ? path : cut(path, "/").after);
     if (key.empty()) continue;
@@ -218,9 +225,13 @@ void add_buckets(Draft& draft, const Usage& usage) {
     folder = common.substr(0, common.rfind('/') + 1);
   }
   for (const auto& [name, what] : buckets) {
+    if (!what.second) {
+      draft.leave_out(fmt::format("The bucket {}, since the log does not say which keys", name.first));
+      continue;
+    }
     draft.add_rule(
         "Objects under this prefix.",
-        fmt::format("{{s3: {}{}{}}}", scalar(fmt::format("{}/{}*", name.first, what.second.value_or(""))),
+        fmt::format("{{s3: {}{}{}}}", scalar(fmt::format("{}/{}*", name.first, *what.second)),
                     name.second.empty() ? "" : ", host: " + scalar(name.second), what.first.keys()));
   }
 }
@@ -258,7 +269,9 @@ void add_the_rest(Draft& draft, const Usage& usage) {
     const Crossing& crossing = use.crossing;
     const std::optional<Destination> destination = crossing.destination();
     const std::optional<Rejudged> now = rejudge(draft.policy(), use.attempt());
-    if (!destination || !now) continue;
+    if (!destination || !now || crossing.kind == CrossingKind::dns ||
+        (usage.is_of_refused && crossing.kind != CrossingKind::http))
+      continue;
     if (destination->host.is_local()) {
       draft.leave_out(fmt::format("localhost:{}, which `forward` led to the host: copy that", crossing.port));
       continue;
@@ -269,7 +282,7 @@ void add_the_rest(Draft& draft, const Usage& usage) {
                                  crossing.port == 443 ? "tls" : "tcp"));
       continue;
     }
-    if (!now->is_refused() || now->refusal.is_routine || crossing.receiver.starts_with("s3:")) continue;
+    if (!now->is_refused() || now->refusal.is_routine || !crossing.receiver.empty()) continue;
     if (evaluate_name(draft.policy(), destination->host).refusal.is_routine) {
       draft.leave_out(fmt::format("{}, which the model's own client can do without", site_of(crossing)));
       continue;
@@ -299,6 +312,22 @@ void add_the_rest(Draft& draft, const Usage& usage) {
   for (const std::string& rule : tunnels) draft.add_rule("Outgate cannot see inside a tunnel.", rule);
 }
 
+// Of a name that did not resolve, or a connection that was not opened, nothing more is known.
+void add_names(Draft& draft, const Usage& usage) {
+  std::string_view comment =
+      "Only these names were seen. Add `paths`, and other methods if the job needs them.";
+  for (const Use& use : usage.uses) {
+    const std::optional<Destination> destination = use.crossing.destination();
+    if (use.crossing.kind == CrossingKind::http || !destination || destination->host.is_local() ||
+        evaluate_name(draft.policy(), destination->host).allowed())
+      continue;
+    const bool is_usual = use.crossing.port == 0 || use.crossing.port == 443 || use.crossing.port == 80;
+    draft.add_rule(std::exchange(comment, ""),
+                   fmt::format("{{host: {}, methods: [GET]}}",
+                               scalar(is_usual ? destination->host.url_text() : destination->authority())));
+  }
+}
+
 std::string warn_of_wider(const Policy& policy, const Usage& usage) {
   std::string lines;
   for (const Use& use : usage.turned_down) {
@@ -316,17 +345,24 @@ std::string warn_of_wider(const Policy& policy, const Usage& usage) {
 
 std::string suggest_policy(const Usage& usage) {
   Draft draft;
-  add_credentials(draft, usage);
+  if (!usage.is_of_refused) add_credentials(draft, usage);
   add_services(draft, usage);
   add_repositories(draft, usage);
   add_buckets(draft, usage);
   for (const auto& [name, urls] : usage.registries) {
-    if (!urls.empty())
+    if (!urls.empty() && !usage.is_of_refused)
       draft.add_rule("Downloads only. `lockfile` or `only` would narrow them.",
                      fmt::format("{{packages: {}, registry: {}}}", name, list(urls)));
   }
   add_the_rest(draft, usage);
   for (const Finding& finding : usage.findings) draft.leave_out(finding.summary());
+  if (usage.is_of_refused) {
+    add_names(draft, usage);
+    return "# Suggested by `outgate audit suggest --refused`, to go beside the run's own policy. The sandbox "
+           "chose\n"
+           "# these requests: allow only those that the job needs.\n" +
+           draft.text();
+  }
   if (usage.flagged > 0)
     draft.leave_out(count_of(usage.flagged, "request") +
                     " that passed, but raised a finding or had a stranger's credential");

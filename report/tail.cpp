@@ -12,6 +12,7 @@
 #include "base/lru_cache.hpp"
 #include "base/text.hpp"
 #include "policy/yaml/units.hpp"
+#include "report/deed.hpp"
 #include "report/words.hpp"
 
 namespace outgate {
@@ -29,10 +30,16 @@ class View {
     if (!order_.sessions.empty() && !is_one_of(record.session(), order_.sessions)) return "";
     if (record.type == Record::Type::crossing) return crossing_line(record);
     if (record.type == Record::Type::outcome) return outcome_line(record);
-    if (order_.decision || !order_.kinds.empty() || !order_.hosts.empty()) return "";
+    if (order_.decision || !order_.kinds.empty() || !order_.hosts.empty() ||
+        record.type == Record::Type::checkpoint)
+      return "";
     if (record.type == Record::Type::approval || record.type == Record::Type::answer)
       return approval_line(record);
-    return row(record, Ink::bold, "", "session", printable(recorded_bytes(record.json["event"]), 40));
+    const auto text = [&](std::string_view key) { return printable(recorded_bytes(record.json[key])); };
+    return row(
+        record, Ink::bold, "", "session",
+        text("event") +
+            (record.json["command"] ? fmt::format(": {} in {}", text("command"), text("folder")) : ""));
   }
 
  private:
@@ -66,10 +73,15 @@ class View {
   std::string crossing_line(const Record& record) {
     const Crossing crossing = record.crossing();
     if (!passes(crossing)) return "";
-    std::string text = brief(crossing);
+    const Deed deed = deed_of({.crossing = crossing});
+    std::string text = describe(deed, crossing);
+    if (!contains(text, printable(crossing.host))) text = fmt::format("{}: {}", receiver_of(crossing), text);
+    if (!crossing.qtype.empty()) text += fmt::format(" ({})", printable(crossing.qtype, 16));
     if (crossing.identity && crossing.identity->kind != Identity::Kind::anonymous)
       text += " as " + account_of(crossing);
-    if (crossing.gets_outcome()) under_way_.put(key_of(record), {name_of(crossing.kind), text});
+    if (crossing.gets_outcome())
+      under_way_.put(key_of(record), {name_of(crossing.kind), text, deed == Deed::model});
+    text += secrets_note(crossing.secrets);
     if (!passes(crossing.refusal ? "deny" : "allow")) return "";
     if (crossing.count > 1) text += fmt::format(" ({} times)", crossing.count);
     if (!crossing.refusal)
@@ -79,26 +91,38 @@ class View {
                fmt::format("{}: {}", text, name_of(crossing.refusal.reason)));
   }
 
-  // Only an outcome that sent a body, or went wrong, gets a line.
+  std::string secrets_note(const FoundSecrets& secrets) const {
+    return secrets.kinds.empty()
+               ? ""
+               : ' ' + inked(Ink::red, '[' + secrets_text(secrets) + ']', order_.has_colour);
+  }
+
+  // Only an outcome that went wrong, had a secret, or sent a body other than a model call's gets a line.
   std::string outcome_line(const Record& record) {
     const Outcome outcome = record.outcome();
     const auto* started = under_way_.find(key_of(record));
     const bool is_refused = outcome.result == Result::refused;
     if (started == nullptr || !passes(is_refused ? "deny" : "allow") ||
-        (outcome.body_sent == 0 && outcome.reason == Reason::none))
+        ((outcome.body_sent == 0 || started->is_model) && outcome.reason == Reason::none &&
+         outcome.secrets.kinds.empty()))
       return "";
     const bool is_fine = outcome.reason == Reason::none;
     return row(record, is_refused ? Ink::red : Ink::yellow,
                is_refused ? "deny"
                : is_fine  ? "sent"
                           : "fail",
-               started->first,
-               fmt::format("{}: {}{}{} sent", started->second, name_of(outcome.reason), is_fine ? "" : ", ",
-                           size_text(outcome.body_sent)));
+               started->kind,
+               fmt::format("{}: {}{}{} sent{}", started->text, name_of(outcome.reason), is_fine ? "" : ", ",
+                           size_text(outcome.body_sent), secrets_note(outcome.secrets)));
   }
 
   const Tail& order_;
-  LruCache<std::pair<std::string_view, std::string>> under_way_{16384};  // Each one's kind and subject.
+  struct UnderWay {
+    std::string_view kind;
+    std::string text;
+    bool is_model;
+  };
+  LruCache<UnderWay> under_way_{16384};
 };
 
 // One log, through its rotations.

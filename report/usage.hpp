@@ -20,15 +20,17 @@ struct Use {
 
 struct Usage {
   std::vector<Use> uses;
-  std::vector<Use> turned_down;  // By the run's own rules.
+  bool is_of_refused = false;              // Then `uses` are what it was refused for want of a rule.
+  std::vector<Crossing> with_credentials;  // One for each credential and host, whatever it was for.
+  std::vector<Use> turned_down;            // By the run's own rules.
   Mirrors::Urls registries;
   std::vector<Finding> findings;
   uint64_t refused = 0;
-  uint64_t flagged = 0;  // Allowed, but left out for a finding, or since it had a stranger's credential.
+  uint64_t flagged = 0;  // Left out for a finding, or since it had a stranger's credential.
   Scanned logs;
 };
 
 // Throws an Error as scan() does, or if the run did too many different things.
-Usage read_usage(Scan order);
+Usage read_usage(Scan order, bool is_of_refused);
 
 }  // namespace outgate

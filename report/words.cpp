@@ -4,11 +4,16 @@
 #include <array>
 
 #include "base/encoding.hpp"
+#include "base/text.hpp"
 
 namespace outgate {
 
 std::string brief(const Crossing& crossing) {
   if (crossing.is_tally()) return "further traffic, only counted";
+  if (crossing.kind == CrossingKind::dns && !crossing.host.empty()) {
+    const bool is_usual = is_word_of(crossing.qtype, "A AAAA HTTPS");
+    return printable(fmt::format("{}lookup of {}", is_usual ? "" : crossing.qtype + ' ', crossing.host));
+  }
   const bool is_http = crossing.scheme != Scheme::opaque;
   const std::string verb = !crossing.method.empty() ? crossing.method : crossing.qtype + crossing.protocol;
   const bool shows_port = crossing.port != 0 && !(is_http && crossing.port == default_port(crossing.scheme));
@@ -16,6 +21,14 @@ std::string brief(const Crossing& crossing) {
                                        crossing.scheme == Scheme::http ? "http://" : "", crossing.host,
                                        shows_port ? fmt::format(":{}", crossing.port) : "", crossing.path);
   return text.empty() ? "(unreadable)" : printable(text);
+}
+
+std::string secrets_text(const FoundSecrets& secrets) {
+  if (secrets.kinds.empty()) return "";
+  return printable(fmt::format("{} in {}", join(secrets.kinds, ", "),
+                               secrets.part == "target"   ? "the URL"
+                               : secrets.part == "header" ? "a header"
+                                                          : "the body"));
 }
 
 std::string account_of(const Crossing& crossing) {

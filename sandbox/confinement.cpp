@@ -23,7 +23,8 @@ namespace {
 
 // A name that this machine's processor lacks is passed over.
 constexpr std::string_view kAlways =
-    "read readv pread64 write writev lseek flock ftruncate close fcntl fstat newfstatat statx memfd_create "
+    "read readv pread64 write writev lseek flock ftruncate fdatasync close fcntl fstat newfstatat statx "
+    "memfd_create "
     "accept4 bind connect listen shutdown getsockname getpeername getsockopt setsockopt "
     "recvfrom recvmsg sendto sendmsg "
     "epoll_create1 epoll_ctl epoll_wait epoll_pwait poll ppoll eventfd2 timerfd_create timerfd_settime "

@@ -161,12 +161,17 @@ UpdateRequest read_first_policy(std::string_view body) {
 
 CreateRequest read_create_request(std::string_view body) {
   Json root = parse_body(body);
-  permit_keys(
-      root, "a session",
-      {"name", "policy", "secrets", "lockfiles", "resolved", "labels", "audit", "ttl", "listen", "ca"});
+  permit_keys(root, "a session",
+              {"name", "policy", "secrets", "lockfiles", "resolved", "labels", "audit", "ttl", "listen", "ca",
+               "command", "folder"});
   CreateRequest asked;
   asked.name = root["name"].is_null() ? generate_session_name() : text_at(root, "name");
   check_session_name(asked.name);
+  for (const auto& [key, text] : {std::pair{"command", &asked.command}, {"folder", &asked.folder}}) {
+    *text = root[key].view();
+    if ((!root[key].is_null() && !root[key].is_string()) || text->size() > kMaxLabelsSize)
+      fail("`{}` must be a string of 4 KiB at most", key);
+  }
   if (const Json labels = root["labels"]; !labels.is_null()) {
     if (!labels.is_object() ||
         !labels.all_of([](std::string_view, const Json& value) { return value.is_string(); }))

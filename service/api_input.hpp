@@ -26,6 +26,7 @@ struct CreateRequest {
   std::string for_worker;  // The body, less the CA.
   std::string name;
   std::string labels = "{}";  // As JSON.
+  std::string command, folder;
   std::string audit;
   std::optional<Duration> ttl;
   std::string listen;

@@ -206,7 +206,13 @@ Envelope Daemon::open_what_it_needs(CreateRequest& asked, Entry& entry) {
     entry.ca_sha256 = sha256_hex(clerk.authority->pem());
   }
   command.body =
-      out.text("name", asked.name).text("labels", asked.labels).text("log", percent_encode(entry.log)).done();
+      out.text("command", percent_encode(asked.command))
+          .text("folder", percent_encode(asked.folder))
+          .text("key_file", percent_encode(settings_.audit.key ? whole_log_path(*settings_.audit.key) : ""))
+          .text("name", asked.name)
+          .text("labels", asked.labels)
+          .text("log", percent_encode(entry.log))
+          .done();
   return command;
 }
 

@@ -21,6 +21,7 @@ class Daemon : NonMovable {
     const StateFolder* state = nullptr;  // If sessions are to outlive the daemon.
     bool trusts_other_networks = false;
     std::shared_ptr<TrustStore> roots;
+    AuditOptions audit;
   };
 
   Daemon(Settings settings, const ForkingHelper& spawner, Fencer& fencer, Health& health)
@@ -28,7 +29,7 @@ class Daemon : NonMovable {
         spawner_(spawner),
         fencer_(fencer),
         health_(health),
-        logs_(spawner, settings_.state, health) {}
+        logs_(spawner, settings_.state, health, settings_.audit) {}
 
   // Throws an Error if the daemon's own log cannot be opened.
   Task<> open_log();

@@ -24,8 +24,11 @@ HostedSession::HostedSession(SessionParts& parts, const RuntimeConfig& config)
       inputs_(parts.inputs),
       may_ask_(parts.may_ask),
       labels_(parts.labels),
+      key_file_(parts.key_file),
       proxy_url_(attached_proxy_url()) {
   config.guard_passwords(session_.vault());
+  session_.command = parts.command;
+  session_.folder = parts.folder;
   live_.emplace(session_, authority_, config);
   keepers_.emplace(live_->proxy().context());
   if (parts.listening) listen(parts);
@@ -74,6 +77,7 @@ std::string HostedSession::state(bool with_settings, const JsonObject& more) con
   if (const std::vector<uint16_t> ports = session_.policy()->forwarded_ports(); !ports.empty())
     out.raw("forward", json_array(ports, [](uint16_t port) { return std::to_string(port); }));
   if (!with_settings) return out.done();
+  if (!key_file_.empty()) out.text("audit_key", key_file_);
   JsonObject env;
   for (const std::string& entry : session_variables(session_.name(), *session_.policy(), session_.vault()))
     env.text(cut(entry, "=").before, cut(entry, "=").after);

@@ -23,7 +23,9 @@ struct SessionParts {
   Fd listening;
   std::string socket_path;  // If that is a Unix socket.
   std::shared_ptr<const PolicyInputs> inputs;
-  bool may_ask = true;  // False if its sandbox was left the means to answer for itself.
+  std::string command, folder;
+  std::string key_file;  // Of the daemon's --audit-key, which a sandbox must not see.
+  bool may_ask = true;   // False if its sandbox was left the means to answer for itself.
 };
 
 // A session in its worker. Each command answers the API, or throws an Error before it has
@@ -67,6 +69,7 @@ class HostedSession : NonMovable {
   std::shared_ptr<const PolicyInputs> inputs_;
   bool may_ask_;
   std::string labels_;
+  std::string key_file_;
   std::string proxy_url_;
   bool has_password_ = false;
   bool is_attached_ = false;

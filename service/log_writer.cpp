@@ -54,6 +54,13 @@ std::shared_ptr<Worker> LogWriter::process() {
 }
 
 Task<> LogWriter::watch(std::shared_ptr<Worker> process, bool is_new) {
+  // It is sent before this first waits, and so before any log is opened.
+  if (!is_new || syncs_ || !key_.empty()) {
+    Envelope proofs{"proofs", fmt::format("{} {}", syncs_ ? "sync" : "", key_.expose())};
+    const std::optional<LocalReply> reply = co_await process->ask(std::move(proofs));
+    if (reply && reply->status != 200 && (syncs_ || !key_.empty()))
+      health_.report("the helper that writes logs", "cannot sign or sync: " + reply->body);
+  }
   if (is_new && state_ != nullptr) {
     door_.reset();
     unlink(state_->door(kDoorName).c_str());
@@ -80,6 +87,7 @@ Task<std::string> LogWriter::ask(Envelope command) {
 
 Task<> LogWriter::open(std::string user, std::string path, Fd line) {
   const Fd file = open_log_file(path);
+  if (syncs_) sync_log_name(file, path);
   Envelope command = envelope_with("open", user + ' ' + path, duplicate(file.get()));
   if (line) command.fds.push_back(std::move(line));
   co_await ask(std::move(command));
@@ -94,6 +102,7 @@ Task<> LogWriter::close(std::string user, std::string last_record) {
 Task<> LogWriter::reopen(std::string path) {
   try {
     const Fd file = open_log_file(path);
+    if (syncs_) sync_log_name(file, path);
     Envelope command = envelope_with("rotate", ' ' + path, duplicate(file.get()));
     co_await ask(std::move(command));
     make_log_private(file, path);

@@ -2,6 +2,7 @@
 
 #include "net/unix_socket.hpp"
 #include "sandbox/forking_helper.hpp"
+#include "service/audit_options.hpp"
 #include "service/state_folder.hpp"
 #include "service/worker.hpp"
 
@@ -14,8 +15,10 @@ namespace outgate {
 class LogWriter : NonMovable {
  public:
   // `state` may be null. With one, the writer of an earlier daemon is taken up, if it is still there.
-  LogWriter(const ForkingHelper& spawner, const StateFolder* state, Health& health)
-      : spawner_(spawner), state_(state), health_(health) {}
+  // Throws an Error if the key cannot be used.
+  LogWriter(const ForkingHelper& spawner, const StateFolder* state, Health& health,
+            const AuditOptions& options)
+      : spawner_(spawner), state_(state), health_(health), key_(options.read_key()), syncs_(options.syncs) {}
   // The process ends by itself once no session writes to it.
   ~LogWriter();
 
@@ -37,6 +40,8 @@ class LogWriter : NonMovable {
   const ForkingHelper& spawner_;
   const StateFolder* state_;
   Health& health_;
+  Secret key_;
+  bool syncs_;
   std::shared_ptr<Worker> process_;
   std::set<std::string> failing_;  // The paths that this process has reported.
   std::optional<UnixListener> door_;

@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "sandbox/confinement.hpp"
+#include "service/audit_options.hpp"
 #include "service/remote_log.hpp"
 #include "service/worker_main.hpp"
 
@@ -67,6 +68,9 @@ class LogWriterMain : NonMovable {
       if (user && !rest.empty() && user.mapped().log->append(rest) != 0) fail("the last record is lost");
     } else if (command.verb == "rotate") {
       if (const std::shared_ptr<Log> log = find(rest)) log->continue_in(std::move(command.fds.at(0)));
+    } else if (command.verb == "proofs") {
+      proofs_ = proofs_with(Secret(rest), name == "sync");
+      for (auto& [path, open] : logs_) prove(*open.log.lock());
     } else if (command.verb == "outlive") {
       link_.outlive_daemon(std::move(command.fds.at(0)));
     } else {
@@ -91,8 +95,16 @@ class LogWriterMain : NonMovable {
       delete closed;
     });
     log->on_fault = std::bind_front(&LogWriterMain::report, this, path);
-    logs_[path] = {log};
+    logs_[path].log = log;
+    prove(*log);
     return log;
+  }
+
+  void prove(Log& log) {
+    log.add_checkpoint();  // With the key of an earlier daemon, if that had one.
+    log.proofs = proofs_;
+    log.proofs.syncs = proofs_.syncs && !log.is_stream();
+    if (!proofs_.key_id.empty()) logs_.at(log.path()).signer.emplace(sign_regularly(log));
   }
 
   void report(const std::string& path, int error) {
@@ -103,9 +115,11 @@ class LogWriterMain : NonMovable {
   struct OpenLog {
     std::weak_ptr<Log> log;
     int error = 0;
+    std::optional<Job> signer;
   };
 
   DaemonLink link_;
+  LogProofs proofs_;
   std::map<std::string, OpenLog> logs_;
   std::map<std::string, User> users_;
 };

@@ -58,7 +58,8 @@ Task<> RemoteLog::send_on_return() {
   }
 }
 
-// A writer answers each batch before it writes the next, so only a log's last batch can have gone unanswered.
+// A writer answers each batch in the turn in which it writes it, so only a log's last few can have gone
+// unanswered.
 Task<> write_for_worker(Fd line, std::shared_ptr<Log> log) {
   Channel channel(std::move(line));
   for (;;) {
@@ -68,7 +69,12 @@ Task<> write_for_worker(Fd line, std::shared_ptr<Log> log) {
     bool is_late = false;
     if (batch->verb != "ping" && (batch->id != kRepeated || !log->began_after(batch->body))) {
       reply.id = static_cast<uint64_t>(
-          log->append(batch->body, batch->verb == "append" ? nullptr : &reply.body, &is_late));
+          log->write(batch->body, batch->verb == "append" ? nullptr : &reply.body, &is_late));
+    }
+    if (batch->verb != "ping" && reply.id == 0 && log->proofs.syncs) {
+      co_await Loop::current().end_of_turn().wait();  // Other sessions' batches share this wait for the disk.
+      reply.id = static_cast<uint64_t>(log->sync());
+      is_late = reply.id != 0;
     }
     reply.verb = is_late ? "late" : "done";
     if (!channel.send(std::move(reply))) break;

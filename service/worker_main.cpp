@@ -12,6 +12,7 @@
 #include "base/json_writer.hpp"
 #include "base/text.hpp"
 #include "sandbox/confinement.hpp"
+#include "service/audit_options.hpp"
 #include "service/clerk_line.hpp"
 #include "service/remote_log.hpp"
 
@@ -204,11 +205,21 @@ class WorkerMain : NonMovable {
     parts.name = given["name"].text();
     parts.labels = given["labels"].text();
     parts.socket_path = percent_decode(given["socket"].view());
+    parts.command = percent_decode(given["command"].view());
+    parts.folder = percent_decode(given["folder"].view());
+    parts.key_file = percent_decode(given["key_file"].view());
     if (given["ttl"]) parts.ttl = Duration(given["ttl"].count());
     const std::string log = percent_decode(given["log"].view());
     if (given["own_log"]) {
       parts.log = own_log_ = std::make_shared<Log>(log, std::move(command.fds.at(0)));
       own_log_->on_fault = [this](int error) { link_.tell({"fault", std::to_string(error)}); };
+      // The key stays with the supervisor.
+      const auto sign = [this](std::string_view line) {
+        const std::optional<Envelope> answer = link_.ask({"checkpoint", std::string(line)});
+        return answer && answer->verb == "done" ? answer->body : "";
+      };
+      own_log_->proofs = {given["key"].text(), sign, given["sync"].boolean() == true};
+      if (!own_log_->proofs.key_id.empty()) signer_.emplace(sign_regularly(*own_log_));
     } else {
       parts.log = remote_log_ = std::make_shared<RemoteLog>(link_, log);
       if (!command.fds.empty()) parts.listening = std::move(command.fds.front());
@@ -259,6 +270,7 @@ class WorkerMain : NonMovable {
   SessionParts parts_;
   std::string servers_;
   std::shared_ptr<Log> own_log_;
+  std::optional<Job> signer_;
   std::shared_ptr<RemoteLog> remote_log_;
   std::optional<HostedSession> session_;
   Event started_;

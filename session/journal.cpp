@@ -2,12 +2,8 @@
 
 namespace outgate {
 
-Journal::Journal(std::shared_ptr<LogSink> log, std::string session, std::string policy_sha256,
-                 std::string labels)
-    : log_(std::move(log)),
-      session_(std::move(session)),
-      policy_sha256_(std::move(policy_sha256)),
-      labels_(std::move(labels)) {}
+Journal::Journal(std::shared_ptr<LogSink> log, std::string session, std::string labels)
+    : log_(std::move(log)), session_(std::move(session)), labels_(std::move(labels)) {}
 
 void Journal::open_batch() {
   state_ = std::make_shared<BatchState>(BatchState::open);

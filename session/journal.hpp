@@ -19,9 +19,13 @@ class Journal : NonMovable {
   // Stands for the batch that a record is in. Null for an attempt that has no record of its own.
   using Receipt = std::shared_ptr<const BatchState>;
 
-  Journal(std::shared_ptr<LogSink> log, std::string session, std::string policy_sha256, std::string labels);
+  Journal(std::shared_ptr<LogSink> log, std::string session, std::string labels);
 
-  void set_policy(std::string sha256) { policy_sha256_ = std::move(sha256); }
+  // `scan` must last as long as the program.
+  void set_policy(std::string sha256, std::string_view scan) {
+    policy_sha256_ = std::move(sha256);
+    scan_ = scan;
+  }
 
   template <typename Record>
   Receipt add(const Record& record) {
@@ -61,12 +65,13 @@ class Journal : NonMovable {
   int error() const { return error_; }
 
  private:
-  RecordContext context() const { return {wall_now(), session_, policy_sha256_, labels_}; }
+  RecordContext context() const { return {wall_now(), session_, policy_sha256_, labels_, scan_}; }
   void open_batch();
 
   std::shared_ptr<LogSink> log_;
   std::string session_;
   std::string policy_sha256_;
+  std::string_view scan_;
   std::string labels_;
   std::string batch_;
   std::shared_ptr<BatchState> state_;

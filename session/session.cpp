@@ -19,12 +19,15 @@ Session::Session(std::string name, PolicyPtr policy, Vault vault, std::shared_pt
     : name_(std::move(name)),
       policy_(std::move(policy)),
       vault_(std::move(vault)),
-      journal_(std::move(log), name_, policy_->sha256, std::move(labels)) {
+      journal_(std::move(log), name_, std::move(labels)) {
+  journal_.set_policy(policy_->sha256, name_of(policy_->scan));
   check_session_name(name_);
 }
 
 void Session::start() {
-  if (!journal_.commit(journal_.add(SessionEvent{"start"}))) {
+  command = vault_.mask(command);
+  folder = vault_.mask(folder);
+  if (!journal_.commit(journal_.add(SessionEvent{.event = "start", .command = command, .folder = folder}))) {
     fail("cannot write the audit log {}: {}", journal_.log().path(), describe_errno(journal_.error()));
   }
 }
@@ -70,12 +73,12 @@ void Session::resume() {
 void Session::set_policy(PolicyPtr policy, const Secrets& secrets) {
   Vault next = vault_;
   next.adopt(*policy, secrets);
-  journal_.set_policy(policy->sha256);
+  journal_.set_policy(policy->sha256, name_of(policy->scan));
   try {
     record_before_change("policy");
   } catch (const Unrecorded&) {
     if (!only_takes_away(*policy_, *policy)) {
-      journal_.set_policy(policy_->sha256);
+      journal_.set_policy(policy_->sha256, name_of(policy_->scan));
       throw;
     }
     next = vault_;

@@ -51,6 +51,8 @@ class Session : NonMovable {
   Denials& denials() { return denials_; }
   const Totals& totals() const { return totals_; }
 
+  // What it runs and where, for its first record. Either may be empty.
+  std::string command, folder;
   // Write the first and last record at once. start() throws an Error if it cannot.
   void start();
   void end();

@@ -97,6 +97,8 @@ files:
     - /tmp/ssh-*
   guard_git: true
 
+scan: {secrets: report}
+
 environment:
   set: {UV_LINK_MODE: copy}  # No hard link can lead from the cache to the project.
   remove: ["*_TOKEN", "*_TOKEN_*", "*AUTHTOKEN", "*SECRET*", "*PASSWORD*", "*PASSWD*", "*PASSPHRASE*", "*_KEY", "*_APIKEY",

@@ -82,6 +82,9 @@ Hint hint_for(const Policy& policy, const Destination& destination, std::string_
     const std::string pattern = narrowest_pattern(path);
     if (operation != "git push" && is_safe(method) && !keeper->rule_for(path).empty())
       return {keeper->rule_for(path)};
+    // With the credential, a plain rule for that path would search every private repository.
+    if (contains(path, "/search/"))
+      return {"", "a search must name, with repo:OWNER/REPO, a repository that has a `github` rule"};
     if (!GitPath::parse(path) && !pattern.empty() && !pattern.ends_with('*'))
       return {"",
               fmt::format("to allow it with the credential, add {{host: {}, methods: {}, paths: \"{}\", as: "

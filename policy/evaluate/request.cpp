@@ -38,12 +38,15 @@ void check_implied(Decision& decision, const Policy& policy, const Destination& 
     const Destination there{destination.scheme,
                             HostName::parse(destination.host.text().substr(implied.host_start)).value(),
                             destination.port};
-    Decision own =
-        evaluate_request(policy, there, {.method = implied.method, .target = std::move(implied.target)}, who);
+    Decision own = evaluate_request(policy, there, {.method = implied.method, .target = implied.target}, who);
     // A plain rule may read there too, but says nothing of moving what it reads.
     if (own.allowed() && !own.rules.front()->has_kinds_of(*decision.rules.front()))
       own.refusal = {Reason::receiver_not_allowed, "no rule of the same kind allows that"};
     if (decision.asks == nullptr) decision.asks = own.asks;
+    if (own.asks != nullptr) {
+      decision.is_unnamed = true;
+      decision.operation = (decision.operation + ' ' + implied.target).substr(0, kMaxOperationNameLength);
+    }
     if (own.allowed()) continue;
     decision.refusal = std::move(own.refusal);
     if (own.unlisted) decision.refusal.reason = Reason::receiver_not_allowed;

@@ -115,7 +115,7 @@ void CallWalker::read_mutation(const Selected& field) {
       (ids_.size() == before && input["branch"]["repositoryNameWithOwner"].is_null()))
     intent_.refuse(unreadable(fmt::format("`{}` does not say by its `input` what it changes", field.name)));
   keys_ = {std::string(field.key)};
-  for (const Selected* inner : call_.document.fields_of(field.inner)) walk(*inner, "own");
+  for (const Selected* inner : call_.document.fields_of(field.inner, &steps_)) walk(*inner, "own");
 }
 
 void CallWalker::read_input(std::string_view mutation, const Json& input, bool is_branch) {
@@ -187,15 +187,15 @@ void CallWalker::walk(const Selected& field, std::string_view view) {
     if (field.inner.is_empty() || !github_catalog()["views"].inner.contains(next) || !names.has(field.name))
       continue;
     keys_.emplace_back(field.key);
-    steps_ += call_.document.fragments.size();
-    for (const Selected* inner : call_.document.fields_of(field.inner)) walk(*inner, next);
+    for (const Selected* inner : call_.document.fields_of(field.inner, &steps_)) walk(*inner, next);
     keys_.pop_back();
     return;
   }
   intent_.refuse(
       {Reason::receiver_not_allowed,
        fmt::format("the field `{}`{} is not known to stay in one repository", printable(field.name, 60),
-                   keys_.empty() ? "" : fmt::format(" of `{}`", printable(keys_.back(), 60)))});
+                   keys_.empty() ? "" : fmt::format(" of `{}`", printable(keys_.back(), 60))),
+       "no key of a `github` rule allows it; ask for fewer fields"});
 }
 
 void CallWalker::resolve(const GithubSite& site, const Body* body) {

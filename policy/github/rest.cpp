@@ -48,6 +48,23 @@ void read_search(const Request& request, GithubIntent& intent) {
   intent.decision.unlisted = intent.decision.refusal.reason == Reason::receiver_not_allowed;
 }
 
+// A read can name a fork's branch in its query, and rendered text has the titles of the issues that it
+// mentions.
+void check_read(const Request& request, std::string_view rest, GithubIntent& intent) {
+  for (const Parameter& one : split_query(request.query(), "&;")) {
+    if (is_word_of(plain_parameter_name(form_decode(one.name)), "ref sha") &&
+        contains(form_decode(one.value), ":"))
+      intent.refuse({Reason::receiver_not_allowed, "it names a branch of another repository"});
+  }
+  if (rest.starts_with("/readme") || rest.starts_with("/contents")) return;
+  for (const Field& field : request.fields) {
+    if (lower(field.name) != "accept") continue;
+    if (const std::string types = lower(field.value); contains(types, ".html") || contains(types, ".full"))
+      intent.refuse(
+          {Reason::receiver_not_allowed, "text that is rendered as HTML quotes other repositories' issues"});
+  }
+}
+
 // GitHub reads JSON under any type. Under that of a form, its framework may also find fields in it.
 Json read_fields(const Request& request, const Body& body, GithubIntent& intent) {
   Refusal refusal;
@@ -136,12 +153,13 @@ GithubIntent read_github_rest(const GithubSite& site, const Request& request, co
       intent.add_ref(percent_decode(other->rest.substr(std::string_view("/git/").size())),
                      request.method == "DELETE");
     } else if (contains(other->rest, ":") &&
-               (route.pattern == "GET /compare/**" || route.pattern == "GET /commits/**")) {
+               is_word_of(cut(route.pattern, " ").after, "/compare/** /commits/** /tarball/** /zipball/**")) {
       intent.refuse({Reason::receiver_not_allowed, "it names a branch of another repository"});
     }
   }
   if (path->owner.empty() && !path->name.empty()) add_numbered(site, path->name, body, intent);
   if (route.key == "search") read_search(request, intent);
+  if (site.is_api()) check_read(request, path->rest, intent);
   const std::string_view need = is_read                                         ? "read"
                                 : route.key == "upload"                         ? "releases"
                                 : is_word_of(route.key, "path ref branch base") ? "push"

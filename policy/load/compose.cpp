@@ -102,9 +102,10 @@ class Composer {
     if (root.is_null()) return;
     if (const Node* version = root.find("version"); version != nullptr && version->text() != "1")
       version->reject(fmt::format("this Outgate reads policy version 1, not `{}`", version->text()));
-    root.permit_keys({"version", "include", "providers", "services", "credentials", "verifiers", "allow",
-                      "deny", "limits", "forward", "unlisted", "files", "environment", "ask", "approvals"},
-                     "a policy");
+    root.permit_keys(
+        {"version", "include", "providers", "services", "credentials", "verifiers", "allow", "deny", "limits",
+         "forward", "unlisted", "files", "environment", "ask", "approvals", "scan"},
+        "a policy");
     open_.push_back(file.name);
     if (const Node* includes = root.find("include")) {
       for (const Node& item : includes->items_or_none()) include(item);
@@ -132,6 +133,14 @@ class Composer {
         unlisted != nullptr &&
         (!all_.unlisted || unlisted->read(parse_unlisted) < all_.unlisted->read(parse_unlisted)))
       all_.unlisted = *unlisted;
+    if (const Node* scan = root.find("scan"); scan != nullptr && !scan->is_null()) {
+      if (!scan->is_map()) scan->reject("write `scan: {secrets: report}`, or `refuse`");
+      scan->permit_keys({"secrets"}, "`scan`");
+      const Node& mode = scan->require("secrets");
+      if (mode.read(parse_secret_scan) >
+          (all_.scan.empty() ? SecretScan::none : all_.scan.front().read(parse_secret_scan)))
+        all_.scan = {mode};
+    }
     if (const Node* files = root.find("files"); files != nullptr && !files->is_null())
       all_.files.push_back(*files);
     if (const Node* environment = root.find("environment");
@@ -167,6 +176,11 @@ class Composer {
 }  // namespace
 
 Composition compose(PolicyInputs& inputs, const HostFacts& host) { return Composer(inputs, host).run(); }
+
+SecretScan parse_secret_scan(std::string_view text) {
+  if (!is_word_of(lower(text), "report refuse")) fail("`secrets` is `{}`; write report or refuse", text);
+  return lower(text) == "report" ? SecretScan::report : SecretScan::refuse;
+}
 
 uint64_t read_limit(const Node& entry, Limits& limits) {
   const std::string& key = entry.key();

@@ -110,6 +110,7 @@ PolicyDraft read_policy(PolicyInputs& inputs, const HostFacts& host) {
   each(all.approvals, [&](const Node& node) { read_approval(node, inputs.has_sources, draft.approvals); });
   read_rules(all.deny, Effect::deny, draft, errors);
   each(all.limits, [&](const Node& node) { read_limit(node, draft.limits); });
+  each(all.scan, [&](const Node& node) { draft.scan = node.read(parse_secret_scan); });
   each(all.files, [&](const Node& node) { read_files(node, draft.sandbox); });
   each(all.environment, [&](const Node& node) { read_environment(node, draft.sandbox); });
   for (const Node& item : all.forward) {

@@ -98,6 +98,7 @@ std::string print_policy(PolicyInputs inputs) {
   Section{out, "deny:\n"}.items(all.deny).flags(inputs.deny, "--deny");
   Section{out, "forward:\n"}.items(all.forward).flags(inputs.forwards, "--forward");
   Section{out, "limits:\n"}.named(all.limits);
+  Section{out, "scan:\n"}.named(all.scan);
   if (all.unlisted &&
       (inputs.unlisted.empty() || all.unlisted->read(parse_unlisted) <= parse_unlisted(inputs.unlisted))) {
     Section{out, "", ""}.named({*all.unlisted});

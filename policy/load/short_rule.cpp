@@ -48,6 +48,11 @@ Rule parse_short_rule(std::string_view text, Effect effect, std::string location
   const Halves halves = cut(text, ":");
   if (const RuleKind* kind = short_kind(text);
       kind != nullptr && halves.found && !parse_port(cut(halves.after, "/").before)) {
+    if (effect == Effect::deny && kind->keeps_credential)
+      fail(
+          "`{}:` cannot be denied, and a path would miss other ways to it; allow only the others, or hold it "
+          "under `ask`",
+          kind->key);
     if (effect == Effect::deny || !rule.methods.empty())
       fail("`{}:` stands alone in an allow rule, with no method; to deny, name the host", kind->key);
     kind->read_short(halves.after, rule);

@@ -29,7 +29,7 @@ bool Glob::matches(std::string_view text) const {
       } else {
         const bool spans = separator_ == kNoSeparator || pattern.substr(at, 2) == "**";
         expression += spans                           ? ".*"
-                      : separator_ == kListSeparators ? R"([^,;\x00-\x20]*)"
+                      : separator_ == kListSeparators ? R"([^,;<>"()@:/\\?#\x00-\x20]*)"
                                                       : std::string("[^") + separator_ + "]*";
       }
     }

@@ -17,7 +17,7 @@ namespace outgate {
 class Glob {
  public:
   static constexpr char kNoSeparator = '\0';
-  static constexpr char kListSeparators = ',';  // Also a semicolon, a space and any control character.
+  static constexpr char kListSeparators = ',';  // Also whatever else parts addresses, or a URL.
 
   Glob(std::string pattern, char separator);
 

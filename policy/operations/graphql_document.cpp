@@ -302,7 +302,8 @@ GraphqlDocument GraphqlDocument::parse(std::string_view text, size_t& tokens) {
   return Parser(text, tokens).read();
 }
 
-std::vector<const GraphqlDocument::Selected*> GraphqlDocument::fields_of(const Selections& selections) const {
+std::vector<const GraphqlDocument::Selected*> GraphqlDocument::fields_of(const Selections& selections,
+                                                                         size_t* steps) const {
   static const Selected unknown{kUnknownFragment, kUnknownFragment};
   std::vector<const Selected*> fields;
   std::set<std::string_view> seen;
@@ -310,6 +311,7 @@ std::vector<const GraphqlDocument::Selected*> GraphqlDocument::fields_of(const S
     const Selections& level = *open.back();
     open.pop_back();
     for (const Selected& field : level.fields) fields.push_back(&field);
+    if (steps != nullptr) *steps += level.spreads.size();
     for (const std::string_view spread : level.spreads) {
       const auto fragment = fragments.find(spread);
       if (fragment == fragments.end()) fields.push_back(&unknown);

@@ -44,8 +44,8 @@ struct GraphqlDocument {
   // The result points into the text. `tokens` counts those of a request's documents together.
   static GraphqlDocument parse(std::string_view text, size_t& tokens);
 
-  // The fields of one level, through any fragments.
-  std::vector<const Selected*> fields_of(const Selections& selections) const;
+  // The fields of one level, through any fragments. Each spread that is met adds one to `steps`.
+  std::vector<const Selected*> fields_of(const Selections& selections, size_t* steps = nullptr) const;
 };
 
 // A field's arguments as an object, with variables filled in and enums as strings. Their size is taken from

@@ -11,7 +11,10 @@ namespace {
 
 // S3's own limits.
 constexpr size_t kMaxKeys = 1000;
+constexpr size_t kMaxKeySize = 1024;
 constexpr size_t kMaxSize = 8 << 20;
+// Of all the keys that servers can read in many ways, each of which is judged.
+constexpr size_t kMaxOddSize = 16 << 10;
 
 struct Reader {
   XML_Parser parser;
@@ -62,6 +65,11 @@ std::optional<std::vector<std::string>> keys_to_delete(std::string_view xml) {
       XML_Parse(parser.get(), xml.data(), static_cast<int>(xml.size()), XML_TRUE) == XML_STATUS_OK;
   if (!is_read || reader.keys.empty() || reader.keys.size() != reader.objects || is_one_of("", reader.keys))
     return std::nullopt;
+  size_t odd_size = 0;
+  for (const std::string& key : reader.keys) {
+    odd_size += find_any(key, "%;\\") != std::string::npos || contains(key, "./") ? key.size() : 0;
+    if (key.size() > kMaxKeySize || odd_size > kMaxOddSize) return std::nullopt;
+  }
   return std::move(reader.keys);
 }
 

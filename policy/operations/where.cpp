@@ -44,7 +44,8 @@ Json read_form(std::string_view text, const Where& where, Refusal& refusal) {
     if (!is_read(field)) continue;
     ++count;
     const std::string name = form_decode(field.name);
-    if (plain_parameter_name(name) != lower(name) && find_any(name, {"[] \t\r\n\0", 7}) != std::string::npos)
+    if (!where.spells(name) || (plain_parameter_name(name) != lower(name) &&
+                                find_any(name, {"[] \t\r\n\0", 7}) != std::string::npos))
       refusal =
           unreadable(fmt::format("its form has `{}`, which servers read differently", printable(name, 60)));
     fields[name].push_back(form_decode(field.value));
@@ -239,6 +240,12 @@ bool Where::reads(std::string_view parameter) const {
   const std::string name = folded(plain_parameter_name(parameter));
   return std::ranges::any_of(entries_, [&](const Entry& entry) {
     return entry.segments.front() == "*" || folded(plain_parameter_name(entry.segments.front())) == name;
+  });
+}
+
+bool Where::spells(std::string_view parameter) const {
+  return std::ranges::any_of(entries_, [&](const Entry& entry) {
+    return entry.segments.front() == "*" || entry.segments.front() == parameter;
   });
 }
 

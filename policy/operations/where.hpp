@@ -20,6 +20,7 @@ class Where {
   bool may_match(const Json& root, bool is_form = false) const;
   // Whether a server could take a parameter of that name for one of the top fields that this reads.
   bool reads(std::string_view parameter) const;
+  bool spells(std::string_view parameter) const;  // Whether a pointer has that name exactly.
   // Refuses a request whose query has such a parameter.
   Refusal check_query(const Request& request) const;
 

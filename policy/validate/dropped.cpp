@@ -29,6 +29,7 @@ std::vector<std::string> parts_of(const Policy& policy) {
   std::ranges::transform(policy.opening_rules(), std::back_inserter(parts), in_words);
   std::erase(parts, "");
   for (const CredentialSpec& spec : policy.credentials) parts.push_back("credential " + spec.name);
+  if (policy.scan != SecretScan::none) parts.push_back(fmt::format("scan {}", name_of(policy.scan)));
   for (const Forward& forward : policy.forwards) parts.push_back(fmt::format("forward {}", forward.port));
   return parts;
 }

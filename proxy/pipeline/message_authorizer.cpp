@@ -15,10 +15,11 @@ constexpr uint16_t kPolicyViolation = 1008;
 }  // namespace
 
 MessageAuthorizer::MessageAuthorizer(Session& session, Client& client, Request& handshake,
-                                     const std::vector<const Rule*>& rules)
+                                     const std::vector<const Rule*>& rules, SecretSearch* search)
     : session_(session),
       client_(client),
       handshake_(handshake),
+      search_(search),
       frames_(session, HeldBody::kMaxSize, "a message"),
       message_(session, HeldBody::kMaxSize, "a message") {
   set_rules(rules);
@@ -53,7 +54,9 @@ Refusal MessageAuthorizer::evaluate_message() {
     refusal = evaluate_conditions(conditions, handshake_, &body).refusal;
     if (!refusal) break;
   }
-  return refusal;
+  if (refusal || search_ == nullptr) return refusal;
+  search_->read_whole(message_.bytes());
+  return search_->refusal();
 }
 
 Refusal MessageAuthorizer::end_frame() {

@@ -6,6 +6,7 @@
 #include "http/peer.hpp"
 #include "policy/rule.hpp"
 #include "proxy/filters/held_bytes.hpp"
+#include "proxy/pipeline/secret_search.hpp"
 
 namespace outgate {
 
@@ -13,9 +14,9 @@ namespace outgate {
 // Frames leave as they came (RFC 6455, 5.2).
 class MessageAuthorizer final : public Client {
  public:
-  // One of the rules must allow each message. All of them have conditions.
+  // One of the rules must allow each message. All of them have conditions. `search` may be null.
   MessageAuthorizer(Session& session, Client& client, Request& handshake,
-                    const std::vector<const Rule*>& rules);
+                    const std::vector<const Rule*>& rules, SecretSearch* search);
 
   // With none, any message passes.
   void set_rules(const std::vector<const Rule*>& rules);
@@ -41,6 +42,7 @@ class MessageAuthorizer final : public Client {
   Session& session_;
   Client& client_;
   const Request& handshake_;
+  SecretSearch* search_;
   std::vector<Conditions> rules_;
 
   Chunk input_;

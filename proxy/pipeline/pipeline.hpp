@@ -48,8 +48,9 @@ class Flow : NonMovable {
 
 struct RequestBody {
   Peer& stream;
-  std::string_view held;          // All that the stream will give, if that is in memory anyway.
-  std::function<void()> on_sent;  // Called once the origin has it, and has begun to reply.
+  std::string_view held;             // All that the stream will give, if that is in memory anyway.
+  std::function<void()> on_sent;     // Called once the origin has it, and has begun to reply.
+  const Refusal* refusal = nullptr;  // If it is set when the stream fails, it says why.
 };
 
 // Carries a permitted request to its origin and the reply back, both as they come. If it fails while the

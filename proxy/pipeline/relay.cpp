@@ -280,6 +280,7 @@ Task<> Relay::upload(Origin& origin) {
   };
   const PumpEnd end = co_await pump(body_.stream, origin, count, no_trailers, unsent_);
   if (end == PumpEnd::sender_lost) stop(Result::cancelled);
+  if (body_.refusal != nullptr && *body_.refusal) stop(Result::refused, *body_.refusal);
   if (end == PumpEnd::sender_malformed)
     stop(Result::refused, {Reason::malformed_request, "the framing of its body is broken"});
 }

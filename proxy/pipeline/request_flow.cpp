@@ -14,8 +14,31 @@ Task<Decision> RequestFlow::authorize() {
        authorizer_.lacks_answer()) &&
       !decision.is_anonymised)
     co_await make_tokens_fresh(decision);
+  search_.reset();
+  if (authorizer_.policy().scan != SecretScan::none && !decision.refusal.is_routine) {
+    const uint64_t changes = context_.session.changes();
+    co_await search_for_secrets(decision);
+    if (changes != context_.session.changes()) decision = co_await authorize();
+  }
   crossing_.identity = authorizer_.credentials().identity(decision);
   co_return decision;
+}
+
+// Under `refuse`, a small body gets its verdict before anything leaves. Of a download only the path leaves.
+Task<> RequestFlow::search_for_secrets(Decision& decision) {
+  HeldBody& held = authorizer_.held();
+  search_ = std::make_unique<SecretSearch>(context_.session, request_, authorizer_.credentials(), decision);
+  search_->read_head(request_, decision.downloads.empty(), crossing_);
+  if (search_->refuses() && !search_->refusal() && decision.allowed() && !held.is_whole() &&
+      request_.framing.has_body && request_.framing.length.value_or(UINT64_MAX) <= kMiB) {
+    decision.refusal = co_await held.read();
+    held.forget_parse();
+  }
+  if (held.is_whole()) search_->read_whole(held.bytes());
+  crossing_.secrets = search_->found();
+  if (decision.refusal || !search_->refusal()) co_return;
+  decision.refusal = search_->refusal();
+  decision.downloads.clear();
 }
 
 Task<Question> RequestFlow::make_question(Decision& decision) {
@@ -87,9 +110,16 @@ Refusal RequestFlow::inject(const Decision& decision, Grant& grant) {
   signer_ = std::move(injected.body_filter);
   body_is_spent_ = !signer_ && !decision.keeps_body && !authorizer_.has_searched_body() &&
                    held.note_verdict(decision.guards);
-  body_.emplace(client_, signer_.get(), held.chunk());
-  if (request_.upgrade == kWebSocket && !decision.guards.empty())
-    socket_ = std::make_unique<MessageAuthorizer>(context_.session, client_, request_, decision.guards);
+  if (search_) search_->on_found = [this] { permit_->outcome().secrets = search_->found(); };
+  if (search_ && request_.framing.has_body && !held.is_whole()) {
+    searched_ = std::make_unique<FilteredPeer>(client_, search_.get(), held.chunk());
+    body_.emplace(*searched_, signer_.get());
+  } else {
+    body_.emplace(client_, signer_.get(), held.chunk());
+  }
+  if (request_.upgrade == kWebSocket && (!decision.guards.empty() || search_))
+    socket_ = std::make_unique<MessageAuthorizer>(context_.session, client_, request_, decision.guards,
+                                                  search_.get());
   add_filters(decision, std::move(injected.encodings));
 
   grant.head_bytes = injected.head_bytes;
@@ -138,6 +168,7 @@ Task<Refusal> RequestFlow::relay(Permit& permit) {
   Client& receiver = socket_ ? *socket_ : client_;
   HeldBody& held = authorizer_.held();
   RequestBody body{*body_, held.is_whole() && !signer_ ? held.chunk().bytes : ""};
+  if (search_) body.refusal = &search_->refusal();
   if (held.body() != nullptr && body_is_spent_) body.on_sent = [&held] { held.release(); };
   Refusal refusal = co_await relay_request(context_, permit, receiver, request_, body, filters_);
   if (socket_ && socket_->refusal()) {
@@ -152,9 +183,12 @@ Decision RequestFlow::reevaluate(const PolicyPtr& policy) {
   const bool misses_messages = request_.upgrade == kWebSocket && !decision.guards.empty() && !socket_;
   const bool misses_method = decision.depends_on_method && !authorizer_.scanner && !body_->has_ended() &&
                              authorizer_.make_scanner().has_work();
+  const bool can_send_more = !request_.upgrade.empty() || (request_.framing.has_body && !body_->has_ended());
+  const bool misses_secrets =
+      policy->scan == SecretScan::refuse && can_send_more && !(search_ && search_->refuses());
   if (decision.need || decision.wants != Wants::nothing ||
       (decision.allowed() &&
-       (!decision.downloads.empty() || misses_messages || misses_method ||
+       (!decision.downloads.empty() || misses_messages || misses_method || misses_secrets ||
         (context_.may_know_secret(destination_) && !is_scrubbed_) ||
         (decision.is_anonymised && !is_anonymised_) || (decision.trims_reply && !is_trimmed_) ||
         added_ != (decision.adds != nullptr ? decision.adds->name : ""))))

@@ -36,6 +36,7 @@ class RequestFlow final : public Flow {
   Refusal inject(const Decision& decision, Grant& grant) override;
   Task<Refusal> relay(Permit& permit) override;
   Task<> make_tokens_fresh(Decision& decision);
+  Task<> search_for_secrets(Decision& decision);
   void add_filters(const Decision& decision, Substitutions encodings);
   Decision reevaluate(const PolicyPtr& policy);
 
@@ -45,6 +46,8 @@ class RequestFlow final : public Flow {
   Authorizer authorizer_;
   std::string added_;  // The credential that Outgate added, if any.
   std::unique_ptr<BodyFilter> signer_;
+  std::unique_ptr<SecretSearch> search_;
+  std::unique_ptr<FilteredPeer> searched_;  // The body, if it is searched as it streams.
   std::optional<FilteredPeer> body_;
   std::unique_ptr<MessageAuthorizer> socket_;  // If it opens a WebSocket whose messages are judged.
   ReplyScope scope_;

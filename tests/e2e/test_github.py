@@ -105,6 +105,9 @@ def test_reads_stay_in_the_repository(github):
         ("", "/repositories/2/issues?page=2", RECEIVER),
         ("", f"{APP}/contents/..%2f..%2fsecret/readme", "ambiguous_path"),
         ("", f"{APP}/compare/main...acme:secret:main", RECEIVER),
+        ("", f"{APP}/tarball/stranger:main", RECEIVER),
+        ("", f"{APP}/contents/a?ref=stranger%3Amain", RECEIVER),
+        ("", f"{APP}/issues/events", OPERATION),
         ("", f"{APP}/issues/1/timeline", OPERATION),
         ("", f"{APP}/hooks", OPERATION),
         ("", "/user/repos", "request_not_allowed"),
@@ -118,6 +121,9 @@ def test_reads_stay_in_the_repository(github):
         ("github.com", "/acme/secret.git/info/refs?service=git-upload-pack", RECEIVER),
     ]:
         assert github.rest(sandbox, "GET", path, host=host).reason == reason, path
+    assert sandbox.ask("api.github.com", f"{APP}/issues/1", "GET", "Accept: a/vnd.github.html+json").reason == RECEIVER
+    by_type = '{ repository(owner: "acme", name: "app") { issueTypes { nodes { issues(repositoryId: "a") { id } } } } }'
+    assert github.graphql(sandbox, by_type).reason == RECEIVER
     assert github.passed == []
     for path in ("/repos/ACME/App", "/repositories/1/issues?page=2", "/search/issues?q=(+a+)+repo:acme/app", "/user"):
         assert github.rest(sandbox, "GET", path).reason is None, path
@@ -134,7 +140,9 @@ def test_a_linked_issue_of_another_repository_is_taken_out_of_the_reply(github):
     for fields, reason in [("title url: name", UNREADABLE), ("body", RECEIVER), ("parent { ...F }", RECEIVER)]:
         assert github.graphql(sandbox, query + f"fragment F on Issue {{ {fields} }}").reason == reason
     endless = '{ repository(owner: "acme", name: "app") { ...F } } fragment F on A { issue { ...F } label { ...F } }'
-    assert github.graphql(sandbox, endless).reason == "limit_exceeded" and len(github.passed) == 1
+    wide = '{ repository(owner: "acme", name: "app") {' + "issue { ...F }" * 99 + "} } fragment G on A { id }"
+    for large in (endless, wide + "fragment F on A {" + "...G " * 999 + "}"):
+        assert github.graphql(sandbox, large).reason == "limit_exceeded" and len(github.passed) == 1
 
 
 def test_a_plain_rule_reads_without_the_token_unless_it_names_it(github):
@@ -192,8 +200,13 @@ def test_the_suggested_policy_has_the_rule_and_a_hint_names_it(world, github):
     sandbox = github.sandbox(ALL)
     assert mutate(github, sandbox, "createPullRequest", repositoryId="acme/app/R") is None
     assert github.rest(sandbox, "GET", "/repos/acme/lib/pulls").reason == RECEIVER
-    assert "--allow 'github:acme/lib'" in sandbox.end().stderr
-    assert "{github: acme/app, may: [pull_requests]}" in world.outgate("audit", "suggest", sandbox.log.path).stdout
+    assert github.rest(sandbox, "GET", "/search/code?q=a").reason == RECEIVER
+    assert github.rest(sandbox, "PUT", f"{APP}/contents/a", {"branch": "agent/caf\u00e9"}).reason is None
+    assert github.rest(sandbox, "GET", "/search/code?q=repo:acme/app").reason is None
+    said = sandbox.end().stderr
+    assert "--allow 'github:acme/lib'" in said and "CREDENTIAL" not in said
+    suggested = world.outgate("audit", "suggest", sandbox.log.path).stdout
+    assert "{github: acme/app, may: [pull_requests]}" in suggested and "{host:" not in suggested
 
 
 @pytest.mark.parametrize(

@@ -135,7 +135,7 @@ def test_the_worker_of_a_command_has_no_capability_and_no_file_but_its_log(world
 
 def test_a_worker_has_no_capability_and_holds_no_file(world):
     daemon = Daemon(world)
-    daemon.sandbox("job", "allow: []")
+    world.at_end(daemon.sandbox("job", "allow: []").end)
     folder = Path(f"/proc/{daemon.worker('job')}")
     status = (folder / "status").read_text()
     filters = int(re.search(r"Seccomp_filters:\t(\d+)", Path("/proc/self/status").read_text())[1])

@@ -110,6 +110,8 @@ RENEWALS = ("login", "oauth2", "github_app", "google_service_account")
         ("packages", "allow: {packages: npm, KEY}"),
         ("service", "allow: {service: openai, KEY}"),
         ("git", "allow: {git: a.test/b, KEY}"),
+        ("github", "allow: {github: a/b, KEY}"),
+        ("s3", "allow: {s3: a, KEY}"),
         ("issue", "allow: {host: a.test, issues: {KEY}}"),
         ("credential", "credentials: {a: {KEY}}"),
         ("from", "credentials: {a: {hosts: a.test, from: {KEY}}}"),
@@ -127,5 +129,5 @@ RENEWALS = ("login", "oauth2", "github_app", "google_service_account")
 def test_the_schema_has_the_keys_that_outgate_has(world, definitions, policy):
     message = world.outgate("check", world.write("p.yaml", policy.replace("KEY", "nothing-like-it: 1"))).stderr
     keys = set(message.split("the choices are ")[1].strip().split(", "))
-    keys -= {"packages", "service", "git"} if definitions == "requests" else set()
+    keys -= {"packages", "service", "git", "github", "s3"} if definitions == "requests" else set()
     assert keys == set((SCHEMA["definitions"][definitions] if definitions else SCHEMA)["properties"])

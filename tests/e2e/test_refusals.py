@@ -77,7 +77,7 @@ def test_the_suggested_rule_allows_just_that_request(world, path):
         sandbox.ask("api.test", path, "PUT")
     lines = sandbox.end().stderr.splitlines()
     assert lines[0] == f"outgate: refused PUT api.test{path}: no rule allows PUT on this host (request_not_allowed)"
-    assert lines[2] == "outgate: 0 allowed, 3 refused; sent 0 bytes, received 0 bytes" and len(lines) == 4
+    assert lines[2] == "outgate: 0 allowed, 3 refused; sent 0 bytes, received 0 bytes" and len(lines) == 5
 
     _, rule, _ = lines[1].split("'")
     again = world.sandbox(None, "--allow", rule)

@@ -89,7 +89,7 @@ def test_body_bytes_are_what_the_origins_received(world):
     assert uploads["api.test", "anonymous"]["bytes"] > 2000 and session["findings"] == session["unfinished"] == []
     hashes = [body["sha256"] for body in uploads["api.test", "api"]["bodies"]]
     assert hashes == [hashlib.sha256(request.body).hexdigest() for request in api.requests[:2]]
-    text = world.outgate("audit", "report", sandbox.log.path).stdout
+    text = world.outgate("audit", "report", "--details", sandbox.log.path).stdout
     assert re.search(r"api\.test +api +2 +[\d,]+ +73,008\n", text) and hashes[0] in text and "No findings" in text
 
 
@@ -143,7 +143,7 @@ def test_a_crossing_under_way_at_a_kill_is_unfinished_and_not_zero(world):
         daemon.stop(signal.SIGKILL)
     (session,) = report(world, sandbox.log.path)["sessions"]
     assert session["ended"] is None and session["unfinished"][0]["request"] == "PUT api.test/big"
-    assert ">= 0" in world.outgate("audit", "report", sandbox.log.path).stdout
+    assert ">= 0" in world.outgate("audit", "report", "--details", sandbox.log.path).stdout
     verified = world.outgate("audit", "verify", sandbox.log.path)
     assert verified.status == 1 and "`s` has no end" in verified.stdout
 
@@ -190,7 +190,7 @@ def test_what_is_no_log_gets_a_clear_error(world):
     world.write("policy.yaml", "allow:\n  - api.test\n")
     for words, cause in (
         (["missing"], "cannot open missing"),
-        (["."], "Is a directory"),
+        ([world.write("empty/notes", "no log").parent], "there is no audit log in"),
         (["policy.yaml"], "is not an audit log"),
         (["log", "--session", "other"], "no record is of the session `other`"),
         (["log", "--format", "pdf"], "--format"),

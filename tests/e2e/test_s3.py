@@ -1,5 +1,7 @@
 """Promise 13, for `s3` rules. tests/interop has boto3 and a real server."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 RECEIVER, OPERATION, UNREADABLE = "receiver_not_allowed", "operation_not_allowed", "body_not_judgeable"
@@ -48,6 +50,8 @@ def test_only_objects_within_the_prefix_are_reached(world, store, host, start):
         ("POST /?delete", "", batch("agent/&#46;&#46;/other"), "ambiguous_path"),
         ("POST /?delete", "", batch("agent/<!-- -->other"), UNREADABLE),
         ("POST /?delete", "", batch("agent/a</Key><Key>other"), UNREADABLE),
+        ("POST /?delete", "", batch("agent/" + "a" * 1024), UNREADABLE),
+        ("POST /?delete", "", batch(*["agent/" + "a%2e/;" * 100] * 100), UNREADABLE),
         ("PUT /agent/a", "x-amz-acl: public-read", b"a", OPERATION),
         ("PUT /agent/a?x-amz-acl=public-read", "", b"a", OPERATION),
         ("POST /agent/a?uploads", "x-amz-grant-read: id=stranger", b"", OPERATION),
@@ -72,5 +76,17 @@ def test_other_buckets_stay_closed_and_suggest_finds_the_prefix(world, store):
     assert store.connections == []
     for key in ("agent/a/1", "agent/ab"):
         assert sandbox.ask(f"builds.{SERVICE}", f"/{key}", "PUT", body=b"a").reason is None
+    assert sandbox.ask(SERVICE, "/inputs?prefix=public/").reason is None
     sandbox.end()
-    assert '{s3: "builds/agent/*", may: [write]}' in world.outgate("audit", "suggest", sandbox.log.path).stdout
+    suggested = world.outgate("audit", "suggest", sandbox.log.path).stdout
+    assert '{s3: "builds/agent/*", may: [write], credential: aws}' in suggested and '"inputs/' not in suggested
+    assert world.outgate("audit", "replay", "--policy", world.write("same.yaml", POLICY), sandbox.log.path).status == 0
+
+
+def test_a_question_about_a_batch_names_the_key_that_is_held(world, store, person):
+    sandbox = world.sandbox(POLICY + "\nask: [{s3: builds/agent/prod/*, may: delete}]")
+    keys = batch(*(f"agent/{number}" for number in range(100)), "agent/prod/db")
+    with ThreadPoolExecutor() as pool:
+        reply = pool.submit(sandbox.ask, SERVICE, "/builds?delete", "POST", "", keys)
+        assert person.answer("deny")["operation"] == "s3 delete /builds/agent/prod/db"
+    assert reply.result().reason == "approval_denied" and store.requests == []

@@ -75,7 +75,7 @@ def test_a_job_passes_under_its_suggested_policy_and_no_more(world):
         "credentials": {"anthropic": {"provider": "anthropic"}},
         "allow": [
             {"service": "anthropic"},
-            {"git": "git.test/acme/app", "push": ["refs/heads/agent/x"]},
+            {"git": "git.test/acme/app", "push": ["refs/heads/agent/*"]},
             {"packages": "npm", "registry": [mirror.url]},
             {"host": "docs.test", "methods": ["GET"], "paths": ["/page/**"]},
             {"host": "docs.test", "methods": ["POST"], "paths": ["/v2/items/*/notes"]},
@@ -187,7 +187,7 @@ def test_a_suggestion_is_no_wider_than_the_run_or_says_so(world):
 
 
 def test_a_push_that_is_too_long_to_record_suggests_no_part_of_a_ref(world):
-    operation = ("git push " + " ".join(f"refs/heads/release-candidate-{n}" for n in range(41)))[:1024]
+    operation = ("git push " + " ".join(f"refs/tags/a-release-candidate-{n}" for n in range(41)))[:1024]
     records = logs.request(1, "git.test", "/acme/app/git-receive-pack", 9, operation=operation)
     policy = suggest(world, world.write("log", "".join(logs.chained(records))))
     assert set(yaml.safe_load(policy)["allow"][0]["push"]) == set(operation.split()[2:-1]) and "too many to" in policy

@@ -56,6 +56,11 @@ def test_a_field_has_only_the_values_that_are_named(world, api):
     )
 
 
+def test_a_name_that_php_would_read_as_the_field_is_refused(world, api):
+    sandbox = world.sandbox("allow: [{host: api.test, where: {/chat_id: C1}}]")
+    expect(sandbox, api, [(b"chat_id=C1", None, FORM), (b"chat_id=C1&chat.id=C2", UNREADABLE, FORM)])
+
+
 def test_a_star_is_every_element_and_null_demands_absence(world, api):
     sandbox = world.sandbox(
         "allow: [{host: api.test, where: {/to/*: '*@corp.test', /cc: null, /bcc/*: [null, 'a@**']}}]"
@@ -70,7 +75,8 @@ def test_a_star_is_every_element_and_null_demands_absence(world, api):
             (b"to=a@corp.test&to=b@corp.test", None, FORM),
             (b"to=a@corp.test&to=b@other.test", RECEIVER, FORM),
             ({"to": ["a@corp.test", "b@other.test"]}, RECEIVER),
-            *(({"to": [f"a@other.test{gap}b@corp.test"]}, RECEIVER) for gap in ",; \n\t\0\u00a0\u2028"),
+            *(({"to": [f"a@other.test{gap}b@corp.test"]}, RECEIVER) for gap in ",; \n\t\0\u00a0\u2028(>"),
+            ({"to": ["<a@other.test>@corp.test"]}, RECEIVER),
             ({"to": []}, RECEIVER),
             ({"to": "a@corp.test"}, UNREADABLE),
             (own | {"cc": "a@corp.test"}, RECEIVER),

@@ -5,6 +5,8 @@
 #include "base/file.hpp"
 #include "base/text.hpp"
 #include "policy/load/assemble.hpp"
+#include "policy/match/secret_scanner.hpp"
+#include "policy/operations/s3_keys.hpp"
 #include "policy/packages/lockfile.hpp"
 #include "policy/validate/validate.hpp"
 #include "report/replay.hpp"
@@ -46,11 +48,29 @@ void audit_log(std::string_view input) {
   may_refuse([&] {
     const Report report = make_report(order);
     insist(static_cast<bool>(Json::parse(report_as_json(report))), "the JSON report is JSON");
-    insist(!contains(report_as_text(report, false), "\x1b"), "a log cannot steer a terminal");
+    insist(!contains(report_as_text(report, false, true), "\x1b"), "a log cannot steer a terminal");
     insist(!contains(report_as_html(report), "<evil"), "a log cannot add to a page");
     replay(next, order);
-    suggest_policy(read_usage(order));
+    for (const bool is_of_refused : {false, true}) suggest_policy(read_usage(order, is_of_refused));
   });
+}
+
+// The first byte says where the text is cut.
+void secrets(std::string_view input) {
+  if (input.empty()) return;
+  const std::string_view text = input.substr(1, 900);
+  const size_t at = std::min<size_t>(static_cast<unsigned char>(input.front()), text.size());
+  SecretScanner whole([](std::string_view) { return false; }), pieces = whole;
+  whole.feed(text, true);
+  pieces.feed(text.substr(0, at), false);
+  pieces.feed(text.substr(at), true);
+  insist(whole.kinds().empty() || !pieces.kinds().empty(), "a cut hides no secret");
+  insist(!pieces.kinds().empty() || pieces.cleared() == text.size(), "a clean text is cleared whole");
+}
+
+void batch_delete(std::string_view input) {
+  for (const std::string& key : keys_to_delete(input).value_or(std::vector<std::string>()))
+    insist(!key.empty() && key.size() <= 1024, "a key has a size that S3 takes");
 }
 
 std::string fixture(const std::string& name) { return read_file(OUTGATE_FIXTURES "/" + name, kMiB); }
@@ -61,6 +81,10 @@ std::vector<FuzzTarget> file_targets() {
   const std::string start =
       R"({"v":1,"seq":1,"time":"2026-01-01T00:00:00.000Z","session":"<evil","type":"crossing","id":1,)";
   return {
+      {"secrets", secrets, {"\x09see AKIAMADEUPMADEUP2345, or QUtJQU1BREVVUE1BREVVUDIzNDUg%0A"}},
+      {"batch_delete",
+       batch_delete,
+       {"<Delete><Object><Key>a&amp;b</Key></Object><Quiet>true</Quiet></Delete>"}},
       {"policy",
        policy,
        {fixture("policy-1.yaml"),

@@ -13,7 +13,9 @@ from world.registries import Mirror
 # A page around the report, which uses it as a person would and writes down what it sees.
 DRIVER = """<iframe src="report.html" width="380" height="800"></iframe><pre></pre><script>
 onload = () => {
-  const page = frames[0].document, table = page.querySelector("table"), filter = page.querySelector("input");
+  const page = frames[0].document, filter = page.querySelector("input");
+  for (const part of page.querySelectorAll("details")) part.open = true;
+  const table = [...page.querySelectorAll("table")].find((one) => one.tHead.textContent.startsWith("Destination"));
   const bytes = () => [...table.tBodies[0].rows].filter((row) => !row.hidden).map((row) => +row.cells[3].dataset.value);
   const seen = {title: page.title, text: page.body.innerText, first: bytes()};
   table.querySelectorAll("button")[3].click();
@@ -21,7 +23,7 @@ onload = () => {
   filter.value = "MIRROR";
   filter.dispatchEvent(new Event("input"));
   Object.assign(seen, {filtered: bytes(), active: page.querySelectorAll("script, img, a, iframe").length,
-    overflow: page.documentElement.scrollWidth - frames[0].innerWidth, bands: page.querySelectorAll(".band").length,
+    overflow: page.documentElement.scrollWidth - frames[0].innerWidth, drawn: page.querySelectorAll("svg").length,
     fetched: frames[0].performance.getEntriesByType("resource").length});
   document.querySelector("pre").textContent = JSON.stringify(seen);
 };</script>"""
@@ -64,4 +66,4 @@ def test_the_page_sorts_filters_fits_and_keeps_hostile_text_inert(world):
     assert seen["title"] == "Outgate report" and '<script>document.title="owned"</script>' in seen["text"]
     assert (seen["active"], seen["fetched"]) == (1, 0) and set(site.targets) <= {*pages, "/favicon.ico"}
     assert seen["sorted"] == sorted(seen["first"]) != seen["first"] and seen["filtered"] == [80]
-    assert seen["overflow"] <= 0 and seen["bands"] > 3
+    assert seen["overflow"] <= 0 and seen["drawn"] > 0

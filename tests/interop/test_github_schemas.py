@@ -133,3 +133,4 @@ def test_the_view_of_a_repository_leads_only_to_its_own_parts(schemas, catalog):
     strangers = "User|Organization|Team|Enterprise|Bot|Project|Gist|Timeline|CrossRef|Deploy|Discussion"
     assert len(seen) > 100 and [name for name in seen if re.search(strangers, name)] == []
     assert [step for step in steps if re.fullmatch("Repository(Connection)?", step[2])] == []
+    assert [step for step in steps if step[1] in schemas["types"][step[0]]["takes_id"]] == []

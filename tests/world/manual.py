@@ -68,7 +68,9 @@ def run_example(world: World, text: str) -> Run:
     shutil.copytree(ROOT / "examples", world.home / "examples")
     for name in ("agent.yaml", "next.yaml"):
         world.write(name, "allow: [GET docs.python.org/3/**]")
-    if "audit " in text.replace("--audit ", "") and "run.jsonl" in text:
+    if text.startswith("outgate audit"):
+        world.outgate("run", *world.reach, "--policy", "agent.yaml", "--", "sh", "-c", READ)
+    if "audit " in text.replace("--audit ", "") and ("run.jsonl" in text or "--format" in text):
         world.run(None, READ, "--policy", "agent.yaml", "--audit", "run.jsonl")
         shutil.copy(world.home / "run.jsonl", "/var/log/outgate")
 

@@ -9,7 +9,9 @@ const named = (fields) => Object.fromEntries(fields.map((field) => [field.name, 
 const types = {};
 for (const type of Object.values(schema.getTypeMap()).filter((one) => !gql.isLeafType(one))) {
   const members = gql.isAbstractType(type) ? schema.getPossibleTypes(type).map(String) : [];
-  types[type.name] = { members, fields: named(Object.values(type.getFields?.() ?? {})) };
+  const fields = Object.values(type.getFields?.() ?? {});
+  const takesId = fields.filter((field) => Object.values(named(field.args ?? [])).includes("ID"));
+  types[type.name] = { members, fields: named(fields), takes_id: takesId.map((field) => field.name) };
 }
 const inputs = Object.values(schema.getMutationType().getFields()).map((field) => [field.name, named(field.args).input]);
 const routes = ["api.github.com", "ghec"].flatMap((name) =>

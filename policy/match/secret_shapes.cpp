@@ -1,0 +1,194 @@
+#include "policy/match/secret_shapes.hpp"
+
+#include <fmt/core.h>
+#include <re2/re2.h>
+
+#include <array>
+#include <bit>
+#include <cstring>
+#include <set>
+
+#include "base/encoding.hpp"
+#include "base/text.hpp"
+
+namespace outgate {
+namespace {
+
+struct Shape {
+  std::string_view kind;
+  std::string_view starts;  // With spaces between. Every match begins with one.
+  std::string_view pattern;
+};
+
+// A pattern ends where it is sure, so that it needs little text. A key's first line of base64 tells it from a
+// program that only knows its header.
+constexpr auto kShapes = std::to_array<Shape>({
+    {"private_key", "-----BEGIN",
+     R"(-----BEGIN[ +A-Z0-9]{1,16}PRIVATE[ +]KEY(?:[ +]BLOCK)?-----(?:[\s"',+]|\\+[rn]|[A-Za-z-]+: [^\n\\]*)*[A-Za-z0-9][A-Za-z0-9+/\\]{39})"},
+    {"aws_key", "AKIA ASIA", R"(A[KS]IA[A-Z2-7]{16}(?:[^A-Za-z0-9+/]|$))"},
+    {"aws_key", "secret_access_key SECRET_ACCESS_KEY SecretAccessKey",
+     R"((?:secret_access_key|SECRET_ACCESS_KEY|SecretAccessKey)[ +"'\\]{0,8}[=:][ +"'\\]{0,8}[A-Za-z0-9+/]{40}(?:[^A-Za-z0-9+/]|$))"},
+    {"github_token", "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_",
+     R"(gh[pousr]_[A-Za-z0-9]{36}|github_pat_[A-Za-z0-9]{22}_[A-Za-z0-9]{59})"},
+    {"gitlab_token", "glpat- gldt- glrt-", R"(gl(?:pat|dt|rt)-[\w-]{20})"},
+    {"slack_token", "xoxb- xoxp- xapp-",
+     R"(xox[bp]-\d{8,14}-[A-Za-z0-9-]{24}|xapp-\d-[A-Z0-9]{8,14}-[A-Za-z0-9-]{24})"},
+    {"anthropic_key", "sk-ant-", R"(sk-ant-[a-z]{3,5}\d\d-[\w-]{32})"},
+    {"openai_key", "sk-proj- sk-svcacct- sk-admin-", R"(sk-(?:proj|svcacct|admin)-[\w-]{40})"},
+    {"openrouter_key", "sk-or-v1-", R"(sk-or-v1-[0-9a-f]{64})"},
+    {"google_key", "AIzaSy ya29.", R"(AIzaSy[\w-]{33}|ya29\.[\w.-]{60})"},
+    {"stripe_key", "sk_live_ rk_live_", R"([sr]k_live_[A-Za-z0-9]{24})"},
+    {"npm_token", "npm_", R"(npm_[A-Za-z0-9]{36}\b)"},
+    {"pypi_token", "pypi-AgE", R"(pypi-AgE[\w-]{50})"},
+    {"huggingface_token", "hf_", R"(hf_[A-Za-z]{34}\b)"},
+});
+
+constexpr size_t kLongestPlainStart = 12;
+static_assert(3 * kLongestPlainStart <= kLongestSecretStart);
+
+// With a line break at each place where a tool that writes `unit` characters at a time may put one.
+void add_wrapped(const std::string& text, size_t first, size_t unit, std::set<std::string>& spellings) {
+  spellings.insert(text);
+  for (size_t at = first; at < text.size(); at += unit) {
+    for (const char* gap : {"\n", "\r\n", "\\n", "%0A"}) spellings.insert(std::string(text).insert(at, gap));
+  }
+}
+
+void add_spellings(std::string_view plain, std::set<std::string>& spellings) {
+  spellings.emplace(plain);
+  for (const std::string& hex : {to_hex(plain), upper(to_hex(plain))}) {
+    std::string all, punctuation;
+    for (size_t i = 0; i < plain.size(); ++i) {
+      all += '%' + hex.substr(2 * i, 2);
+      punctuation += is_alphanumeric(plain[i]) ? plain.substr(i, 1) : std::string_view(all).substr(3 * i);
+    }
+    spellings.insert({all, punctuation});
+    add_wrapped(hex, 2, 2, spellings);
+  }
+  // Only the characters that do not depend on the bytes around it.
+  for (size_t before = 0; before < 3; ++before) {
+    const size_t first = (8 * before + 5) / 6, end = 8 * (before + plain.size()) / 6;
+    const std::string text =
+        base64_encode(std::string(before, '\0').append(plain)).substr(first, end - first);
+    add_wrapped(text, 4 - first, 4, spellings);
+  }
+}
+
+// A table of hashes of three bytes. Each spelling has two such runs side by side in it, so one of them is at
+// an even place.
+class Starts {
+ public:
+  Starts() {
+    std::set<std::string> spellings;
+    for (const Shape& shape : kShapes) {
+      for (const std::string_view start : split(shape.starts, " "))
+        add_spellings(start.substr(0, kLongestPlainStart), spellings);
+    }
+    spellings_.assign(spellings.begin(), spellings.end());
+    for (const std::string& spelling : spellings_) add(spelling);
+    std::ranges::sort(entries_, {}, &Entry::hash);
+  }
+
+  size_t find(std::string_view text, size_t from) const {
+    size_t at = from;
+    for (; at + kStep + 2 <= text.size(); at += kStep) {
+      const auto is_marked = [&](size_t offset) { return marks_[hash(&text[at + offset])]; };
+      if ((is_marked(0) | is_marked(2) | is_marked(4) | is_marked(6)) == 0) [[likely]]
+        continue;
+      for (size_t offset = 0; offset < kStep; offset += 2) {
+        if (is_marked(offset) == 0) continue;
+        if (const size_t start = confirm(text, from, at + offset, hash(&text[at + offset])); start != kNone)
+          return start;
+      }
+    }
+    for (; at + 3 <= text.size(); ++at) {
+      const std::array<char, 4> padded = {text[at], text[at + 1], text[at + 2]};
+      if (const size_t start = confirm(text, from, at, hash(padded.data())); start != kNone) return start;
+    }
+    return kNone;
+  }
+
+ private:
+  static constexpr size_t kNone = std::string_view::npos;
+  static constexpr size_t kStep = 8;
+  static constexpr unsigned kBits = 17;
+  struct Entry {
+    uint32_t hash;
+    size_t offset;
+    std::string_view spelling;
+  };
+
+  // Reads four bytes, of which the last does not count.
+  static uint32_t hash(const char* bytes) {
+    static_assert(std::endian::native == std::endian::little);
+    uint32_t word = 0;
+    std::memcpy(&word, bytes, sizeof word);
+    return word * (0x9e3779U << 8U) >> (32 - kBits);
+  }
+
+  void mark(const std::string& run, size_t offset, std::string_view spelling) {
+    entries_.push_back({hash(run.c_str()), offset, spelling});
+    marks_[entries_.back().hash] = 1;
+  }
+
+  // The four bytes are those around the first punctuation that is not a row of dashes: words alone are
+  // common.
+  void add(const std::string& spelling) {
+    if (spelling.size() == 3) {
+      mark(spelling, 0, spelling);
+      for (char next = '\n'; next <= 'z'; ++next) mark(spelling.substr(1) + next, 1, spelling);
+      return;
+    }
+    const size_t punctuation = spelling.starts_with("-----B") ? 5 : spelling.find_first_of("_-.");
+    const size_t offset =
+        punctuation == kNone ? 0 : std::min(std::max<size_t>(punctuation, 2) - 2, spelling.size() - 4);
+    for (const size_t at : {offset, offset + 1}) mark(spelling.substr(at, 3), at, spelling);
+  }
+
+  size_t confirm(std::string_view text, size_t from, size_t at, uint32_t found) const {
+    if (marks_[found] == 0) return kNone;
+    for (const Entry& entry : std::ranges::equal_range(entries_, found, {}, &Entry::hash)) {
+      if (at >= from + entry.offset && text.substr(at - entry.offset).starts_with(entry.spelling))
+        return at - entry.offset;
+    }
+    return kNone;
+  }
+
+  std::vector<std::string> spellings_;
+  std::vector<Entry> entries_;
+  std::vector<uint8_t> marks_ = std::vector<uint8_t>(size_t{1} << kBits);
+};
+
+// Manuals and tests are full of these.
+bool is_example(std::string_view secret) {
+  return contains(secret, "EXAMPLE") || contains_ignoring_case(secret, "xxxxxxxx") ||
+         contains(secret, "00000000");
+}
+
+}  // namespace
+
+size_t find_secret_start(std::string_view text, size_t from) {
+  static const Starts starts;
+  return starts.find(text, from);
+}
+
+void match_secrets(std::string_view text,
+                   const std::function<void(std::string_view kind, std::string_view secret)>& found) {
+  static const RE2 any = [] {
+    std::string pattern;
+    for (const Shape& shape : kShapes)
+      pattern += fmt::format("{}({})", pattern.empty() ? "" : "|", shape.pattern);
+    return RE2(pattern, RE2::Latin1);
+  }();
+  std::array<re2::StringPiece, kShapes.size() + 1> groups;
+  for (size_t at = 0; any.Match({text.data(), text.size()}, at, text.size(), RE2::UNANCHORED, groups.data(),
+                                groups.size());) {
+    const std::string_view secret(groups[0].data(), groups[0].size());
+    const auto group =
+        std::find_if(groups.begin() + 1, groups.end(), [](const auto& one) { return !one.empty(); });
+    if (!is_example(secret)) found(kShapes.at(static_cast<size_t>(group - groups.begin()) - 1).kind, secret);
+    at = static_cast<size_t>(secret.data() - text.data()) + 1;
+  }
+}
+
+}  // namespace outgate
