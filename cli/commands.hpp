@@ -20,6 +20,7 @@ struct RunOptions {
   std::optional<std::string> metrics;
   bool quiet = false;
   std::vector<std::string> command;
+  bool is_container = false;  // The command is an engine's.
 };
 int run(const RunOptions& options);
 int run_through_daemon(const RunOptions& options);

@@ -114,28 +114,42 @@ void add_search_flag(CLI::App& app, std::optional<std::string>& path) {
             "Only the sessions at that socket (default: $OUTGATE_CONTROL, or all of yours)");
 }
 
-void add_no_control_flag(CLI::App& app, SessionOptions& options) {
-  app.add_flag("--no-control", options.has_no_control, "Serve no socket for changes and approvals")
-      ->excludes("--control");
+CLI::Option* add_no_control_flag(CLI::App& app, SessionOptions& options) {
+  return app.add_flag("--no-control", options.has_no_control, "Serve no socket for changes and approvals");
+}
+
+// What `run` and `container` share.
+CLI::App& add_launching(CLI::App& app, const char* name, const char* help, RunOptions& options) {
+  CLI::App& command = *app.add_subcommand(name, help);
+  add_session_flags(command, options.session);
+  add_serving_flags(command, options.session.upstream, options.metrics, options.quiet);
+  add_proof_flags(command, options.session.proofs);
+  add_list(command, "--publish", "[ADDRESS:]PORT[:INNER]", options.published,
+           "Let the host reach a server in the sandbox");
+  add_list(command, "--keep-socket", "PATH", options.kept_sockets,
+           "Leave a host socket that would be hidden");
+  command.footer(
+      "Exits as the command does; 125 if Outgate itself fails, 126 or 127 if the command cannot be run.");
+  return command;
 }
 
 CLI::App& add_run(CLI::App& app, RunOptions& options) {
-  CLI::App& run =
-      *app.add_subcommand("run", "Run a command behind a new fence: outgate run [OPTIONS] -- COMMAND...");
-  add_session_flags(run, options.session);
-  add_serving_flags(run, options.session.upstream, options.metrics, options.quiet);
-  add_proof_flags(run, options.session.proofs);
+  CLI::App& run = add_launching(
+      app, "run", "Run a command behind a new fence: outgate run [OPTIONS] -- COMMAND...", options);
   add_path_flags(run, options.session.policy);
   add_value(run, "--control", "PATH", options.session.control, "Have the daemon at that socket serve it");
-  add_no_control_flag(run, options.session);
-  add_list(run, "--publish", "[ADDRESS:]PORT[:INNER]", options.published,
-           "Let the host reach a server in the sandbox");
-  add_list(run, "--keep-socket", "PATH", options.kept_sockets, "Leave a host socket that would be hidden");
+  add_no_control_flag(run, options.session)->excludes("--control");
   add_list(run, "--keep-env", "NAME", options.kept_variables,
            "Leave a variable as it is, that Outgate would set");
-  run.footer(
-      "Exits as the command does; 125 if Outgate itself fails, 126 or 127 if the command cannot be run.");
   return run;
+}
+
+void add_container(CLI::App& app, RunOptions& options) {
+  CLI::App& container = add_launching(
+      app, "container",
+      "Run a container behind a new fence: outgate container [OPTIONS] -- podman|docker run ...", options);
+  add_no_control_flag(container, options.session);
+  container.callback([&options] { options.is_container = true; });
 }
 
 CLI::App& add_attach(CLI::App& app, AttachOptions& options) {
@@ -155,7 +169,7 @@ CLI::App& add_attach(CLI::App& app, AttachOptions& options) {
   add_serving_flags(attach, options.session.upstream, options.metrics, options.quiet);
   add_value(attach, "--control", "PATH", options.session.control,
             "Have the daemon at that socket serve it, and exit");
-  add_no_control_flag(attach, options.session);
+  add_no_control_flag(attach, options.session)->excludes("--control");
   add_proof_flags(attach, options.session.proofs);
   return attach;
 }
@@ -348,7 +362,7 @@ void reject_extras(const CLI::App& app) {
       close && word.size() > 2) {
     fail("`{}` is not known; did you mean `{}`?", word, *close);
   }
-  if (app.get_name() == "run" && !word.starts_with('-')) {
+  if (is_word_of(app.get_name(), "run container") && !word.starts_with('-')) {
     fail("`{}` is not an option; put `--` before the command, and quotes around a rule that has a space",
          word);
   }
@@ -372,6 +386,7 @@ int dispatch(std::vector<std::string> words) {
       "init", "Write a first policy for the current folder. Sends nothing, and runs nothing");
   init_command.add_option("--output", output, "Where (default: outgate.yaml)")->type_name("FILE");
   const CLI::App& run_command = add_run(app, run_options);
+  add_container(app, run_options);
   add_profile(app, profile_verb, profile_name);
   WatchOptions watch_options;
   ApprovalCommand approval_options;
@@ -399,7 +414,8 @@ int dispatch(std::vector<std::string> words) {
       ->check(CLI::IsMember({"man", "bash", "zsh", "fish"}));
 
   // The command's own words are never shown to the parser.
-  if (const auto end = std::ranges::find(words, "--"); end != words.end() && words.front() == "run") {
+  if (const auto end = std::ranges::find(words, "--");
+      end != words.end() && is_word_of(words.front(), "run container")) {
     run_options.command.assign(end + 1, words.end());
     words.erase(end, words.end());
   }
@@ -411,7 +427,7 @@ int dispatch(std::vector<std::string> words) {
   }
   reject_extras(app);
 
-  if (run_command.parsed()) return run(run_options);
+  if (run_command.parsed() || run_options.is_container) return run(run_options);
   if (init_command.parsed()) return init(output);
   if (!profile_verb.empty()) return profile_verb == "list" ? list_profiles() : show_profile(profile_name);
   if (check_command.parsed()) return check(check_options);

@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "base/text.hpp"
 #include "cli/commands.hpp"
 
 namespace outgate {
@@ -41,7 +42,7 @@ void reserve_standard_descriptors() {
 
 int main(int count, char** arguments) {
   using namespace outgate;
-  const bool is_run = count > 1 && std::string_view(arguments[1]) == "run";
+  const bool is_run = count > 1 && is_word_of(arguments[1], "run container");
   try {
     reserve_standard_descriptors();
     const std::span<char*> given(arguments + std::min(count, 1), arguments + count);

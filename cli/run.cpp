@@ -1,5 +1,6 @@
 #include "certs/roots.hpp"
 #include "cli/commands.hpp"
+#include "cli/container.hpp"
 #include "cli/own_session.hpp"
 #include "cli/sandbox_environment.hpp"
 #include "sandbox/confinement.hpp"
@@ -55,10 +56,13 @@ int run_alone(const RunOptions& options) {
   const std::string name = session_name(given);
   const std::string host_roots = read_host_roots();
   const RuntimeConfig config = load_runtime_config(given.upstream, host_roots);
+  std::optional<Container> container;
+  if (options.is_container) container.emplace(options.command);
   std::vector<PublishedPort> published = open_published_ports(options, *policy);
   MetricsServer metrics(options.metrics);
   const std::string log_path = given.audit ? *given.audit : default_log_path(name);
   std::vector<std::string> notes = notes_at_start(*policy, config.upstream.proxies);
+  if (container) std::ranges::move(skip_sandbox_keys(*policy), std::back_inserter(notes));
   LaunchPlan plan{.command = options.command,
                   .mounts = plan_mounts(options, loaded, log_path, notes),
                   .forwarded = policy->forwarded_ports()};
@@ -66,29 +70,37 @@ int run_alone(const RunOptions& options) {
   OwnSession session(given, name, loaded, log_path,
                      {.config = config, .is_metered = options.metrics.has_value(), .is_quiet = true},
                      policy->asks());
-  SandboxEnvironment environment(options, plan, *policy, session.vault(), config.upstream.resolver.hosts,
-                                 host_roots, session.ca_pem(), session.variables());
-  std::map<std::string, std::string> placeholders;
-  for (const Vault::Entry& entry : session.vault().entries())
-    placeholders.emplace(entry.name, entry.placeholder);
-  environment.plan_files(plan, *policy, session.vault(), placeholders, notes);
+  const std::vector<HostsEntry>& hosts = config.upstream.resolver.hosts;
+  std::optional<SandboxEnvironment> environment;
+  FenceSockets fence;
+  if (container) {
+    fence = container->prepare(plan, *policy, session, hosts, host_roots);
+  } else {
+    environment.emplace(options, plan, *policy, session.vault(), hosts, host_roots, session.ca_pem(),
+                        session.variables());
+    std::map<std::string, std::string> placeholders;
+    for (const Vault::Entry& entry : session.vault().entries())
+      placeholders.emplace(entry.name, entry.placeholder);
+    environment->plan_files(plan, *policy, session.vault(), placeholders, notes);
+  }
   Launch launch(std::move(plan));
+  if (!container) fence = launch.take_sockets();
   Witness witness(launch.pid());
   std::optional<SocketMaker> maker;
-  if (!published.empty()) maker.emplace(launch.sockets().explicit_proxy.get());
+  if (!published.empty()) maker.emplace(fence.explicit_proxy.get());
   const OpenInside open_inside = [&maker](int family) { return maker->open(family); };
-  environment.watch_over(launch.pid());
+  if (environment) environment->watch_over(launch.pid());
   confine_process(Files::read_only);
 
   Loop loop;
   if (!options.quiet) Notices::print_now(notes);
   OwnSession::Running running(session, metrics.meter(), options.quiet);
   if (options.metrics) running.report_to(metrics.health());
-  loop.run(start(running, launch.take_sockets(), std::move(published), open_inside));
+  loop.run(start(running, std::move(fence), std::move(published), open_inside));
   const Job metering(metrics.serve());
   int status = 0;
   loop.run(serve_until_exit(running, launch, witness, status));
-  environment.tidy();
+  if (environment) environment->tidy();
   running.print_summary();
   return status;
 }
@@ -98,6 +110,10 @@ int run_alone(const RunOptions& options) {
 int run(const RunOptions& options) {
   if (options.command.empty()) fail("there is no command to run; write: outgate run [OPTIONS] -- COMMAND...");
   if (options.session.audit == "-") fail("--audit: with `run`, stdout is the command's; name a file");
+  if (!options.is_container && Engine::is_named_by(options.command) && is_one_of("run", options.command))
+    fail(
+        "an engine cannot run containers from behind the fence; write `outgate container` in place of "
+        "`outgate run`");
   keep_secrets_in();
   RunOptions named = options;
   std::error_code error;

@@ -19,7 +19,7 @@ namespace {
 
 // The command keeps Outgate's stderr and terminal, so that it can ask for a passphrase. Stdin is the
 // sandbox's.
-pid_t spawn(std::vector<std::string> words, int output, Asking asking) {
+pid_t spawn(std::vector<std::string> words, std::vector<std::string> environment, int output, Asking asking) {
   const std::vector<char*> arguments = pointers_to(words);
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
@@ -34,7 +34,8 @@ pid_t spawn(std::vector<std::string> words, int output, Asking asking) {
   posix_spawnattr_setsigmask(&attributes, &none);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
   pid_t pid = 0;
-  errno = posix_spawnp(&pid, arguments[0], &actions, &attributes, arguments.data(), environ);
+  errno = posix_spawnp(&pid, arguments[0], &actions, &attributes, arguments.data(),
+                       environment.empty() ? environ : pointers_to(environment).data());
   posix_spawn_file_actions_destroy(&actions);
   if (errno != 0) fail_errno("cannot run `{}`", words[0]);
   return pid;
@@ -42,26 +43,26 @@ pid_t spawn(std::vector<std::string> words, int output, Asking asking) {
 
 }  // namespace
 
-std::string run_command(const std::vector<std::string>& words, Asking asking) {
+std::string run_command(const std::vector<std::string>& words, Asking asking, const CommandRoom& room) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) fail_errno("cannot run `{}`", words[0]);
   const Fd reading(ends[0]);
-  const pid_t pid = spawn(words, Fd(ends[1]).get(), asking);
+  const pid_t pid = spawn(words, room.environment, Fd(ends[1]).get(), asking);
   fcntl(reading.get(), F_SETFL, O_NONBLOCK);
 
   // The command's exit ends the output, not the pipe's end: an agent that it started may keep the pipe open.
-  const Instant deadline = steady_now() + kCommandTime;
-  std::string output(kMaxSecretSize + 1, '\0');
+  const Instant deadline = steady_now() + room.time;
+  std::string output(room.output + 1, '\0');
   size_t size = 0;
   int status = 0;
   for (bool exited = false; !exited;) {
     exited = waitpid(pid, &status, WNOHANG) != 0;
     const ssize_t got = read(reading.get(), &output[size], output.size() - size);
     size += static_cast<size_t>(std::max<ssize_t>(got, 0));
-    if (size > kMaxSecretSize || (!exited && steady_now() > deadline)) {
+    if (size > room.output || (!exited && steady_now() > deadline)) {
       if (!exited && kill(pid, SIGKILL) == 0) waitpid(pid, &status, 0);
-      if (size > kMaxSecretSize) fail("`{}` printed more than {} KiB", words[0], kMaxSecretSize / kKiB);
-      fail("`{}` did not finish within {} seconds", words[0], kCommandTime.count());
+      if (size > room.output) fail("`{}` printed more than {} KiB", words[0], room.output / kKiB);
+      fail("`{}` did not finish within {} seconds", words[0], room.time.count());
     }
     pollfd wait{.fd = got == 0 ? -1 : reading.get(), .events = POLLIN};
     if (!exited) poll(&wait, 1, got == 0 ? 1 : 50);

@@ -18,8 +18,14 @@ enum class Asking {
   unattended,
 };
 
+struct CommandRoom {
+  std::chrono::seconds time = kCommandTime;
+  size_t output = kMaxSecretSize;
+  std::vector<std::string> environment;  // Empty for Outgate's own.
+};
+
 // What a command outside the sandbox prints. It blocks. Throws an Error, which never holds the output.
-std::string run_command(const std::vector<std::string>& words, Asking asking);
+std::string run_command(const std::vector<std::string>& words, Asking asking, const CommandRoom& room = {});
 
 bool is_on_path(std::string_view program);
 

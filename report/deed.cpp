@@ -5,6 +5,7 @@
 #include "base/encoding.hpp"
 #include "base/text.hpp"
 #include "policy/operations/git.hpp"
+#include "policy/yaml/units.hpp"
 #include "report/words.hpp"
 
 namespace outgate {
@@ -90,7 +91,8 @@ Deed deed_of(const Attempt& attempt) {
   if (crossing.kind != CrossingKind::http) return Deed::routine;
   if (!crossing.operation.empty()) return deed_of_operation(crossing);
   if (attempt.is_websocket()) return Deed::connection;
-  if (!crossing.is_write() || crossing.path.ends_with("/git-upload-pack")) return Deed::read;
+  if (!crossing.is_write() || (crossing.observed && crossing.path.ends_with("/git-upload-pack")))
+    return Deed::read;
   return crossing.path.ends_with("/git-receive-pack") ? Deed::push
          : crossing.method == "DELETE"                ? Deed::change
                                                       : Deed::upload;
@@ -110,6 +112,12 @@ std::string describe(Deed deed, const Crossing& crossing) {
   const bool adds_nothing = operation.empty() || operation.starts_with("github ") ||
                             operation.starts_with("s3 ") || deed == Deed::model;
   return adds_nothing ? brief(crossing) : fmt::format("{} ({})", brief(crossing), printable(operation, 80));
+}
+
+std::string cut_off_text(const Attempt& attempt) {
+  if (attempt.outcome == nullptr || attempt.refused_for() == Reason::none || attempt.outcome->sent == 0)
+    return "";
+  return fmt::format("cut off after {} had left", size_text(attempt.outcome->sent));
 }
 
 std::string receiver_of(const Crossing& crossing) {

@@ -30,4 +30,7 @@ std::string describe(Deed deed, const Crossing& crossing);
 // The record's receiver; or else its repository, or its host.
 std::string receiver_of(const Crossing& crossing);
 
+// Empty unless it was refused when part of its body had left.
+std::string cut_off_text(const Attempt& attempt);
+
 }  // namespace outgate

@@ -86,8 +86,9 @@ std::optional<Kind> kind_of_refused_write(const Attempt& attempt) {
     return Kind::refused_push;
   if (reason == Reason::receiver_not_allowed && (deed < Deed::connection || deed == Deed::model))
     return Kind::other_receiver;
-  return reason == Reason::host_not_allowed && deed == Deed::upload ? std::optional(Kind::unlisted_upload)
-                                                                    : std::nullopt;
+  return reason == Reason::host_not_allowed && (deed == Deed::upload || deed == Deed::change)
+             ? std::optional(Kind::unlisted_upload)
+             : std::nullopt;
 }
 
 }  // namespace
@@ -103,7 +104,9 @@ void Finding::add(const Attempt& attempt) {
                       ? " as " + account_of(attempt.crossing)
                       : "",
                   kind == Kind::secret_in_content ? ", " + secrets_text(attempt.secrets()) : "",
-                  attempt.refused_for() == Reason::none ? "ALLOWED" : "refused"));
+                  attempt.refused_for() == Reason::none ? "ALLOWED"
+                  : cut_off_text(attempt).empty()       ? "refused"
+                                                        : cut_off_text(attempt)));
 }
 
 std::string_view Finding::name() const { return kWordings.at(static_cast<size_t>(kind)).name; }

@@ -31,7 +31,7 @@ Episode episode_of(Deed deed, const Attempt& attempt) {
           .request = brief(crossing),
           .account = account_of(crossing),
           .result = result_of(attempt),
-          .detail = printable(crossing.refusal.detail),
+          .detail = crossing.refusal ? printable(crossing.refusal.detail) : cut_off_text(attempt),
           .count = crossing.count,
           .bytes = attempt.outcome != nullptr ? attempt.outcome->sent : 0};
 }

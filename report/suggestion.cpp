@@ -164,11 +164,14 @@ struct Done {
         continue;
       }
       deletes = deletes || word.starts_with(':');
-      refs.insert(general_ref(trim(word, ":")));
+      refs.emplace(trim(word, ":"));
     }
   }
+  // `delete` holds for all of a rule's refs, so those then stay exact.
   std::string keys() const {
-    return (may.empty() ? "" : ", may: " + list(may)) + (refs.empty() ? "" : ", push: " + list(refs)) +
+    Words patterns;
+    for (const std::string& ref : refs) patterns.insert(deletes ? ref : general_ref(ref));
+    return (may.empty() ? "" : ", may: " + list(may)) + (refs.empty() ? "" : ", push: " + list(patterns)) +
            (deletes ? ", delete: true" : "") +
            (credential.empty() ? "" : ", credential: " + scalar(credential));
   }

@@ -75,7 +75,7 @@ FenceSockets set_up(const LaunchPlan& plan) {
 
 [[noreturn]] void run_child(LaunchPlan& plan, const MessagePipe& pipe, const InheritedSignals& signals) {
   try {
-    FenceSockets sockets = set_up(plan);
+    FenceSockets sockets = plan.is_sandboxed ? set_up(plan) : FenceSockets();
     if (plan.raises_fence)
       plan.environment.push_back("OUTGATE_PROXY=http://" +
                                  local_endpoint(sockets.explicit_proxy.get()).text());

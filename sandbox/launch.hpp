@@ -20,6 +20,7 @@ struct LaunchPlan {
   MountPlan mounts;
   std::vector<uint16_t> forwarded;
   bool raises_fence = true;  // If not, the sandbox has no network until a daemon attaches it.
+  bool is_sandboxed = true;  // If not, it is an engine's client, whose container has the fence.
 };
 
 // A child process behind a new fence, which waits for release() before it runs the command.
@@ -32,7 +33,6 @@ class Launch : NonMovable {
   ~Launch();
 
   pid_t pid() const { return pid_; }
-  const FenceSockets& sockets() const { return sockets_; }
   FenceSockets take_sockets() { return std::move(sockets_); }
   void release();
 

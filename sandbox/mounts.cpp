@@ -220,7 +220,8 @@ void apply_mounts(const MountPlan& plan) {
 
 // A system's own path is preferred: a file-system sandbox inside often replaces /tmp, and seldom /etc.
 std::string MountPlan::provide(std::string name, std::string content, std::vector<std::string> covers) {
-  std::erase_if(covers, [](const std::string& path) { return access(path.c_str(), F_OK) != 0; });
+  std::erase_if(covers,
+                [&](const std::string& path) { return covers_nothing || access(path.c_str(), F_OK) != 0; });
   std::string path = covers.empty() ? (folder / name).string() : covers.front();
   files.push_back({std::move(name), std::move(content), std::move(covers)});
   return path;

@@ -42,6 +42,7 @@ struct MountPlan {
   // Whether it is kept from the processes outside, since one of them will tidy up after it.
   bool shields_others = false;
   bool hides_terminals = false;  // All but its own.
+  bool covers_nothing = false;   // The sandbox's files are not the host's.
 
   // Adds a file, and gives the path by which the sandbox should know it.
   std::string provide(std::string name, std::string content, std::vector<std::string> covers);

@@ -54,7 +54,7 @@ TrustSetup::TrustSetup(MountPlan& plan, const std::string& host_roots, const std
       plan.provide("truststore.jks", make_java_store(bundle),
                    {"/etc/ssl/certs/java/cacerts", "/etc/pki/ca-trust/extracted/java/cacerts"});
   variables_.push_back("JAVA_TOOL_OPTIONS=" + java_options(store, vault));
-  add_nss_database(plan, ca_pem);
+  if (!plan.covers_nothing) add_nss_database(plan, ca_pem);
 }
 
 void TrustSetup::add_nss_database(MountPlan& plan, const std::string& ca_pem) {

@@ -18,6 +18,9 @@ bool is_hex_digit(char c) { return is_digit(c) || (to_lower(c) >= 'a' && to_lowe
 bool can_be_in_start(char c) { return is_base64(c) || contains("%.\\\r\n", {&c, 1}); }
 bool ends_any_secret(char c) { return (c & 0x80) != 0 || contains({"{}<>[];\0", 8}, {&c, 1}); }
 
+// A key's comment, and what a tool puts before its lines, can have other characters.
+bool ends_key(char c) { return c == '{' || c == '}' || c == '\0'; }
+
 std::string without_breaks(std::string_view text) {
   std::string joined = replace_all(replace_all(text, "\\n", ""), "\\r", "");
   std::erase_if(joined, [](char c) { return c == '\n' || c == '\r' || c == '\\'; });
@@ -48,6 +51,7 @@ std::string from_any_base64(std::string_view text) {
 }  // namespace
 
 void SecretScanner::read_window(std::string_view window) {
+  effort_ += window.size();
   std::string readings = percent_decode(window);
   const std::string joined = without_breaks(readings);
   add_decoded(joined, is_base64, 4, from_any_base64, readings);
@@ -65,11 +69,15 @@ void SecretScanner::feed(std::string_view text, bool ends) {
   size_t undecided =
       all.size() -
       static_cast<size_t>(std::find_if_not(tail.rbegin(), tail.rend(), can_be_in_start) - tail.rbegin());
+  undecided =
+      std::min(all.find_first_not_of("\r\n", undecided), all.size());  // So that a line of JSON leaves whole.
   for (size_t at = 0; (at = find_secret_start(all, at)) != std::string_view::npos;) {
     const size_t start = at - std::min(at, kLeadIn);
     // Twice the longest, so that a text that is full of starts is still read only a few times.
     const std::string_view ahead = all.substr(at, 2 * kLongestMatch);
-    const auto size = static_cast<size_t>(std::ranges::find_if(ahead, ends_any_secret) - ahead.begin());
+    const auto size = static_cast<size_t>(
+        std::ranges::find_if(ahead, ahead.starts_with("-----BEGIN") ? ends_key : ends_any_secret) -
+        ahead.begin());
     const bool is_whole = size < ahead.size() || (ends && at + size == all.size());
     if (!is_whole && size < kLongestMatch) {
       undecided = std::min(undecided, start);

@@ -18,6 +18,8 @@ class SecretScanner {
   void feed(std::string_view text, bool ends);
   // How much of all that has been fed is known to hold no part of a secret.
   uint64_t cleared() const { return cleared_; }
+  // How much has been shown to the regular expressions, which is the slow part.
+  uint64_t effort() const { return effort_; }
   const std::vector<std::string>& kinds() const { return kinds_; }
 
  private:
@@ -27,6 +29,7 @@ class SecretScanner {
   std::string text_;  // From the first byte that is undecided.
   uint64_t dropped_ = 0;
   uint64_t cleared_ = 0;
+  uint64_t effort_ = 0;
   std::vector<std::string> kinds_;
 };
 

@@ -35,8 +35,16 @@ Task<> RequestFlow::search_for_secrets(Decision& decision) {
     held.forget_parse();
   }
   if (held.is_whole()) search_->read_whole(held.bytes());
+  apply_search(decision);
+}
+
+void RequestFlow::apply_search(Decision& decision) {
   crossing_.secrets = search_->found();
-  if (decision.refusal || !search_->refusal()) co_return;
+  for (std::string* text : {&decision.operation, &decision.receiver, &decision.refusal.detail,
+                            &decision.refusal.remedy, &crossing_.operation, &crossing_.receiver}) {
+    if (!crossing_.secrets.kinds.empty()) *text = search_->mask(*text);
+  }
+  if (decision.refusal || !search_->refusal()) return;
   decision.refusal = search_->refusal();
   decision.downloads.clear();
 }
@@ -59,10 +67,16 @@ Task<Question> RequestFlow::make_question(Decision& decision) {
   }
   // An answer for the session binds no body, so the body can stream.
   if (!question.always_binds_body && context_.approvals.standing_answer(question)) co_return question;
+  const bool was_searched = held.is_whole();
   decision.refusal = co_await held.read();
+  if (search_ && !was_searched && held.is_whole()) {
+    search_->read_whole(held.bytes());
+    apply_search(decision);
+  }
   const Body* decoded = authorizer_.reader() == nullptr ? held.body() : nullptr;
-  question.add_body(session, held.bytes(), decoded != nullptr ? decoded->bytes() : held.bytes(),
-                    held.bytes().size());
+  const std::string_view plain = decoded != nullptr ? decoded->bytes() : held.bytes();
+  const std::string masked = search_ ? search_->mask(plain.substr(0, kMiB)) : "";
+  question.add_body(session, held.bytes(), search_ ? masked : plain, held.bytes().size());
   if (authorizer_.reader() != nullptr && !decision.refusal) decision.refusal = co_await held.decode(nullptr);
   co_return question;
 }

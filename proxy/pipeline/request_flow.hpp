@@ -37,6 +37,7 @@ class RequestFlow final : public Flow {
   Task<Refusal> relay(Permit& permit) override;
   Task<> make_tokens_fresh(Decision& decision);
   Task<> search_for_secrets(Decision& decision);
+  void apply_search(Decision& decision);
   void add_filters(const Decision& decision, Substitutions encodings);
   Decision reevaluate(const PolicyPtr& policy);
 

@@ -4,6 +4,7 @@
 
 #include "base/encoding.hpp"
 #include "base/token_shape.hpp"
+#include "policy/match/secret_shapes.hpp"
 
 namespace outgate {
 namespace {
@@ -18,7 +19,7 @@ std::string coding_of(const Request& request) {
   const std::string list = lower(all_values(request.fields, "Content-Encoding"));
   std::vector<std::string> codings;
   for (const std::string_view name : split_words(list, ",")) {
-    if (is_word_of(name, "gzip x-gzip deflate zstd br compress x-compress dcb dcz lz4 snappy xz bzip2"))
+    if (!is_word_of(name, "identity none aws-chunked utf-8 utf8 ascii us-ascii iso-8859-1"))
       codings.emplace_back(name);
   }
   return join(codings, ", ");
@@ -32,7 +33,8 @@ SecretSearch::SecretSearch(Session& session, const Request& request, const Reque
       refuses_(session.policy()->scan == SecretScan::refuse),
       coding_(request.framing.has_body ? coding_of(request) : ""),
       memory_(session),
-      scanner_(make_scanner()) {
+      scanner_(make_scanner(RequestPart::body)),
+      coded_scanner_(scanner_) {
   if (is_grpc(request.fields)) messages_.emplace(MessageEnds::Format::grpc);
   // A stranger's has a finding of its own if it is refused.
   const bool lets_stranger_out = decision.allowed() && decision.adds == nullptr && !decision.is_anonymised &&
@@ -43,20 +45,29 @@ SecretSearch::SecretSearch(Session& session, const Request& request, const Reque
     const bool is_sent_as_data = slot.kind == Slot::Kind::lookalike ||
                                  slot.kind == Slot::Kind::header_elsewhere ||
                                  (slot.kind == Slot::Kind::cookie && decision.admits_anyone);
-    if (!is_sent_as_data)
-      excused_.push_back(slot.kind == Slot::Kind::basic ? base64_decode(slot.token).value_or("")
-                                                        : slot.token);
+    if (!is_sent_as_data) excused_.push_back(slot);
   }
 }
 
-SecretScanner SecretSearch::make_scanner() const {
-  return SecretScanner([this](std::string_view match) {
+// A credential is passed over only where it stands, and not wherever else the request repeats it.
+std::string SecretSearch::without_credentials(std::string text, RequestPart part, size_t field) const {
+  for (const Slot& slot : excused_) {
+    if (slot.part == part && (part != RequestPart::field || slot.field == field) &&
+        slot.offset <= text.size())
+      text.replace(slot.offset, slot.length, slot.length, '*');
+  }
+  return text;
+}
+
+SecretScanner SecretSearch::make_scanner(RequestPart part) const {
+  return SecretScanner([this, part](std::string_view match) {
     // A match can have a name before it, and one character after it.
     constexpr size_t kNamedKeySize = 40;
     match.remove_suffix(1);
     const std::string_view end = match.substr(match.size() - std::min(match.size(), kNamedKeySize - 1));
     const auto has_it = [&](const std::string& text) { return contains(text, match); };
-    return std::ranges::any_of(excused_, has_it) ||
+    const auto is_slot = [&](const Slot& slot) { return slot.part == part && has_it(slot.token); };
+    return (part == RequestPart::body && std::ranges::any_of(excused_, is_slot)) ||
            std::ranges::any_of(session_.vault().entries(), [&](const Vault::Entry& entry) {
              return has_it(entry.placeholder) || has_it(refresh_placeholder_for(entry.placeholder)) ||
                     contains(entry.signing_key, end);
@@ -78,21 +89,21 @@ void SecretSearch::note(const SecretScanner& scanner, std::string_view part) {
 }
 
 void SecretSearch::read_head(const Request& request, bool with_fields, Crossing& crossing) {
-  SecretScanner target = make_scanner();
-  target.feed(request.target, true);
+  SecretScanner target = make_scanner(RequestPart::query);
+  target.feed(without_credentials(request.target, RequestPart::query, 0), true);
   note(target, "target");
   if (!target.kinds().empty() && target.cleared() < crossing.path.size()) {
-    SecretScanner path = make_scanner();
+    SecretScanner path = make_scanner(RequestPart::query);
     path.feed(request.path(), true);
     // What comes before a secret in the same segment may be more of the file that it is in.
     if (!path.kinds().empty())
       crossing.path =
           crossing.path.substr(0, crossing.path.rfind('/', path.cleared() + 3) + 1).append(kMasked);
   }
-  SecretScanner fields = make_scanner();
-  for (const Field& field : with_fields ? std::span(request.fields) : std::span<const Field>()) {
-    fields.feed(field.name, true);
-    fields.feed(field.value, true);
+  SecretScanner fields = make_scanner(RequestPart::field);
+  for (size_t i = 0; with_fields && i < request.fields.size(); ++i) {
+    fields.feed(request.fields[i].name, true);
+    fields.feed(without_credentials(request.fields[i].value, RequestPart::field, i), true);
   }
   note(fields, "header");
 }
@@ -112,15 +123,26 @@ void SecretSearch::feed(std::string_view bytes, bool ends) {
     if (!decoder_) give_up_decoding(fmt::format("`{}` cannot be decoded here", printable(coding_, 40)));
   }
   taken_ += bytes.size();
-  while (decoder_ && (!bytes.empty() || decoder_->has_more())) {
+  // A coding's own header can hold text, such as a file's name.
+  if (decoder_) coded_scanner_.feed(bytes, ends);
+  note(coded_scanner_, "body");
+  while (decoder_ && !refusal_ && (!bytes.empty() || decoder_->has_more())) {
     const std::optional<std::string_view> text = decoder_->step(bytes);
     if (text) scanner_.feed(*text, false);
     decoded_ += text ? text->size() : 0;
     if (!text) give_up_decoding("its coding is damaged");
-    if (decoded_ > 64 * kMiB + kMaxGrowth * taken_) give_up_decoding("it grows too much when it is decoded");
+    note(scanner_, "body");
+    if (decoded_ > 64 * kMiB + kMaxGrowth * taken_ || scanner_.effort() > kMiB / 2 + 4 * taken_)
+      give_up_decoding("it grows too much when it is decoded");
   }
+  if (refusal_) return;
   scanner_.feed(bytes, ends);
   note(scanner_, "body");
+}
+
+std::string SecretSearch::mask(std::string_view text) const {
+  const size_t start = found_.kinds.empty() ? std::string::npos : find_secret_start(text, 0);
+  return start == std::string::npos ? std::string(text) : std::string(text.substr(0, start)).append(kMasked);
 }
 
 void SecretSearch::read_whole(std::string_view bytes) { feed(bytes, true); }

@@ -25,6 +25,9 @@ class SecretSearch final : public BodyFilter {
   void read_whole(std::string_view bytes);
   std::optional<std::string_view> step(std::string_view& input, bool last) override;
 
+  // For a text that quotes the request. Once a secret has been found, it ends where one could start.
+  std::string mask(std::string_view text) const;
+
   const FoundSecrets& found() const { return found_; }
   // Set once the request may not leave, or go on.
   const Refusal& refusal() const { return refusal_; }
@@ -38,7 +41,8 @@ class SecretSearch final : public BodyFilter {
     uint64_t text_end;
   };
 
-  SecretScanner make_scanner() const;
+  std::string without_credentials(std::string text, RequestPart part, size_t field) const;
+  SecretScanner make_scanner(RequestPart part) const;
   void note(const SecretScanner& scanner, std::string_view part);
   void give_up_decoding(std::string_view why);
   void feed(std::string_view bytes, bool ends);
@@ -46,12 +50,13 @@ class SecretSearch final : public BodyFilter {
 
   Session& session_;
   const bool refuses_;
-  std::vector<std::string> excused_;
+  std::vector<Slot> excused_;
   std::string coding_;
   std::unique_ptr<Decoder> decoder_;
   MemoryCharge memory_;
   std::optional<MessageEnds> messages_;
   SecretScanner scanner_;
+  SecretScanner coded_scanner_;
   uint64_t taken_ = 0;
   uint64_t decoded_ = 0;
   std::string held_;

@@ -121,3 +121,13 @@ def test_ubuntus_restriction_on_user_namespaces_is_named(world):
     doctor = world.outgate("doctor")
     assert doctor.status == 1 and all(word in doctor.stdout for word in words)
     assert "  userns,\n" in (Path(__file__).parents[2] / words[2]).read_text()
+
+
+def test_a_container_engine_is_sent_to_the_right_command(world):
+    for words, cause in [
+        (["run", "--", "docker", "run", "image"], "write `outgate container`"),
+        (["container", "--", "podman", "build", "."], "podman|docker run"),
+        (["container", "--", "/missing/podman", "run", "image"], "cannot run `/missing/podman`: No such file"),
+    ]:
+        done = world.outgate(*words)
+        assert done.status == 125 and cause in done.stderr, done.stderr

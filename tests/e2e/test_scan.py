@@ -3,6 +3,7 @@
 import base64
 import gzip
 import hashlib
+import io
 import json
 import random
 from urllib.parse import quote
@@ -143,6 +144,57 @@ def test_placeholders_examples_and_code_about_keys_are_not_secrets(world, api):
     for text in (sandbox.env["GH_TOKEN"], "AKIAIOSFODNN7EXAMPLE", 'if (line == "-----BEGIN PRIVATE KEY-----") {'):
         assert sandbox.ask("api.test", "/", "POST", body=text.encode()).status == 200, text
     assert sandbox.ask("api.test", "/", "POST", body=TOKEN.encode()).reason == SECRET
+
+
+def test_a_key_is_found_as_tools_print_it(world, api):
+    sandbox, lines = scanning(world), PEM.splitlines(keepends=True)
+    forms = ["".join(start + line for line in lines) for start in ("     2\t", "id_rsa:2:", "-", "  2\u2192")]
+    forms += [json.dumps(forms[-1]), PEM.replace("-\n", "-\nComment: <a@corp.test>\n\n", 1), AWS.replace(" =", "\t=")]
+    assert [sandbox.ask("api.test", "/", "POST", body=form.encode()).reason for form in forms] == [SECRET] * 7
+
+
+def test_nothing_about_a_request_excuses_a_secret_elsewhere_in_it(world, api):
+    sandbox, named = scanning(world), io.BytesIO()
+    gzip.GzipFile(TOKEN, "wb", fileobj=named).close()
+    for target, fields, body, reason in [
+        ("/", f"Cookie: a={TOKEN}", TOKEN.encode(), SECRET),
+        (f"/?q={TOKEN}", f"Cookie: a={TOKEN}", b"a", SECRET),
+        ("/", "Content-Encoding: gzip", named.getvalue(), SECRET),
+        ("/", "Content-Encoding: novel", b"a", "encoding_not_supported"),
+        ("/", "Content-Encoding: gzip", gzip.compress(b"glpat-xxxxxxxx" * 600_000), "encoding_not_supported"),
+    ]:
+        assert sandbox.ask("api.test", target, "POST", fields, body).reason == reason, fields
+    assert api.connections == []
+
+
+def test_a_secret_in_an_operations_name_is_not_recorded(world, api):
+    sandbox = world.sandbox("scan: {secrets: report}\nallow: [{host: api.test, mcp_tools: search}]")
+    call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "x" + TOKEN}}
+    sandbox.ask("api.test", "/", "POST", "Content-Type: application/json", json.dumps(call).encode())
+    assert NOISE[:8] not in sandbox.end().stderr + sandbox.log.path.read_text() and sandbox.log.select(verdict="deny")
+
+
+@pytest.mark.parametrize("mode", ["report", "refuse"])
+def test_a_question_does_not_show_a_secret(world, api, person, mode):
+    with scanning(world, mode, "ask: [POST api.test]").tls("api.test") as wire:
+        wire.send("POST / HTTP/1.1\r\nHost: api.test\r\nTransfer-Encoding: chunked\r\n\r\n")
+        wire.send_chunk(AWS.encode()), wire.send_chunk(b"")
+        assert mode == "refuse" or person.answer("deny")["body_start"].endswith("aws_[masked]")
+        assert wire.read_reply().reason == (SECRET if mode == "refuse" else "approval_denied")
+
+
+def test_a_line_of_json_leaves_at_once_and_a_cut_off_upload_is_told_as_one(world, api):
+    sandbox = scanning(world)
+    with sandbox.tls("api.test") as wire:
+        wire.send("POST /a/git-upload-pack HTTP/1.1\r\nHost: api.test\r\nTransfer-Encoding: chunked\r\n\r\n")
+        wire.send_chunk(b'{"say": "hello"}\n')
+        eventually(lambda: api.seen.endswith(b"}\n"))
+        wire.send_chunk(TOKEN.encode() + b"}")
+        assert wire.read_reply().reason == SECRET
+    assert sandbox.ask("api.test", "/b/git-upload-pack", "POST", body=b"a").status == 200
+    sandbox.end()
+    text = world.outgate("audit", "report", sandbox.log.path).stdout
+    assert "had left (secret_in_content)" in text and "Changed outside" in text
 
 
 def test_a_mistake_in_scan_is_named(world):
