@@ -16,10 +16,10 @@ if(NOT CMAKE_CROSSCOMPILING AND NOT OUTGATE_SANITIZE)
   install_generated(fish outgate.fish ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d)
 endif()
 
-install(FILES docs/policy.schema.json DESTINATION ${CMAKE_INSTALL_DATADIR}/outgate)
+install(FILES docs/policy.schema.json docs/audit.schema.json DESTINATION ${CMAKE_INSTALL_DATADIR}/outgate)
 install(FILES README.md SECURITY.md LICENSE TYPE DOC)
 install(DIRECTORY catalog docs examples TYPE DOC)
-install(FILES deploy/Containerfile deploy/alerts.yaml deploy/pod.yaml DESTINATION ${CMAKE_INSTALL_DOCDIR}/deploy)
+install(FILES deploy/Containerfile deploy/alerts.yaml deploy/ci-job.sh deploy/pod.yaml deploy/syslog-ng.conf DESTINATION ${CMAKE_INSTALL_DOCDIR}/deploy)
 
 # These name the binary by its path, which is known only when it is installed.
 function(install_naming_binary name folder)

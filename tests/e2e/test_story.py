@@ -107,3 +107,16 @@ def test_many_sessions_get_an_overview_and_only_findings_are_told_in_full(world)
         world.write(f"all/{number}.jsonl", "".join(logs.chained(logs.request(1, "api.test", **more), f"s{number}")))
     text = world.outgate("audit", "report", "all").stdout
     assert re.findall("^Session .*", text, re.MULTILINE) == ["Session s7"] and len(text.splitlines()) < 75
+
+
+@pytest.mark.parametrize("job, status", [("true", 0), ("exit 3", 3), ("curl -s -H 'X-Api-Key: sk-a' api.test", 1)])
+def test_the_recipe_for_ci_keeps_the_report_and_fails_on_a_finding(world, job, status):
+    world.origin("api.test")
+    reach = f'[ $1 = run ] && shift && set -- run {" ".join(world.reach)} "$@"; exec {world.outgate_path} "$@"'
+    world.write("bin/outgate", f"#!/bin/sh\n{reach}\n").chmod(0o755)
+    world.env |= {"PATH": f"{world.home}/bin:{world.env['PATH']}", "KEY": "made-up-secret"}
+    policy = world.write("policy.yaml", "credentials: {api: {hosts: api.test, env: KEY}}\nallow: [api.test]")
+    done = world.execute([ROOT / "deploy/ci-job.sh", policy, "sh", "-c", f"ln -s /etc outgate-report; {job}"])
+    assert done.status == status and "Session " in done.stdout, done.stderr
+    assert world.outgate("audit", "verify", "outgate-report").status == 0
+    assert "Outgate report" in (world.home / "outgate-report/report.html").read_text()

@@ -71,3 +71,16 @@ def test_cmake_installs_under_any_prefix(world):
     assert f"ExecStart={prefix}/bin/outgate " in (prefix / SHARED[1]).read_text()
     assert f"profile outgate {prefix}/bin/outgate " in (prefix / SHARED[4]).read_text()
     assert json.loads((prefix / "share/outgate/oci-hook.json").read_text())["hook"]["path"] == f"{prefix}/bin/outgate"
+
+
+def test_the_tarball_brings_every_library_but_the_c_library_and_their_licences(world):
+    api = world.origin("api.test")
+    (path,) = BUILD.glob("outgate-*-linux-*.tar.gz")
+    output(world, "tar", "-xf", path, "--strip-components=1")
+    libraries = dict(re.findall(r"(\S+) => (\S+)", output(world, "ldd", "bin/outgate")))
+    assert {name for name, path in libraries.items() if "/lib/outgate/" not in path} == {"libc.so.6", "libm.so.6"}
+    licences = world.home / "share/doc/outgate/licences"
+    assert (licences / "libnftables1").is_file() and "\nopenssl 3" in (licences / "SOURCES").read_text()
+    assert "ExecStart=/opt/outgate/bin/outgate " in (world.home / SHARED[1]).read_text()
+    words = ["run", *world.reach, "--quiet", "--allow", "api.test/ok", "--", "curl", "-s", "https://api.test/ok"]
+    assert output(world, "bin/outgate", *words) == "ok" and api.targets == ["/ok"]

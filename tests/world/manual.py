@@ -11,12 +11,12 @@ from .world import World
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-# `./dev` is what runs this test, and interop installs the package. Podman's line has no command of Outgate's.
+# `./dev` is what runs this test, and interop installs the package. It also has the engines.
 EXAMPLES = {
     f"{page.stem}-{number}": text
     for page in PAGES
     for number, text in enumerate(re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL))
-    if not text.startswith(("./dev", "podman")) and page.stem != "getting-started"  # That page is one test.
+    if not text.startswith(("./dev", "podman", "outgate container")) and page.stem != "getting-started"  # That page is one test.
 }
 NEED_A_TAP = [name for name, text in EXAMPLES.items() if "tuntap" in text]  # /dev/net/tun may be root's alone.
 ASK = """curl -fsS -H "X-Api-Key: $ANTHROPIC_API_KEY" -d {} https://api.anthropic.com/v1/messages"""
