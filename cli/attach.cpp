@@ -110,6 +110,9 @@ int attach(const AttachOptions& options) {
   if (options.metrics) running.report_to(metrics.health());
   loop.run(running.start(std::move(sockets).value()));
   const Job metering(metrics.serve());
+  std::optional<Job> following;
+  if (options.follows_policy)
+    following.emplace(running.follow_policy(given.policy, loaded, metrics.health()));
   write_all(STDOUT_FILENO, "ready\n");
   loop.run(serve_until_gone(running, target));
   running.print_summary();

@@ -31,6 +31,7 @@ struct AttachOptions {
   std::optional<std::string> netns;
   std::optional<std::string> guest;
   bool is_pod = false;
+  bool follows_policy = false;
   RuntimeFiles files;
   std::optional<std::string> metrics;
   bool quiet = false;

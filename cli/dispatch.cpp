@@ -171,6 +171,9 @@ CLI::App& add_attach(CLI::App& app, AttachOptions& options) {
             "Have the daemon at that socket serve it, and exit");
   add_no_control_flag(attach, options.session)->excludes("--control");
   add_proof_flags(attach, options.session.proofs);
+  attach.add_flag("--follow-policy", options.follows_policy, "Take up each change of the policy's files")
+      ->excludes("--control")
+      ->needs("--policy");
   return attach;
 }
 

@@ -46,6 +46,7 @@ std::vector<std::string> find_logs(const AuditCommand& command) {
   if (command.takes_all || (command.verb == "list" && command.sessions.empty())) return files;
   // Each session has a file of its name there, and rotation adds to that name.
   std::vector<std::string> names;
+  names.reserve(command.sessions.size());
   for (const std::string& session : command.sessions) names.push_back(state_folder() / session);
   if (names.empty()) {
     const std::string newest = std::ranges::max(

@@ -52,6 +52,9 @@ class OwnSession::Running : NonMovable {
   Task<> start(FenceSockets fence);
   // `flag` is the value of --publish. `open_inside` must outlive this object.
   Task<> publish(std::string flag, Fd listening, const OpenInside& open_inside);
+  // follow_policy.cpp: takes each valid change of the policy's files, and tells `health` of any other. It
+  // never ends.
+  Task<> follow_policy(PolicyOptions options, LoadedPolicy loaded, Health& health);
   // After rotation. Says on stderr if it cannot.
   Task<> reopen_log();
   // Ends when the session has, in good order or not. If its worker dies, this writes the last record.

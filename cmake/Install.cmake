@@ -18,6 +18,7 @@ endif()
 
 install(FILES docs/policy.schema.json docs/audit.schema.json DESTINATION ${CMAKE_INSTALL_DATADIR}/outgate)
 install(FILES README.md SECURITY.md LICENSE TYPE DOC)
+install(DIRECTORY deploy/kustomize DESTINATION ${CMAKE_INSTALL_DOCDIR}/deploy)
 install(DIRECTORY catalog docs examples TYPE DOC)
 install(FILES deploy/Containerfile deploy/alerts.yaml deploy/ci-job.sh deploy/pod.yaml deploy/syslog-ng.conf DESTINATION ${CMAKE_INSTALL_DOCDIR}/deploy)
 

@@ -192,7 +192,7 @@ void add_repositories(Draft& draft, const Usage& usage) {
     if (!git || (git->rest != "info/refs" && !git->rest.starts_with("git-"))) continue;
     const std::string site = site_of(use.crossing), name = lower(git->repository);
     const auto known = on_github.find(scalar(name) + (site == "github.com" ? "" : ", host: " + scalar(site)));
-    (known != on_github.end() ? known->second : repositories[site + '/' + name])
+    (known != on_github.end() ? known->second : repositories[fmt::format("{}/{}", site, name)])
         .add_refs(use.crossing.operation, name, draft);
   }
   for (const auto& [name, done] : on_github)

@@ -22,7 +22,7 @@ bool Glob::matches(std::string_view text) const {
     std::string expression;
     for (size_t at = literal_; at < pattern.size(); ++at) {
       if (pattern[at] != '*') {
-        expression += RE2::QuoteMeta(pattern.substr(at, 1));
+        expression += RE2::QuoteMeta({&pattern[at], 1});
       } else if (at > 0 && pattern.substr(at - 1, 4) == "/**/") {
         expression += "(?:.*/)?";  // Any number of whole segments, which includes none.
         at += 2;
@@ -41,7 +41,7 @@ bool Glob::matches(std::string_view text) const {
   }
   // Neither answer would be safe for both an allow rule and a deny rule.
   if (!rest_->ok()) throw std::runtime_error("a pattern is too long to be matched");
-  return RE2::FullMatch(text, *rest_);
+  return RE2::FullMatch({text.data(), text.size()}, *rest_);
 }
 
 Glob Glob::folded() const { return {lower(pattern_), separator_}; }

@@ -154,3 +154,21 @@ def test_a_planted_link_does_not_choose_which_file_is_written(world):
     inside = world.agent(["unshare", "-n"])
     attach(world, "--pid", str(inside.process.pid))
     assert (world.home / "mine.txt").read_text() == "precious" and "OUTGATE_SESSION" in (world.home / "env").read_text()
+
+
+def test_a_followed_policy_takes_each_valid_change_and_keeps_its_secrets(world):
+    api, start = world.origin("api.test"), "credentials: {api: {hosts: api.test, env: KEY}}\nallow: "
+    world.env["KEY"] = "made-up-secret"
+    sandbox, errors = world.agent(["unshare", "-n"]), world.logs / "errors"
+    words = ["attach", "--pid", str(sandbox.process.pid), "--policy", world.write("p.yaml", start + "[api.test/a]")]
+    with errors.open("w") as file:
+        words += ["--follow-policy", "--env-file", "env", *world.reach]
+        process = world.spawn([world.outgate_path, *words], stdout=subprocess.PIPE, stderr=file)
+    assert process.stdout.readline() == b"ready\n"
+    key = "Authorization: Bearer " + (world.home / "env").read_text().split("KEY=")[1].split()[0]
+    world.write("p.yaml", start + "[api.test/b]")
+    eventually(lambda: sandbox.ask("api.test", "/b", fields=key).status == 200)
+    world.write("p.yaml", "alow: [api.test]")
+    eventually(lambda: "the old one stays in force" in errors.read_text())
+    assert [sandbox.ask("api.test", path, fields=key).status for path in ("/a", "/b")] == [403, 200]
+    assert {request.header("Authorization") for request in api.requests} == {"Bearer made-up-secret"}

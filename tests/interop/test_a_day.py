@@ -128,6 +128,7 @@ def check_day(world, accounts, github, log, outside):
     seen = (world.tmp / "seen.txt").read_text(errors="replace") + log.path.read_text()
     assert "OUTGATE_SESSION" in seen and [one for one in [*accounts.tokens, "made-up-secret"] if one in seen] == []
     assert not (world.home / ".bashrc").exists() and not (world.home / "app/.git/hooks/pre-commit").exists()
+    assert "No findings" in world.outgate("audit", "report", log.path).stdout
     # The user's own client must renew the login that Outgate has saved.
     accounts.ask("expire/" + accounts.tokens[-2])
     trust = [f"{name}={world.authority.certificate}" for name in ("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE")]

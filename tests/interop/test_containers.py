@@ -1,7 +1,9 @@
 """`outgate container`, with the real engines. They need root, if only to become an ordinary user."""
 
+import json
 import signal
 import subprocess
+from pathlib import Path
 
 import pexpect
 import pytest
@@ -9,10 +11,12 @@ import pytest
 import engines
 import servers
 from engines import IMAGE
+from world.daemon import Daemon
 from world.run import eventually
 
 POLICY = "credentials: {api: {hosts: api.test, env: KEY}}\nallow: [api.test/ok]"
 SECRET = "made-up-secret-of-the-host"
+BOTH = 'curl -s -H "Authorization: Bearer $KEY" https://api.test/ok; curl -s https://api.test/no'
 
 
 class Engine:
@@ -114,3 +118,36 @@ def test_the_policy_stays_read_only_in_a_mounted_project_and_a_port_can_be_publi
 def test_an_engine_that_is_not_running_is_named(world):
     done = world.outgate("container", "--", engines.DOCKER / "bin/docker", "run", IMAGE)
     assert done.status == 125 and "Is the docker daemon running?" in done.stderr
+
+
+def daemons_session(world):
+    """As the manual's example of a daemon makes it. Gives the daemon."""
+    daemon = Daemon(world)
+    policy, files = world.write("policy.yaml", POLICY), ["--env-file", "env", "--ca-out", "bundle.pem"]
+    words = ["session", "create", "job", "--control", daemon.path, "--policy", policy, *files]
+    servers.run(world, world.outgate_path, *words)
+    return daemon
+
+
+def test_podman_attaches_to_a_daemon_through_the_hook(world):
+    engine, daemon = Engine(world, engines.podman), daemons_session(world)
+    hook = json.loads((Path(__file__).parents[2] / "deploy/oci-hook.json").read_text())
+    hook["hook"] |= {"path": world.outgate_path, "args": ["outgate", "hook", "--control", str(daemon.path)]}
+    folder, bundle = world.write("hooks/outgate.json", json.dumps(hook)).parent, world.home / "bundle.pem"
+    words = f"--hooks-dir {folder} run --rm --network none --annotation outgate.session=job --env-file env".split()
+    said = engine.call(*words, "-v", f"{bundle}:{bundle}:ro", IMAGE, "sh", "-c", BOTH)
+    assert said.startswith("ok") and "request_not_allowed" in said and engine.api.targets == ["/ok"]
+
+
+def test_a_service_of_compose_has_no_network_until_it_is_attached(world):
+    engine, daemon = Engine(world, engines.docker), daemons_session(world)
+    job = f"until curl -s outgate.internal >/dev/null; do sleep 0.1; done; {BOTH}".replace("$", "$$")
+    bundle = world.home / "bundle.pem"
+    service = {"image": IMAGE, "container_name": "job", "network_mode": "none", "env_file": "env"}
+    service |= {"volumes": [f"{bundle}:{bundle}:ro"], "command": ["sh", "-c", job]}
+    world.write("docker-compose.yml", json.dumps({"services": {"job": service}}))
+    servers.run(world, servers.INSTALLED / "bin/docker-compose", "up", "-d")
+    daemon.must("POST", "job/attach", {"pid": int(engine.call("inspect", "-f", "{{.State.Pid}}", "job"))})
+    engine.call("wait", "job")
+    assert "request_not_allowed" in engine.call("logs", "job")
+    assert [request.header("Authorization") for request in engine.api.requests] == [f"Bearer {SECRET}"]

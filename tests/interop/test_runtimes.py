@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+import cluster
 from servers import INSTALLED, run
 from world.daemon import Daemon
 from world.manual import EXAMPLES, NEED_A_TAP, run_example
@@ -107,32 +108,7 @@ def test_a_qemu_guest_behind_a_tap(world):
 
 
 def test_a_real_kube_apiserver_accepts_the_pod(world):
-    world.daemon([INSTALLED / "bin/etcd", "--unsafe-no-fsync"], "127.0.0.1", 2379)
-    certificate, key = world.authority.issue("127.0.0.1")
-    flags = {
-        "etcd-servers": "http://127.0.0.1:2379",
-        "bind-address": "127.0.0.1",
-        "advertise-address": "192.0.2.1",
-        "service-cluster-ip-range": "198.51.100.0/24",
-        "tls-cert-file": certificate,
-        "tls-private-key-file": key,
-        "service-account-issuer": "https://cluster.test",
-        "service-account-key-file": certificate,
-        "service-account-signing-key-file": key,
-        "token-auth-file": world.write("tokens", "made-up,tester,1,system:masters"),
-        "disable-admission-plugins": "ServiceAccount",
-    }
-    world.daemon(
-        [INSTALLED / "bin/kube-apiserver", *(f"--{name}={value}" for name, value in flags.items())], "127.0.0.1", 6443
-    )
-    kubectl = [
-        INSTALLED / "bin/kubectl",
-        "-s",
-        "https://127.0.0.1:6443",
-        "--token=made-up",
-        f"--certificate-authority={world.authority.certificate}",
-    ]
-    eventually(lambda: world.execute([*kubectl, "get", "namespace", "default"]).status == 0, 120)
+    kubectl = cluster.api_server(world)
     run(world, *kubectl, "apply", "--validate=strict", "-f", DEPLOY / "pod.yaml")
     sidecar = json.loads(run(world, *kubectl, "get", "pod", "agent", "-o", "json"))["spec"]["initContainers"][0]
     assert sidecar["restartPolicy"] == "Always"

@@ -16,7 +16,8 @@ EXAMPLES = {
     f"{page.stem}-{number}": text
     for page in PAGES
     for number, text in enumerate(re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL))
-    if not text.startswith(("./dev", "podman", "outgate container")) and page.stem != "getting-started"  # That page is one test.
+    if not text.startswith(("./dev", "podman", "outgate container"))
+    and page.stem != "getting-started"  # That page is one test.
 }
 NEED_A_TAP = [name for name, text in EXAMPLES.items() if "tuntap" in text]  # /dev/net/tun may be root's alone.
 ASK = """curl -fsS -H "X-Api-Key: $ANTHROPIC_API_KEY" -d {} https://api.anthropic.com/v1/messages"""
