@@ -1,6 +1,6 @@
 #include "audit/chain.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace outgate {
 

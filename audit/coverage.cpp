@@ -1,6 +1,6 @@
 #include "audit/coverage.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "audit/log.hpp"
 #include "base/encoding.hpp"

@@ -1,7 +1,7 @@
 #include "base/address.hpp"
 
 #include <arpa/inet.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <netinet/in.h>
 
 #include <fmt/compile.h>

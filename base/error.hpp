@@ -2,7 +2,7 @@
 // whose text is shown to the user as it stands.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cerrno>
 #include <stdexcept>

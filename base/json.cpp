@@ -25,7 +25,7 @@ std::shared_ptr<const void> read(std::string_view text, bool any_bytes) {
   json::parse_options options;
   options.max_depth = Json::kMaxDepth;
   options.allow_invalid_utf8 = any_bytes;
-  json::error_code error;
+  boost::system::error_code error;
   json::value value =
       json::parse(text, error, json::make_shared_resource<json::monotonic_resource>(), options);
   return error ? nullptr : std::make_shared<json::value>(std::move(value));
@@ -64,7 +64,7 @@ uint64_t Json::memory_for(std::string_view text) {
 
 size_t Json::line_of_fault(std::string_view text) {
   json::stream_parser parser;
-  json::error_code error;
+  boost::system::error_code error;
   return static_cast<size_t>(std::ranges::count(text.substr(0, parser.write(text, error)), '\n')) + 1;
 }
 
@@ -74,7 +74,7 @@ bool Json::is_null() const { return value_of(value_).is_null(); }
 bool Json::is_object() const { return value_of(value_).is_object(); }
 
 Json Json::at(std::string_view pointer) const {
-  json::error_code error;
+  boost::system::error_code error;
   const json::value* found = value_of(value_).find_pointer(pointer, error);
   return value_ && found != nullptr ? Json({value_, found}) : Json();
 }

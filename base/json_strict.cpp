@@ -41,7 +41,7 @@ struct Parsed {
       to = std::string_view(from.get_string());
     } else {
       // simdjson refuses numbers of more than 64 bits, which schemas do have.
-      json::error_code error;
+      boost::system::error_code error;
       to = json::parse(from.raw_json_token(), error);
       if (error) throw Json::Fault::malformed;
     }

@@ -1,6 +1,6 @@
 #include "identity/injector.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "identity/sigv4.hpp"
 

@@ -1,6 +1,6 @@
 #include "identity/inquiries.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/crypto.hpp"
 

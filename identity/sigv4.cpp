@@ -1,6 +1,6 @@
 #include "identity/sigv4.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

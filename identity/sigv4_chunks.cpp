@@ -1,7 +1,7 @@
 // A streaming upload in which each chunk is signed: `SIZE;chunk-signature=HEX`, CRLF, the data, CRLF. Each
 // signature covers the one before it and comes before its data, so one chunk at a time is held. No length
 // changes.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <charconv>
 

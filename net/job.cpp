@@ -1,6 +1,6 @@
 #include "net/job.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include "base/file.hpp"

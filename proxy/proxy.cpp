@@ -1,6 +1,6 @@
 #include "proxy/proxy.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <netinet/in.h>
 
 #include "proxy/downstream/downstream.hpp"

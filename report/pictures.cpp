@@ -1,7 +1,7 @@
 #include "report/pictures.hpp"
 
 #include <fmt/chrono.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <array>
 
 #include "policy/yaml/units.hpp"

@@ -1,6 +1,6 @@
 #include "report/replay.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.hpp"
 #include "policy/operations/git.hpp"

@@ -1,6 +1,6 @@
 #include "report/story.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/encoding.hpp"
 #include "report/words.hpp"

@@ -1,6 +1,6 @@
 #include "report/usage.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/error.hpp"
 #include "base/file.hpp"

@@ -1,6 +1,6 @@
 #include "report/words.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <array>
 
 #include "base/encoding.hpp"

@@ -1,6 +1,6 @@
 #include "sandbox/host_sockets.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

@@ -1,6 +1,6 @@
 #include "sandbox/ssh_files.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <glob.h>
 #include <sys/stat.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 #include "service/environment.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

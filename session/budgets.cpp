@@ -1,6 +1,6 @@
 #include "session/budgets.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace outgate {
 namespace {

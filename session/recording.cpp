@@ -1,5 +1,5 @@
 // The half of a session that writes records, and bounds them.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "session/session.hpp"
 

@@ -1,6 +1,6 @@
 #include "policy/evaluate/evaluate.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

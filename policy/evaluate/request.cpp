@@ -1,5 +1,5 @@
 // The verdict on a request: that of the allow and ask rules, and then what can still refuse it.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "policy/evaluate/steps.hpp"
 

@@ -1,6 +1,6 @@
 // GitHub's GraphQL API. A call is walked through the catalog's views, which keep it to the repositories that
 // its top fields name. An id says nothing by itself, so GitHub is asked whose each one is.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/encoding.hpp"
 #include "base/json_writer.hpp"

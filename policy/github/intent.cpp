@@ -1,6 +1,6 @@
 #include "policy/github/intent.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/encoding.hpp"
 

@@ -1,5 +1,5 @@
 // GitHub's REST API, and its pages and hosts for files.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/encoding.hpp"
 #include "policy/github/intent.hpp"

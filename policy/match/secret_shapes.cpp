@@ -1,6 +1,6 @@
 #include "policy/match/secret_shapes.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <re2/re2.h>
 
 #include <array>

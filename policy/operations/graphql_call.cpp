@@ -1,6 +1,6 @@
 #include "policy/operations/graphql_call.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/crypto.hpp"
 #include "base/encoding.hpp"

@@ -1,6 +1,6 @@
 #include "policy/operations/model_body.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/encoding.hpp"
 

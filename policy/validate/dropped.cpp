@@ -1,5 +1,5 @@
 // What a change of policy takes away.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 

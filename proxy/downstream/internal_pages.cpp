@@ -1,5 +1,5 @@
 // The pages of outgate.internal.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "proxy/downstream/replies.hpp"
 

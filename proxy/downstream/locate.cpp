@@ -1,6 +1,6 @@
 #include "proxy/downstream/downstream.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

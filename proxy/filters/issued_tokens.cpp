@@ -1,5 +1,5 @@
 // Notes the tokens and signed URLs that a rule's `issues` names.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/encoding.hpp"
 #include "proxy/filters/filters.hpp"

@@ -1,6 +1,6 @@
 #include "proxy/pipeline/secret_search.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/encoding.hpp"
 #include "base/token_shape.hpp"

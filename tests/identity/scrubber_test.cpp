@@ -1,6 +1,6 @@
 #include "identity/scrubber.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <random>
 
