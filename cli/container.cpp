@@ -49,15 +49,15 @@ void Container::tidy_when_told(const MessagePipe& pipe) const {
   const auto apply = [&](Words verb, const char* which, std::string_view label) {
     try {
       const std::string ids =
-          engine_.call({"ps", which, "--filter", fmt::format("label={}={}", label, name())});
+          engine_.call({"ps", which, "--filter", fmt::format("label={}={}", name(), label)});
       for (const std::string_view id : split_words(ids, "\n")) verb.emplace_back(id);
       if (!ids.empty()) engine_.call(verb);
     } catch (const Error&) {
       return;  // It has gone by itself meanwhile, or the engine has.
     }
   };
-  has_run ? apply({"kill"}, "-q", "outgate") : apply({"rm", "--force", "--volumes"}, "-qa", "outgate");
-  if (!engine_.is_podman()) apply({"rm", "--force", "--volumes"}, "-qa", "outgate.network");
+  has_run ? apply({"kill"}, "-q", "sandbox") : apply({"rm", "--force", "--volumes"}, "-qa", "sandbox");
+  if (!engine_.is_podman()) apply({"rm", "--force", "--volumes"}, "-qa", "network");
   std::error_code error;
   fs::remove_all(folder_.path(), error);
   pipe.send("done");
@@ -101,28 +101,35 @@ Words Container::give_files_and_variables(MountPlan& plan, const Policy& policy,
 
 Json Container::create(Words options, const MountPlan& plan, const Vault& vault) const {
   const std::string network = engine_.is_podman() ? "none" : "container:" + name();
-  options.insert(options.begin(), {"create", "--label=outgate=" + name(), "--network=" + network});
+  options.insert(options.begin(), {"create", "--label=" + name() + "=sandbox", "--network=" + network});
   const auto make = [&] {
     Words words = options;
     append(words, engine_.after_run());
     try {
       return engine_.inspect(engine_.call(words));
     } catch (const Error& error) {
-      fail(
-          "no container was made, since {}. Outgate chooses its network and stays attached to it, so "
-          "--network, --pod, "
-          "-p and --detach cannot be given",
-          error.what());
+      const auto taken = std::ranges::find_if(engine_.after_run(), [](const std::string& word) {
+        return is_word_of(cut(word, "=").before,
+                          "--network --net --pod -p --publish -d --detach --sig-proxy");
+      });
+      fail("no container was made, since {}{}", error.what(),
+           taken == engine_.after_run().end()
+               ? ""
+               : fmt::format(". Outgate chooses its network and stays attached to it, so {} cannot be given",
+                             cut(*taken, "=").before));
     }
   };
   Json container = make();
   if (const Words read_only = check_mounts(container, plan); !read_only.empty()) {
     engine_.call({"rm", "--volumes", container["Id"].text()});
+    std::error_code error;
+    fs::remove(container["HostConfig"]["ContainerIDFile"].text(), error);
     append(options, read_only);
     container = make();
     check_mounts(container, plan);
   }
   reject_ways_out(container, network);
+  reject_unseen_mounts(container, engine_);
   reject_secrets(container, vault);
   return container;
 }
@@ -136,7 +143,7 @@ Target Container::make_network(const Json& container) const {
     Words words = {"run",
                    "--detach",
                    "--name=" + name(),
-                   "--label=outgate.network=" + name(),
+                   "--label=" + name() + "=network",
                    "--network=none",
                    "--user=65534:65534",
                    "--cap-drop=ALL",

@@ -43,9 +43,15 @@ void reject_ways_out(const Json& container, std::string_view network) {
     reject_if(!name.empty() && !is_word_of(name, kHarmlessCapabilities), "--cap-add " + name, kRoundTheFence);
   }
   // The engine's own filter is what keeps AF_VSOCK from the container.
-  for (const Json& option : host["SecurityOpt"].items())
-    reject_if(option.view().starts_with("seccomp") && option.view().ends_with("unconfined"), option.view(),
-              kRoundTheFence);
+  for (const Json& option : host["SecurityOpt"].items()) {
+    const std::string_view key = option.view().substr(0, option.view().find_first_of("=:"));
+    reject_if(is_word_of(key, "seccomp unmask"), fmt::format("--security-opt {}", key), kRoundTheFence);
+  }
+  reject_if(host["MaskedPaths"].is_array() && host["MaskedPaths"].items().empty(),
+            "--security-opt systempaths", kRoundTheFence);
+  const std::string driver = host["LogConfig"]["Type"].text();
+  reject_if(!driver.empty() && !is_word_of(driver, "json-file local journald k8s-file none passthrough"),
+            "--log-driver " + driver, "would carry the container's output round the fence");
   for (const Json& device : host["Devices"].items())
     reject_if(fs::is_block_file(real_path(device["PathOnHost"].text())),
               "--device " + device["PathOnHost"].text(), kRoundTheFence);
@@ -54,6 +60,24 @@ void reject_ways_out(const Json& container, std::string_view network) {
   const std::string_view restart = host["RestartPolicy"]["Name"].view();
   reject_if(!restart.empty() && restart != "no", "--restart",
             "would start the container again with no session");
+}
+
+void reject_unseen_mounts(const Json& container, const Engine& engine) {
+  constexpr std::string_view kUnseen = "could show the container what a sandbox must not reach";
+  reject_if(!container["Rootfs"].view().empty(), "--rootfs", kUnseen);
+  for (const std::string& word : engine.after_run()) {
+    const std::string_view name = cut(word, "=").before;
+    reject_if(is_word_of(name, "--volumes-from --device-cgroup-rule"), name, kUnseen);
+    reject_if(contains(word, ":/") &&
+                  is_one_of("O", split(std::string_view(word).substr(word.rfind(':') + 1), ",")),
+              "an overlay mount", kUnseen);
+  }
+  for (const Json& mount : container["Mounts"].items()) {
+    if (mount["Type"].view() != "volume") continue;
+    const Json volume = Json::parse(engine.call({"volume", "inspect", mount["Name"].text()})).at("/0");
+    reject_if(!volume || (volume["Options"]["device"] && volume["Options"]["type"].view() != "tmpfs"),
+              "a volume with a `device`", kUnseen);
+  }
 }
 
 void reject_secrets(const Json& container, const Vault& vault) {
@@ -84,10 +108,13 @@ Words check_mounts(const Json& container, const MountPlan& plan) {
          mount["RW"].boolean().value_or(true) ? plan.read_only : std::vector<fs::path>()) {
       const fs::path file = real_path(path);
       reject_if(file == source, name, "lets the container change its next launch, unless it is read-only");
-      if (!file.empty() && is_under(file, source))
+      // A folder that is a mount point cannot be renamed.
+      for (fs::path part = file; !file.empty() && is_under(file, source) && part != source;
+           part = part.parent_path()) {
+        const fs::path inside = mount["Destination"].text() / part.lexically_relative(source);
         add_once(options,
-                 fmt::format("--volume={}:{}:ro", file.string(),
-                             (mount["Destination"].text() / file.lexically_relative(source)).string()));
+                 fmt::format("--volume={}:{}{}", part.string(), inside.string(), part == file ? ":ro" : ""));
+      }
     }
   }
   return options;

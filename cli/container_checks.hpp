@@ -11,6 +11,8 @@ namespace outgate {
 
 // `network` is the one that Outgate asked for.
 void reject_ways_out(const Json& container, std::string_view network);
+// For what Podman's description leaves out, and for a volume that is a folder of the host in disguise.
+void reject_unseen_mounts(const Json& container, const Engine& engine);
 void reject_secrets(const Json& container, const Vault& vault);
 // Rejects a mount of what `plan` hides. Gives the options that keep its read-only files so.
 Words check_mounts(const Json& container, const MountPlan& plan);

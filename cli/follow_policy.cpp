@@ -29,7 +29,6 @@ Task<> OwnSession::Running::follow_policy(PolicyOptions options, LoadedPolicy lo
     co_await sleep_for(kLookEvery);
     if (const std::string now = stamp_of(loaded.paths); std::exchange(seen, now) != now || seen == taken)
       continue;
-    taken = seen;
     std::string fault;
     try {
       LoadedPolicy next = load_policy(options);
@@ -42,6 +41,7 @@ Task<> OwnSession::Running::follow_policy(PolicyOptions options, LoadedPolicy lo
     } catch (const Error& error) {
       fault = fmt::format("has changed, but the old one stays in force: {}", error.what());
     }
+    if (fault.empty()) taken = seen;
     health.report("the policy", fault);
   }
 }

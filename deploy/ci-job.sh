@@ -12,10 +12,10 @@ trap 'rm -rf "$private"' EXIT
 status=0
 outgate run --policy "$policy" --hide "$private" --audit "$private/audit.jsonl" -- "$@" || status=$?
 
-outgate audit report "$private"
-outgate audit report --format html "$private" >"$private/report.html"
-outgate audit report --format json "$private" >"$private/report.json"
 rm -rf outgate-report
 cp -R "$private" outgate-report
-if [ "$status" = 0 ] && grep -q '"severity"' "$private/report.json"; then status=1; fi
+outgate audit report "$private"
+outgate audit report --format html "$private" >outgate-report/report.html
+outgate audit report --format json "$private" >outgate-report/report.json
+if [ "$status" = 0 ] && grep -q '"severity"' outgate-report/report.json; then status=1; fi
 exit "$status"

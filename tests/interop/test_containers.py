@@ -92,25 +92,31 @@ def test_another_way_out_is_refused_by_name_and_nothing_is_left(world, engine):
         ("--privileged", "--privileged would"),
         ("--cap-add=net_admin", "--cap-add NET_ADMIN would"),
         ("--pid=host", "--pid would"),
-        ("--security-opt=seccomp=unconfined", "unconfined would"),
+        ("--security-opt=seccomp=unconfined", "--security-opt seccomp would"),
+        ("--device-cgroup-rule=b *:* rwm", "device"),
+        (
+            f"--mount=type=volume,dst=/p,volume-opt=type=none,volume-opt=o=bind,volume-opt=device={world.logs}",
+            "`device`",
+        ),
         ("--restart=always", "--restart would"),
         ("--detach", "--detach cannot"),
         (f"--volume={world.home}/engine.sock:/s", "is a socket"),
         (f"--mount=type=bind,source={world.logs},target=/logs", "which a sandbox must not reach"),
         ("--env-file=secret.env", "OTHER has a real secret"),
     ]:
-        done = engine.run(option, IMAGE, "echo", "ran")
+        done = engine.run("--label=outgate=mine", option, IMAGE, "echo", "ran")
         assert done.status == 125 and cause in done.stderr and done.stdout == "", (option, done.stderr)
     assert engine.leftovers() == []
 
 
 def test_the_policy_stays_read_only_in_a_mounted_project_and_a_port_can_be_published(world, engine):
-    job = "echo wider > /work/policy.yaml; echo made > /work/new; exec httpd -f -p 127.0.0.1:80 -h /work"
-    words = engine.words("--rm", "-v", f"{world.home}:/work", IMAGE, "sh", "-c", job, flags=["--publish", "8080:80"])
+    job = "echo wider > /work/policy.yaml; mv /work/team /work/old; echo made > /work/new; exec httpd -f -p 127.0.0.1:80 -h /work"
+    flags = ["--publish", "8080:80", "--policy", world.write("team/base.yaml", "allow: []")]
+    words = engine.words("--rm", "--cidfile=id", "-v", f"{world.home}:/work", IMAGE, "sh", "-c", job, flags=flags)
     (world.home / "policy.yaml").chmod(0o666)
     process = world.spawn(words)
     eventually(lambda: world.execute(["curl", "-s", "http://127.0.0.1:8080/new"]).stdout == "made\n", 60)
-    assert (world.home / "policy.yaml").read_text() == POLICY
+    assert (world.home / "policy.yaml").read_text() == POLICY and (world.home / "team").exists()
     process.kill()
     eventually(lambda: engine.leftovers() == [], 60)
 
@@ -151,3 +157,15 @@ def test_a_service_of_compose_has_no_network_until_it_is_attached(world):
     engine.call("wait", "job")
     assert "request_not_allowed" in engine.call("logs", "job")
     assert [request.header("Authorization") for request in engine.api.requests] == [f"Bearer {SECRET}"]
+
+
+@pytest.mark.parametrize("kind", [engines.podman, engines.docker])
+def test_what_one_engine_alone_offers_is_refused_too(world, kind):
+    engine = Engine(world, kind)
+    options = {
+        "podman": [[f"-v={world.logs}:/p:O", IMAGE], ["--rootfs", world.root / "image"]],
+        "docker": [["--log-driver=syslog", IMAGE], ["--security-opt=systempaths=unconfined", IMAGE]],
+    }
+    for words in options[engine.program]:
+        done = engine.run(*words, "echo", "ran")
+        assert done.status == 125 and "leave it out" in done.stderr and done.stdout == "", done.stderr
