@@ -15,7 +15,8 @@ licences=$top/share/doc/outgate/licences
 mkdir -p "$top/lib/outgate" "$licences"
 packages=(libcli11-dev node-llhttp)  # These are compiled in.
 while read -r library; do
-  package=$(dpkg-query -S "*/$(basename "$(realpath "$library")")" | head -n 1 | cut -d : -f 1)
+  file=$(realpath "$library")
+  package=$(dpkg-query -S "*${file#/usr}" | head -n 1 | cut -d : -f 1)
   [[ $package != libc6 ]] || continue
   cp "$library" "$top/lib/outgate/"
   packages+=("$package")

@@ -21,9 +21,7 @@ def test_the_package_with_systemd_and_the_tarball_with_apparmor(world, release, 
     job = "mount /dev/vdb /mnt; cd /mnt; bash guest.sh >/dev/ttyS0 2>&1"
     kernel = f"""root=/dev/vda rw console=ttyS0 quiet panic=-1 systemd.run="sh -c '{job}'" """
     kernel += " ".join(f"systemd.run_{end}_action=poweroff-immediate" for end in ("success", "failure"))
-    words = (
-        "qemu-system-x86_64 -accel kvm -accel tcg -cpu max -m 1024 -nographic -no-reboot -nic none -snapshot".split()
-    )
+    words = "qemu-system-x86_64 -accel tcg -cpu max -m 1024 -nographic -no-reboot -nic none -snapshot".split()
     for disk in (guest / "disk", "payload.img"):
         words += ["-drive", f"file={disk},format=raw,if=virtio"]
     said = run(world, *words, "-kernel", guest / "vmlinuz", "-initrd", guest / "initrd.img", "-append", kernel)
