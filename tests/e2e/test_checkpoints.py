@@ -116,6 +116,7 @@ def test_a_key_that_will_not_do_is_named_before_anything_runs(world):
     assert done.status == 2 and "key is a private key" in done.stderr
 
 
+@pytest.mark.release_only  # LeakSanitizer cannot run under strace.
 def test_with_sync_a_record_is_on_the_disk_before_its_request_leaves(world):
     world.launcher = ["strace", "-fqq", "-o", "calls", "-s", "300", "-e", "trace=write,fdatasync,connect"]
     assert world.run(POLICY, "curl -s http://api.test/first", "--audit-sync").stdout == "ok"
