@@ -61,11 +61,13 @@ def load_image(world, name, layer, **config):
 
 
 def start_node(world, resolver):
-    """The kubelet would change the machine's kernel settings, so those are read-only for it."""
+    """The kubelet would change the machine's kernel settings, so it gets stand-ins for those."""
     engines.keep_state_in_the_world()
     isolation.system("mount", "-n", "-t", "tmpfs", "world", "/var/log")
     for folder in ("/proc/sys/vm", "/proc/sys/kernel"):
         isolation.system("mount", "-n", "--bind", "-o", "ro", folder, folder)
+    for name, wanted in (("vm/overcommit_memory", 1), ("kernel/panic", 10), ("kernel/panic_on_oops", 1)):
+        isolation.cover(f"/proc/sys/{name}", f"{wanted}\n")
     isolation.system("mount", "-n", "--make-rshared", "/var/lib")
     world.env["PATH"] = f"{engines.DOCKER}/bin:{world.env['PATH']}"
     addresses = {"type": "host-local", "subnet": "203.0.113.0/24", "routes": [{"dst": isolation.NETWORK}]}
@@ -81,7 +83,6 @@ def start_node(world, resolver):
     kubelet = {
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
         "kind": "KubeletConfiguration",
-        "featureGates": {"KubeletInUserNamespace": True},
         "authentication": {"webhook": {"enabled": False}},
         "authorization": {"mode": "AlwaysAllow"},
         "cgroupsPerQOS": False,

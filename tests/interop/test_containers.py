@@ -85,6 +85,7 @@ def test_killing_outgate_leaves_no_network_and_then_nothing(world, engine):
 
 
 def test_another_way_out_is_refused_by_name_and_nothing_is_left(world, engine):
+    bind = f"volume-opt=type=none,volume-opt=o=bind,volume-opt=device={world.logs}"
     world.write("secret.env", f"OTHER={SECRET}")
     servers.run(world, "python3", "-c", "import socket; socket.socket(socket.AF_UNIX).bind('engine.sock')")
     for option, cause in [
