@@ -85,7 +85,6 @@ def test_killing_outgate_leaves_no_network_and_then_nothing(world, engine):
 
 
 def test_another_way_out_is_refused_by_name_and_nothing_is_left(world, engine):
-    bind = f"volume-opt=type=none,volume-opt=o=bind,volume-opt=device={world.logs}"
     world.write("secret.env", f"OTHER={SECRET}")
     servers.run(world, "python3", "-c", "import socket; socket.socket(socket.AF_UNIX).bind('engine.sock')")
     for option, cause in [
@@ -111,7 +110,7 @@ def test_another_way_out_is_refused_by_name_and_nothing_is_left(world, engine):
 
 
 def test_the_policy_stays_read_only_in_a_mounted_project_and_a_port_can_be_published(world, engine):
-    job = "echo wider > /work/policy.yaml; mv /work/team /work/old; echo made > /work/new; exec httpd -f -p 127.0.0.1:80 -h /work"
+    job = "cd /work; echo wider > policy.yaml; mv team old; echo made > new; exec httpd -f -p 127.0.0.1:80 -h /work"
     flags = ["--publish", "8080:80", "--policy", world.write("team/base.yaml", "allow: []")]
     words = engine.words("--rm", "--cidfile=id", "-v", f"{world.home}:/work", IMAGE, "sh", "-c", job, flags=flags)
     (world.home / "policy.yaml").chmod(0o666)
