@@ -70,7 +70,7 @@ def start_node(world, resolver):
         isolation.cover(f"/proc/sys/{name}", f"{wanted}\n")
     isolation.system("mount", "-n", "--make-rshared", "/var/lib")
     world.env["PATH"] = f"{engines.DOCKER}/bin:{world.env['PATH']}"
-    addresses = {"type": "host-local", "subnet": "203.0.113.0/24", "routes": [{"dst": isolation.NETWORK}]}
+    addresses = {"type": "host-local", "subnet": "203.0.113.0/24", "routes": [{"dst": "0.0.0.0/0"}]}
     network = {"cniVersion": "0.4.0", "name": "pods", "plugins": [{"type": "ptp", "ipam": addresses}]}
     world.write("cni/pods.conflist", json.dumps(network))
     runtime = f"""
