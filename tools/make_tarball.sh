@@ -13,7 +13,8 @@ sed -i "s|$top|/opt/outgate|" "$top"/lib/systemd/system/outgate.service "$top"/s
 
 licences=$top/share/doc/outgate/licences
 mkdir -p "$top/lib/outgate" "$licences"
-packages=(libcli11-dev node-llhttp)  # These are compiled in.
+packages=(libcli11-dev) # These are compiled in.
+[[ ! -e $build/liboutgate_llhttp.a ]] || packages+=(node-llhttp)
 while read -r library; do
   file=$(realpath "$library")
   package=$(dpkg-query -S "*${file#/usr}" | head -n 1 | cut -d : -f 1)

@@ -47,6 +47,10 @@ def api_server(world):
     return kubectl
 
 
+def import_images(world, archive):
+    run(world, "ctr", "-n", "k8s.io", "images", "import", "--snapshotter=native", archive)
+
+
 def load_image(world, name, layer, **config):
     data = Path(layer).read_bytes()
     digests = {"type": "layers", "diff_ids": ["sha256:" + hashlib.sha256(data).hexdigest()]}
@@ -57,7 +61,7 @@ def load_image(world, name, layer, **config):
             entry, content = tarfile.TarInfo(file), content if content is data else json.dumps(content).encode()
             entry.size = len(content)
             archive.addfile(entry, io.BytesIO(content))
-    run(world, "ctr", "-n", "k8s.io", "images", "import", "--snapshotter=native", world.root / "load.tar")
+    import_images(world, world.root / "load.tar")
 
 
 def start_node(world, resolver):

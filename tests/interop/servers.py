@@ -12,6 +12,7 @@ from world.run import eventually
 PROGRAMS = Path(__file__).parent / "programs"
 INSTALLED = Path(__file__).parents[2] / "build/programs"  # By `./dev interop`.
 HEAVY = INSTALLED.with_name("heavy")  # By `./dev interop --all`.
+SYSTEMS = INSTALLED.with_name("systems")  # By that too.
 # PostgreSQL refuses to run as root, and sshd and Squid would try to become users that the world does not have.
 AS_TESTER = ["unshare", "--user", "--map-user=1000", "--map-group=1000"]
 # It will not start as root with its own sandbox on, so it runs as an ordinary user.

@@ -1,4 +1,4 @@
-"""deploy/kustomize, under a real kubelet."""
+"""deploy/kustomize, under a real kubelet, with the image that deploy/Containerfile makes."""
 
 import json
 import os
@@ -10,7 +10,7 @@ import pytest
 
 import cluster
 from engines import IMAGE
-from servers import INSTALLED, run
+from servers import SYSTEMS, run
 from world.dns import Resolver
 from world.run import eventually
 
@@ -44,17 +44,6 @@ spec:
 """
 
 
-def outgate_layer(world):
-    """The tarball on the probe's C library, which stands for a base image."""
-    (tarball,) = INSTALLED.parent.glob("outgate-*-linux-*.tar.gz")
-    root = world.root / "image"
-    run(world, "tar", "-xf", tarball, "--strip-components=1", "-C", root / "usr")
-    (root / "etc/ssl/certs").mkdir(parents=True)
-    shutil.copy(world.authority.certificate, root / "etc/ssl/certs/ca-certificates.crt")
-    shutil.copy("/lib/x86_64-linux-gnu/libm.so.6", root / "lib/x86_64-linux-gnu")
-    return shutil.make_archive(str(world.root / "outgate"), "tar", root)
-
-
 @pytest.mark.heavy
 def test_a_job_is_fenced_before_its_first_container_and_follows_its_policy(world):
     api, resolver = world.origin("api.test"), Resolver("192.0.2.1")
@@ -62,7 +51,7 @@ def test_a_job_is_fenced_before_its_first_container_and_follows_its_policy(world
     resolver.zone = world.resolver.zone
     kubectl = cluster.api_server(world)
     cluster.start_node(world, "192.0.2.1")
-    cluster.load_image(world, "localhost/outgate:1", outgate_layer(world), Entrypoint=["/usr/bin/outgate"])
+    cluster.import_images(world, SYSTEMS / "image.tar")
 
     shutil.copytree(Path(__file__).parents[2] / "deploy/kustomize", world.home / "app/outgate")
     world.write("app/job.yaml", JOB.replace("IMAGE", IMAGE + ":1").replace("ADDRESS", api.address))
