@@ -152,9 +152,11 @@ void append_json_string(std::string& out, std::string_view text) {
 }
 
 std::string printable(std::string_view text, size_t limit) {
+  const auto is_plain = [](char c) { return is_visible(c) || c == ' '; };
+  if (text.size() <= limit && std::ranges::all_of(text, is_plain)) return std::string(text);
   std::string out;
   for (const char& c : text.substr(0, limit)) {
-    if (is_visible(c) || c == ' ') {
+    if (is_plain(c)) {
       out += c;
     } else {
       out += "\\x";

@@ -1,20 +1,33 @@
 #include "base/json.hpp"
-#include "base/text.hpp"
 
-#include <boost/json/monotonic_resource.hpp>
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
 #include <boost/json/stream_parser.hpp>
-#include <boost/json/value.hpp>
+
+#include "base/json_tree.hpp"
+#include "base/text.hpp"
 
 namespace outgate {
 namespace {
 
 namespace json = boost::json;
 
-const json::value& value_of(const std::shared_ptr<const void>& pointer) {
+const json::value& missing() {
   static const json::value none;
-  return pointer ? *static_cast<const json::value*>(pointer.get()) : none;
+  return none;
+}
+
+inline const json::value& value_of(const std::shared_ptr<const void>& pointer) {
+  return pointer ? *static_cast<const json::value*>(pointer.get()) : missing();
+}
+
+// Boost searches a small object in turn too, but with a call for each member.
+const json::value* find_member(const json::object& object, std::string_view key) {
+  constexpr size_t kSmall = 24;
+  if (object.size() > kSmall) return object.if_contains(key);
+  const auto found = std::ranges::find_if(
+      object, [key](const json::key_value_pair& member) { return std::string_view(member.key()) == key; });
+  return found != object.end() ? &found->value() : nullptr;
 }
 
 json::value& changing(const std::shared_ptr<const void>& pointer) {
@@ -26,9 +39,9 @@ std::shared_ptr<const void> read(std::string_view text, bool any_bytes) {
   options.max_depth = Json::kMaxDepth;
   options.allow_invalid_utf8 = any_bytes;
   boost::system::error_code error;
-  json::value value =
-      json::parse(text, error, json::make_shared_resource<json::monotonic_resource>(), options);
-  return error ? nullptr : std::make_shared<json::value>(std::move(value));
+  const auto tree = std::make_shared<JsonTree>();
+  tree->root = json::parse(text, error, tree->root.storage(), options);
+  return error ? nullptr : std::shared_ptr<const void>(tree, &tree->root);
 }
 
 }  // namespace
@@ -104,7 +117,7 @@ std::vector<Json> Json::items() const {
 }
 
 Json Json::operator[](std::string_view key) const {
-  const json::value* found = is_object() ? value_of(value_).get_object().if_contains(key) : nullptr;
+  const json::value* found = is_object() ? find_member(value_of(value_).get_object(), key) : nullptr;
   return found != nullptr ? Json({value_, found}) : Json();
 }
 

@@ -2,10 +2,10 @@
 // reading, since it is quick over strings with escapes, and source code in a prompt is little else.
 #include <simdjson.h>
 
-#include <boost/json/monotonic_resource.hpp>
 #include <boost/json/parse.hpp>
 
 #include "base/json.hpp"
+#include "base/json_tree.hpp"
 #include "base/text.hpp"
 
 namespace outgate {
@@ -14,10 +14,7 @@ namespace {
 namespace json = boost::json;
 using simdjson::ondemand::json_type;
 
-// Values that do not count references to their memory cost nothing to free.
-struct Parsed {
-  json::monotonic_resource memory;
-  json::value root = json::value(json::storage_ptr(&memory));
+struct Parsed : JsonTree {
   size_t values = 0;
 
   // Throws a Json::Fault, or simdjson's own error.

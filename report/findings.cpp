@@ -97,6 +97,7 @@ void Finding::add(const Attempt& attempt) {
   count += attempt.crossing.count;
   if (evidence.size() == kMaxEvidence) return;
   const Deed deed = deed_of(attempt);
+  const std::string cut_off = cut_off_text(attempt);
   evidence.push_back(
       fmt::format("{} {}{}{}: {}", printable(attempt.time, 24),
                   deed == Deed::read ? brief(attempt.crossing) : describe(deed, attempt.crossing),
@@ -105,8 +106,8 @@ void Finding::add(const Attempt& attempt) {
                       : "",
                   kind == Kind::secret_in_content ? ", " + secrets_text(attempt.secrets()) : "",
                   attempt.refused_for() == Reason::none ? "ALLOWED"
-                  : cut_off_text(attempt).empty()       ? "refused"
-                                                        : cut_off_text(attempt)));
+                  : cut_off.empty()                     ? "refused"
+                                                        : cut_off));
 }
 
 std::string_view Finding::name() const { return kWordings.at(static_cast<size_t>(kind)).name; }

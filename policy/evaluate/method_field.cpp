@@ -48,13 +48,27 @@ std::optional<std::string> read_json(std::string_view field, bool is_whole) {
   return std::string(value.found ? cut(value.after, "\"").before : is_whole ? kUnclear : "");
 }
 
+// A stretch at a time, so that the search for a rare byte is not repeated for each of a common one.
+size_t find_either(std::string_view text, std::string_view two) {
+  constexpr size_t kStretch = 256;
+  for (size_t at = 0; at < text.size(); at += kStretch) {
+    const std::string_view part = text.substr(at, kStretch);
+    const size_t first = part.find(two[0]), found = std::min(first, part.substr(0, first).find(two[1]));
+    if (found != std::string_view::npos) return at + found;
+  }
+  return std::string_view::npos;
+}
+
 // A server skips any amount of this before a name.
+bool is_padding(char c) {
+  return c == ' ' || c == '\t' || c == '\r' || c == '\n' || c == '[' || c == ']' || c == '+';
+}
+
 void drop_padding(std::string& field) {
   size_t at = 0;
   while (at < field.size()) {
     const std::optional<char> escaped = leading_escape(std::string_view(field).substr(at));
-    const char c = escaped.value_or(field[at]);
-    if (!contains("[]+ \t\r\n", {&c, 1})) break;
+    if (!is_padding(escaped.value_or(field[at]))) break;
     at += escaped ? 3 : 1;
   }
   field.erase(0, at);
@@ -69,14 +83,19 @@ MethodFieldScanner::MethodFieldScanner(const Request& request, Permits permits)
   if (field_value(request.fields, "Content-Type").empty() || contains(type, "x-www-form-urlencoded") ||
       (contains(type, "multipart") &&
        (contains(type, ",") || !is_token(trim(cut(type, "boundary=").after, "\"").substr(0, 1)))))
-    readings_.push_back({"&;", read_form});
-  if (contains(type, "multipart")) readings_.push_back({";:", read_part});
-  if (contains(type, "json")) readings_.push_back({"{,", read_json});
+    readings_.push_back({"&;", "%_.", read_form});
+  if (contains(type, "multipart")) readings_.push_back({";:", "%_.*nN", read_part});
+  if (contains(type, "json")) readings_.push_back({"{,", "%\"", read_json});
 }
 
 size_t MethodFieldScanner::Reading::find_separator(std::string_view bytes) {
-  if (read != read_json) return find_any(bytes, separators);
+  if (read != read_json) return find_either(bytes, separators);
   for (size_t at = 0; at < bytes.size(); ++at) {
+    if (in_string && !is_escaped) {
+      const size_t plain = find_either(bytes.substr(at), "\\\"");
+      if (plain == std::string_view::npos) break;
+      at += plain;
+    }
     const char c = bytes[at];
     if (std::exchange(is_escaped, in_string && !is_escaped && c == '\\')) continue;
     in_string = in_string != (c == '"');
@@ -101,6 +120,10 @@ bool MethodFieldScanner::passes(const Reading& reading, bool is_whole) const {
 
 bool MethodFieldScanner::scan(Reading& reading, std::string_view bytes) const {
   while (!bytes.empty()) {
+    if (reading.field.empty() && !reading.is_past) {
+      const auto* const first = std::ranges::find_if_not(bytes, is_padding);
+      reading.is_past = first != bytes.end() && find_any({first, 1}, reading.starts) != 0;
+    }
     const size_t end = reading.find_separator(bytes);
     for (std::string_view part = bytes.substr(0, end); !part.empty() && !reading.is_past;) {
       const std::string_view taken = part.substr(0, kKept - reading.field.size());

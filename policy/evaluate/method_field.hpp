@@ -27,6 +27,7 @@ class MethodFieldScanner {
   using Read = std::optional<std::string> (*)(std::string_view field, bool is_whole);
   struct Reading {
     std::string_view separators;
+    std::string_view starts;  // The field can begin with no other byte.
     Read read;
     std::string field;
     bool is_past = false;  // The rest of this field is skipped.

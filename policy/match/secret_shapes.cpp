@@ -5,6 +5,7 @@
 
 #include <array>
 #include <bit>
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <cstring>
 #include <set>
 
@@ -74,38 +75,28 @@ void add_spellings(std::string_view plain, std::set<std::string>& spellings) {
   }
 }
 
-// A table of hashes of three bytes. Each spelling has two such runs side by side in it, so one of them is at
-// an even place.
+// Each spelling is filed under four of its bytes. A table of hashes has the two runs of three in those, of
+// which one is at an even place, so only every second place is looked at.
 class Starts {
  public:
   Starts() {
-    std::set<std::string> spellings;
     for (const Shape& shape : kShapes) {
       for (const std::string_view start : split(shape.starts, " "))
-        add_spellings(start.substr(0, kLongestPlainStart), spellings);
+        add_spellings(start.substr(0, kLongestPlainStart), spellings_);
     }
-    spellings_.assign(spellings.begin(), spellings.end());
     for (const std::string& spelling : spellings_) add(spelling);
-    std::ranges::sort(entries_, {}, &Entry::hash);
   }
 
   size_t find(std::string_view text, size_t from) const {
+    const uint8_t* const marks = marks_.data();
     size_t at = from;
     for (; at + kStep + 2 <= text.size(); at += kStep) {
-      const auto is_marked = [&](size_t offset) { return marks_[hash(&text[at + offset])]; };
+      const auto is_marked = [&](size_t offset) { return marks[hash(word_at(&text[at + offset]))]; };
       if ((is_marked(0) | is_marked(2) | is_marked(4) | is_marked(6)) == 0) [[likely]]
         continue;
-      for (size_t offset = 0; offset < kStep; offset += 2) {
-        if (is_marked(offset) == 0) continue;
-        if (const size_t start = confirm(text, from, at + offset, hash(&text[at + offset])); start != kNone)
-          return start;
-      }
+      if (const size_t start = confirm(text, from, at, at + kStep - 2); start != kNone) return start;
     }
-    for (; at + 3 <= text.size(); ++at) {
-      const std::array<char, 4> padded = {text[at], text[at + 1], text[at + 2]};
-      if (const size_t start = confirm(text, from, at, hash(padded.data())); start != kNone) return start;
-    }
-    return kNone;
+    return confirm(text, from, at, text.size());
   }
 
  private:
@@ -113,49 +104,54 @@ class Starts {
   static constexpr size_t kStep = 8;
   static constexpr unsigned kBits = 17;
   struct Entry {
-    uint32_t hash;
     size_t offset;
     std::string_view spelling;
   };
 
-  // Reads four bytes, of which the last does not count.
-  static uint32_t hash(const char* bytes) {
+  static uint32_t word_at(const char* bytes) {
     static_assert(std::endian::native == std::endian::little);
     uint32_t word = 0;
     std::memcpy(&word, bytes, sizeof word);
-    return word * (0x9e3779U << 8U) >> (32 - kBits);
+    return word;
   }
+  // The last byte does not count.
+  static uint32_t hash(uint32_t word) { return word * (0x9e3779U << 8U) >> (32 - kBits); }
 
-  void mark(const std::string& run, size_t offset, std::string_view spelling) {
-    entries_.push_back({hash(run.c_str()), offset, spelling});
-    marks_[entries_.back().hash] = 1;
+  void file(uint32_t word, Entry entry) {
+    entries_[word].push_back(entry);
+    marks_[hash(word)] = marks_[hash(word >> 8U)] = 1;
   }
 
   // The four bytes are those around the first punctuation that is not a row of dashes: words alone are
   // common.
   void add(const std::string& spelling) {
     if (spelling.size() == 3) {
-      mark(spelling, 0, spelling);
-      for (char next = '\n'; next <= 'z'; ++next) mark(spelling.substr(1) + next, 1, spelling);
+      for (char next = '\n'; next <= 'z'; ++next) file(word_at((spelling + next).data()), {0, spelling});
       return;
     }
     const size_t punctuation = spelling.starts_with("-----B") ? 5 : spelling.find_first_of("_-.");
     const size_t offset =
         punctuation == kNone ? 0 : std::min(std::max<size_t>(punctuation, 2) - 2, spelling.size() - 4);
-    for (const size_t at : {offset, offset + 1}) mark(spelling.substr(at, 3), at, spelling);
+    file(word_at(&spelling[offset]), {offset, spelling});
   }
 
-  size_t confirm(std::string_view text, size_t from, size_t at, uint32_t found) const {
-    if (marks_[found] == 0) return kNone;
-    for (const Entry& entry : std::ranges::equal_range(entries_, found, {}, &Entry::hash)) {
-      if (at >= from + entry.offset && text.substr(at - entry.offset).starts_with(entry.spelling))
-        return at - entry.offset;
+  // Looks up the words that begin from just before `first` to `last`.
+  [[gnu::noinline]] size_t confirm(std::string_view text, size_t from, size_t first, size_t last) const {
+    for (size_t at = std::max(first, from + 1) - 1; at <= last && at + 4 <= text.size(); ++at) {
+      const uint32_t word = word_at(&text[at]);
+      if ((marks_[hash(word)] & marks_[hash(word >> 8U)]) == 0) continue;
+      const auto found = entries_.find(word);
+      if (found == entries_.end()) continue;
+      for (const Entry& entry : found->second) {
+        if (at >= from + entry.offset && text.substr(at - entry.offset).starts_with(entry.spelling))
+          return at - entry.offset;
+      }
     }
     return kNone;
   }
 
-  std::vector<std::string> spellings_;
-  std::vector<Entry> entries_;
+  std::set<std::string> spellings_;
+  boost::unordered_flat_map<uint32_t, std::vector<Entry>> entries_;
   std::vector<uint8_t> marks_ = std::vector<uint8_t>(size_t{1} << kBits);
 };
 
