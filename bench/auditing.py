@@ -5,19 +5,16 @@ import re
 import time
 from pathlib import Path
 
-from contestants import POLICY, Arena
-from proxies import race, wrk
+from contestants import BULK_MIB, POLICY, Arena
+from proxies import race, upload_load, wrk
 from table import compare, ratio
 from world import World
-
-UPLOAD_MIB = 8
-UPLOADING = POLICY + "- POST api.test/v1/upload\n"
 
 
 def source_code() -> bytes:
     files = sorted((Path(__file__).parents[1] / "proxy").rglob("*.?pp"))
     text = b"".join(path.read_bytes() for path in files)
-    return (text * ((UPLOAD_MIB << 20) // len(text) + 1))[: UPLOAD_MIB << 20]
+    return (text * ((BULK_MIB << 20) // len(text) + 1))[: BULK_MIB << 20]
 
 
 def syncs_per_second(path: Path) -> float:
@@ -31,12 +28,10 @@ def syncs_per_second(path: Path) -> float:
 
 def measure(world: World, rounds: int, seconds: int) -> None:
     arena = Arena(world)
-    field = [arena.outgate("plain", UPLOADING)]
-    field += [arena.outgate(mode, f"{UPLOADING}scan: {{secrets: {mode}}}") for mode in ("report", "refuse")]
-    for kind, data in (("source code", source_code()), ("random bytes", os.urandom(UPLOAD_MIB << 20))):
-        (world.home / "upload").write_bytes(data)
-        load = f"h2load --h1 -c2 -n{16 * seconds} -d {world.home}/upload"
-        rates = race(f"MiB of {kind} uploaded per CPU-second", rounds, field, load, "/v1/upload", UPLOAD_MIB)
+    field = [arena.outgate("plain")]
+    field += [arena.outgate(mode, f"{POLICY}scan: {{secrets: {mode}}}") for mode in ("report", "refuse")]
+    for kind, data in (("source code", source_code()), ("random bytes", os.urandom(BULK_MIB << 20))):
+        rates = race(f"MiB of {kind} uploaded per CPU-second", rounds, field, *upload_load(world, data, seconds))
         for one in field[1:]:
             ratio(rates, one.name, ["plain"])
 

@@ -20,15 +20,16 @@ from world import World, isolate
 
 def main() -> None:
     parts: dict[str, Callable[[World], None]] = {
-        "proxies": lambda world: proxies.throughput(world, rounds, seconds),
+        "proxies": lambda world: proxies.throughput(world, rounds, seconds, options.against),
+        "interceptors": lambda world: proxies.interceptors(world, rounds, seconds),
         "policies": lambda world: proxies.policies(world, rounds, seconds),
         "dns": lambda world: fence.dns(world, rounds, seconds),
         "start": lambda world: fence.starting(world, rounds),
         "install": lambda world: install.measure(world, rounds),
-        "judging": lambda world: judging.measure(world, rounds),
+        "judging": lambda world: judging.measure(world, rounds, options.against),
         "sessions": lambda world: sessions.measure(world, scale),
         "auditing": lambda world: auditing.measure(world, rounds, seconds),
-        "report": lambda world: reporting.measure(world, int(1_000_000 * scale)),
+        "report": lambda world: reporting.measure(world, rounds, int(1_000_000 * scale), options.against),
         "soak": lambda world: soak.measure(world, 900 * scale),
     }
     names = [*parts, "memory"]
@@ -41,7 +42,7 @@ def main() -> None:
     parser.add_argument("--brief", action="store_true", help="only enough to show that it works")
     parser.add_argument("--chart", type=Path, default="build/bench.svg", help="where to draw it (default: %(default)s)")
     parser.add_argument(
-        "--against", type=Path, action="append", metavar="BINARY", help="instead, compare with that build"
+        "--against", type=Path, action="append", default=[], metavar="BINARY", help="in the parts proxies, judging and report, compare with that build"
     )
     options = parser.parse_args()
     if unknown := set(options.parts) - set(names):
@@ -51,10 +52,7 @@ def main() -> None:
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65536), most_files))
     isolate()
-    if options.against:
-        with World() as world:
-            return proxies.versions(world, rounds, seconds, options.against)
-    for name in options.parts or [name for name in names if name != "soak"]:
+    for name in options.parts or (["proxies"] if options.against else [name for name in names if name != "soak"]):
         if name == "memory":
             proxies.memory([100] if options.brief else [1000, 8000])
             continue

@@ -21,13 +21,17 @@ from world.wire import Wire
 KEY = "made-up-key-for-the-benchmark"
 CIPHER = "TLS_AES_128_GCM_SHA256"
 # A machine's own OpenSSL settings may put a slow curve first, whose cost would hide everything else.
-OPENSSL_SETTINGS = "openssl_conf = a\n[a]\nssl_conf = b\n[b]\nsystem_default = c\n[c]\nGroups = X25519\n"
+OPENSSL_SETTINGS = "# OpenSSL's defaults.\n"
 BULK_MIB = 16
+PLAIN_PORT = 81  # The origin's, for tunnels. With no TLS at either end, the proxy is what is measured.
+ITEM, BULK, UPLOAD = "https://{}/v1/item", "https://{}/v1/bulk", "https://{}/v1/upload"
+TUNNELLED = f"http://{{}}:{PLAIN_PORT}/bulk"
 CORES = sorted(os.sched_getaffinity(0))
 ON_PROXY_CORE = ["taskset", "-c", str(CORES[0])]
 ON_LOAD_CORE = ["taskset", "-c", str(CORES[-1])]
 POLICY = (
-    "credentials: {api: {hosts: api.test, env: API_KEY}}\nlimits: {connections: 10000}\nallow:\n- GET api.test/v1/**\n"
+    "credentials: {api: {hosts: api.test, env: API_KEY}}\nlimits: {connections: 10000}\nallow:\n"
+    f"- GET api.test/v1/**\n- POST api.test/v1/upload\n- {{host: 'api.test:{PLAIN_PORT}', tunnel: tcp}}\n"
 )
 
 
@@ -39,8 +43,6 @@ class Contestant:
     shell: Callable[[str], str]  # Runs a command where this proxy's clients are.
     connect: Callable[[], Wire]
     token: str = "placeholder"
-    has_http2: bool = True
-
     helpers: Sequence[int] = ()  # Its other processes.
 
     def cpu_seconds(self) -> float:
@@ -51,9 +53,9 @@ class Contestant:
         pages = sum(int(Path(f"/proc/{pid}/statm").read_text().split()[1]) for pid in (self.pid, *self.helpers))
         return pages * os.sysconf("SC_PAGESIZE") // 1024
 
-    def load(self, program: str, path: str = "/v1/item") -> str:
+    def load(self, program: str, url: str = ITEM) -> str:
         header = f"-H 'Authorization: Bearer {self.token}'"
-        return self.shell(f"{' '.join(ON_LOAD_CORE)} {program} {header} https://{self.host}{path}")
+        return self.shell(f"{' '.join(ON_LOAD_CORE)} {program} {header} {url.format(self.host)}")
 
 
 class Arena:
@@ -63,11 +65,15 @@ class Arena:
         self.origin = world.host("api.test")
         self.bumped = world.host("squid.test")  # The same origin, at an address that Squid intercepts.
         world.write("bulk", "").write_bytes(os.urandom(BULK_MIB << 20))
-        process = start_nginx(
+        start_nginx(
             world,
             f"""
             access_log off;
-            server {{ listen {self.origin}:81; return 200; }}
+            server {{
+                listen {self.origin}:{PLAIN_PORT};
+                location = /bulk {{ alias {world.home}/bulk; }}
+                location / {{ return 200; }}
+            }}
             server {{
                 listen {self.origin}:443 ssl; listen {self.bumped}:443 ssl;
                 {certificate_lines(world, "api.test", "squid.test")}
@@ -75,7 +81,8 @@ class Arena:
                 location = /v1/bulk {{ alias {world.home}/bulk; }}
                 # Only a proxied request has its whole body read before the reply.
                 location = /v1/upload {{
-                    client_max_body_size 0; client_body_buffer_size {BULK_MIB}m; proxy_pass http://{self.origin}:81;
+                    client_max_body_size 0; client_body_buffer_size {2 * BULK_MIB}m;
+                    proxy_pass http://{self.origin}:{PLAIN_PORT};
                     proxy_pass_request_body off; proxy_set_header Content-Length "";
                 }}
                 location / {{ return 200 "{"x" * 1024}"; }}
@@ -83,8 +90,6 @@ class Arena:
             self.origin,
             launcher=ON_LOAD_CORE,
         )
-        self.direct = self.outside("no proxy", process.pid, "api.test", self.origin)
-        self.direct.token = KEY
 
     def outside(self, name: str, pid: int, host: str, address: str) -> Contestant:
         context = ssl.create_default_context(cafile=self.world.authority.certificate)
@@ -123,7 +128,8 @@ class Arena:
                 listen {address}:443 ssl http2; {certificate_lines(self.world, "nginx.test")}
                 location / {{ return 403; }}
                 location /v1/ {{
-                    limit_except GET {{ deny all; }}
+                    limit_except GET POST {{ deny all; }}
+                    proxy_request_buffering off; client_max_body_size 0; client_body_buffer_size 64k;
                     proxy_pass https://origin;
                     proxy_http_version 1.1;
                     proxy_buffers 8 64k; proxy_buffer_size 16k; proxy_max_temp_file_size 0;
@@ -139,6 +145,9 @@ class Arena:
             }}""",
             address,
             launcher=ON_PROXY_CORE,
+            stream=f"""
+            proxy_buffer_size 64k;
+            server {{ listen {address}:{PLAIN_PORT}; proxy_pass {self.origin}:{PLAIN_PORT}; }}""",
         )
         return self.outside("nginx", process.pid, "nginx.test", address)
 
@@ -160,15 +169,22 @@ class Arena:
                 timeout server 300s
             listen proxy
                 bind {address}:443 ssl crt {self.both_in_one("haproxy.test")} alpn h2,http/1.1
-                http-request deny unless METH_GET {{ path_beg /v1/ }}
+                http-request deny unless {{ method GET POST }} {{ path_beg /v1/ }}
                 http-request set-header Authorization "Bearer {KEY}"
                 http-reuse always
-                server origin {self.origin}:443 ssl verify required verifyhost api.test ca-file {roots}\n"""
+                server origin {self.origin}:443 ssl verify required verifyhost api.test ca-file {roots}
+            listen tunnel
+                mode tcp
+                option tcplog
+                option splice-auto
+                bind {address}:{PLAIN_PORT}
+                server origin {self.origin}:{PLAIN_PORT}\n"""
         path = self.world.write("haproxy.cfg", textwrap.dedent(settings))
         process = self.world.daemon([*ON_PROXY_CORE, "haproxy", "-db", "-f", path], address, 443)
         return self.outside("HAProxy", process.pid, "haproxy.test", address)
 
     def squid(self) -> Contestant:
+        """Its interception turns connection tracking on for all that run in this world."""
         address, pem = self.world.host("bump.test"), self.both_in_one("squid.test")
         rule = f"ip daddr {self.bumped} ip saddr != {address} tcp dport 443 dnat to {address}:3129"
         self.world.execute(["nft", f"table ip bump {{ chain out {{ type nat hook output priority 0; {rule}; }}; }}"])
@@ -197,9 +213,7 @@ class Arena:
         as_user = ["unshare", "--user", "--map-user=1000", "--map-group=1000"]  # It will not run as root.
         path = self.world.write("squid.conf", settings)
         process = self.world.daemon([*ON_PROXY_CORE, *as_user, "squid", "-N", "-f", path], address, 3128)
-        contestant = self.outside("Squid", process.pid, "squid.test", self.bumped)
-        contestant.has_http2 = False
-        return contestant
+        return self.outside("Squid", process.pid, "squid.test", self.bumped)
 
     def mitmproxy(self) -> Contestant:
         address = self.world.host("mitm.test")
@@ -211,6 +225,4 @@ class Arena:
             *("--modify-headers", f":~q:Authorization:Bearer {KEY}"),
         ]
         process = self.world.daemon([*ON_PROXY_CORE, *words], address, 443)
-        contestant = self.outside("mitmproxy", process.pid, "mitm.test", address)
-        contestant.has_http2 = False  # It would not speak HTTP/2 in front of this origin.
-        return contestant
+        return self.outside("mitmproxy", process.pid, "mitm.test", address)

@@ -1,14 +1,18 @@
 """The stub beside dnsmasq, and a start beside bubblewrap's."""
 
 import re
+import subprocess
 import sys
 import time
 from functools import partial
-from typing import Sequence
+from pathlib import Path
 
 from contestants import ON_LOAD_CORE, ON_PROXY_CORE, Arena, Contestant
 from table import compare, ratio
 from world import World
+from world.world import Word
+
+SYSTEM_ROOTS = "/etc/ssl/certs/ca-certificates.crt"
 
 NAMES = [f"host{number}.test" for number in range(1000)]
 
@@ -38,14 +42,27 @@ def dns(world: World, rounds: int, seconds: int) -> None:
 
 
 def starting(world: World, rounds: int) -> None:
-    def milliseconds(words: Sequence[str]) -> float:
+    def milliseconds(*words: Word) -> float:
         start = time.monotonic()
-        if world.spawn(words).wait() != 0:
+        if world.spawn(words, stdout=subprocess.DEVNULL).wait() != 0:
             sys.exit(f"{words[0]} failed")
         return 1000 * (time.monotonic() - start)
 
-    trials = {
-        "Outgate": partial(milliseconds, [str(world.outgate_path), "run", "--quiet", "--", "true"]),
-        "bubblewrap": partial(milliseconds, ["bwrap", "--dev-bind", "/", "/", "--unshare-net", "true"]),
-    }
+    run = [world.outgate_path, "run", "--quiet"]
+    bubblewrap = partial(milliseconds, "bwrap", "--dev-bind", "/", "/", "--unshare-net", "true")
+    trials = {"Outgate": partial(milliseconds, *run, "--", "true"), "bubblewrap": bubblewrap}
     ratio(compare("Milliseconds to run `true`", 8 * rounds, trials), "Outgate", ["bubblewrap"])
+
+    # With Outgate or without, curl reads the system's roots and the world's.
+    world.origin("api.test")
+    roots = world.write("roots.pem", Path(SYSTEM_ROOTS).read_text() + world.authority.certificate.read_text())
+    world.env |= {"CURL_CA_BUNDLE": str(roots), "ANTHROPIC_API_KEY": "sk-ant-api03-made-up-for-the-benchmark"}
+    (world.home / "app").mkdir()
+    in_project, curl = ["env", "-C", "app"], ["curl", "-fsS", "https://api.test/"]
+    fenced = [*in_project, *run, *world.reach, "--profile", "claude", "--allow", "api.test", "--", *curl]
+
+    def added() -> float:
+        return milliseconds(*fenced) - milliseconds(*in_project, *curl)
+
+    trials = {"Outgate": partial(added), "bubblewrap": bubblewrap}
+    ratio(compare("Milliseconds added to a first request", 8 * rounds, trials), "Outgate", ["bubblewrap"])

@@ -1,10 +1,12 @@
 """What judging the body adds to a 1 MB model request."""
 
 import json
-import statistics
 import sys
 import time
+from pathlib import Path
+from typing import Callable, Sequence
 
+from table import compare, ratio
 from world import World
 
 HOST = "api.anthropic.com"
@@ -21,22 +23,34 @@ def conversation() -> bytes:
     return json.dumps({"model": "stand-in", "max_tokens": 1, "messages": messages}, separators=(",", ":")).encode()
 
 
-def measure(world: World, rounds: int) -> None:
-    world.origin(HOST)
-    world.env["ANTHROPIC_API_KEY"] = "sk-ant-api03-made-up-for-the-benchmark"
-    body = conversation()
-    sandboxes = [
-        world.sandbox(None, "--credential", "anthropic", "--allow", rule) for rule in (HOST, "service:anthropic")
-    ]
-    wires = [sandbox.tls(HOST) for sandbox in sandboxes]
-    times: list[list[float]] = [[], []]
-    for _ in range(40 * rounds):
-        for sandbox, wire, taken in zip(sandboxes, wires, times):
-            fields = f"X-Api-Key: {sandbox.env['ANTHROPIC_API_KEY']}\nContent-Type: application/json"
+def adder(world: World, body: bytes) -> Callable[[], float]:
+    """Gives what takes the milliseconds under a `service` rule, less those under a host rule."""
+
+    def timer(rule: str) -> Callable[[], float]:
+        sandbox = world.sandbox(None, "--credential", "anthropic", "--allow", rule)
+        wire = sandbox.tls(HOST)
+        fields = f"X-Api-Key: {sandbox.env['ANTHROPIC_API_KEY']}\nContent-Type: application/json"
+
+        def milliseconds() -> float:
             start = time.monotonic()
             if wire.ask(HOST, "/v1/messages", "POST", fields, body).status != 200:
                 sys.exit("the model request was refused")
-            taken.append(1000 * (time.monotonic() - start))
-    plain, judged = (statistics.median(one) for one in times)
-    print(f"A model request of {len(body) / 1e6:.2f} MB, median of {40 * rounds}")
-    print(f"  under a host rule {plain:.1f} ms, under a service rule {judged:.1f} ms: {judged - plain:.1f} ms more")
+            return 1000 * (time.monotonic() - start)
+
+        return milliseconds
+
+    plain, judged = timer(HOST), timer("service:anthropic")
+    return lambda: judged() - plain()
+
+
+def measure(world: World, rounds: int, others: Sequence[Path]) -> None:
+    world.origin(HOST)
+    world.env["ANTHROPIC_API_KEY"] = "sk-ant-api03-made-up-for-the-benchmark"
+    body = conversation()
+    trials = {"Outgate": adder(world, body)}
+    for other in others:
+        world.outgate_path = str(other.resolve())
+        trials[other.name] = adder(world, body)
+    times = compare(f"Milliseconds added to a model request of {len(body) / 1e6:.2f} MB", 40 * rounds, trials)
+    for other in others:
+        ratio(times, "Outgate", [other.name])

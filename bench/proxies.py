@@ -1,29 +1,29 @@
 """Outgate beside other proxies, and beside itself under harder policies."""
 
 import contextlib
+import os
 import re
-import statistics
 import sys
 from functools import partial
 from pathlib import Path
-from typing import Any, Callable, Sequence
+from typing import Any, Callable, Optional, Sequence
 
-from contestants import BULK_MIB, KEY, POLICY, Arena, Contestant
+from contestants import BULK, BULK_MIB, ITEM, KEY, POLICY, TUNNELLED, UPLOAD, Arena, Contestant
 from table import Figures, compare, compare_together, ratio
 from turns import take_turns
 from world import World
 from world.accounts import VERIFIERS, Login
 
-RIVALS = ["nginx", "HAProxy"]
+FAULTS = r"Socket errors|[1-9]\d* [345]xx"
 
 
-def per_cpu_second(field: Sequence[Contestant], program: str, path: str = "/v1/item", unit: int = 1) -> list[float]:
+def per_cpu_second(field: Sequence[Contestant], program: str, url: str = ITEM, unit: int = 1) -> list[float]:
     rates = []
-    for one, (output, seconds) in zip(field, take_turns(field, program, path)):
+    for one, (output, seconds) in zip(field, take_turns(field, program, url)):
         if " 0 requests in" in output:  # On a busy machine, the slowest needs a while for its handshakes.
-            ((output, seconds),) = take_turns([one], f"{program} -d20s", path)
+            ((output, seconds),) = take_turns([one], f"{program} -d20s", url)
         done = re.search(r"(\d+) requests in|(\d+) succeeded, 0 failed", output)
-        if not done or int(done[1] or done[2]) == 0 or "Non-2xx" in output or "Socket errors" in output:
+        if not done or int(done[1] or done[2]) == 0 or "Non-2xx" in output or re.search(FAULTS, output):
             sys.exit(f"{one.name} gave wrong replies:\n{output}")
         rates.append(unit * int(done[1] or done[2]) / seconds)
     return rates
@@ -38,74 +38,50 @@ def wrk(seconds: int, connections: int) -> str:
     return f"wrk -t1 -c{connections} -d{seconds}s --timeout 30s"
 
 
-def p99_ms(one: Contestant, log: Path, rate: float, seconds: int) -> float:
-    """h2load adds a line for each request: its start, its status and its microseconds."""
-    log.write_text("")
-    one.load(f"h2load --h1 -c32 --rps {rate / 32:.0f} -D{seconds} --warm-up-time=500ms --log-file {log}")
-    rows = [line.split() for line in log.read_text().splitlines()]
-    if len(rows) < 2 and seconds < 16:
-        return p99_ms(one, log, rate, 4 * seconds)
-    if not rows or any(row[1] != "200" for row in rows):
-        sys.exit(f"{one.name} gave wrong replies")
-    return statistics.quantiles([int(row[2]) / 1000 for row in rows], n=100)[-1]
+def upload_load(world: World, data: bytes, seconds: int) -> tuple[Any, ...]:
+    (world.home / "upload").write_bytes(data)
+    program = f"h2load --h1 -c2 -n{8 * seconds} -d {world.home}/upload -H 'Content-Type: application/octet-stream'"
+    return program, UPLOAD, len(data) >> 20
 
 
-def throughput(world: World, rounds: int, seconds: int) -> None:
-    arena = Arena(world)
-    field = [arena.outgate(), arena.nginx(), arena.haproxy(), arena.squid(), arena.mitmproxy()]
+def loads(world: World, seconds: int, runners: int) -> dict[str, tuple[Any, ...]]:
+    """By title, for per_cpu_second()."""
+    handshakes = 1000 * seconds
+    return {
+        "1 KiB kept-alive requests": (wrk(seconds * runners, 32),),
+        "MiB downloaded": (f"h2load --h1 -c2 -n{8 * seconds}", BULK, BULK_MIB),
+        "Resumed TLS connections": (wrk(seconds * runners, 8) + " -H 'Connection: close'",),
+        "Full TLS handshakes": (f"h2load --h1 -r2 --rate-period 2ms -c{handshakes} -n{handshakes}",),
+        "HTTP/2 requests": (f"h2load -c4 -m8 -n{20000 * seconds}",),
+        "MiB uploaded": upload_load(world, os.urandom(BULK_MIB << 20), seconds),
+        "MiB in through a TCP tunnel": (f"h2load --h1 -c2 -n{32 * seconds}", TUNNELLED, BULK_MIB),
+    }
+
+
+def contest(world: World, field: Sequence[Contestant], rounds: int, seconds: int, rows: Optional[int] = None) -> None:
+    """Compares the first with the best of the rest, under the first `rows` loads."""
     for one in field:
         with one.connect() as wire:
-            key = f"Authorization: Bearer {one.token}"
-            if (wire.ask(one.host, "/v1/item", fields=key).body, wire.ask(one.host, "/no").status) != (
-                b"x" * 1024,
-                403,
-            ):
+            reply = wire.ask(one.host, "/v1/item", fields=f"Authorization: Bearer {one.token}")
+            if (reply.body, wire.ask(one.host, "/no").status) != (b"x" * 1024, 403):
                 sys.exit(f"{one.name} does not do the job")
-
-        in_all = seconds * len(field)
-    rates = race("1 KiB kept-alive requests per CPU-second", rounds, field, wrk(in_all, 32))
-    ratio(rates, "Outgate", RIVALS)
-    trials: list[tuple[str, Sequence[Contestant], tuple[Any, ...]]] = [
-        ("MiB downloaded", field, (f"h2load --h1 -c2 -n{8 * seconds}", "/v1/bulk", BULK_MIB)),
-        ("Resumed TLS connections", field, (wrk(in_all, 8) + " -H 'Connection: close'",)),
-        (
-            "Full TLS handshakes",
-            field[:3],
-            (f"h2load --h1 -r2 --rate-period 2ms -c{1000 * seconds} -n{1000 * seconds}",),
-        ),
-        ("HTTP/2 requests", [one for one in field if one.has_http2], (f"h2load -c4 -m8 -n{20000 * seconds}",)),
-    ]
-    for title, runners, load in trials:
-        ratio(race(f"{title} per CPU-second", rounds, runners, *load), "Outgate", RIVALS)
-
-    half = min(statistics.median(rates[name]) for name in ("Outgate", "nginx")) / 2
-    times = compare(
-        f"p99 latency in ms at {half:,.0f} requests a second",
-        rounds,
-        {one.name: partial(p99_ms, one, world.home / "times", half, seconds) for one in [*field[:2], arena.direct]},
-    )
-    added = {name: statistics.median(times[name]) - statistics.median(times["no proxy"]) for name in times}
-
-    print(f"  Added: Outgate {added['Outgate']:.2f}, nginx {added['nginx']:.2f}")
+    for title, load in list(loads(world, seconds, len(field)).items())[:rows]:
+        ratio(race(f"{title} per CPU-second", rounds, field, *load), field[0].name, [one.name for one in field[1:]])
 
 
-def versions(world: World, rounds: int, seconds: int, others: Sequence[Path]) -> None:
-    """This build beside other builds of Outgate."""
+def throughput(world: World, rounds: int, seconds: int, others: Sequence[Path]) -> None:
+    """Beside nginx and HAProxy, unless other builds of Outgate are given."""
     arena = Arena(world)
     field = [arena.outgate()]
     for other in others:
         world.outgate_path = str(other.resolve())
         field.append(arena.outgate(other.name))
-    trials: dict[str, tuple[Any, ...]] = {
-        "1 KiB kept-alive requests": (wrk(seconds * len(field), 32),),
-        "MiB downloaded": (f"h2load --h1 -c2 -n{8 * seconds}", "/v1/bulk", BULK_MIB),
-        "Resumed TLS connections": (wrk(seconds * len(field), 8) + " -H 'Connection: close'",),
-        "HTTP/2 requests": (f"h2load -c4 -m8 -n{20000 * seconds}",),
-    }
-    for title, load in trials.items():
-        rates = race(f"{title} per CPU-second", rounds, field, *load)
-        for rival in field[1:]:
-            ratio(rates, "Outgate", [rival.name])
+    contest(world, field if others else [*field, arena.nginx(), arena.haproxy()], rounds, seconds)
+
+
+def interceptors(world: World, rounds: int, seconds: int) -> None:
+    arena = Arena(world)
+    contest(world, [arena.outgate(), arena.squid(), arena.mitmproxy()], rounds, seconds, 3)
 
 
 def idle_kib(start: Callable[[Arena], Contestant], count: int) -> float:

@@ -2,7 +2,11 @@
 
 import subprocess
 import time
-from typing import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Iterator, Sequence
+
+from table import compare, ratio
 
 from world import World, logs
 
@@ -21,15 +25,23 @@ def records(count: int) -> Iterator[logs.Fields]:
         yield from pair
 
 
-def measure(world: World, count: int) -> None:
-    print("audit report")
-    for size in (count // 10, count):
-        path = world.logs / "long.jsonl"
-        with path.open("w") as file:
-            file.writelines(logs.chained(records(size)))
-        words = ["/usr/bin/time", "-f", "%M", world.outgate_path, "audit", "report", str(path)]
+def measure(world: World, rounds: int, count: int, others: Sequence[Path]) -> None:
+    path = world.logs / "long.jsonl"
+    with path.open("w") as file:
+        file.writelines(logs.chained(records(count)))
+    kib = {}
+
+    def seconds(binary: str) -> float:
+        words = ["/usr/bin/time", "-f", "%M", binary, "audit", "report", str(path)]
         start = time.monotonic()
         done = subprocess.run(words, env=world.env, capture_output=True, text=True, check=True, timeout=600)
-        seconds = time.monotonic() - start
         assert "No findings" in done.stdout
-        print(f"  {size:,} records: {seconds:.2f} s, {int(done.stderr) / 1024:.0f} MiB")
+        kib[binary] = int(done.stderr)
+        return time.monotonic() - start
+
+    trials = {"Outgate": partial(seconds, world.outgate_path)}
+    trials |= {other.name: partial(seconds, str(other.resolve())) for other in others}
+    times = compare(f"Seconds for a report on {count:,} records", rounds, trials, False)
+    for other in others:
+        ratio(times, "Outgate", [other.name])
+    print(f"  Outgate's memory: {kib[world.outgate_path] / 1024:.0f} MiB")

@@ -24,13 +24,13 @@ def send(pid: int, number: int) -> None:
         os.kill(pid, number)
 
 
-def take_turns(field: Sequence[Contestant], program: str, path: str) -> list[tuple[str, float]]:
+def take_turns(field: Sequence[Contestant], program: str, url: str) -> list[tuple[str, float]]:
     """Gives each one's output, and the CPU-seconds that it spent. The program must end by itself."""
     before = [one.cpu_seconds() for one in field]
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(len(field)) as pool:
         files = [Path(folder) / str(number) for number in range(len(field))]
         loads = [
-            pool.submit(one.load, f"""sh -c 'echo $$ >{file}; kill -STOP $$; exec "$@"' - {program}""", path)
+            pool.submit(one.load, f"""sh -c 'echo $$ >{file}; kill -STOP $$; exec "$@"' - {program}""", url)
             for one, file in zip(field, files)
         ]
         eventually(lambda: all(file.exists() and file.read_text() for file in files))

@@ -16,11 +16,11 @@ def test_a_brief_pass(world):
         f"OUTGATE_BINARY={world.outgate_path}",
     ]
     for part, shows in (
-        (["proxies"], ["mitmproxy", "Added: Outgate"]),
+        (["proxies", "interceptors"], ["HAProxy", "TCP tunnel", "mitmproxy"]),
         (["policies", "dns", "start", "memory"], ["/ 10 rules", "/ dnsmasq", "/ bubblewrap", "idle TLS"]),
-        (["install", "judging", "sessions", "report"], ["npm install", "model request", "cycles", "records"]),
+        (["install", "sessions"], ["npm install", "cycles"]),
         (["soak"], ["intact and closed"]),
-        (["--against", world.outgate_path], ["HTTP/2 requests", "/ outgate"]),
+        (["judging", "report", "--against", world.outgate_path], ["model request", "records", "/ outgate"]),
     ):
         run = world.execute(
             ["env", *settings, sys.executable, "-B", ROOT / "bench/bench.py", "--brief", "--chart=a.svg", *part]

@@ -10,15 +10,17 @@ from .world import World
 
 
 def start_nginx(
-    world: World, http: str, address: str, port: int = 443, launcher: Sequence[str] = ()
+    world: World, http: str, address: str, port: int = 443, launcher: Sequence[str] = (), stream: str = ""
 ) -> subprocess.Popen[bytes]:
-    """`http` is the body of the http block. It must listen on that address and port."""
+    """`http` is the body of the http block. It must listen on that address and port. `stream` is that block's."""
     folder = Path(tempfile.mkdtemp(dir=world.root))
     kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     (folder / "nginx.conf").write_text(
         f"""
+        {"load_module /usr/lib/nginx/modules/ngx_stream_module.so;" if stream else ""}
         daemon off; master_process off; user root root; pid {folder}/pid; error_log stderr;
         events {{ worker_connections 20000; }}
+        {f"stream {{ {stream} }}" if stream else ""}
         http {{
             {" ".join(f"{kind}_temp_path {folder}/{kind};" for kind in kinds)}
             ssl_protocols TLSv1.3;
