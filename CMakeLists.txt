@@ -3,6 +3,7 @@ project(outgate VERSION 0.1.0 DESCRIPTION "identity-aware egress proxy and DNS f
 
 option(OUTGATE_TESTS "Build the unit tests" OFF)
 option(OUTGATE_LTO "Optimise a release build across files" ON)
+set(OUTGATE_PROFILE "" CACHE STRING "With GCC: `generate` a profile as the binary runs, or `use` it")
 set(OUTGATE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
 
 set(CMAKE_CXX_STANDARD 20)
@@ -80,7 +81,12 @@ target_include_directories(outgate_policy SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/g
 add_executable(outgate cli/main.cpp)
 target_link_libraries(outgate PRIVATE outgate_cli)
 
-include(cmake/Install.cmake)
+if(OUTGATE_PROFILE STREQUAL "generate")
+  target_sources(outgate PRIVATE cmake/training.cpp)
+  target_link_options(outgate PRIVATE LINKER:--wrap=seccomp_load,--wrap=setresuid,--wrap=_exit,--wrap=kill)
+else()
+  include(cmake/Install.cmake)
+endif()
 
 if(OUTGATE_TESTS)
   add_subdirectory(tests)

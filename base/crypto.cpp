@@ -8,6 +8,7 @@
 
 #include "base/encoding.hpp"
 #include "base/error.hpp"
+#include "base/memory.hpp"
 
 namespace outgate {
 namespace {
@@ -65,6 +66,14 @@ std::string hmac_sha256(std::string_view key, std::string_view bytes) {
   require(HMAC(sha256_algorithm(), key.data(), static_cast<int>(key.size()), data_of(bytes), bytes.size(),
                digest.data(), nullptr) != nullptr);
   return std::string(as_text(digest));
+}
+
+void prepare_openssl() {
+  CRYPTO_set_mem_functions(
+      [](size_t size, const char*, int) { return size == 0 ? nullptr : allocate(size); },
+      [](void* block, size_t size, const char*, int) { return std::realloc(block, size); },
+      [](void* block, const char*, int) { free_unwiped(block); });
+  OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
 }
 
 std::string random_bytes(size_t count) {

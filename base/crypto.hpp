@@ -31,6 +31,10 @@ class Sha256 {
 std::string sha256_hex(std::string_view bytes);
 std::string hmac_sha256(std::string_view key, std::string_view bytes);
 
+// Gives OpenSSL the same spare blocks as `new`, and spares it tidying up at exit. Call it before any other
+// use.
+void prepare_openssl();
+
 std::string random_bytes(size_t count);
 std::string random_text(size_t length, std::string_view alphabet);
 

@@ -25,6 +25,18 @@ class Json {
   static Json parse_leniently(std::string_view text);
   // For a text that another program will read too. If the result is missing, `fault` says why.
   static Json parse_strictly(std::string_view text, Fault& fault);
+  // Is shown a document's members one by one, and has trees built of only those that it takes.
+  class Reader {
+   public:
+    enum class Use { pass_over, look_into, take };
+    virtual ~Reader() = default;
+    // `depth` counts the objects around the one that has this member.
+    virtual Use choose(size_t depth, std::string_view key) = 0;
+    // The member that was chosen last. Its value lasts only for this call.
+    virtual void take(size_t depth, std::string_view key, const Json& value) = 0;
+  };
+  // Checks all that parse_strictly() does, in one pass. `reader` may be shown a member twice.
+  static std::optional<Fault> read_strictly(std::string_view text, Reader& reader);
   // At least the memory that parse() takes for this text, which can be thirty times its size.
   static uint64_t memory_for(std::string_view text);
   // The line at which a text stops being JSON.
@@ -71,6 +83,7 @@ class Json {
   std::string dump() const;
 
  private:
+  struct StrictPass;
   // Each becomes some other character that is not ASCII.
   static std::string without_half_surrogates(std::string_view text);
   explicit Json(std::shared_ptr<const void> value) : value_(std::move(value)) {}

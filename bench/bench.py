@@ -1,7 +1,9 @@
 """Takes the figures in docs/performance.md, in the test world. Any wrong reply fails the run."""
 
 import argparse
+import os
 import resource
+import sys
 from pathlib import Path
 from typing import Callable
 
@@ -42,13 +44,20 @@ def main() -> None:
     parser.add_argument("--brief", action="store_true", help="only enough to show that it works")
     parser.add_argument("--chart", type=Path, default="build/bench.svg", help="where to draw it (default: %(default)s)")
     parser.add_argument(
-        "--against", type=Path, action="append", default=[], metavar="BINARY", help="in the parts proxies, judging and report, compare with that build"
+        "--against",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="BINARY",
+        help="in the parts proxies, judging and report, compare with that build",
     )
     options = parser.parse_args()
     if unknown := set(options.parts) - set(names):
         parser.error(f"there is no part {unknown.pop()}")
     rounds, seconds, scale = (1, 1, 0.01) if options.brief else (options.rounds, options.seconds, 1.0)
 
+    if os.environ.get("OPENSSL_CONF") != os.devnull:  # This process is a client too; see use_default_groups().
+        os.execve(sys.executable, sys.orig_argv, os.environ | {"OPENSSL_CONF": os.devnull})
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65536), most_files))
     isolate()

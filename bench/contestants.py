@@ -20,8 +20,6 @@ from world.wire import Wire
 
 KEY = "made-up-key-for-the-benchmark"
 CIPHER = "TLS_AES_128_GCM_SHA256"
-# A machine's own OpenSSL settings may put a slow curve first, whose cost would hide everything else.
-OPENSSL_SETTINGS = "# OpenSSL's defaults.\n"
 BULK_MIB = 16
 PLAIN_PORT = 81  # The origin's, for tunnels. With no TLS at either end, the proxy is what is measured.
 ITEM, BULK, UPLOAD = "https://{}/v1/item", "https://{}/v1/bulk", "https://{}/v1/upload"
@@ -33,6 +31,11 @@ POLICY = (
     "credentials: {api: {hosts: api.test, env: API_KEY}}\nlimits: {connections: 10000}\nallow:\n"
     f"- GET api.test/v1/**\n- POST api.test/v1/upload\n- {{host: 'api.test:{PLAIN_PORT}', tunnel: tcp}}\n"
 )
+
+
+def use_default_groups(world: World) -> None:
+    """A machine's own OpenSSL settings may put a slow curve first, whose cost would hide everything else."""
+    world.env["OPENSSL_CONF"] = os.devnull
 
 
 @dataclass
@@ -61,7 +64,7 @@ class Contestant:
 class Arena:
     def __init__(self, world: World, other_token: str = KEY) -> None:
         self.world = world
-        world.env["OPENSSL_CONF"] = str(world.write("openssl.cnf", OPENSSL_SETTINGS))
+        use_default_groups(world)
         self.origin = world.host("api.test")
         self.bumped = world.host("squid.test")  # The same origin, at an address that Squid intercepts.
         world.write("bulk", "").write_bytes(os.urandom(BULK_MIB << 20))

@@ -7,7 +7,7 @@ import time
 from functools import partial
 from pathlib import Path
 
-from contestants import ON_LOAD_CORE, ON_PROXY_CORE, Arena, Contestant
+from contestants import ON_LOAD_CORE, ON_PROXY_CORE, Arena, Contestant, use_default_groups
 from table import compare, ratio
 from world import World
 from world.world import Word
@@ -48,6 +48,7 @@ def starting(world: World, rounds: int) -> None:
             sys.exit(f"{words[0]} failed")
         return 1000 * (time.monotonic() - start)
 
+    use_default_groups(world)
     run = [world.outgate_path, "run", "--quiet"]
     bubblewrap = partial(milliseconds, "bwrap", "--dev-bind", "/", "/", "--unshare-net", "true")
     trials = {"Outgate": partial(milliseconds, *run, "--", "true"), "bubblewrap": bubblewrap}

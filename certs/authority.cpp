@@ -32,7 +32,18 @@ void add_to_subject(X509* certificate, const char* field, std::string_view value
                                      static_cast<int>(value.size()), -1, 0) == 1);
 }
 
-Certificate start_certificate(EVP_PKEY* key, WallTime now, days lifetime) {
+// X509_set_pubkey() would also decode it again, which takes milliseconds the first time. Only for
+// generate_key()'s.
+void write_own_key(X509* certificate, EVP_PKEY& key) {
+  unsigned char* point = nullptr;
+  const size_t size = EVP_PKEY_get1_encoded_public_key(&key, &point);
+  require(size > 0 &&
+          X509_PUBKEY_set0_param(X509_get_X509_PUBKEY(certificate), OBJ_nid2obj(NID_X9_62_id_ecPublicKey),
+                                 V_ASN1_OBJECT, OBJ_nid2obj(NID_X9_62_prime256v1), point,
+                                 static_cast<int>(size)) == 1);
+}
+
+Certificate start_certificate(WallTime now, days lifetime) {
   Certificate certificate(X509_new());
   require(certificate && X509_set_version(certificate.get(), X509_VERSION_3) == 1);
   std::string serial = random_bytes(16);
@@ -43,7 +54,6 @@ Certificate start_certificate(EVP_PKEY* key, WallTime now, days lifetime) {
   };
   set_time(X509_getm_notBefore(certificate.get()), now - kBackdating);
   set_time(X509_getm_notAfter(certificate.get()), now + lifetime);
-  require(X509_set_pubkey(certificate.get(), key) == 1);
   add_to_subject(certificate.get(), "O", "Outgate");
   return certificate;
 }
@@ -79,15 +89,18 @@ void sign(X509* certificate, X509* issuer, EVP_PKEY* key) {
 }  // namespace
 
 Authority::Authority(Certificate certificate, Key key)
-    : certificate_(std::move(certificate)),
-      key_(std::move(key)),
-      pem_(to_pem(*certificate_)),
-      leaf_key_(generate_key()) {}
+    : certificate_(std::move(certificate)), key_(std::move(key)), pem_(to_pem(*certificate_)) {}
+
+EVP_PKEY& Authority::leaf_key() {
+  if (!leaf_key_) leaf_key_ = generate_key();
+  return *leaf_key_;
+}
 
 Authority Authority::generate(WallTime now) {
   Key key = generate_key();
-  Certificate certificate = start_certificate(key.get(), now, kAuthorityLifetime);
+  Certificate certificate = start_certificate(now, kAuthorityLifetime);
   X509* const self = certificate.get();
+  write_own_key(self, *key);
   add_to_subject(self, "CN", "Outgate session CA " + to_hex(random_bytes(8)));
   add_extension(self, self, NID_basic_constraints, "critical,CA:TRUE,pathlen:0");
   add_extension(self, self, NID_key_usage, "critical,keyCertSign,cRLSign");
@@ -131,14 +144,15 @@ Authority Authority::with_issuer(std::string_view pem, Issuer issuer) {
 X509& Authority::leaf(const HostName& host, WallTime now) {
   const Leaf* cached = leaves_.find(host.text());
   if (cached == nullptr || now < cached->minted || now - cached->minted > kLeafRenewal) {
-    cached = &leaves_.put(host.text(), {issue(host, *leaf_key_, now), now});
+    cached = &leaves_.put(host.text(), {issue(host, leaf_key(), now), now});
   }
   return *cached->certificate;
 }
 
 Certificate Authority::issue(const HostName& host, EVP_PKEY& key, WallTime now) const {
   if (issuer_) return issuer_(host, key);
-  Certificate leaf = start_certificate(&key, now, kLeafLifetime);
+  Certificate leaf = start_certificate(now, kLeafLifetime);
+  require(X509_set_pubkey(leaf.get(), &key) == 1);
   X509* const issuer = certificate_.get();
   if (ASN1_TIME_compare(X509_get0_notAfter(leaf.get()), X509_get0_notAfter(issuer)) > 0) {
     require(X509_set1_notAfter(leaf.get(), X509_get0_notAfter(issuer)) == 1);

@@ -34,10 +34,9 @@ class Authority {
   Certificate issue(const HostName& host, EVP_PKEY& key, WallTime now) const;
 
   const std::string& pem() const { return pem_; }
-  X509& certificate() const { return *certificate_; }
 
   // All leaves share one key: making and encoding a key costs more than signing.
-  EVP_PKEY& leaf_key() const { return *leaf_key_; }
+  EVP_PKEY& leaf_key();
   // The reference holds until the next call.
   X509& leaf(const HostName& host, WallTime now);
 

@@ -1,10 +1,12 @@
-#include "certs/trust_stores.hpp"
+#include "certs/client_stores.hpp"
 
 #include <cert.h>
 #include <certdb.h>
 #include <dlfcn.h>
+#include <gnu/libc-version.h>
 #include <nss.h>
 #include <pk11pub.h>
+#include <unistd.h>
 
 #include <string>
 
@@ -17,8 +19,10 @@
 namespace outgate {
 namespace {
 
+constexpr const char* kLibrary = "libnss3.so";
+
 void* library() {
-  static void* const handle = dlopen("libnss3.so", RTLD_LAZY | RTLD_LOCAL);
+  static void* const handle = dlopen(kLibrary, RTLD_LAZY | RTLD_LOCAL);
   return handle;
 }
 
@@ -40,11 +44,7 @@ bool import_trusted(PK11SlotInfo* slot, std::string der) {
   return imported;
 }
 
-}  // namespace
-
-bool has_nss() { return library() != nullptr; }
-
-bool add_to_nss_database(const std::filesystem::path& folder, std::string_view ca_pem) {
+bool try_to_add(const std::filesystem::path& folder, std::string_view ca_pem) {
   const std::string location = "sql:" + folder.string();
   if (LOADED(NSS_Initialize)(location.c_str(), "", "", "secmod.db",
                              NSS_INIT_NOROOTINIT | NSS_INIT_OPTIMIZESPACE) != SECSuccess) {
@@ -55,6 +55,24 @@ bool add_to_nss_database(const std::filesystem::path& folder, std::string_view c
   if (slot != nullptr) LOADED(PK11_FreeSlot)(slot);
   LOADED(NSS_Shutdown)();
   return imported;
+}
+
+}  // namespace
+
+// Finding that it is missing is quick, and loading it is not.
+bool has_nss() {
+  Dl_info c_library{};
+  std::error_code error;
+  return (dladdr(reinterpret_cast<void*>(&gnu_get_libc_version), &c_library) != 0 &&
+          std::filesystem::exists(std::filesystem::path(c_library.dli_fname).replace_filename(kLibrary),
+                                  error)) ||
+         library() != nullptr;
+}
+
+void add_to_nss_database(const std::filesystem::path& folder, std::string_view ca_pem) {
+  if (library() == nullptr || try_to_add(folder, ca_pem)) return;
+  for (const char* name : kNssFiles) unlink((folder / name).c_str());
+  try_to_add(folder, ca_pem);
 }
 
 }  // namespace outgate

@@ -1,6 +1,7 @@
 #include "certs/roots.hpp"
 
 #include <array>
+#include <deque>
 #include <filesystem>
 #include <unordered_set>
 
@@ -20,7 +21,8 @@ class Bundle {
     std::error_code error;
     const std::filesystem::path real = std::filesystem::canonical(path, error);
     if (error || !std::filesystem::is_regular_file(real, error) || !files_.insert(real).second) return;
-    const std::string pem = read_file_if_present(real, kMaxBundleSize).value_or("");
+    const std::string& pem = texts_.emplace_back(read_file_if_present(real, kMaxBundleSize).value_or(""));
+    if (text_.empty()) text_.reserve(pem.size());
     for (const std::string_view block : certificate_blocks(pem)) {
       if (blocks_.emplace(block).second) text_.append(block).append("\n");
     }
@@ -35,7 +37,8 @@ class Bundle {
 
  private:
   std::unordered_set<std::string> files_;
-  std::unordered_set<std::string> blocks_;
+  std::deque<std::string> texts_;
+  std::unordered_set<std::string_view> blocks_;
   std::string text_;
 };
 

@@ -5,6 +5,7 @@
 
 #include "base/crypto.hpp"
 #include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace outgate {
 namespace {
@@ -46,14 +47,15 @@ Key parse_key(std::string_view pem) {
 }
 
 std::string to_der(std::string_view block) {
-  char* name = nullptr;
-  char* header = nullptr;
-  unsigned char* data = nullptr;
-  long size = 0;
-  const bool ok = PEM_read_bio(reading(block).get(), &name, &header, &data, &size) == 1;
-  std::string der = ok ? std::string(data, data + size) : "";
-  for (void* part : std::initializer_list<void*>{name, header, data}) OPENSSL_free(part);
-  ERR_clear_error();
+  std::string text(cut(cut(block, "CERTIFICATE-----").after, "-----").before);
+  std::erase_if(text, [](char c) { return c <= ' '; });
+  std::string der(text.size(), '\0');
+  const int size = EVP_DecodeBlock(reinterpret_cast<unsigned char*>(der.data()), data_of(text),
+                                   static_cast<int>(text.size()));
+  der.resize(size <= 0 ? 0
+                       : static_cast<size_t>(size) - (text.ends_with("==")  ? 2
+                                                      : text.ends_with('=') ? 1
+                                                                            : 0));
   return der;
 }
 

@@ -177,16 +177,13 @@ FenceSockets Container::prepare(LaunchPlan& plan, const Policy& policy, const Ow
                                 plan.mounts, session.vault());
   const Target target = make_network(container);
   std::optional<FenceSockets> sockets;
-  Loop().run(store_result(fencer_.raise(target, "", plan.forwarded), sockets));
+  Loop().run(store_result(fencer_.raise(target, "", policy.forwarded_ports()), sockets));
   tidier_.pipe().send(kFenced);
 
   Words start = {"start", "--attach"};
   if (container["Config"]["OpenStdin"].boolean().value_or(false)) start.emplace_back("--interactive");
   start.push_back(container["Id"].text());
-  plan = {.command = engine_.command(start),
-          .environment = engine_.environment,
-          .raises_fence = false,
-          .is_sandboxed = false};
+  plan = {.command = engine_.command(start), .environment = engine_.environment, .is_sandboxed = false};
   return std::move(sockets).value();
 }
 

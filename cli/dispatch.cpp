@@ -375,6 +375,24 @@ void reject_extras(const CLI::App& app) {
   fail("`{}` is not known; see `{}--help`", word, path);
 }
 
+// The exit status, if there is nothing left to do, as after `--help`.
+std::optional<int> parse(CLI::App& app, std::vector<std::string> words, RunOptions& run_options) {
+  // The command's own words are never shown to the parser.
+  if (const auto end = std::ranges::find(words, "--");
+      end != words.end() && is_word_of(words.front(), "run container")) {
+    run_options.command.assign(end + 1, words.end());
+    words.erase(end, words.end());
+  }
+  std::ranges::reverse(words);
+  try {
+    app.parse(words);
+  } catch (const CLI::Success& success) {
+    return app.exit(success);
+  }
+  reject_extras(app);
+  return std::nullopt;
+}
+
 }  // namespace
 
 int dispatch(std::vector<std::string> words) {
@@ -388,7 +406,12 @@ int dispatch(std::vector<std::string> words) {
   CLI::App& init_command = *app.add_subcommand(
       "init", "Write a first policy for the current folder. Sends nothing, and runs nothing");
   init_command.add_option("--output", output, "Where (default: outgate.yaml)")->type_name("FILE");
-  const CLI::App& run_command = add_run(app, run_options);
+  add_run(app, run_options);
+  // People wrap every tool call in `run`, so it does not wait for the other commands' grammar.
+  if (!words.empty() && words.front() == "run") {
+    const std::optional<int> status = parse(app, std::move(words), run_options);
+    return status ? *status : run(run_options);
+  }
   add_container(app, run_options);
   add_profile(app, profile_verb, profile_name);
   WatchOptions watch_options;
@@ -416,21 +439,8 @@ int dispatch(std::vector<std::string> words) {
       ->required()
       ->check(CLI::IsMember({"man", "bash", "zsh", "fish"}));
 
-  // The command's own words are never shown to the parser.
-  if (const auto end = std::ranges::find(words, "--");
-      end != words.end() && is_word_of(words.front(), "run container")) {
-    run_options.command.assign(end + 1, words.end());
-    words.erase(end, words.end());
-  }
-  std::ranges::reverse(words);
-  try {
-    app.parse(words);
-  } catch (const CLI::Success& success) {
-    return app.exit(success);
-  }
-  reject_extras(app);
-
-  if (run_command.parsed() || run_options.is_container) return run(run_options);
+  if (const std::optional<int> status = parse(app, std::move(words), run_options)) return *status;
+  if (app.got_subcommand("run") || run_options.is_container) return run(run_options);
   if (init_command.parsed()) return init(output);
   if (!profile_verb.empty()) return profile_verb == "list" ? list_profiles() : show_profile(profile_name);
   if (check_command.parsed()) return check(check_options);

@@ -10,11 +10,13 @@ namespace outgate {
 int doctor() {
   try {
     const MountFolder folder;
-    Launch launch(
-        {.mounts = {.folder = folder.path(), .files = {{"resolv.conf", "", {"/etc/resolv.conf"}}}}});
+    const FencedNetwork network({});
+    Launch launch({.mounts = {.folder = folder.path(), .files = {{"resolv.conf", "", {"/etc/resolv.conf"}}}},
+                   .network = &network});
+    const FenceSockets sockets = launch.await_ready();
     fmt::print("ok       user, network and mount namespaces, and the nested one that locks them\n");
     fmt::print("ok       capture of TCP and DNS over {}\n",
-               launch.take_sockets().families.size() > 1 ? "IPv4 and IPv6" : "IPv4");
+               sockets.families.size() > 1 ? "IPv4 and IPv6" : "IPv4");
     fmt::print("ok       rejecting and recording other packets\n");
     fmt::print("ok       masks and the system-call filter\n");
   } catch (const Error& error) {

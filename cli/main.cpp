@@ -1,13 +1,16 @@
 #include <fcntl.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <span>
 
+#include "base/crypto.hpp"
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
+#include "service/trust_setup.hpp"
 
 namespace outgate {
 namespace {
@@ -37,16 +40,29 @@ void reserve_standard_descriptors() {
   }
 }
 
+// OpenSSL frees and takes its buffers around every read, and bundles and held bodies come and go. Giving that
+// memory back to the kernel each time is slow.
+void keep_freed_memory() {
+  mallopt(M_MMAP_THRESHOLD, 4 * kMiB);
+  mallopt(M_TRIM_THRESHOLD, 8 * kMiB);
+}
+
 }  // namespace
 }  // namespace outgate
 
 int main(int count, char** arguments) {
   using namespace outgate;
+  keep_freed_memory();
+  prepare_openssl();
   const bool is_run = count > 1 && is_word_of(arguments[1], "run container");
   try {
     reserve_standard_descriptors();
     const std::span<char*> given(arguments + std::min(count, 1), arguments + count);
     std::vector<std::string> words(given.begin(), given.end());
+    if (words.size() == kNssFinisherWords && arguments[0] == kNssFinisher) {
+      finish_nss_database(words);
+      return 0;
+    }
     hide_proxy_password(given);
     return dispatch(std::move(words));
   } catch (const std::exception& error) {

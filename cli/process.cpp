@@ -1,7 +1,6 @@
 #include "cli/process.hpp"
 
 #include <fcntl.h>
-#include <malloc.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -62,10 +61,6 @@ void prepare_for_traffic() {
     files.rlim_cur = files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &files);
   }
-  // OpenSSL frees and takes its buffers around every read, and held bodies come and go. Giving that memory
-  // back to the kernel each time is slow.
-  mallopt(M_MMAP_THRESHOLD, 4 * kMiB);
-  mallopt(M_TRIM_THRESHOLD, 8 * kMiB);
 }
 
 void block_stop_signals() {

@@ -44,6 +44,8 @@ Task<> serve_until_exit(OwnSession::Running& running, Launch& launch, Witness& w
   const Job ending(running.until_ended(), &ended);
   launch.release();
   status = co_await supervise(launch.pid(), witness);
+  witness.dismiss();
+  launch.dismiss_finisher();
   co_await running.end(kDrainTime);
   while (!ending.done()) co_await ended.wait();
 }
@@ -53,6 +55,8 @@ int run_alone(const RunOptions& options) {
   const SessionOptions& given = options.session;
   const LoadedPolicy loaded = load_policy(given.policy);
   const PolicyPtr& policy = loaded.policy;
+  std::optional<FencedNetwork> network;
+  if (!options.is_container) network.emplace(policy->forwarded_ports());
   const std::string name = session_name(given);
   const std::string host_roots = read_host_roots();
   const RuntimeConfig config = load_runtime_config(given.upstream, host_roots);
@@ -65,7 +69,7 @@ int run_alone(const RunOptions& options) {
   if (container) std::ranges::move(skip_sandbox_keys(*policy), std::back_inserter(notes));
   LaunchPlan plan{.command = options.command,
                   .mounts = plan_mounts(options, loaded, log_path, notes),
-                  .forwarded = policy->forwarded_ports()};
+                  .network = network ? &*network : nullptr};
 
   OwnSession session(given, name, loaded, log_path,
                      {.config = config, .is_metered = options.metrics.has_value(), .is_quiet = true},
@@ -84,13 +88,17 @@ int run_alone(const RunOptions& options) {
     environment->plan_files(plan, *policy, session.vault(), placeholders, notes);
   }
   Launch launch(std::move(plan));
-  if (!container) fence = launch.take_sockets();
   Witness witness(launch.pid());
+  // Confined, this process can start no other. If it has none to start, it need not wait for the sandbox.
+  const bool starts_more = !published.empty() || (environment && environment->needs_watching());
+  if (!starts_more) confine_process(Files::read_only);
+  if (FenceSockets own = launch.await_ready(); network) fence = std::move(own);
+  network.reset();
   std::optional<SocketMaker> maker;
   if (!published.empty()) maker.emplace(fence.explicit_proxy.get());
   const OpenInside open_inside = [&maker](int family) { return maker->open(family); };
   if (environment) environment->watch_over(launch.pid());
-  confine_process(Files::read_only);
+  if (starts_more) confine_process(Files::read_only);
 
   Loop loop;
   if (!options.quiet) Notices::print_now(notes);

@@ -111,8 +111,7 @@ int run_through_daemon(const RunOptions& options) {
     if (const std::string key = session["audit_key"].text(); access(key.c_str(), R_OK) == 0)
       with_key.session.proofs.key = key;
     LaunchPlan plan{.command = options.command,
-                    .mounts = plan_mounts(with_key, loaded, session["audit"].text(), notes),
-                    .raises_fence = false};
+                    .mounts = plan_mounts(with_key, loaded, session["audit"].text(), notes)};
     const std::string host_roots = read_host_roots();
     const RuntimeConfig config = load_runtime_config(given.upstream, "");
     Vault vault(policy, secrets);
@@ -126,6 +125,7 @@ int run_through_daemon(const RunOptions& options) {
     if (!options.quiet) Notices::print_now(notes);
     Launch launch(std::move(plan));
     Witness witness(launch.pid());
+    launch.await_ready();
     environment.watch_over(launch.pid());
     confine_process(Files::read_only);
     Loop loop;

@@ -23,6 +23,7 @@ class SandboxEnvironment {
   // Adds the policy's `files` and logins to the plan, and a line to `notes` for what the user should know.
   void plan_files(LaunchPlan& plan, const Policy& policy, const Vault& vault,
                   const std::map<std::string, std::string>& placeholders, std::vector<std::string>& notes);
+  bool needs_watching() const { return files_.needs_tidying(); }
   // Once the sandbox is set up, and before any thread exists.
   void watch_over(pid_t sandbox);
   // Once its command has ended.

@@ -1,6 +1,6 @@
 # Every library comes from the distribution, so that its security updates reach users.
 
-find_package(Boost 1.81 REQUIRED COMPONENTS json)
+find_package(Boost 1.81 REQUIRED CONFIG COMPONENTS json)
 find_package(CLI11 REQUIRED)
 find_package(EXPAT REQUIRED)
 find_package(fmt REQUIRED)

@@ -1,4 +1,4 @@
-# Hardening, link-time optimisation and sanitizers.
+# Hardening, profile-guided and link-time optimisation, and sanitizers.
 
 include(CheckCXXCompilerFlag)
 include(CheckIPOSupported)
@@ -17,6 +17,14 @@ foreach(flag -fcf-protection -mbranch-protection=standard)  # x86, and Arm.
     add_compile_options(${flag})
   endif()
 endforeach()
+
+if(OUTGATE_PROFILE STREQUAL "generate")
+  add_compile_options(-fprofile-generate)
+  add_link_options(-fprofile-generate)
+elseif(OUTGATE_PROFILE STREQUAL "use")
+  # What the training never ran is optimised as usual, and not for size.
+  add_compile_options(-fprofile-use -fprofile-partial-training -fprofile-correction -Wno-missing-profile)
+endif()
 
 if(OUTGATE_LTO AND CMAKE_BUILD_TYPE STREQUAL "Release")
   check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION)

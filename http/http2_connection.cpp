@@ -34,7 +34,7 @@ std::string_view text_of(const uint8_t* data, size_t size) {
 
 // nghttp2 copies each field, secrets among them.
 nghttp2_mem wiping_heap() {
-  return {.malloc = [](size_t size, void*) { return std::malloc(size); },
+  return {.malloc = [](size_t size, void*) { return allocate(size); },
           .free = [](void* block, void*) { wipe_and_free(block); },
           .calloc = [](size_t count, size_t size, void*) { return std::calloc(count, size); },
           .realloc = [](void* block, size_t size, void*) { return resize_and_wipe(block, size); }};

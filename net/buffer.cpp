@@ -43,7 +43,7 @@ thread_local Pool pool;
 
 std::span<char> Buffer::room(size_t count) {
   const size_t held = size();
-  used_ = std::max(used_, end_);
+  used_ = std::max(used_, static_cast<uint32_t>(end_));
   if (held == 0) begin_ = end_ = 0;
   if (held + count > capacity_) {
     const size_t capacity = std::max({kBlockSize, held + count, capacity_ + capacity_ / 2});
@@ -63,7 +63,7 @@ std::span<char> Buffer::room(size_t count) {
 
 void Buffer::give_back() {
   if (storage_ == nullptr) return;
-  explicit_bzero(storage_, std::max(end_, used_));
+  if (holds_ == Holds::anything) explicit_bzero(storage_, std::max<size_t>(end_, used_));
   pool.give(std::exchange(storage_, nullptr), capacity_);
   capacity_ = begin_ = end_ = used_ = 0;
 }

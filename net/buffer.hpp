@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
 #include <memory>
 #include <span>
@@ -19,7 +20,8 @@ inline constexpr size_t kReadSize = 64 * kKiB;
 // is wiped when it is given back.
 class Buffer : NonMovable {
  public:
-  Buffer() = default;
+  enum class Holds : bool { anything, ciphertext };  // The second is not wiped.
+  explicit Buffer(Holds holds = Holds::anything) : holds_(holds) {}
   ~Buffer() { give_back(); }
 
   bool empty() const { return begin_ == end_; }
@@ -52,7 +54,8 @@ class Buffer : NonMovable {
   size_t capacity_ = 0;
   size_t begin_ = 0;
   size_t end_ = 0;
-  size_t used_ = 0;  // The furthest that `end_` has been before.
+  uint32_t used_ = 0;  // The furthest that `end_` has been before.
+  Holds holds_;
 };
 
 }  // namespace outgate

@@ -1,9 +1,13 @@
 #include "net/socket.hpp"
 
+#include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
 
 #include "base/error.hpp"
 
@@ -19,6 +23,16 @@ std::function<void(int socket)>& socket_marker() {
 void enable(int fd, int level, int option) {
   const int on = 1;
   setsockopt(fd, level, option, &on, sizeof on);
+}
+
+struct Pipe {
+  Fd out;
+  Fd in;
+};
+
+Pipe open_pipe() {
+  std::array<int, 2> ends{};
+  return pipe2(ends.data(), O_NONBLOCK | O_CLOEXEC) == 0 ? Pipe{Fd(ends[0]), Fd(ends[1])} : Pipe();
 }
 
 }  // namespace
@@ -65,13 +79,40 @@ Transfer Socket::send(std::string_view bytes, bool end_follows) {
   if (!may_write_) return {Io::later};
   const ssize_t put =
       ::send(fd_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL | (end_follows ? MSG_MORE : 0));
-  if (put >= 0) return {Io::done, static_cast<size_t>(put)};
+  return put >= 0 ? Transfer{Io::done, static_cast<size_t>(put)} : Transfer{note_failed_send()};
+}
+
+Io Socket::note_failed_send() {
   if (errno != EAGAIN) {
     send_failed_ = send_failed_ || errno != EPIPE;
-    return {Io::broken};
+    return Io::broken;
   }
   may_write_ = false;
-  return {Io::later};
+  return Io::later;
+}
+
+// One pipe serves all sockets, since nothing is ever left in it. splice() stops at urgent data as if the
+// stream had ended or run dry, so only receive() is believed about that.
+Transfer Socket::splice_to(Socket& to, size_t most, Buffer& rest) {
+  static Pipe spare;
+  if (!may_read_ || !to.may_write_) return {Io::later};
+  Pipe pipe = spare.out ? std::move(spare) : open_pipe();
+  if (!pipe.out) return {Io::later};
+  const ssize_t got = ::splice(fd(), nullptr, pipe.in.get(), nullptr, most, SPLICE_F_NONBLOCK);
+  Transfer result{got < 0 && errno != EAGAIN ? Io::broken : Io::done};
+  if (got > 0) {
+    const ssize_t put =
+        ::splice(pipe.out.get(), nullptr, to.fd(), nullptr, static_cast<size_t>(got), SPLICE_F_NONBLOCK);
+    if (put < 0) to.note_failed_send();
+    result.count = static_cast<size_t>(std::max<ssize_t>(put, 0));
+    if (const size_t left = static_cast<size_t>(got) - result.count; left > 0) {
+      if (!std::cmp_equal(::read(pipe.out.get(), rest.room(left).data(), left), left))
+        return {Io::broken, result.count};
+      rest.commit(left);
+    }
+  }
+  spare = std::move(pipe);
+  return result;
 }
 
 void Socket::reset_on_close(bool reset) {

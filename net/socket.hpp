@@ -7,6 +7,7 @@
 
 #include "base/address.hpp"
 #include "base/file.hpp"
+#include "net/buffer.hpp"
 #include "net/loop.hpp"
 
 namespace outgate {
@@ -34,6 +35,10 @@ class Socket : NonMovable {
   // If shutdown() follows at once, the last bytes wait to share its packet.
   Transfer send(std::string_view bytes, bool end_follows);
 
+  // Moves up to `most` bytes inside the kernel. Those that `to` does not take at once are added to `rest`.
+  // The state is `broken` if this socket is, and otherwise says nothing. SIGPIPE must be blocked or ignored.
+  Transfer splice_to(Socket& to, size_t most, Buffer& rest);
+
   bool may_have_input() const { return may_read_; }
   // Ask the kernel again: it may know of bytes that the loop has not yet been told of.
   void assume_input() { may_read_ = true; }
@@ -52,6 +57,7 @@ class Socket : NonMovable {
 
  private:
   void on_events(uint32_t events);
+  Io note_failed_send();
 
   Fd fd_;
   Watch watch_;

@@ -148,6 +148,19 @@ Io Stream::fill_tls(std::span<char> room) {
   return state;
 }
 
+size_t Stream::splice_to(Stream& to) {
+  constexpr size_t kPiece = 2 * kReadSize;
+  if (tls_ != nullptr || to.tls_ != nullptr || to.queued() > 0 || to.failed_) return 0;
+  size_t moved = 0;
+  for (int round = 0; round < kFillsPerTurn && input_.empty() && input_end_ == Io::later; ++round) {
+    const Transfer passed = socket_.splice_to(to.socket_, kPiece, input_);
+    if (passed.state == Io::broken) input_end_ = Io::broken;
+    moved += passed.count;
+    if (passed.count < kReadSize / 2) break;
+  }
+  return moved;
+}
+
 Task<bool> Stream::fill_to(size_t count) {
   while (input_.size() < count) {
     const Io state = fill();

@@ -36,6 +36,10 @@ class Stream : NonMovable {
   // Reads until input() holds `count` bytes, which is at most kReadSize. False if the stream ends first.
   Task<bool> fill_to(size_t count);
 
+  // Between two plain streams with nothing queued, moves what has come without copying it, and gives its
+  // size. What `to` does not take at once is left in input(). Only fill() tells whether more may come.
+  size_t splice_to(Stream& to);
+
   // Queues bytes. The caller bounds the queue by flushing before it puts more.
   void put(std::string_view bytes);
   // The same for a few short parts, and a CRLF.
@@ -66,7 +70,7 @@ class Stream : NonMovable {
   Buffer input_;
   Buffer replay_;  // Bytes of the handshake that were read before it began.
   Buffer output_;  // Not yet encrypted, or the wire's bytes on a plain stream.
-  Buffer sealed_;
+  Buffer sealed_{Buffer::Holds::ciphertext};
   Io input_end_ = Io::later;
   Io wire_ = Io::later;  // How the BIO's last read ended.
   unsigned long tls_error_ = 0;

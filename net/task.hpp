@@ -40,7 +40,7 @@ class [[nodiscard]] Task {
 
     // A frame is not wiped. What it holds on the heap is, and so is a Secret.
     static void* operator new(size_t size) { return ::operator new(size); }
-    static void operator delete(void* frame) { free_unwiped(frame); }
+    static void operator delete(void* frame, size_t size) { delete_unwiped(frame, size); }
 
     Task get_return_object() { return Task(Frame::from_promise(*this)); }
     std::suspend_always initial_suspend() noexcept { return {}; }

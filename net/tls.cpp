@@ -132,20 +132,6 @@ Task<TlsServer::Accepted> TlsServer::accept(Stream& stream, const HostName& expe
   co_return accepted;
 }
 
-X509_STORE* TrustStore::get() {
-  std::call_once(decoded_, [this] {
-    store_.reset(X509_STORE_new());
-    if (!store_) fail("cannot set up TLS: {}", take_openssl_error());
-    // A certificate that the user chose to trust need not be a root.
-    X509_STORE_set_flags(store_.get(), X509_V_FLAG_PARTIAL_CHAIN);
-    for (const std::string_view block : certificate_blocks(pem_)) {
-      if (const Certificate root = parse_certificate(block)) X509_STORE_add_cert(store_.get(), root.get());
-    }
-    pem_ = {};
-  });
-  return store_.get();
-}
-
 int TlsClient::keep_ticket(SSL* tls, SSL_SESSION* ticket) {
   const char* name = server_name_of(tls);
   if (name == nullptr) return 0;
@@ -157,6 +143,10 @@ SSL_CTX* TlsClient::context() {
   if (context_) return context_.get();
   context_ = make_context(TLS_client_method());
   SSL_CTX_set1_cert_store(context_.get(), roots_->get());
+  SSL_CTX_set_cert_verify_callback(
+      context_.get(),
+      [](X509_STORE_CTX* chain, void* roots) { return static_cast<TrustStore*>(roots)->verify(*chain); },
+      roots_.get());
   SSL_CTX_set_verify(context_.get(), SSL_VERIFY_PEER, nullptr);
   SSL_CTX_set_session_cache_mode(context_.get(), SSL_SESS_CACHE_CLIENT | SSL_SESS_CACHE_NO_INTERNAL);
   SSL_CTX_sess_set_new_cb(context_.get(), keep_ticket);

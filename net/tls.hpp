@@ -5,12 +5,12 @@
 #include <openssl/ssl.h>
 
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 
 #include "base/reason.hpp"
 #include "certs/authority.hpp"
+#include "certs/trust_store.hpp"
 #include "net/stream.hpp"
 
 namespace outgate {
@@ -44,19 +44,6 @@ class TlsServer : NonMovable {
 
   Authority& authority_;
   TlsContext context_;
-};
-
-// The roots that origins are verified against. They are decoded at first use, and shared by all sessions.
-class TrustStore : NonMovable {
- public:
-  explicit TrustStore(std::string pem) : pem_(std::move(pem)) {}
-  X509_STORE* get();
-  const std::string& pem() const { return pem_; }
-
- private:
-  std::string pem_;
-  std::once_flag decoded_;
-  Handle<X509_STORE, X509_STORE_free> store_;
 };
 
 class TlsClient : NonMovable {

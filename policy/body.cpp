@@ -6,24 +6,34 @@
 
 namespace outgate {
 
+namespace {
+
+Refusal refusal_for(Json::Fault fault) {
+  switch (fault) {
+    case Json::Fault::malformed: break;
+    case Json::Fault::repeated_key:
+      return unreadable("its body repeats a key, which parsers read differently");
+    case Json::Fault::too_deep:
+      return {Reason::limit_exceeded, fmt::format("its body is nested more than {} deep", Json::kMaxDepth)};
+    case Json::Fault::too_many_values:
+      return {Reason::limit_exceeded, fmt::format("its body has more than {} values", Json::kMaxValues)};
+  }
+  return unreadable("its body is not JSON in UTF-8");
+}
+
+}  // namespace
+
 Refusal unreadable(std::string detail) { return {Reason::body_not_judgeable, std::move(detail)}; }
 
 Json Body::json(Refusal& refusal) const {
   if (!json_) json_ = Json::parse_strictly(bytes_, fault_);
-  if (*json_) return *json_;
-  switch (fault_) {
-    case Json::Fault::malformed: refusal = unreadable("its body is not JSON in UTF-8"); break;
-    case Json::Fault::repeated_key:
-      refusal = unreadable("its body repeats a key, which parsers read differently");
-      break;
-    case Json::Fault::too_deep:
-      refusal = {Reason::limit_exceeded,
-                 fmt::format("its body is nested more than {} deep", Json::kMaxDepth)};
-      break;
-    case Json::Fault::too_many_values:
-      refusal = {Reason::limit_exceeded, fmt::format("its body has more than {} values", Json::kMaxValues)};
-  }
-  return {};
+  if (!*json_) refusal = refusal_for(fault_);
+  return *json_;
+}
+
+Refusal Body::show_json(Json::Reader& reader) const {
+  const std::optional<Json::Fault> fault = Json::read_strictly(bytes_, reader);
+  return fault ? refusal_for(*fault) : Refusal();
 }
 
 // Go also takes the long s and the Kelvin sign for letters, and C stops at a NUL.

@@ -41,6 +41,8 @@ class Body {
   std::string_view bytes() const { return bytes_; }
   // Missing, with the refusal set, unless every parser would read it alike. It is parsed once.
   Json json(Refusal& refusal) const;
+  // The same refusal, after one pass that builds no tree of the whole.
+  Refusal show_json(Json::Reader& reader) const;
   const std::string* answer_to(const std::string& inquiry) const {
     return facts_ != nullptr ? facts_->answer_to(inquiry) : nullptr;
   }

@@ -26,7 +26,7 @@ constexpr std::string_view kAlways =
     "read readv pread64 write writev lseek flock ftruncate fdatasync close fcntl fstat newfstatat statx "
     "memfd_create "
     "accept4 bind connect listen shutdown getsockname getpeername getsockopt setsockopt "
-    "recvfrom recvmsg sendto sendmsg "
+    "recvfrom recvmsg sendto sendmsg pipe2 splice "
     "epoll_create1 epoll_ctl epoll_wait epoll_pwait poll ppoll eventfd2 timerfd_create timerfd_settime "
     "brk munmap mremap madvise futex rseq set_robust_list sched_yield sched_getaffinity "
     "clock_gettime clock_nanosleep gettimeofday time getrandom uname sysinfo "
@@ -47,7 +47,7 @@ constexpr uint32_t kGetTerminal2 = 0x802c542a;  // TCGETS2, whose header clashes
 #ifdef OUTGATE_SANITIZED
 // So that the tests find a call that is missing from the lists. Those of the tests' own tools are added.
 constexpr uint32_t kOtherwise = SCMP_ACT_KILL_PROCESS;
-constexpr std::string_view kForTools = "clone ptrace prctl getdents getrlimit nanosleep pipe2 unlink";
+constexpr std::string_view kForTools = "clone ptrace prctl getdents getrlimit nanosleep unlink";
 #else
 constexpr uint32_t kOtherwise = SCMP_ACT_ERRNO(ENOSYS);  // A newer library then tries the older way.
 constexpr std::string_view kForTools;

@@ -11,14 +11,14 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "net/socket.hpp"
-#include "sandbox/helper.hpp"
+#include "sandbox/finisher.hpp"
 #include "sandbox/setup.hpp"
 #include "sandbox/supervisor.hpp"
 
 namespace outgate {
 namespace {
 
-constexpr std::string_view kReady = "ready";
+constexpr std::string_view kReady = "ready, with the finisher ";
 constexpr int kSetUpMs = 60'000;
 
 // How signals were set when Outgate started. The command gets them as they were.
@@ -35,31 +35,32 @@ InheritedSignals take_over_signals() {
   return inherited;
 }
 
-FenceSockets set_up(const LaunchPlan& plan) {
+struct Ready {
+  FenceSockets sockets;
+  pid_t finisher = 0;
+};
+
+Ready set_up(const LaunchPlan& plan) {
   const MountPlan& mounts = plan.mounts;
   // A process that cannot be dumped may not write its own id maps. Nothing hostile runs before the exec.
   prctl(PR_SET_DUMPABLE, 1);
   seal_inherited_descriptors(mounts);
   forbid_core_dumps();
-  enter_user_namespace(CLONE_NEWNET | CLONE_NEWNS);
-  apply_mounts(mounts);
-  // Apart from this process, whose settings the command inherits; and beside the slow work of raising the
-  // fence.
-  std::optional<Helper> finisher;
-  if (!mounts.scratch.empty()) {
-    finisher.emplace([&mounts](const MessagePipe& /*pipe*/) {
-      for (const MountPlan::Scratch& scratch : mounts.scratch) scratch.finish();
-    });
+  Ready ready;
+  if (plan.network != nullptr) {
+    ready.sockets = plan.network->enter();
+  } else {
+    enter_user_namespace(CLONE_NEWNET);
   }
-  FenceSockets sockets;
-  if (plan.raises_fence)
-    raise_fence({.forwarded = plan.forwarded}, [&sockets](FenceSockets made) { sockets = std::move(made); });
-  if (finisher) finisher->pipe().receive(kSetUpMs / 2);  // Its end of the pipe closes when it is done.
-  finisher.reset();
+  if (unshare(CLONE_NEWNS) != 0) fail_errno("cannot create a mount namespace");
+  apply_mounts(mounts);
+  std::optional<Finisher> finisher;
+  if (mounts.scratch) finisher.emplace(*mounts.scratch);
   // The lock. This namespace owns neither the network nor the mounts, so even root in it cannot change them.
   enter_user_namespace(0);
   filter_system_calls(mounts);
-  return sockets;
+  if (finisher) ready.finisher = finisher->start(plan.environment);
+  return ready;
 }
 
 [[noreturn]] void execute(LaunchPlan& plan, const InheritedSignals& signals) {
@@ -75,13 +76,14 @@ FenceSockets set_up(const LaunchPlan& plan) {
 
 [[noreturn]] void run_child(LaunchPlan& plan, const MessagePipe& pipe, const InheritedSignals& signals) {
   try {
-    FenceSockets sockets = plan.is_sandboxed ? set_up(plan) : FenceSockets();
-    if (plan.raises_fence)
+    auto [sockets, finisher] = plan.is_sandboxed ? set_up(plan) : Ready();
+    if (plan.network != nullptr)
       plan.environment.push_back("OUTGATE_PROXY=http://" +
                                  local_endpoint(sockets.explicit_proxy.get()).text());
     // Killing Outgate kills the command, as killing the command itself would have.
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (pipe.send(kReady, plan.raises_fence ? std::move(sockets).to_list() : std::vector<Fd>()) &&
+    if (pipe.send(fmt::format("{}{}", kReady, finisher),
+                  plan.network != nullptr ? std::move(sockets).to_list() : std::vector<Fd>()) &&
         pipe.receive())
       execute(plan, signals);
   } catch (const std::exception& error) {
@@ -92,7 +94,7 @@ FenceSockets set_up(const LaunchPlan& plan) {
 
 }  // namespace
 
-Launch::Launch(LaunchPlan plan) {
+Launch::Launch(LaunchPlan plan) : has_network_(plan.network != nullptr) {
   const InheritedSignals signals = take_over_signals();
   auto [mine, theirs] = MessagePipe::open();
   pid_ = fork();
@@ -103,29 +105,27 @@ Launch::Launch(LaunchPlan plan) {
   }
   theirs.close();
   pipe_ = std::move(mine);
+}
 
-  try {
-    std::optional<MessagePipe::Message> message = pipe_.receive(kSetUpMs);
-    if (!message) fail("the sandbox's set-up ended without a word");
-    if (message->text != kReady) {
-      const std::string restriction = namespace_restriction();
-      fail("{}{}{}", message->text, restriction.empty() ? "" : ". ", restriction);
-    }
-    if (plan.raises_fence) sockets_ = FenceSockets::from_list(std::move(message->fds));
-  } catch (const Error&) {
-    abandon();
-    throw;
+FenceSockets Launch::await_ready() {
+  std::optional<MessagePipe::Message> message = pipe_.receive(kSetUpMs);
+  if (!message) fail("the sandbox's set-up ended without a word");
+  if (!message->text.starts_with(kReady)) {
+    const std::string restriction = namespace_restriction();
+    fail("{}{}{}", message->text, restriction.empty() ? "" : ". ", restriction);
   }
+  finisher_ = static_cast<pid_t>(parse_unsigned(message->text.substr(kReady.size())).value());
+  return has_network_ ? FenceSockets::from_list(std::move(message->fds)) : FenceSockets();
 }
 
 Launch::~Launch() {
-  if (!released_) abandon();
+  for (const pid_t child : {released_ ? 0 : pid_, finisher_}) {
+    if (child > 0 && kill(child, SIGKILL) == 0) waitpid(child, nullptr, 0);
+  }
 }
 
-void Launch::abandon() {
-  pipe_.close();
-  kill(pid_, SIGKILL);
-  waitpid(pid_, nullptr, 0);
+void Launch::dismiss_finisher() const {
+  if (finisher_ > 0) kill(finisher_, SIGKILL);
 }
 
 void Launch::release() {

@@ -203,9 +203,7 @@ void apply_mounts(const MountPlan& plan) {
   for (const fs::path& path : plan.pinned) find_movable_steps(path, steps);
   apply_view(plan.view, plan.folder);
   provide_files(plan);
-  for (const MountPlan::Scratch& scratch : plan.scratch) {
-    if (fs::is_directory(scratch.folder)) provide_scratch(scratch);
-  }
+  if (plan.scratch && fs::is_directory(plan.scratch->folder)) provide_scratch(*plan.scratch);
   for (const fs::path& path : plan.read_only) protect(path);
   hide(plan);
   if (plan.hides_terminals) hide_terminals();

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,13 +22,15 @@ struct MountPlan {
   struct Scratch {
     std::filesystem::path folder;
     std::vector<File> files;
-    std::function<void()> finish;  // Called once it is in place, in a process of its own.
+    // Either completes the files once they are in place; see Finisher.
+    std::function<void()> finish;
+    std::vector<std::string> finishing_words;
   };
 
   // An empty folder of the host. Inside, it holds `files`, read-only.
   std::filesystem::path folder;
   std::vector<File> files;
-  std::vector<Scratch> scratch;
+  std::optional<Scratch> scratch;
   std::vector<std::filesystem::path>
       hidden;  // Files, sockets and folders; those that do not exist are passed over.
   std::vector<std::filesystem::path> kept;       // Sockets that stay, even in a hidden folder.

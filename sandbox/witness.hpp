@@ -1,5 +1,7 @@
 #pragma once
 
+#include <csignal>
+
 #include "sandbox/helper.hpp"
 
 namespace outgate {
@@ -18,6 +20,8 @@ class Witness {
   // Outgate is about to stop because the command has. If only the command is continued, the witness continues
   // Outgate.
   void watch_over_stop() const;
+  // Ends it now, so that destroying this need not wait.
+  void dismiss() const { kill(helper_.pid(), SIGKILL); }
 
  private:
   Helper helper_;

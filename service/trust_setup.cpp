@@ -6,10 +6,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <fstream>
+
+#include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/token_shape.hpp"
+#include "certs/client_stores.hpp"
 #include "certs/roots.hpp"
-#include "certs/trust_stores.hpp"
 
 namespace outgate {
 namespace {
@@ -42,8 +45,10 @@ fs::path nss_folder(const fs::path& home) {
 
 TrustSetup::TrustSetup(MountPlan& plan, const std::string& host_roots, const std::string& ca_pem,
                        const Vault& vault) {
-  const std::string bundle = host_roots + ca_pem;
-  const std::string bundle_path = plan.provide("bundle.pem", bundle, system_bundle_paths());
+  std::string bundle;
+  bundle.reserve(host_roots.size() + ca_pem.size());
+  std::string for_java = make_java_store(bundle.append(host_roots).append(ca_pem));
+  const std::string bundle_path = plan.provide("bundle.pem", std::move(bundle), system_bundle_paths());
   for (const std::string_view name : trust_variables())
     variables_.push_back(fmt::format("{}={}", name, bundle_path));
   // Needed only to override the user's own. Yarn 3 and Yarn 4 each stop at the other's name.
@@ -51,7 +56,7 @@ TrustSetup::TrustSetup(MountPlan& plan, const std::string& host_roots, const std
     if (!environment_value(name).empty()) variables_.push_back(fmt::format("{}={}", name, bundle_path));
   }
   const std::string store =
-      plan.provide("truststore.jks", make_java_store(bundle),
+      plan.provide("truststore.jks", std::move(for_java),
                    {"/etc/ssl/certs/java/cacerts", "/etc/pki/ca-trust/extracted/java/cacerts"});
   variables_.push_back("JAVA_TOOL_OPTIONS=" + java_options(store, vault));
   if (!plan.covers_nothing) add_nss_database(plan, ca_pem);
@@ -68,22 +73,37 @@ void TrustSetup::add_nss_database(MountPlan& plan, const std::string& ca_pem) {
   if (!in_use_) return;
   flock(in_use_.get(), LOCK_SH | LOCK_NB);
 
-  // The sandbox gets a copy of the user's database; or a new one, if that has a password or is damaged.
-  MountPlan::Scratch scratch{folder};
-  for (const char* name : {"cert9.db", "key4.db"}) {
+  // The sandbox gets a copy of the user's database.
+  MountPlan::Scratch& scratch = plan.scratch.emplace(MountPlan::Scratch{folder});
+  for (const char* name : kNssFiles) {
     const fs::path path = folder / name;
     std::error_code error;
-    if (!fs::is_regular_file(fs::symlink_status(path, error)) ||
-        fs::file_size(path, error) > kMaxDatabaseSize)
-      continue;
-    scratch.files.push_back({name, read_file_if_present(path, kMaxDatabaseSize).value_or("")});
+    const bool is_copied = fs::is_regular_file(fs::symlink_status(path, error)) &&
+                           fs::file_size(path, error) <= kMaxDatabaseSize;
+    scratch.files.push_back(
+        {name, is_copied ? read_file_if_present(path, kMaxDatabaseSize).value_or("") : ""});
   }
-  scratch.finish = [folder, ca_pem] {
-    if (add_to_nss_database(folder, ca_pem)) return;
-    for (const char* name : {"cert9.db", "key4.db"}) unlink((folder / name).c_str());
-    add_to_nss_database(folder, ca_pem);
+  scratch.finish = [folder, ca_pem] { add_to_nss_database(folder, ca_pem); };
+  scratch.finishing_words = {std::string(kNssFinisher), folder, ca_pem};
+}
+
+// NSS cannot open the files themselves while they are leased, so it works on copies.
+void finish_nss_database(std::span<const std::string> words) {
+  std::string copies = (fs::path(words[0]) / "new-XXXXXX").string();
+  if (mkdtemp(copies.data()) == nullptr) fail_errno("cannot create {}", copies);
+  const auto leased = [&](size_t index) {
+    return static_cast<int>(parse_unsigned(words[2 + index]).value());
   };
-  plan.scratch.push_back(std::move(scratch));
+  const auto copy = [&](size_t index) { return fs::path(copies) / kNssFiles.at(index); };
+  for (size_t i = 0; i < kNssFiles.size(); ++i)
+    std::ofstream(copy(i)) << read_all(leased(i), kMaxDatabaseSize, kNssFiles.at(i));
+  add_to_nss_database(copies, words[1]);
+  for (size_t i = 0; i < kNssFiles.size(); ++i) {
+    if (ftruncate(leased(i), 0) != 0 || lseek(leased(i), 0, SEEK_SET) != 0 ||
+        !write_all(leased(i), read_file(copy(i), 2 * kMaxDatabaseSize)))
+      fail_errno("cannot write {}", kNssFiles.at(i));
+  }
+  fs::remove_all(copies);
 }
 
 TrustSetup::~TrustSetup() {

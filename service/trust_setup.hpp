@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -31,5 +32,11 @@ class TrustSetup : NonMovable {
   std::vector<std::filesystem::path> made_;
   Fd in_use_;
 };
+
+// Under this name, Outgate's binary is the Finisher of a sandbox's NSS database. It is given the folder, the
+// CA, and a descriptor for each file.
+inline constexpr std::string_view kNssFinisher = "outgate-nss";
+inline constexpr size_t kNssFinisherWords = 4;
+void finish_nss_database(std::span<const std::string> words);
 
 }  // namespace outgate

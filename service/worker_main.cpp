@@ -281,11 +281,14 @@ class WorkerMain : NonMovable {
 
 }  // namespace
 
-void serve_session(const WorkerSettings& settings, SessionParts parts, Fd commands, Fd clerk) {
+void serve_session(const WorkerSettings& settings, SessionParts parts,
+                   const std::function<std::vector<Fd>()>& await_channels) {
   prctl(PR_SET_NAME, "outgate-session");
   Loop loop;
-  WorkerMain worker(settings, std::move(parts), std::move(commands), std::move(clerk));
   confine_process(Files::none);
+  std::vector<Fd> channels = await_channels();
+  if (channels.size() != 2) return;
+  WorkerMain worker(settings, std::move(parts), std::move(channels[0]), std::move(channels[1]));
   loop.run(worker.run());
 }
 

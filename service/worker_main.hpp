@@ -22,8 +22,10 @@ std::unique_ptr<ForkingHelper> start_spawner(WorkerSettings settings);
 // and no lasting key. Its channels come through `pipe`.
 void become_worker(const WorkerSettings& settings, SessionParts& parts, const MessagePipe& pipe);
 
-// The life of a worker, and of the writer of logs, which LogWriter holds.
-void serve_session(const WorkerSettings& settings, SessionParts parts, Fd commands, Fd clerk);
+// The life of a worker. Once it is confined, it gets its channels for commands and to the clerk.
+void serve_session(const WorkerSettings& settings, SessionParts parts,
+                   const std::function<std::vector<Fd>()>& await_channels);
+// The life of the writer of logs, which LogWriter holds.
 void write_logs(Fd commands, Fd clerk);
 
 }  // namespace outgate

@@ -43,6 +43,8 @@ update_clone() {
 on_debian13() {
   local root=$SYSTEMS/debian13
   bootstrap trixie "$root"
+  # libpsl-dev's differ between processors, and dpkg would refuse to install both.
+  echo 'path-exclude=/usr/share/man/*' >"$root/etc/dpkg/dpkg.cfg.d/no-manual-pages"
   update_clone "$root/outgate"
   # shellcheck disable=SC2016
   unshare --mount sh -c 'mount -t proc proc "$0/proc" && mount --rbind /dev "$0/dev" &&
@@ -50,7 +52,7 @@ on_debian13() {
 }
 
 debian13() {
-  on_debian13 <<<'./dev package'
+  on_debian13 <<<'./dev package --plain'
   cp "$SYSTEMS"/debian13/outgate/build/outgate-*.tar.gz "$SYSTEMS/built-on-trixie.tar.gz"
 }
 

@@ -7,6 +7,9 @@
 namespace outgate {
 namespace {
 
+// Stands for an empty key. No key folds to it, so nothing below can pass for the top.
+constexpr std::string_view kNoKey = "_";
+
 bool is_set(const Json& value) {
   return !value.is_null() && value.boolean() != false && !(value.is_array() && value.items().empty());
 }
@@ -73,12 +76,40 @@ ModelBody::ModelBody(const Service& service, unsigned server_fetch, bool has_own
   add(headers_, Role::own, service.own_headers);
 }
 
+// Takes only the members that a rule names, or that could hold a URL. The rest is mostly the conversation.
+class ModelBody::Reader final : public Json::Reader {
+ public:
+  Reader(const ModelBody& rules, const Body& body) : state{body}, rules_(rules) {}
+
+  Use choose(size_t depth, std::string_view key) override {
+    if (state.refusal) return Use::pass_over;
+    if (path_.size() < depth + 2) path_.resize(depth + 2);
+    std::string& folded = path_[depth + 1];
+    fold_key(key, folded);
+    for (const FieldRule& field : rules_.fields_) {
+      if (field.is_at(path_[depth], folded))
+        return field.role == Role::inert && !field.value ? Use::pass_over : Use::take;
+    }
+    if (folded.empty()) folded = kNoKey;
+    return names_a_url(folded) ? Use::take : Use::look_into;
+  }
+
+  void take(size_t depth, std::string_view key, const Json& value) override {
+    rules_.evaluate_member(path_[depth], key, value, state);
+  }
+
+  Walk state;
+
+ private:
+  const ModelBody& rules_;
+  std::vector<std::string> path_;  // Folded keys, after an empty one for the top.
+};
+
 Refusal ModelBody::check(const Body& body) const {
-  Walk state{body};
-  const Json root = body.json(state.refusal);
-  if (root && !root.is_object()) return unreadable("its body is not a JSON object");
-  if (root) walk(root, "", state);
-  return state.refusal;
+  Reader reader(*this, body);
+  if (Refusal refusal = body.show_json(reader)) return refusal;
+  if (!trim(body.bytes()).starts_with('{')) return unreadable("its body is not a JSON object");
+  return reader.state.refusal;
 }
 
 Refusal ModelBody::check_headers(const Fields& fields) const {
@@ -117,7 +148,7 @@ bool ModelBody::evaluate_member(std::string_view parent, std::string_view key, c
   std::string folded;
   fold_key(key, folded);
   for (const FieldRule& field : fields_) {
-    if (field.key != folded || (field.parent != "*" && field.parent != parent) || !is_set(value)) continue;
+    if (!field.is_at(parent, folded) || !is_set(value)) continue;
     if (field.role != Role::inert) {
       if (!evaluate_field(field, key, value, state)) return false;
     } else if (!field.value || matching(*field.value, value)) {
@@ -126,8 +157,7 @@ bool ModelBody::evaluate_member(std::string_view parent, std::string_view key, c
   }
   if (value.is_string() && is_mcp_address(parent, folded))
     return may_fetch(kMcp, "an MCP server's URL", state.refusal);
-  // No key folds to this, so nothing below can pass for the top.
-  return walk(value, folded.empty() ? "_" : std::string_view(folded), state);
+  return walk(value, folded.empty() ? kNoKey : std::string_view(folded), state);
 }
 
 bool ModelBody::evaluate_field(const FieldRule& field, std::string_view key, const Json& value,

@@ -23,7 +23,13 @@ class ModelBody {
     std::string_view parent;
     std::string_view key;
     std::optional<Glob> value;
+
+    bool is_at(std::string_view above, std::string_view name) const {
+      return key == name && (parent == "*" || parent == above);
+    }
   };
+
+  class Reader;
 
   // Each is false once it has set the refusal.
   struct Walk {

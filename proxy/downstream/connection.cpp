@@ -144,11 +144,11 @@ Task<bool> intercept_tls(Context& context, Stream& stream, ConnectionInfo& info,
 }
 
 // Finds out what the client speaks. A port implies nothing, and neither does CONNECT.
-Task<> inspect(Context& context, Stream& stream, Destination target, Opening opening) {
+Task<> inspect(Context& context, Stream& stream, const Destination& target, Opening opening) {
   OpenConnection open{{}, target, stream.socket()};
   if (!target.host.is_internal()) context.open_connections.push_back(open);
   ConnectionInfo info;
-  info.destination = std::move(target);
+  info.destination = target;
   ConnectionRecord record(context.session, info, std::move(opening.refused));
   bool ready = co_await await_first_bytes(context, stream, *info.destination, record);
   if (!ready) co_return;
@@ -167,28 +167,27 @@ Task<> inspect(Context& context, Stream& stream, Destination target, Opening ope
   if (is_http2) {
     co_await serve_http2(stream, RequestHandler(context, info));
   } else {
-    co_await serve_http1(stream, RequestHandler(context, info));
+    co_await serve_http1(stream, RequestHandler(context, info), nullptr);
   }
 }
 
 // Under `unlisted: ask`, a client that speaks neither HTTP nor TLS is asked about as a tunnel.
-Task<> inspect_or_tunnel(Context& context, Stream& stream, Destination target, Opening opening) {
+Task<> inspect_or_tunnel(Context& context, Stream& stream, const Destination& target, Opening opening) {
   const std::optional<bool> spoke = co_await with_timeout(kTimeToExplain, stream.fill_to(1));
   const std::string_view first = stream.input().view();
   if (!spoke || (*spoke && first.front() != kTlsHandshakeRecord && !may_start_request(first))) {
-    co_await serve_tunnel(context, stream, std::move(target), Tunnel::tcp);
+    co_await serve_tunnel(context, stream, target, Tunnel::tcp);
   } else {
-    co_await inspect(context, stream, std::move(target), std::move(opening));
+    co_await inspect(context, stream, target, std::move(opening));
   }
 }
 
-// Every way in leads here.
-Task<> serve_target(Context& context, Stream& stream, Destination target) {
+// Every way in leads here. `target` must outlive the task.
+Task<> serve_target(Context& context, Stream& stream, const Destination& target) {
   Opening opening;
   const Decision decision =
       target.host.is_internal() ? Decision() : evaluate_connection(*context.session.policy(), target);
-  if (decision.tunnel() != Tunnel::none)
-    return serve_tunnel(context, stream, std::move(target), decision.tunnel());
+  if (decision.tunnel() != Tunnel::none) return serve_tunnel(context, stream, target, decision.tunnel());
   if (!decision.allowed()) {
     opening.refused = std::make_unique<Crossing>(Crossing{.kind = CrossingKind::tunnel});
     apply_decision(decision, *opening.refused);
@@ -197,15 +196,16 @@ Task<> serve_target(Context& context, Stream& stream, Destination target) {
       decision.rules, [](const Rule* rule) { return rule->has_kind(&RuleKind::prefers_http1); });
   if (decision.is_opened_by_asking() &&
       evaluate_opaque(*context.session.policy(), target).tunnel() != Tunnel::none)
-    return inspect_or_tunnel(context, stream, std::move(target), std::move(opening));
-  return inspect(context, stream, std::move(target), std::move(opening));
+    return inspect_or_tunnel(context, stream, target, std::move(opening));
+  return inspect(context, stream, target, std::move(opening));
 }
 
 }  // namespace
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): a task outlives its caller's arguments.
 Task<> serve_captured(Context& context, Fd socket, Destination target) {
   Stream stream(std::move(socket));
-  co_await serve_target(context, stream, std::move(target));
+  co_await serve_target(context, stream, target);
 }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): a task outlives its caller's arguments.
@@ -224,11 +224,11 @@ Task<> serve_explicit(Context& context, Fd socket, Secret password) {
   } else if (stream.input().view().front() == kSocksVersion) {
     target = co_await accept_socks(context, stream, info.password);
   } else {
-    target = co_await serve_http1(stream, RequestHandler(context, info));
+    co_await serve_http1(stream, RequestHandler(context, info), &target);
   }
   if (!target) co_return;
   const std::optional<bool> accepted = co_await with_timeout(context.idle(), stream.flush());
-  if (accepted == true) co_await serve_target(context, stream, std::move(*target));
+  if (accepted == true) co_await serve_target(context, stream, *target);
 }
 
 }  // namespace outgate

@@ -46,7 +46,6 @@ class RequestHandler {
   RequestHandler(Context& context, ConnectionInfo& info) : context_(context), info_(info) {}
 
   Duration idle() const { return context_.idle(); }
-  bool is_explicit_proxy() const { return !info_.destination; }
   // When it ends, the client has a whole reply, or has been aborted.
   Task<> handle(Client& client, ParsedRequest& parsed);
   // Gives the target of a CONNECT if anything could be allowed there, and otherwise refuses it. Nothing is
@@ -60,9 +59,9 @@ class RequestHandler {
   ConnectionInfo& info_;
 };
 
-// Each serves requests until the connection ends. After a CONNECT that is accepted, the first gives its
-// target, with the answer queued.
-Task<std::optional<Destination>> serve_http1(Stream& stream, RequestHandler handler);
+// Each serves requests until the connection ends. The first also ends at a CONNECT that is accepted, with the
+// answer queued and `target` set. That is null but on the explicit proxy's port.
+Task<> serve_http1(Stream& stream, RequestHandler handler, std::optional<Destination>* target);
 Task<> serve_http2(Stream& transport, RequestHandler handler);
 
 // locate.cpp: finds a request's one destination. Every name that the client gave for it must agree: the name

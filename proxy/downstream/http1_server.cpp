@@ -49,9 +49,9 @@ Task<bool> Http1Client::read_request(Duration idle, ParsedRequest& parsed) {
   parser.start(Http1Parser::Expect::request);
   stream_.socket().on_hangup = nullptr;
   keep_alive_ = replying_ = false;
-  deadline_.set(idle);
 
   Http1Parser::Progress progress = parser.read_head(stream_.input());
+  if (progress == Http1Parser::Progress::incomplete) deadline_.set(idle);
   for (bool timing_head = false; progress == Http1Parser::Progress::incomplete;) {
     if (parser.has_begun() && !std::exchange(timing_head, true)) deadline_.set(std::min(idle, kHeadTime));
     const Io state = stream_.fill();
@@ -161,26 +161,41 @@ void Http1Client::abort() {
   gone_ = true;
 }
 
-}  // namespace
-
-Task<std::optional<Destination>> serve_http1(Stream& stream, RequestHandler handler) {
+// Serves requests for as long as more of the client's bytes are at hand. True if the connection is then idle.
+Task<bool> serve_burst(Stream& stream, RequestHandler& handler, std::optional<Destination>* target) {
   Http1Client client(stream);
   do {
     ParsedRequest parsed;
     const bool began = co_await client.read_request(handler.idle(), parsed);
-    if (!began) co_return std::nullopt;
-    if (parsed.request.method != "CONNECT" || !handler.is_explicit_proxy()) {
+    if (!began) co_return false;
+    if (parsed.request.method != "CONNECT" || target == nullptr) {
       co_await handler.handle(client, parsed);
       continue;
     }
-    std::optional<Destination> target = co_await handler.handle_connect(client, parsed);
-    if (target) {
+    *target = co_await handler.handle_connect(client, parsed);
+    if (*target) {
       client.accept_connect();
-      co_return target;
+      co_return false;
     }
-  } while (client.is_reusable());
+  } while (client.is_reusable() && (!stream.input().empty() || stream.socket().hung_up()));
+  if (client.is_reusable()) co_return true;
   if (!client.gone()) co_await stream.finish();
-  co_return std::nullopt;
+  co_return false;
+}
+
+}  // namespace
+
+// An idle connection holds only this task, and no parser.
+Task<> serve_http1(Stream& stream, RequestHandler handler, std::optional<Destination>* target) {
+  Deadline idle(stream.socket().readable());
+  for (bool is_open = true; is_open;) {
+    idle.set(handler.idle());
+    Io state = stream.input().empty() ? stream.fill() : Io::done;
+    for (; state == Io::later && !idle.expired(); state = stream.fill()) co_await stream.readable().wait();
+    if (state != Io::done) break;
+    co_await OthersFirst();
+    is_open = co_await serve_burst(stream, handler, target);
+  }
 }
 
 }  // namespace outgate

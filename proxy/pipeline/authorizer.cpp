@@ -12,35 +12,39 @@ bool has_two_types(const Request& request) {
          contains(cut(type, ";").before, ",");
 }
 
+// Its body is checked with no tree.
+bool is_model_call(const Decision& decision) { return decision.operation.starts_with("service "); }
+
 }  // namespace
 
-Task<Decision> Authorizer::authorize() {
-  Decision decision;
+Task<> Authorizer::authorize(Decision& decision) {
   do {
     policy_ = session_.policy();
     changes_ = session_.changes();
     answers_.clear();
-    decision = co_await try_to_authorize();
+    co_await try_to_authorize(decision);
   } while (is_outdated() && !decision.refusal);
-  co_return decision;
 }
 
-Task<Decision> Authorizer::try_to_authorize() {
+Task<> Authorizer::try_to_authorize(Decision& decision) {
   const std::vector<const Provider*> providers = providers_at(*policy_, destination_);
   const bool has_slots = body_has_slots(request_, providers);
   const bool is_hashed = std::ranges::any_of(providers, &Provider::signs) && signature_needs_body(request_);
-  Decision decision;
-  if (has_slots || is_hashed || (!providers.empty() && request_.framing.has_body && has_two_types(request_)))
+  const bool reads_body =
+      has_slots || is_hashed || (!providers.empty() && request_.framing.has_body && has_two_types(request_));
+  if (reads_body) {
+    decision = {};
     decision.refusal = co_await read_for_credentials(is_hashed);
+  }
   const bool was_searched = held_.is_whole();
   has_searched_body_ = has_slots;
   credentials_.emplace(request_, has_slots ? std::string_view(held_.bytes()) : "", destination_, session_,
                        providers);
-  if (decision.refusal || is_outdated()) co_return decision;
+  if (reads_body && (decision.refusal || is_outdated())) co_return;
 
   decision = evaluate();
   if (!decision.allowed()) co_await supply(decision);
-  if (decision.refusal || is_outdated() || !decision.downloads.empty()) co_return decision;
+  if (decision.refusal || is_outdated() || !decision.downloads.empty()) co_return;
   // Such a request was refused as anonymous, and allowed only for what it carries.
   if ((has_slots || is_hashed) && !was_searched) {
     decision.refusal = {Reason::request_not_allowed,
@@ -48,7 +52,6 @@ Task<Decision> Authorizer::try_to_authorize() {
   } else if (decision.depends_on_method) {
     decision.refusal = co_await check_method_field();
   }
-  co_return decision;
 }
 
 // A body is read only if the rest of the request could be allowed.
@@ -74,7 +77,7 @@ Task<> Authorizer::supply(Decision& decision) {
       if (decision.wants != Wants::start) decision.reader.reset();
       decision.refusal = co_await held_.decode(decision.reader.get());
       if (decision.refusal) co_return;
-      if (!decision.reader) co_await held_.parse_if_large();
+      if (!decision.reader && !is_model_call(decision)) co_await held_.parse_if_large();
       reader_ = decision.reader;
     } else if (decision.need) {
       const size_t index = decision.need->principal;

@@ -24,7 +24,7 @@ class Authorizer final : Facts, NonMovable {
         held_(session, client, request, *this) {}
 
   // If the policy or a secret changes while this waits, it starts again. The decision points into policy().
-  Task<Decision> authorize();
+  Task<> authorize(Decision& decision);
   // The same for a request that is under way. Nothing is supplied, so a need is a refusal.
   Decision reevaluate(const PolicyPtr& policy);
 
@@ -45,7 +45,7 @@ class Authorizer final : Facts, NonMovable {
   bool was_given(std::string_view id) override { return session_.issued().was_given(id); }
 
   bool is_outdated() const { return changes_ != session_.changes(); }
-  Task<Decision> try_to_authorize();
+  Task<> try_to_authorize(Decision& decision);
   Task<Refusal> read_for_credentials(bool is_hashed);
   Decision evaluate() {
     return evaluate_request(*policy_, destination_, request_, credentials_->who(), held_.body());

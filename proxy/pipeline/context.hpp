@@ -19,7 +19,7 @@ Task<LookupReply> fetch(Context& context, LookupRequest query);
 // A connection from the sandbox that is being inspected.
 struct OpenConnection
     : boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
-  Destination target;
+  const Destination& target;
   Socket& socket;
 };
 

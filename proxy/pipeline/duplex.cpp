@@ -5,6 +5,7 @@
 namespace outgate {
 
 Chunk RawPeer::take() {
+  if (bypass_ != nullptr && count_(0)) count_(stream_.splice_to(*bypass_));
   Buffer& input = stream_.input();
   const Io state = input.empty() ? stream_.fill() : Io::done;
   const Chunk chunk{input.view(), state == Io::ended    ? Chunk::State::last
@@ -31,11 +32,15 @@ Task<Ending> relay_duplex(Permit& permit, Peer& inside, Peer& outside, Duration 
     quiet.set(idle);
     return !over_limit;
   };
-  const auto count_received = [&](std::string_view bytes) {
-    permit.outcome().received += bytes.size();
-    quiet.set(idle);
+  const auto add_received = [&](size_t size) {
+    permit.outcome().received += size;
+    if (size > 0) quiet.set(idle);
     return !permit.revocation();
   };
+  const auto count_received = [&](std::string_view bytes) { return add_received(bytes.size()); };
+  // What comes in is only counted, and so need not be copied. What leaves is hashed.
+  auto *const from = dynamic_cast<RawPeer*>(&outside), *const to = dynamic_cast<RawPeer*>(&inside);
+  if (from != nullptr && to != nullptr) from->bypass_to(*to, add_received);
   std::optional<PumpEnd> out;
   std::optional<PumpEnd> in;
   Chunk unsent, undelivered;

@@ -20,8 +20,17 @@ class RawPeer final : public Peer {
   Task<bool> flush() override { return stream_.flush(); }
   void withdraw() override { stream_.withdraw(); }
 
+  // From now on take() first sends what it can straight to `to`, and does not give those bytes. `count` is
+  // told how many there were; and is asked before, with none, whether any may pass.
+  void bypass_to(RawPeer& to, std::function<bool(size_t)> count) {
+    bypass_ = &to.stream_;
+    count_ = std::move(count);
+  }
+
  private:
   Stream& stream_;
+  Stream* bypass_ = nullptr;
+  std::function<bool(size_t)> count_;
 };
 
 struct Ending {

@@ -7,7 +7,8 @@
 namespace outgate {
 
 Task<Decision> RequestFlow::authorize() {
-  Decision decision = co_await authorizer_.authorize();
+  Decision decision;
+  co_await authorizer_.authorize(decision);
   // A verifier or an inquiry fails with a token that has expired, or has yet to be minted.
   if (context_.renewals != nullptr && (decision.asks == nullptr || crossing_.approval) &&
       (decision.allowed() || decision.refusal.reason == Reason::account_not_allowed ||
@@ -95,7 +96,7 @@ Task<> RequestFlow::make_tokens_fresh(Decision& decision) {
     decision.downloads.clear();
     co_return;
   }
-  if (changes != context_.session.changes()) decision = co_await authorizer_.authorize();
+  if (changes != context_.session.changes()) co_await authorizer_.authorize(decision);
 }
 
 Task<> RequestFlow::rebuild(Decision& decision) {

@@ -13,7 +13,7 @@ using std::chrono::hours;
 bool verifies(X509& leaf, const Authority& authority, WallTime when) {
   const Handle<X509_STORE, X509_STORE_free> store(X509_STORE_new());
   const Handle<X509_STORE_CTX, X509_STORE_CTX_free> context(X509_STORE_CTX_new());
-  X509_STORE_add_cert(store.get(), &authority.certificate());
+  X509_STORE_add_cert(store.get(), parse_certificate(authority.pem()).get());
   X509_STORE_CTX_init(context.get(), store.get(), &leaf, nullptr);
   X509_STORE_CTX_set_flags(context.get(), X509_V_FLAG_X509_STRICT);
   X509_STORE_CTX_set_time(context.get(), 0, std::chrono::system_clock::to_time_t(when));
@@ -27,7 +27,9 @@ TEST(Authority, ALeafIsValidWhereverTheClockGoes) {
     X509& leaf = authority.leaf(host("api.test"), now);
     EXPECT_TRUE(verifies(leaf, authority, now));
     EXPECT_TRUE(verifies(leaf, authority, now - hours(12)));
-    EXPECT_LE(ASN1_TIME_compare(X509_get0_notAfter(&leaf), X509_get0_notAfter(&authority.certificate())), 0);
+    EXPECT_LE(ASN1_TIME_compare(X509_get0_notAfter(&leaf),
+                                X509_get0_notAfter(parse_certificate(authority.pem()).get())),
+              0);
   }
 }
 

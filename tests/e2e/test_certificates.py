@@ -1,6 +1,9 @@
 """Certificates that strict verifiers accept, and one bundle for every tool."""
 
+import re
+import shutil
 import ssl
+from pathlib import Path
 
 import pytest
 
@@ -138,6 +141,49 @@ def test_the_nss_database_trusts_the_ca_and_the_users_files_are_unchanged(world,
     run = world.run(None, f"certutil -d sql:{folder} -L | awk '$NF == \"C,,\" {{ print $1 }}' | sort")
     assert run.stdout.split() == (["Outgate"] if database in ("none", "with a password") else ["Mine", "Outgate"])
     assert files_in(world.home) == before
+
+
+def test_the_nss_database_is_made_when_it_is_opened_by_a_process_with_the_commands_rights(world, either_user):
+    world.env["KEY"] = "made-up-secret-of-this-test"
+    sandbox = world.sandbox("credentials: {api: {hosts: api.test, env: KEY}}")
+    assert sandbox.shell("stat -c %s .pki/nssdb/cert9.db; cat /proc/$PPID/task/*/children | wc -w").split() == [
+        "0",
+        "1",
+    ]
+    pid = sandbox.process.pid
+    named = {
+        Path(f"/proc/{one}/comm").read_text().strip(): Path(f"/proc/{one}")
+        for one in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    }
+    rights = [
+        re.findall(r"^(?:Uid|Seccomp\w*):.*", (named[name] / "status").read_text(), re.MULTILINE)
+        + [(named[name] / "mountinfo").read_text(), (named[name] / "net/if_inet6").read_text()]
+        for name in ("outgate-nss", "python3")
+    ]
+    assert rights[0] == rights[1]
+    assert sandbox.shell("certutil -d sql:.pki/nssdb -L & certutil -d sql:.pki/nssdb -L; wait").count("Outgate") == 2
+    sandbox.end()
+    assert not named["outgate-nss"].exists()
+
+
+def test_the_nss_database_is_made_at_once_if_the_sandbox_cannot_see_outgate(world):
+    (world.home / "bin").mkdir()
+    world.outgate_path = shutil.copy(world.outgate_path, world.home / "bin")
+    run = world.run(None, "test -s .pki/nssdb/cert9.db && certutil -d sql:.pki/nssdb -L", "--hide", "bin")
+    assert run.stdout.count("Outgate") == 1, run.stderr
+
+
+def test_of_two_roots_with_one_name_either_can_vouch_and_a_third_cannot(world):
+    twins = []
+    for number in range(3):
+        (world.root / f"twin{number}").mkdir()
+        twins.append(Authority(world.root / f"twin{number}", "twin"))
+        name = f"h{number}.test"
+        world.origin(name, tls=world.server_context(name, authority=twins[-1]))
+    saved_on_windows = world.home / "twins.pem"
+    saved_on_windows.write_bytes(b"".join(one.certificate.read_bytes() for one in twins[:2]).replace(b"\n", b"\r\n"))
+    sandbox = world.sandbox("allow: [h0.test, h1.test, h2.test]", "--upstream-ca", saved_on_windows)
+    assert [sandbox.ask(f"h{number}.test").reason for number in range(3)] == [None, None, "upstream_certificate"]
 
 
 def test_a_session_that_ends_leaves_anothers_nss_database_in_place(world):

@@ -42,8 +42,8 @@ def test_the_sandbox_can_look_into_none_of_outgates_processes(world, either_user
     sandbox = world.sandbox("credentials: {api: {hosts: h1.test, env: KEY, from: {file: keys/key}, refresh: 1h}}")
     pid = sandbox.process.pid
     children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    del children[2]  # The command.
-    assert len(children) == 3  # The worker, the keeper and the witness.
+    children = [one for one in children if Path(f"/proc/{one}/comm").read_text() != "python3\n"]  # The command.
+    assert len(children) == 4  # The worker, the keeper, the witness and the NSS database's finisher.
     for one in [pid, *children]:
         attempts = f"cat /proc/{one}/environ /proc/{one}/maps; (exec 3</proc/{one}/mem); readlink -v /proc/{one}/cwd"
         assert sandbox.shell(attempts).count("Permission denied") == 4

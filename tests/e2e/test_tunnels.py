@@ -1,8 +1,10 @@
 """Connections that are relayed without inspection, SOCKS5, and published ports."""
 
 import hashlib
+import os
 import socket
 import ssl
+from functools import partial
 
 import pytest
 
@@ -41,6 +43,26 @@ def test_the_server_speaks_first_and_answers_after_a_half_close(world, db, way):
         run.log.outcomes()[0].items()
         >= {"result": "complete", "sent": len(data), "received": 71, "address": db.address}.items()
     )
+
+
+@pytest.mark.parametrize("way", ["connect", "tunnel"])
+def test_what_comes_in_stays_whole_and_apart_with_slow_readers_and_urgent_data(world, way):
+    halves = {port: [os.urandom(4 << 20), os.urandom(4 << 20)] for port in (5432, 5433)}
+
+    def serve(port, wire):
+        wire.send(halves[port][0])
+        wire.socket.send(b"!", socket.MSG_OOB)
+        wire.send(halves[port][1])
+
+    server = world.server("db.test")
+    for port in halves:
+        server.listen(port, partial(serve, port))
+    sandbox = world.sandbox("allow: [{host: ['db.test:5432', 'db.test:5433'], tunnel: tcp}]")
+    with getattr(sandbox, way)("db.test", 5432) as slow, getattr(sandbox, way)("db.test", 5433) as fast:
+        start = slow.exactly(1000)
+        got = {5433: fast.rest(), 5432: start + slow.rest()}
+    assert [got[port] == b"".join(halves[port]) for port in halves] == [True, True]
+    assert [one["received"] for one in sandbox.log.outcomes(2)] == [8 << 20] * 2
 
 
 def test_check_and_run_say_what_a_tunnel_gives_up(world):

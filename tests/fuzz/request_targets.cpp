@@ -177,6 +177,11 @@ void json(std::string_view input) {
   Json::Fault fault{};
   const Json strict = Json::parse_strictly(input, fault), plain = Json::parse(input);
   insist(!strict || !plain || strict.dump() == plain.dump(), "the two readers agree");
+  struct Idle final : Json::Reader {
+    Use choose(size_t /*depth*/, std::string_view /*key*/) override { return Use::look_into; }
+    void take(size_t /*depth*/, std::string_view /*key*/, const Json& /*value*/) override {}
+  } idle;
+  insist(Json::read_strictly(input, idle).has_value() == !strict, "a pass with no tree is as strict");
   json_members(input);
   MethodFieldScanner({.fields = {{"Content-Type", "multipart/json"}}}, [](const std::string&) {
     return true;

@@ -21,7 +21,8 @@ def boot(world, qemu, guest, options, kernel_options):
 
 
 @pytest.mark.parametrize(
-    "release, steps", [("bookworm", ["unit", "tarball", "clone"]), ("trixie", ["profile", "tarball", "clone"])]
+    "release, steps",
+    [("bookworm", ["remedies", "unit", "tarball", "clone"]), ("trixie", ["remedies", "profile", "tarball", "clone"])],
 )
 def test_the_unit_the_profile_and_the_readmes_first_command(world, release, steps):
     payload = world.home / "payload"

@@ -32,6 +32,9 @@ class Authority:
         key = ec.generate_private_key(ec.SECP256R1())
         builder = self._start(x509.Name.from_rfc4514_string("CN=origin"), key, days)
         builder = builder.add_extension(x509.SubjectAlternativeName(map(alternative_name, hosts)), False)
+        builder = builder.add_extension(
+            x509.AuthorityKeyIdentifier.from_issuer_public_key(self.key.public_key()), False
+        )
         return self._write(None, builder, key)
 
     def _start(self, subject: x509.Name, key: ec.EllipticCurvePrivateKey, days: int) -> x509.CertificateBuilder:

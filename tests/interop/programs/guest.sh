@@ -12,6 +12,7 @@ echo 'allow: [{host: "http://api.test", paths: /ok, addresses: 192.0.2.0/24}]' >
 until_true() { for _ in $(seq 300); do "$@" && return || sleep 0.2; done && false; }
 
 the_unit() {
+  rm -rf /opt/outgate
   dpkg -i ./outgate_*.deb
   systemctl start outgate
   outgate run --control /run/outgate/control.sock --session job --policy /srv/policy.yaml --quiet -- \
@@ -45,6 +46,20 @@ the_profile() {
   unpack outgate-*.tar.gz
   apparmor_parser -r /opt/outgate/share/outgate/apparmor-profile
   outgate run --quiet -- cat /proc/self/attr/current | grep ^outgate
+}
+
+# Spoils the machine in three ways, and does as `doctor` says until it is content.
+the_remedies() {
+  unpack outgate-*.tar.gz
+  useradd patient
+  sysctl kernel.modprobe=/bin/false kernel.unprivileged_userns_clone=0 user.max_user_namespaces=0
+  local said remedies=0
+  until said=$(su patient -c '/opt/outgate/bin/outgate doctor'); do
+    ((++remedies <= 4))
+    grep -o 'run: [^)]*' <<<"$said" | tail -n 1 | cut -d ' ' -f 2- | sh -ex
+  done
+  ((remedies == 4))
+  sysctl kernel.modprobe=/sbin/modprobe
 }
 
 # As an ordinary user, with a script for the agent.

@@ -16,9 +16,9 @@ class Steps : public testing::Test {
     request.framing = {!body.empty(), body.size()};
     BufferedClient client(reply, body);
     Authorizer authorizer(session, verifiers, inquiries, client, destination, request);
-    std::optional<Decision> decision;
-    loop.run(store_result(authorizer.authorize(), decision));
-    return decision.value();
+    Decision decision;
+    loop.run(authorizer.authorize(decision));
+    return decision;
   }
 
   Loop loop;

@@ -1,6 +1,7 @@
 // The stores of trusted roots that are no PEM files.
 #pragma once
 
+#include <array>
 #include <filesystem>
 #include <string>
 #include <string_view>
@@ -18,8 +19,9 @@ std::string make_java_store(std::string_view pem);
 // it is there.
 bool has_nss();
 
-// Adds a CA to the database in `folder`, or to a new one. False if it cannot, as when the database has a
-// password.
-bool add_to_nss_database(const std::filesystem::path& folder, std::string_view ca_pem);
+inline constexpr std::array kNssFiles = {"cert9.db", "key4.db"};
+
+// Adds a CA to the database in `folder`. If that has a password or is damaged, a new one replaces it.
+void add_to_nss_database(const std::filesystem::path& folder, std::string_view ca_pem);
 
 }  // namespace outgate
