@@ -9,6 +9,7 @@ namespace {
 
 // One full read, with room for a head, framing and TLS overhead.
 constexpr size_t kBlockSize = kReadSize + 8 * kKiB;
+constexpr size_t kMaxCapacity = 1024 * kMiB;
 constexpr size_t kMaxPooled = 64;
 
 class Pool : NonMovable {
@@ -42,16 +43,17 @@ thread_local Pool pool;
 }  // namespace
 
 std::span<char> Buffer::room(size_t count) {
-  const size_t held = size();
-  used_ = std::max(used_, static_cast<uint32_t>(end_));
+  const uint32_t held = end_ - begin_;
+  used_ = std::max<uint32_t>(used_, end_);
   if (held == 0) begin_ = end_ = 0;
   if (held + count > capacity_) {
-    const size_t capacity = std::max({kBlockSize, held + count, capacity_ + capacity_ / 2});
+    const size_t capacity = std::max<size_t>({kBlockSize, held + count, capacity_ + capacity_ / 2});
+    if (capacity > kMaxCapacity) throw std::bad_alloc();
     char* storage = pool.take(capacity);
     std::copy_n(data(), held, storage);
     give_back();
     storage_ = storage;
-    capacity_ = capacity;
+    capacity_ = static_cast<uint32_t>(capacity);
     end_ = held;
   } else if (end_ + count > capacity_) {
     std::memmove(storage_, data(), held);
@@ -65,7 +67,7 @@ void Buffer::give_back() {
   if (storage_ == nullptr) return;
   if (holds_ == Holds::anything) explicit_bzero(storage_, std::max<size_t>(end_, used_));
   pool.give(std::exchange(storage_, nullptr), capacity_);
-  capacity_ = begin_ = end_ = used_ = 0;
+  used_ = capacity_ = begin_ = end_ = 0;
 }
 
 }  // namespace outgate

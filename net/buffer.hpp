@@ -30,7 +30,7 @@ class Buffer : NonMovable {
   std::string_view view() const { return {storage_ + begin_, size()}; }
 
   // Consumed bytes stay readable until the next call that adds bytes or trims.
-  void consume(size_t count) { begin_ += count; }
+  void consume(size_t count) { begin_ += static_cast<uint32_t>(count); }
   void append(std::string_view bytes) {
     if (bytes.empty()) return;
     std::memcpy(bytes.size() <= capacity_ - end_ && !empty() ? storage_ + end_ : room(bytes.size()).data(),
@@ -40,7 +40,7 @@ class Buffer : NonMovable {
 
   // Room for `count` more bytes. commit() says how many were written there.
   std::span<char> room(size_t count);
-  void commit(size_t count) { end_ += count; }
+  void commit(size_t count) { end_ += static_cast<uint32_t>(count); }
 
   // Gives the storage back if nothing is queued.
   void trim() {
@@ -51,11 +51,12 @@ class Buffer : NonMovable {
   void give_back();
 
   char* storage_ = nullptr;
-  size_t capacity_ = 0;
-  size_t begin_ = 0;
-  size_t end_ = 0;
-  uint32_t used_ = 0;  // The furthest that `end_` has been before.
-  Holds holds_;
+  // Narrow, since an idle connection has four buffers.
+  uint32_t capacity_ = 0;
+  uint32_t begin_ = 0;
+  uint32_t end_ = 0;
+  uint32_t used_ : 31 = 0;  // The furthest that `end_` has been before.
+  Holds holds_ : 1;
 };
 
 }  // namespace outgate

@@ -29,7 +29,8 @@ Task<> Job::run(Task<> task, Event* when_done) {
 
 void JobSet::spawn(Task<> task) {
   const auto self = running_.emplace(running_.end());
-  self->emplace(run(std::move(task), self));
+  *self = run(std::move(task), self);
+  self->await_ready();
 }
 
 Task<> JobSet::run(Task<> task, Jobs::iterator self) {
@@ -38,6 +39,7 @@ Task<> JobSet::run(Task<> task, Jobs::iterator self) {
   } catch (const std::exception& error) {
     report(error);
   }
+  task = {};
   // A job cannot free the frame that it is running in, so the reaper does that.
   ended_.splice(ended_.end(), running_, self);
   shrunk_.notify();

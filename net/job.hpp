@@ -38,7 +38,7 @@ class JobSet : NonMovable {
   Event& shrunk() { return shrunk_; }
 
  private:
-  using Jobs = std::list<std::optional<Job>>;
+  using Jobs = std::list<Task<>>;
   Task<> run(Task<> task, Jobs::iterator self);
   Task<> reap();
 

@@ -38,7 +38,10 @@ Refusal Body::show_json(Json::Reader& reader) const {
 
 // Go also takes the long s and the Kelvin sign for letters, and C stops at a NUL.
 void fold_key(std::string_view key, std::string& folded) {
-  folded.clear();
+  const auto is_folded = [](char c) { return c >= 'a' && c <= 'z'; };
+  const auto* const plain_end = std::ranges::find_if_not(key, is_folded);
+  folded.assign(key.begin(), plain_end);
+  key = {plain_end, key.end()};
   for (const char c : key) {
     if (c == '\0') break;
     if (c != '_') folded += to_lower(c);

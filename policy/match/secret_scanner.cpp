@@ -62,7 +62,15 @@ void SecretScanner::read_window(std::string_view window) {
 }
 
 void SecretScanner::feed(std::string_view text, bool ends) {
-  const std::string_view all = text_.empty() ? text : std::string_view(text_.append(text));
+  // Only the start of a long piece is copied behind what is undecided, which then lies within the piece.
+  constexpr size_t kJoined = 2 * kLongestMatch;
+  if (text_.empty()) return search(text, ends);
+  if (text.size() <= kJoined) return search(text_.append(text), ends);
+  search(text_.append(text.substr(0, kJoined)), false);
+  search(text.substr(kJoined - text_.size()), ends);
+}
+
+void SecretScanner::search(std::string_view all, bool ends) {
   // The last few bytes could be the beginning of a start.
   const std::string_view tail =
       all.substr(all.size() - std::min(all.size(), ends ? 0 : kLongestSecretStart + kLeadIn));

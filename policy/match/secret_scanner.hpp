@@ -23,6 +23,8 @@ class SecretScanner {
   const std::vector<std::string>& kinds() const { return kinds_; }
 
  private:
+  // `all` begins with the first byte that is undecided.
+  void search(std::string_view all, bool ends);
   void read_window(std::string_view window);
 
   Excuse excuse_;

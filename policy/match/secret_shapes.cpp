@@ -88,13 +88,21 @@ class Starts {
   }
 
   size_t find(std::string_view text, size_t from) const {
-    const uint8_t* const marks = marks_.data();
+    const auto mark = [&, marks = marks_.data()](size_t at) { return marks[hash(word_at(&text[at]))]; };
+    const auto pair = [&](size_t at) { return mark(at) & (mark(at - (at > 0 ? 1 : 0)) | mark(at + 1)); };
     size_t at = from;
-    for (; at + kStep + 2 <= text.size(); at += kStep) {
-      const auto is_marked = [&](size_t offset) { return marks[hash(word_at(&text[at + offset]))]; };
-      if ((is_marked(0) | is_marked(2) | is_marked(4) | is_marked(6)) == 0) [[likely]]
+    while (at + kStretch + kStep <= text.size()) {
+      // Every secret goes on in ASCII for longer than this, so most of a binary file is passed over here.
+      if (((word_at(&text[at + kStep]) | word_at(&text[at + kStep + 4])) & 0x80808080U) != 0) {
+        at += kStep;
         continue;
-      if (const size_t start = confirm(text, from, at, at + kStep - 2); start != kNone) return start;
+      }
+      for (const size_t end = at + kStretch; at != end; at += kStep) {
+        if ((mark(at) | mark(at + 2) | mark(at + 4) | mark(at + 6)) == 0) [[likely]]
+          continue;
+        if ((pair(at) | pair(at + 2) | pair(at + 4) | pair(at + 6)) == 0) continue;
+        if (const size_t start = confirm(text, from, at, at + kStep - 2); start != kNone) return start;
+      }
     }
     return confirm(text, from, at, text.size());
   }
@@ -102,7 +110,8 @@ class Starts {
  private:
   static constexpr size_t kNone = std::string_view::npos;
   static constexpr size_t kStep = 8;
-  static constexpr unsigned kBits = 17;
+  static constexpr size_t kStretch = 8 * kStep;
+  static constexpr unsigned kBits = 18;
   struct Entry {
     size_t offset;
     std::string_view spelling;
