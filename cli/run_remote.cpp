@@ -36,6 +36,7 @@ class DaemonsRun {
     co_await daemon_.ask("POST", session_route(name_, "/attach"), order);
     launch.release();
     const int status = co_await supervise(launch.pid(), witness);
+    launch.dismiss_finisher();
     const Deadline limit(wake, std::chrono::seconds(10));
     while (!follower.done() && !limit.expired()) co_await wake.wait();
     environment.tidy();

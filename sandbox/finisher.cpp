@@ -18,15 +18,17 @@ namespace {
 constexpr const char* kOwnBinary = "/proc/self/exe";
 constexpr int kFinishMs = 30'000;
 
-// If not, the libraries beside it may be hidden too.
-bool is_binary_in_sight() {
+// Empty if the sandbox cannot see it. It is run by this name: /proc/self/exe leads to the host's mount,
+// through which the command could then write it.
+std::string binary_in_sight() {
   std::error_code error;
-  return std::filesystem::equivalent(std::filesystem::read_symlink(kOwnBinary, error), kOwnBinary, error);
+  const std::filesystem::path path = std::filesystem::read_symlink(kOwnBinary, error);
+  return std::filesystem::equivalent(path, kOwnBinary, error) ? path.string() : "";
 }
 
 // Every signal is blocked here, as in the process that it comes from.
-[[noreturn]] void await_opening(pid_t parent, const std::vector<int>& files, char* const* words,
-                                char* const* environment) {
+[[noreturn]] void await_opening(pid_t parent, const std::vector<int>& files, const std::string& binary,
+                                char* const* words, char* const* environment) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   prctl(PR_SET_NAME, words[0]);
   Helper::keep_only(files);
@@ -35,15 +37,16 @@ bool is_binary_in_sight() {
   sigaddset(&opened, SIGIO);
   if (int number = 0; getppid() == parent && sigwait(&opened, &number) == 0) {
     for (const int fd : files) fcntl(fd, F_SETFD, 0);
-    execve(kOwnBinary, words, environment);
+    execve(binary.c_str(), words, environment);
   }
   _exit(1);
 }
 
 }  // namespace
 
-Finisher::Finisher(const MountPlan::Scratch& scratch) : words_(scratch.finishing_words) {
-  bool can_wait = is_binary_in_sight();
+Finisher::Finisher(const MountPlan::Scratch& scratch)
+    : binary_(binary_in_sight()), words_(scratch.finishing_words) {
+  bool can_wait = !binary_.empty();
   for (const MountPlan::File& file : scratch.files) {
     const Fd& fd = files_.emplace_back(open((scratch.folder / file.name).c_str(), O_RDWR | O_CLOEXEC));
     if (!fd) {  // The folder is hidden.
@@ -69,7 +72,7 @@ pid_t Finisher::start(std::vector<std::string> environment) {
   // with.
   prctl(PR_SET_DUMPABLE, 0);
   const auto child = static_cast<pid_t>(syscall(SYS_clone, CLONE_PARENT | SIGCHLD, 0, 0, 0, 0));
-  if (child == 0) await_opening(parent, files, words.data(), variables.data());
+  if (child == 0) await_opening(parent, files, binary_, words.data(), variables.data());
   prctl(PR_SET_DUMPABLE, 1);
   if (child < 0) fail_errno("cannot start a process");
   for (const Fd& file : std::exchange(files_, {})) fcntl(file.get(), F_SETOWN, child);

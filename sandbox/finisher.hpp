@@ -23,6 +23,7 @@ class Finisher {
   pid_t start(std::vector<std::string> environment);
 
  private:
+  std::string binary_;
   std::vector<std::string> words_;
   std::vector<Fd> files_;
 };

@@ -52,7 +52,8 @@ Ready set_up(const LaunchPlan& plan) {
   } else {
     enter_user_namespace(CLONE_NEWNET);
   }
-  if (unshare(CLONE_NEWNS) != 0) fail_errno("cannot create a mount namespace");
+  if (unshare(CLONE_NEWNS) != 0)
+    fail_errno("cannot create a mount namespace{}", errno == ENOSPC ? " (see /proc/sys/user/)" : "");
   apply_mounts(mounts);
   std::optional<Finisher> finisher;
   if (mounts.scratch) finisher.emplace(*mounts.scratch);

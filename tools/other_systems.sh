@@ -36,7 +36,8 @@ guests() {
 
 update_clone() {
   [[ -d $1 ]] || git clone -q "file://$CHECKOUT" "$1"
-  git -C "$1" pull -q
+  git -C "$1" fetch -q origin HEAD
+  git -C "$1" reset -q --hard FETCH_HEAD
 }
 
 # Runs the script on stdin in the clone, on Debian 13.

@@ -166,6 +166,19 @@ def test_the_nss_database_is_made_when_it_is_opened_by_a_process_with_the_comman
     assert not named["outgate-nss"].exists()
 
 
+def test_the_nss_databases_finisher_gives_no_way_to_write_outgates_binary(world, either_user):
+    (world.home / "bin").mkdir()
+    world.outgate_path = shutil.copy(world.outgate_path, world.home / "bin")
+    world.env["LD_LIBRARY_PATH"] = str(world.home / "lib")
+    # It stands still when it opens the pipe for its library.
+    script = """
+        mkdir lib; mkfifo lib/libnss3.so; cat .pki/nssdb/cert9.db >/dev/null & exec 3>lib/libnss3.so
+        for child in $(cat /proc/$PPID/task/$PPID/children); do
+            grep -qa ^outgate-nss /proc/$child/cmdline && chmod 700 /proc/$child/exe
+        done; exec 3>&-; wait"""
+    assert "Read-only file system" in world.run(None, script, "--read-only", "bin").stderr
+
+
 def test_the_nss_database_is_made_at_once_if_the_sandbox_cannot_see_outgate(world):
     (world.home / "bin").mkdir()
     world.outgate_path = shutil.copy(world.outgate_path, world.home / "bin")
