@@ -69,6 +69,7 @@ class Spares {
     Spare* const spare = shelves_[shelf];
     if (spare->mark != mark()) std::abort();
     shelves_[shelf] = disguised(spare->next, spare);
+    __builtin_prefetch(shelves_[shelf]);
     bytes_ -= room_of(shelf);
     *spare = {};
     return spare;

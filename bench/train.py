@@ -23,7 +23,7 @@ BULK = os.urandom(8 << 20)
 SCRIPT = """
     key="Authorization: Bearer $KEY"
     for version in --http1.1 --http2; do
-      curl -fs $version -Z --parallel-max 16 -H "$key" "https://{api,h2}.test/v1/items/[1-1500]" >/dev/null || exit
+      curl -f $version -Z --no-progress-meter -H "$key" "https://{api,h2}.test/v1/items/[1-1500]" >/dev/null || exit
       curl -fs $version -H "$key" --data-binary @upload https://api.test/v1/{upload,bulk} >/dev/null || exit
     done
     curl -fs -H 'Connection: close' --http1.1 "https://www.docs.test/page?n=[1-150]" >/dev/null || exit

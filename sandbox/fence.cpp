@@ -101,9 +101,8 @@ Handle<nft_ctx, nft_ctx_free> load_rules(const std::string& text) {
   if (nft_run_cmd_from_buffer(nft.get(), text.c_str()) != 0) {
     fail(
         "cannot load the fence's rules ({}); the kernel needs nf_tables with NAT, redirect, reject and log: "
-        "as root, "
-        "run: modprobe -a nft_chain_nat nft_redir nft_reject_inet nft_log nfnetlink_log",
-        cut(trim(nft_ctx_get_error_buffer(nft.get())), "\n").before);
+        "{}",
+        cut(trim(nft_ctx_get_error_buffer(nft.get())), "\n").before, kLoadModules);
   }
   return nft;
 }

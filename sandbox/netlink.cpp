@@ -11,6 +11,7 @@ namespace outgate {
 
 Fd open_netlink(int family) {
   Fd fd(socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, family));
+  if (!fd && errno == EPROTONOSUPPORT) fail("the kernel has no netfilter ({})", kLoadModules);
   if (!fd) fail_errno("cannot open a netlink socket");
   return fd;
 }

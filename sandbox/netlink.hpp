@@ -11,6 +11,11 @@
 
 namespace outgate {
 
+// The remedy where the kernel does not load modules by itself.
+inline constexpr std::string_view kLoadModules =
+    "as root, run: modprobe -a nft_chain_nat nft_ct nft_fib_inet nft_redir nft_reject_inet nft_log "
+    "nfnetlink_log";
+
 // Throws an Error.
 Fd open_netlink(int family);
 

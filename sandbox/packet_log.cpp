@@ -72,7 +72,7 @@ Fd open_packet_log() {
           .perform(fd.get());
   if (!bound && (errno == EPERM || errno == EBUSY))
     fail("the namespace is attached already, to an Outgate that is still running");
-  if (!bound) fail_errno("cannot record rejected packets (as root, run: modprobe nfnetlink_log)");
+  if (!bound) fail_errno("cannot record rejected packets ({})", kLoadModules);
   return fd;
 }
 

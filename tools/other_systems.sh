@@ -8,7 +8,7 @@ umask 022
 CHECKOUT=$PWD
 SYSTEMS=$PWD/build/systems
 GUEST_PACKAGES=apparmor,busybox,ca-certificates,curl,git,iproute2,linux-image-cloud-amd64,procps,systemd-sysv
-ARM_GUEST_PACKAGES=base-files,bash,bind9-dnsutils,busybox,coreutils,curl,dash,grep,gzip,iproute2,kmod,mount,publicsuffix
+ARM_GUEST_PACKAGES='base-files,bash,bind9-dnsutils,busybox,coreutils,curl,dash,grep,gzip,iproute2,kmod,mount,publicsuffix'
 ARM_GUEST_PACKAGES+=,python3,python3-cryptography,python3-h2,python3-jwt,tar,util-linux
 
 # The release $1 in the folder $2.

@@ -1,5 +1,6 @@
 #!/bin/bash
 # Takes the steps that it is given, in a guest that has no network card, from the folder that has the package and tarballs.
+# shellcheck disable=SC2317
 set -eux
 export HOME=/root PATH=/usr/sbin:/usr/bin:/opt/outgate/bin
 
@@ -55,10 +56,10 @@ the_remedies() {
   sysctl kernel.modprobe=/bin/false kernel.unprivileged_userns_clone=0 user.max_user_namespaces=0
   local said remedies=0
   until said=$(su patient -c '/opt/outgate/bin/outgate doctor'); do
-    ((++remedies <= 4))
+    ((++remedies <= 3))
     grep -o 'run: [^)]*' <<<"$said" | tail -n 1 | cut -d ' ' -f 2- | sh -ex
   done
-  ((remedies == 4))
+  ((remedies == 3))
   sysctl kernel.modprobe=/sbin/modprobe
 }
 
