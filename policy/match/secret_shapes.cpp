@@ -11,6 +11,7 @@
 
 #include "base/encoding.hpp"
 #include "base/text.hpp"
+#include "policy/match/unbroken.hpp"
 
 namespace outgate {
 namespace {
@@ -91,26 +92,26 @@ class Starts {
     const auto mark = [&, marks = marks_.data()](size_t at) { return marks[hash(word_at(&text[at]))]; };
     const auto pair = [&](size_t at) { return mark(at) & (mark(at - (at > 0 ? 1 : 0)) | mark(at + 1)); };
     size_t at = from;
-    while (at + kStretch + kStep <= text.size()) {
-      // Every secret goes on in ASCII for longer than this, so most of a binary file is passed over here.
-      if (((word_at(&text[at + kStep]) | word_at(&text[at + kStep + 4])) & 0x80808080U) != 0) {
-        at += kStep;
-        continue;
-      }
-      for (const size_t end = at + kStretch; at != end; at += kStep) {
-        if ((mark(at) | mark(at + 2) | mark(at + 4) | mark(at + 6)) == 0) [[likely]]
+    while (at + 2 * kGroupSize <= text.size()) {
+      // A secret is unbroken for 15 bytes, which hold a whole group. It is filed under bytes in that group or
+      // the one before.
+      const size_t room = (text.size() - at) / kGroupSize - 1, count = std::min(room, kGroups - 1);
+      const uint64_t unbroken = room < kGroups ? ~uint64_t{0} : unbroken_groups(&text[at + 1]);
+      uint64_t groups = (unbroken | unbroken >> 1U) & ((uint64_t{1} << count) - 1);
+      for (; groups != 0; groups &= groups - 1) {
+        const size_t one = at + kGroupSize * static_cast<size_t>(std::countr_zero(groups));
+        if ((mark(one) | mark(one + 2) | mark(one + 4) | mark(one + 6)) == 0) [[likely]]
           continue;
-        if ((pair(at) | pair(at + 2) | pair(at + 4) | pair(at + 6)) == 0) continue;
-        if (const size_t start = confirm(text, from, at, at + kStep - 2); start != kNone) return start;
+        if ((pair(one) | pair(one + 2) | pair(one + 4) | pair(one + 6)) == 0) continue;
+        if (const size_t start = confirm(text, from, one, one + 6); start != kNone) return start;
       }
+      at += count * kGroupSize;
     }
     return confirm(text, from, at, text.size());
   }
 
  private:
   static constexpr size_t kNone = std::string_view::npos;
-  static constexpr size_t kStep = 8;
-  static constexpr size_t kStretch = 8 * kStep;
   static constexpr unsigned kBits = 18;
   struct Entry {
     size_t offset;

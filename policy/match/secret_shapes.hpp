@@ -8,8 +8,8 @@
 namespace outgate {
 
 // Where the text has, from `from` on, the first letters of a secret: plain, or in base64, hex or percent
-// coding. It looks at every other byte once, so a regular expression need only see the few places that it
-// gives.
+// coding. It passes over words that are too short for one, and a regular expression need only see the few
+// places that it gives.
 size_t find_secret_start(std::string_view text, size_t from);
 // No such start is longer than this, in any coding.
 inline constexpr size_t kLongestSecretStart = 48;
