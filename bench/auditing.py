@@ -3,6 +3,7 @@
 import os
 import re
 import time
+from base64 import b64encode
 from pathlib import Path
 
 from contestants import BULK_MIB, POLICY, Arena
@@ -30,7 +31,12 @@ def measure(world: World, rounds: int, seconds: int) -> None:
     arena = Arena(world)
     field = [arena.outgate("plain")]
     field += [arena.outgate(mode, f"{POLICY}scan: {{secrets: {mode}}}") for mode in ("report", "refuse")]
-    for kind, data in (("source code", source_code()), ("random bytes", os.urandom(BULK_MIB << 20))):
+    noise = os.urandom(BULK_MIB << 20)
+    for kind, data in (
+        ("source code", source_code()),
+        ("random bytes", noise),
+        ("base64", b64encode(noise)[: len(noise)]),
+    ):
         rates = race(f"MiB of {kind} uploaded per CPU-second", rounds, field, *upload_load(world, data, seconds))
         for one in field[1:]:
             ratio(rates, one.name, ["plain"])
