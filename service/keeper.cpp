@@ -75,9 +75,9 @@ void Keepers::start(const CredentialSpec& spec, const Secrets& secrets, Fd end,
     prctl(PR_SET_NAME, "outgate-keeper");
     keep_only_channel(pipe, end, life);
     if (life == Life::outlives || spec.renewal) leave_terminal();
-    Channel channel{Fd(pipe.fd())};
-    if (!spec.renewal) return read_when_asked(channel, spec, prints_failures);
+    if (!spec.renewal) return read_when_asked(Channel{Fd(pipe.fd())}, spec, prints_failures);
     Loop loop;
+    Channel channel{Fd(pipe.fd())};
     const auto lasting = secrets.lasting.find(spec.name);
     TokenSource source(spec, lasting != secrets.lasting.end() ? lasting->second : Secret(), channel, roots);
     confine_process(spec.login() != nullptr ? Files::writable : Files::none);

@@ -75,6 +75,14 @@ def test_the_client_renews_with_placeholders_and_the_hosts_file_gets_the_tokens(
     assert (world.home / ".tools/auth.json").stat().st_mode & 0o77 == 0
 
 
+@pytest.mark.release_only  # LeakSanitizer cannot run under strace.
+def test_no_process_crashes_when_the_session_ends(world, server):
+    world.launcher = ["strace", "-f", "-o", "ends", "-e", "trace=none"]
+    assert world.run(policy(), "true").status == 0
+    ends = (world.home / "ends").read_text()
+    assert "exited with 0" in ends and "SIGSEGV" not in ends and "SIGABRT" not in ends
+
+
 def test_a_login_that_the_host_replaces_stays_hidden_and_is_followed(world, server):
     sandbox = world.sandbox(policy())
     server.issue()
