@@ -15,7 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kFenced = "fenced";
+constexpr std::string_view kKeep = "keep";
 constexpr int kTidyMs = 60'000;
 
 void append(Words& words, const Words& more) { words.insert(words.end(), more.begin(), more.end()); }
@@ -37,15 +37,16 @@ Container::~Container() {
   tidier_.ask("end", kTidyMs);
 }
 
-// A container that has run stays, as it would with the engine alone, unless it has `--rm`.
+// A container that was started stays, as it would with the engine alone, unless it has `--rm`. That is not
+// left to the engine, which may have been killed before it noted the start.
 void Container::tidy_when_told(const MessagePipe& pipe) const {
   setsid();
   signal(SIGTERM, SIG_IGN);
   Helper::close_other_descriptors(pipe);
   const std::array stdio = {Fd(open("/dev/null", O_RDWR)), Fd(dup(0)), Fd(dup(0))};
-  bool has_run = false;
-  for (auto message = pipe.receive(); message && message->text == kFenced; message = pipe.receive())
-    has_run = true;
+  bool is_kept = false;
+  for (auto message = pipe.receive(); message && message->text == kKeep; message = pipe.receive())
+    is_kept = true;
   const auto apply = [&](Words verb, const char* which, std::string_view label) {
     try {
       const std::string ids =
@@ -56,7 +57,8 @@ void Container::tidy_when_told(const MessagePipe& pipe) const {
       return;  // It has gone by itself meanwhile, or the engine has.
     }
   };
-  has_run ? apply({"kill"}, "-q", "sandbox") : apply({"rm", "--force", "--volumes"}, "-qa", "sandbox");
+  apply({"kill"}, "-q", "sandbox");
+  if (!is_kept) apply({"rm", "--force", "--volumes"}, "-qa", "sandbox");
   if (!engine_.is_podman()) apply({"rm", "--force", "--volumes"}, "-qa", "network");
   std::error_code error;
   fs::remove_all(folder_.path(), error);
@@ -178,7 +180,7 @@ FenceSockets Container::prepare(LaunchPlan& plan, const Policy& policy, const Ow
   const Target target = make_network(container);
   std::optional<FenceSockets> sockets;
   Loop().run(store_result(fencer_.raise(target, "", policy.forwarded_ports()), sockets));
-  tidier_.pipe().send(kFenced);
+  if (!container["HostConfig"]["AutoRemove"].boolean().value_or(false)) tidier_.pipe().send(kKeep);
 
   Words start = {"start", "--attach"};
   if (container["Config"]["OpenStdin"].boolean().value_or(false)) start.emplace_back("--interactive");

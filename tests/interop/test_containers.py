@@ -169,3 +169,14 @@ def test_what_one_engine_alone_offers_is_refused_too(world, kind):
     for words in options[engine.program]:
         done = engine.run(*words, "echo", "ran")
         assert done.status == 125 and "leave it out" in done.stderr and done.stdout == "", done.stderr
+
+
+def test_nothing_is_left_if_outgate_is_killed_before_the_engine_has_started_the_container(world, engine):
+    slow = f'#!/bin/sh\n[ "$1" != start ] || {{ echo starting; exec sleep 60; }}\nexec {engine.program} "$@"\n'
+    wrapper = world.write(f"slow/{Path(engine.program).name}", slow)
+    wrapper.chmod(0o755)
+    words = [str(wrapper) if word == engine.program else word for word in engine.words("--rm", IMAGE, "true")]
+    process = world.spawn(words, stdout=subprocess.PIPE)
+    assert process.stdout.readline() == b"starting\n"
+    process.kill()
+    eventually(lambda: engine.leftovers() == [], 60)
