@@ -11,7 +11,18 @@ namespace outgate {
 namespace {
 
 constexpr std::string_view kHexDigits = "0123456789abcdef";
-constexpr std::string_view kBase64 = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
+// Of both alphabets.
+constexpr uint8_t kNoDigit = 64;
+constexpr auto kBase64Values = [] {
+  constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  std::array<uint8_t, 256> table{};
+  table.fill(kNoDigit);
+  for (uint8_t value = 0; const char digit : kDigits) table[static_cast<uint8_t>(digit)] = value++;
+  table['-'] = table['+'];
+  table['_'] = table['/'];
+  return table;
+}();
 
 constexpr auto kEscapedInJson = [] {
   std::array<bool, 256> table{};
@@ -116,17 +127,18 @@ std::string base64url_encode(std::string_view bytes) {
 
 std::optional<std::string> base64_decode(std::string_view text) {
   while (text.ends_with('=')) text.remove_suffix(1);
-  std::string out;
+  std::string out(text.size() * 3 / 4, '\0');
+  char* next = out.data();
   uint32_t bits = 0;
   int count = 0;
   for (const char c : text) {
-    const size_t value = c == '-' ? 62 : c == '_' ? 63 : kBase64.find(c);
-    if (value == std::string_view::npos) return std::nullopt;
-    bits = bits << 6 | static_cast<uint32_t>(value);
+    const uint8_t value = kBase64Values[static_cast<uint8_t>(c)];
+    if (value == kNoDigit) return std::nullopt;
+    bits = bits << 6 | value;
     count += 6;
     if (count >= 8) {
       count -= 8;
-      out += static_cast<char>(bits >> count);
+      *next++ = static_cast<char>(bits >> count);
     }
   }
   if (count == 6) return std::nullopt;

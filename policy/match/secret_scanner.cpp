@@ -42,10 +42,7 @@ void add_decoded(std::string_view text, bool (*is_part)(char), size_t unit, Deco
 }
 
 std::string from_any_base64(std::string_view text) {
-  std::string standard(text.substr(0, text.size() - (text.size() % 4 == 1 ? 1 : 0)));
-  std::ranges::replace(standard, '-', '+');
-  std::ranges::replace(standard, '_', '/');
-  return base64_decode(standard).value_or("");
+  return base64_decode(text.substr(0, text.size() - (text.size() % 4 == 1 ? 1 : 0))).value_or("");
 }
 
 }  // namespace
