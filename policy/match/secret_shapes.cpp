@@ -27,9 +27,9 @@ struct Shape {
 constexpr auto kShapes = std::to_array<Shape>({
     {"private_key", "-----BEGIN",
      R"(-----BEGIN[ +A-Z0-9]{1,16}PRIVATE[ +]KEY(?:[ +]BLOCK)?-----(?:(?:[\s"',+]|\\+[rn]|[A-Za-z-]+: [^\n\\]*)*[A-Za-z0-9][A-Za-z0-9+/\\]{39}|(?:[^\n]*\n){1,6}[^\n]*?[A-Za-z0-9][A-Za-z0-9+/]{59}|[^\n]*?\\n[^\n]*?[A-Za-z0-9][A-Za-z0-9+/]{59}))"},
-    {"aws_key", "AKIA ASIA", R"(A[KS]IA[A-Z2-7]{16}(?:[^A-Za-z0-9+/]|$))"},
+    {"aws_key", "AKIA ASIA", R"(A[KS]IA[A-Z2-7]{16}(?:[^A-Za-z0-9/]|$))"},
     {"aws_key", "secret_access_key SECRET_ACCESS_KEY SecretAccessKey",
-     R"((?:secret_access_key|SECRET_ACCESS_KEY|SecretAccessKey)[ \t+"'\\]{0,8}[=:][ \t+"'\\]{0,8}[A-Za-z0-9+/]{40}(?:[^A-Za-z0-9+/]|$))"},
+     R"((?:secret_access_key|SECRET_ACCESS_KEY|SecretAccessKey)[ \t+"'\\]{0,8}[=:][ \t+"'\\]{0,8}[A-Za-z0-9+/]{40}(?:[^A-Za-z0-9/]|$))"},
     {"github_token", "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_",
      R"(gh[pousr]_[A-Za-z0-9]{36}|github_pat_[A-Za-z0-9]{22}_[A-Za-z0-9]{59})"},
     {"gitlab_token", "glpat- gldt- glrt-", R"(gl(?:pat|dt|rt)-[\w-]{20})"},
@@ -52,7 +52,8 @@ static_assert(3 * kLongestPlainStart <= kLongestSecretStart);
 void add_wrapped(const std::string& text, size_t first, size_t unit, std::set<std::string>& spellings) {
   spellings.insert(text);
   for (size_t at = first; at < text.size(); at += unit) {
-    for (const char* gap : {"\n", "\r\n", "\\n", "%0A"}) spellings.insert(std::string(text).insert(at, gap));
+    for (const char* gap : {"\n", "\r\n", "\\n", "\\r\\n", "%0A", "%0D%0A"})
+      spellings.insert(std::string(text).insert(at, gap));
   }
 }
 

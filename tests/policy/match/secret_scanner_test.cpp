@@ -42,6 +42,21 @@ TEST(SecretScanner, FindsASecretAtEachPlaceInALongTextOfShortWords) {
   }
 }
 
+TEST(SecretScanner, FindsASecretInAFormAndInBase64ThatIsWrappedAnywhere) {
+  for (const auto& [kind, secret] : secrets()) {
+    std::vector<std::string> texts = {"q=why+does+" + replace_all(percent_encode(secret, ""), "%20", "+") +
+                                      "+fail"};
+    for (const char* gap : {"\\r\\n", "%0D%0A"}) {
+      for (size_t at = 4; at <= 20; at += 4) texts.push_back(base64_encode("a " + secret).insert(at, gap));
+    }
+    for (const std::string& text : texts) {
+      SecretScanner scanner([](std::string_view) { return false; });
+      scanner.feed(text, true);
+      EXPECT_THAT(scanner.kinds(), ElementsAre(kind)) << text;
+    }
+  }
+}
+
 TEST(UnbrokenGroups, NoCharacterOfATokenBreaksAGroup) {
   for (int c = 0; c < 128; ++c) {
     const std::string text(kGroups * kGroupSize + 1, static_cast<char>(c));
