@@ -1,7 +1,9 @@
 #include "cli/container.hpp"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/text.hpp"
@@ -16,6 +18,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kKeep = "keep";
+constexpr std::string_view kEnd = "end";
+constexpr std::string_view kCall = "call";  // With a descriptor of the engine's process.
 constexpr int kTidyMs = 60'000;
 
 void append(Words& words, const Words& more) { words.insert(words.end(), more.begin(), more.end()); }
@@ -27,14 +31,27 @@ void write_public(const fs::path& path, std::string_view content) {
     fail_errno("cannot write {}", path.string());
 }
 
+// A call outlives Outgate if that is killed, and may yet make a container. A long one is pulling an image.
+void finish_call(const Fd& process) {
+  constexpr int kGraceMs = 5'000;
+  pollfd end{.fd = process.get(), .events = POLLIN};
+  if (process && poll(&end, 1, kGraceMs) == 0)
+    syscall(SYS_pidfd_send_signal, process.get(), SIGKILL, nullptr, 0);
+}
+
 }  // namespace
 
 Container::Container(const Words& command)
-    : engine_(command), tidier_([this](const MessagePipe& pipe) { tidy_when_told(pipe); }) {}
+    : engine_(command), tidier_([this](const MessagePipe& pipe) { tidy_when_told(pipe); }) {
+  engine_.on_call = [this](pid_t pid) {
+    const std::array process = {Fd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)))};
+    if (process.front()) tidier_.pipe().send(kCall, process);
+  };
+}
 
 Container::~Container() {
   tidier_.let_go();
-  tidier_.ask("end", kTidyMs);
+  tidier_.ask(kEnd, kTidyMs);
 }
 
 // A container that was started stays, as it would with the engine alone, unless it has `--rm`. That is not
@@ -45,21 +62,25 @@ void Container::tidy_when_told(const MessagePipe& pipe) const {
   Helper::close_other_descriptors(pipe);
   const std::array stdio = {Fd(open("/dev/null", O_RDWR)), Fd(dup(0)), Fd(dup(0))};
   bool is_kept = false;
-  for (auto message = pipe.receive(); message && message->text == kKeep; message = pipe.receive())
-    is_kept = true;
-  const auto apply = [&](Words verb, const char* which, std::string_view label) {
+  Fd last_call;
+  for (auto message = pipe.receive(); message && message->text != kEnd; message = pipe.receive()) {
+    is_kept = is_kept || message->text == kKeep;
+    if (!message->fds.empty()) last_call = std::move(message->fds.front());
+  }
+  finish_call(last_call);
+  const auto apply = [&](Words verb, std::string_view label) {
     try {
       const std::string ids =
-          engine_.call({"ps", which, "--filter", fmt::format("label={}={}", name(), label)});
+          engine_.call({"ps", "-qa", "--filter", fmt::format("label={}={}", name(), label)});
       for (const std::string_view id : split_words(ids, "\n")) verb.emplace_back(id);
       if (!ids.empty()) engine_.call(verb);
     } catch (const Error&) {
       return;  // It has gone by itself meanwhile, or the engine has.
     }
   };
-  apply({"kill"}, "-q", "sandbox");
-  if (!is_kept) apply({"rm", "--force", "--volumes"}, "-qa", "sandbox");
-  if (!engine_.is_podman()) apply({"rm", "--force", "--volumes"}, "-qa", "network");
+  apply({"stop", "-t", "0"}, "sandbox");
+  if (!is_kept) apply({"rm", "--force", "--volumes"}, "sandbox");
+  if (!engine_.is_podman()) apply({"rm", "--force", "--volumes"}, "network");
   std::error_code error;
   fs::remove_all(folder_.path(), error);
   pipe.send("done");

@@ -32,7 +32,7 @@ Words Engine::command(const Words& words) const {
 
 std::string Engine::call(const Words& words) const {
   constexpr std::chrono::seconds kTimeToPull = std::chrono::hours(1);
-  const CommandRoom room{words.front() == "create" ? kTimeToPull : kCommandTime, kMiB, environment};
+  const CommandRoom room{words.front() == "create" ? kTimeToPull : kCommandTime, kMiB, environment, on_call};
   return std::string(trim(run_command(command(words), Asking::unattended, room)));
 }
 

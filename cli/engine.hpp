@@ -1,5 +1,8 @@
 #pragma once
 
+#include <sys/types.h>
+
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -27,6 +30,7 @@ class Engine {
   Json inspect(const std::string& container) const;
 
   Words environment;  // Empty for Outgate's own.
+  std::function<void(pid_t)> on_call;
 
  private:
   Words start_;

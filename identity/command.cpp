@@ -48,6 +48,7 @@ std::string run_command(const std::vector<std::string>& words, Asking asking, co
   if (pipe2(ends.data(), O_CLOEXEC) != 0) fail_errno("cannot run `{}`", words[0]);
   const Fd reading(ends[0]);
   const pid_t pid = spawn(words, room.environment, Fd(ends[1]).get(), asking);
+  if (room.on_start) room.on_start(pid);
   fcntl(reading.get(), F_SETFL, O_NONBLOCK);
 
   // The command's exit ends the output, not the pipe's end: an agent that it started may keep the pipe open.

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <chrono>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -22,6 +25,7 @@ struct CommandRoom {
   std::chrono::seconds time = kCommandTime;
   size_t output = kMaxSecretSize;
   std::vector<std::string> environment;  // Empty for Outgate's own.
+  std::function<void(pid_t)> on_start;
 };
 
 // What a command outside the sandbox prints. It blocks. Throws an Error, which never holds the output.

@@ -171,12 +171,26 @@ def test_what_one_engine_alone_offers_is_refused_too(world, kind):
         assert done.status == 125 and "leave it out" in done.stderr and done.stdout == "", done.stderr
 
 
-def test_nothing_is_left_if_outgate_is_killed_before_the_engine_has_started_the_container(world, engine):
-    slow = f'#!/bin/sh\n[ "$1" != start ] || {{ echo starting; exec sleep 60; }}\nexec {engine.program} "$@"\n'
-    wrapper = world.write(f"slow/{Path(engine.program).name}", slow)
+def kill_during(world, engine, verb, delay, *options):
+    """Kills Outgate while the engine is `delay` seconds late with a verb, and waits for the tidying."""
+    late = f'[ "$1" != {verb} ] || {{ touch late; sleep {delay}; }}'
+    wrapper = world.write(f"slow/{Path(engine.program).name}", f'#!/bin/sh\n{late}\nexec {engine.program} "$@"\n')
     wrapper.chmod(0o755)
-    words = [str(wrapper) if word == engine.program else word for word in engine.words("--rm", IMAGE, "true")]
-    process = world.spawn(words, stdout=subprocess.PIPE)
-    assert process.stdout.readline() == b"starting\n"
+    words = [str(wrapper) if word == engine.program else word for word in engine.words(*options, IMAGE, "true")]
+    process = world.spawn(words)
+    eventually((world.home / "late").exists, 60)
     process.kill()
-    eventually(lambda: engine.leftovers() == [], 60)
+    eventually(lambda: not list(world.tmp.glob("outgate-??????")), 60)
+    eventually(lambda: world.execute(["pgrep", "-f", f"^/bin/sh {wrapper}"]).status == 1, 60)
+
+
+@pytest.mark.parametrize("verb, delay", [("create", 2), ("create", 100), ("start", 2)])
+def test_nothing_is_left_if_outgate_is_killed_while_the_engine_is_slow(world, engine, verb, delay):
+    kill_during(world, engine, verb, delay, "--rm")
+    assert engine.leftovers() == []
+
+
+def test_a_container_that_is_kept_has_no_process_if_outgate_is_killed_before_its_start(world):
+    engine = Engine(world, engines.podman)
+    kill_during(world, engine, "start", 30)
+    assert engine.call("inspect", "-f", "{{.State.Pid}}", *engine.leftovers()).split() == ["0"]
