@@ -66,5 +66,7 @@ def new_network() -> None:
     Path("/proc/sys/net/ipv6/ip_nonlocal_bind").write_text("1")
     Path("/proc/sys/net/ipv4/ip_unprivileged_port_start").write_text("0")
     system("mount", "-n", "-t", "tmpfs", "-o", "mode=0755", "world", "/run")
+    for sockets in ("/tmp/outgate-sessions-0", "/tmp/outgate-sessions-1000"):  # Root's, and the tests' ordinary user's.
+        system("mount", "-n", "-t", "tmpfs", "-o", "mode=0700,X-mount.mkdir=0700", "world", sockets)
     cover("/etc/resolv.conf", "nameserver 127.0.0.1\n")
     cover("/etc/hosts", "127.0.0.1 localhost\n::1 localhost\n")
