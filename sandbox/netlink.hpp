@@ -11,10 +11,10 @@
 
 namespace outgate {
 
-// The remedy where the kernel does not load modules by itself.
+// The remedy where the kernel does not load modules by itself. From Linux 6.2 there is no nft_objref.
 inline constexpr std::string_view kLoadModules =
-    "as root, run: modprobe -a nft_chain_nat nft_ct nft_fib_inet nft_redir nft_reject_inet nft_log "
-    "nfnetlink_log";
+    "as root, run: modprobe -qa nft_chain_nat nft_ct nft_fib_inet nft_redir nft_reject_inet nft_log "
+    "nfnetlink_log nft_objref";
 
 // Throws an Error.
 Fd open_netlink(int family);

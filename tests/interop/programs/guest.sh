@@ -57,7 +57,8 @@ the_remedies() {
   local said remedies=0
   until said=$(su patient -c '/opt/outgate/bin/outgate doctor'); do
     ((++remedies <= 3))
-    grep -o 'run: [^)]*' <<<"$said" | tail -n 1 | cut -d ' ' -f 2- | sh -ex
+    # modprobe's status also tells of a module that this kernel does not need. The next `doctor` is the judge.
+    grep -o 'run: [^)]*' <<<"$said" | tail -n 1 | cut -d ' ' -f 2- | sh -x || true
   done
   ((remedies == 3))
   sysctl kernel.modprobe=/sbin/modprobe
