@@ -16,6 +16,9 @@ from world.run import eventually
 
 SECRET = "made-up-secret-of-the-cluster"
 POLICY = "credentials: {api: {hosts: api.test, env: KEY, from: {file: /etc/outgate/secrets/key}}}\nallow: [api.test/ok]"
+TRUST_THE_WORLD = """
+- {op: add, path: /spec/template/spec/initContainers/0/args/-, value: --upstream-ca=/etc/outgate/secrets/ca.pem}
+"""
 JOB = """
 apiVersion: batch/v1
 kind: Job
@@ -61,7 +64,10 @@ def test_a_job_is_fenced_before_its_first_container_and_follows_its_policy(world
         images: [{{name: outgate, newName: localhost/outgate, newTag: "1"}}]
         generatorOptions: {{disableNameSuffixHash: true}}
         configMapGenerator: [{{name: outgate-policy, files: [policy.yaml]}}]
-        secretGenerator: [{{name: outgate-secrets, literals: [key={SECRET}]}}]"""
+        secretGenerator: [{{name: outgate-secrets, literals: [key={SECRET}], files: [ca.pem]}}]
+        patches: [{{target: {{kind: Job}}, path: trust.yaml}}]"""
+    shutil.copy(world.authority.certificate, world.home / "app/ca.pem")
+    world.write("app/trust.yaml", TRUST_THE_WORLD)
     world.write("app/kustomization.yaml", kustomization)
     private = POLICY.replace("[api.test/ok]", "[{host: api.test, paths: [/ok], addresses: 192.0.2.0/24}]")
     world.write("app/policy.yaml", private)
