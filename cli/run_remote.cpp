@@ -10,6 +10,7 @@
 #include "cli/sandbox_environment.hpp"
 #include "sandbox/confinement.hpp"
 #include "sandbox/supervisor.hpp"
+#include "session/leaks.hpp"
 
 namespace outgate {
 namespace {
@@ -65,6 +66,7 @@ class DaemonsRun {
     if (record.type == Record::Type::outcome) {
       const Outcome outcome = record.outcome();
       summary_.totals.add(outcome);
+      if (const auto leak = notice_of_leak(outcome)) note(*leak);
       const auto open = under_way_.extract(outcome.id);
       if (open && outcome.reason != Reason::none)
         tell(open.mapped(), {outcome.reason, "the audit log has its outcome"});
@@ -73,6 +75,7 @@ class DaemonsRun {
       if (crossing.refusal && !crossing.routine) tell(crossing, crossing.refusal);
       if (crossing.refusal || crossing.kind == CrossingKind::dns) return;
       ++summary_.totals.allowed;
+      if (const auto leak = notice_of_leak(crossing)) note(*leak);
       under_way_.emplace(crossing.id, std::move(crossing));
     }
   }

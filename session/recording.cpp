@@ -1,6 +1,7 @@
 // The half of a session that writes records, and bounds them.
 #include <fmt/format.h>
 
+#include "session/leaks.hpp"
 #include "session/session.hpp"
 
 namespace outgate {
@@ -74,6 +75,7 @@ Journal::Receipt Session::record(Crossing& crossing) {
     crossing.refusal.detail = vault_.mask(crossing.refusal.detail);
   } else if (crossing.kind != CrossingKind::dns) {
     ++totals_.allowed;
+    if (const auto leak = notice_of_leak(crossing)) note(*leak);
   }
   if (journal_.meter != nullptr) journal_.meter->count(crossing);
   const bool is_only_counted = suspension_ && has_filled_log();
@@ -88,6 +90,7 @@ Journal::Receipt Session::record(Crossing& crossing) {
 
 void Session::record(const Outcome& outcome, bool must_follow) {
   totals_.add(outcome);
+  if (const auto leak = notice_of_leak(outcome)) note(*leak);
   if (journal_.meter != nullptr) journal_.meter->count(outcome);
   if (must_follow) return journal_.add_when_possible(outcome);
   journal_.add(outcome);

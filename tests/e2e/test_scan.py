@@ -6,10 +6,12 @@ import hashlib
 import io
 import json
 import random
+import re
 from urllib.parse import quote
 
 import pytest
 
+from world.daemon import Daemon
 from world.run import eventually
 
 SECRET = "secret_in_content"
@@ -136,6 +138,23 @@ def test_under_report_it_leaves_whole_and_raises_a_finding(world, api):
     (session,) = json.loads(world.outgate("audit", "report", "--format", "json", sandbox.log.path).stdout)["sessions"]
     assert [finding["kind"] for finding in session["findings"]] == [SECRET]
     assert session["findings"][0]["evidence"][0].endswith("ALLOWED")
+
+
+@pytest.mark.parametrize("in_a_daemon", [False, True])
+@pytest.mark.parametrize("mode, told", [("report", ["github_token", "private_key"]), ("refuse", [])])
+def test_whoever_runs_it_is_told_once_of_each_kind_that_left(world, api, in_a_daemon, mode, told):
+    options = ["--control", Daemon(world).path] if in_a_daemon else []
+    if in_a_daemon:
+        world.reach = []
+    sandbox = world.sandbox(f"scan: {{secrets: {mode}}}\nallow: [api.test]", *options)
+    for _ in range(2):
+        sandbox.ask("api.test", f"/?q={TOKEN}")
+        with sandbox.tls("api.test") as wire:
+            wire.send("POST / HTTP/1.1\r\nHost: api.test\r\nTransfer-Encoding: chunked\r\n\r\n")
+            wire.send(f"{len(PEM):x}\r\n{PEM}\r\n0\r\n\r\n")
+            assert wire.read_reply().status == (200 if told else 403)
+    said = sandbox.end().stderr
+    assert re.findall(r"a secret \((\w+)\) was allowed", said) == told and NOISE[:8] not in said
 
 
 def test_placeholders_examples_and_code_about_keys_are_not_secrets(world, api):
