@@ -75,7 +75,7 @@ services:
     # Model Armor's templates and an output's bucket can be in anyone's project.
     storing: ["*/store", "*/outputconfig", "*/generationoutputconfig", "*/modelarmorconfig", video/gcsuri, audio/gcsuri,
               image/gcsuri]
-    ids: ["*/cachedcontent", "*/filesearchstorenames", "*/fileuri", sessionresumption/handle]
+    ids: ["*/cachedcontent", "*/filesearchstorenames", "*/fileuri", sessionresumption/handle, voiceconfig/voice=voice*]
     given_ids: [/name, /file/name, /file/uri, /sessionResumptionUpdate/newHandle]
     inert: [functiondeclarations/parameters, functiondeclarations/parametersjsonschema, functiondeclarations/response,
             functiondeclarations/responsejsonschema, generationconfig/responseschema,

@@ -165,7 +165,10 @@ bool ModelBody::evaluate_field(const FieldRule& field, std::string_view key, con
   Refusal& refusal = state.refusal;
   if (field.role == Role::id) {
     // An object, such as a container's settings, has places of its own.
-    const auto is_own = [&](const Json& id) { return id.is_object() || state.body.was_given(id.text()); };
+    const auto is_own = [&](const Json& id) {
+      return id.is_object() || (field.value && !field.value->matches(id.text())) ||
+             state.body.was_given(id.text());
+    };
     if (!std::ranges::all_of(value.items(), is_own))
       refusal = {
           Reason::receiver_not_allowed,

@@ -224,3 +224,15 @@ def test_a_model_call_names_only_ids_that_its_own_session_was_given(world):
         for name in ("resp_a", "resp_socket", "resp_other"):
             wire.send_frame(json.dumps({"previous_response_id": name}).encode(), mask=b"abcd")
             assert (RECEIVER.encode() in wire.read_frame()[1]) == (name == "resp_other")
+
+
+def test_own_ids_tells_a_stored_voice_from_a_built_in_one(world):
+    api = world.origin("generativelanguage.googleapis.com")
+    sandbox = world.sandbox("allow: [{service: google, as: anonymous, own_ids: true}]")
+
+    def speak(voice):
+        body = json.dumps({"generationConfig": {"speechConfig": {"voiceConfig": {"voice": voice}}}}).encode()
+        return sandbox.ask("generativelanguage.googleapis.com", "/v1beta/models/m:generateContent", "POST", JSON, body)
+
+    assert [speak(voice).reason for voice in ("voice_a", "voicekey_a", ["voice_a"])] == [RECEIVER] * 3
+    assert api.requests == [] and speak("Kore").status == 200

@@ -47,6 +47,7 @@ REVIEWED = {
     "a cache that cannot be read back": "prompt_cache_retention prompt_cache_options/ttl",
     "content, or a holder whose members are walked": "input data input/output input/encrypted_content include "
     "parts/fileData systemInstruction/fileData results/attributes input/image_url content/image_url",
+    "a built-in voice, or the id of a stored one, which `own_ids` guards": "voiceConfig/voice",
     "labels on what `store` would store": "metadata response/metadata",
     "a setting of the client, which is not sent": "httpOptions/baseUrlResourceScope",
 }
