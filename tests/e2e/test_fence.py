@@ -65,13 +65,13 @@ def test_other_packets_are_rejected_and_every_one_is_counted(world, family, addr
 def test_packets_that_the_kernel_could_not_describe_are_still_counted(world):
     sandbox = world.sandbox(ALLOW_API)
     with sandbox.open(kind=socket.SOCK_DGRAM) as client:
-        sandbox.process.send_signal(signal.SIGSTOP)
+        os.kill(sandbox.worker, signal.SIGSTOP)
         for _ in range(150000):
             try:
                 client.sendto(b"", ("192.0.2.77", 9))
             except PermissionError:
                 pass
-        sandbox.process.send_signal(signal.SIGCONT)
+        os.kill(sandbox.worker, signal.SIGCONT)
     records = sandbox.end().log.crossings("packet")
     assert sum(record.get("count", 1) for record in records) == 150000
     assert "unknown" in {record["protocol"] for record in records}
