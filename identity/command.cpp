@@ -41,14 +41,31 @@ pid_t spawn(std::vector<std::string> words, std::vector<std::string> environment
   return pid;
 }
 
+// The new process calls `on_start` itself, so that it is known even if Outgate is killed at that moment.
+pid_t spawn_announced(std::vector<std::string> words, const CommandRoom& room, int output) {
+  std::vector<std::string> environment = room.environment;
+  const std::vector<char*> arguments = pointers_to(words), variables = pointers_to(environment);
+  const Fd nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
+  const pid_t pid = fork();
+  if (pid < 0) fail_errno("cannot run `{}`", words[0]);
+  if (pid > 0) return pid;
+  room.on_start(getpid());
+  sigset_t none;
+  sigemptyset(&none);
+  pthread_sigmask(SIG_SETMASK, &none, nullptr);
+  if (dup2(output, STDOUT_FILENO) >= 0 && dup2(nothing.get(), STDIN_FILENO) >= 0)
+    execvpe(arguments[0], arguments.data(), environment.empty() ? environ : variables.data());
+  _exit(127);
+}
+
 }  // namespace
 
 std::string run_command(const std::vector<std::string>& words, Asking asking, const CommandRoom& room) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) fail_errno("cannot run `{}`", words[0]);
   const Fd reading(ends[0]);
-  const pid_t pid = spawn(words, room.environment, Fd(ends[1]).get(), asking);
-  if (room.on_start) room.on_start(pid);
+  const pid_t pid = room.on_start ? spawn_announced(words, room, Fd(ends[1]).get())
+                                  : spawn(words, room.environment, Fd(ends[1]).get(), asking);
   fcntl(reading.get(), F_SETFL, O_NONBLOCK);
 
   // The command's exit ends the output, not the pipe's end: an agent that it started may keep the pipe open.

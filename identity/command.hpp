@@ -25,7 +25,7 @@ struct CommandRoom {
   std::chrono::seconds time = kCommandTime;
   size_t output = kMaxSecretSize;
   std::vector<std::string> environment;  // Empty for Outgate's own.
-  std::function<void(pid_t)> on_start;
+  std::function<void(pid_t)> on_start;   // Runs in the new process. The command then gets no stdin.
 };
 
 // What a command outside the sandbox prints. It blocks. Throws an Error, which never holds the output.

@@ -68,7 +68,8 @@ def test_the_terminal_and_signals_are_as_with_the_engine_alone(world, engine):
     shell.expect(pexpect.EOF)
     assert shell.wait() == 3
 
-    job = "trap 'exit 9' TERM; echo up; sleep 60 & wait"
+    # The engine may pass signals on only a moment after the container has started.
+    job = "trap 'exit 9' TERM; sleep 2; echo up; sleep 60 & wait"
     process = world.spawn(engine.words(IMAGE, "sh", "-c", job), stdout=subprocess.PIPE)
     assert process.stdout.readline() == b"up\n"
     process.send_signal(signal.SIGTERM)
